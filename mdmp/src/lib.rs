@@ -1,0 +1,1 @@
+//! Managed data message passing.
