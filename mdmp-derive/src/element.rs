@@ -1,0 +1,71 @@
+//! `#[derive(Element)]`.
+
+use darling::FromDeriveInput;
+use proc_macro2::TokenStream;
+use quote::quote;
+use syn::{Data, DeriveInput, Error, Fields, Path, Result, parse_quote};
+
+use crate::krate;
+
+#[derive(FromDeriveInput)]
+#[darling(attributes(mdmp))]
+struct Options {
+    #[darling(rename = "crate")]
+    krate: Option<Path>,
+}
+
+pub fn derive(item: TokenStream) -> Result<TokenStream> {
+    let item: DeriveInput = syn::parse2(item)?;
+    let fields = fields(&item)?;
+    let krate = krate::path(Options::from_derive_input(&item)?.krate);
+    let element = quote!(#krate::Element);
+    let types: Vec<_> = fields.iter().map(|field| &field.ty).collect();
+    let members = fields.members();
+
+    let mut generics = item.generics.clone();
+    let bounds = &mut generics.make_where_clause().predicates;
+    for ty in &types {
+        bounds.push(parse_quote!(#ty: #element));
+    }
+    if !item.generics.params.is_empty() {
+        bounds.push(parse_quote! {
+            Self: ::core::marker::Copy + ::core::marker::Send + ::core::marker::Sync + 'static
+        });
+    }
+    let (parameters, arguments, bounds) = generics.split_for_impl();
+    let name = &item.ident;
+    let text = name.to_string();
+
+    // Sound because a struct is valid wherever each of its fields is, and all are elements.
+    Ok(quote! {
+        #[automatically_derived]
+        unsafe impl #parameters #element for #name #arguments #bounds {
+            type Scalar = Self;
+            const SCALARS: ::core::primitive::usize = 1;
+            const FINGERPRINT: ::core::primitive::u32 =
+                #krate::__private::fingerprint(#text, &[#(<#types as #element>::FINGERPRINT),*]);
+            const CHECKED: ::core::primitive::bool = false #(|| <#types as #element>::CHECKED)*;
+            unsafe fn is_valid(__raw: *const Self) -> ::core::primitive::bool {
+                true #(&& unsafe { <#types as #element>::is_valid(&raw const (*__raw).#members) })*
+            }
+        }
+    })
+}
+
+fn fields(item: &DeriveInput) -> Result<&Fields> {
+    if let Some(lifetime) = item.generics.lifetimes().next() {
+        let message = "an element cannot borrow: a reference means nothing on another rank";
+        return Err(Error::new_spanned(lifetime, message));
+    }
+    match &item.data {
+        Data::Struct(data) => Ok(&data.fields),
+        Data::Enum(data) => Err(Error::new(
+            data.enum_token.span,
+            "only a struct can be an element; send the variant as an integer",
+        )),
+        Data::Union(data) => Err(Error::new(
+            data.union_token.span,
+            "only a struct can be an element: the receiver of a union could not check it",
+        )),
+    }
+}
