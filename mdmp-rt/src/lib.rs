@@ -1,1 +1,43 @@
-//! The runtime of mdmp.
+//! The runtime of mdmp. Depend on the `mdmp` crate instead: only what it exports is stable.
+//!
+//! The groups of modules below are layers, each using only those before it.
+
+mod bytes;
+mod config;
+mod element;
+mod failure;
+pub mod op;
+
+mod buffer;
+mod transport;
+
+mod engine;
+
+mod collective;
+mod comm;
+mod transfer;
+
+mod launch;
+
+pub use comm::{Any, Comm, Origin, Peer, Status, TagFilter, Wildcard};
+pub use element::Element;
+pub use engine::progress;
+pub use launch::{run, run_threads, try_run};
+#[cfg(feature = "mpi")]
+pub use mpi;
+
+/// What generated code calls. Not part of the public interface.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::buffer::{
+        Buffer, BufferMut, Input, Output, Resizable, input, output, relate, resizable,
+    };
+    pub use crate::collective::{
+        AllreduceCall, BarrierCall, BcastCall, Reduces, allreduce, barrier, bcast,
+    };
+    pub use crate::comm::{Comm, Origin, Peer, TagFilter, handle};
+    pub use crate::element::{Element, fingerprint};
+    pub use crate::engine::{flush, in_flight, progress};
+    pub use crate::launch::checks_enabled;
+    pub use crate::transfer::{Hoist, RecvCall, Request, SendCall, Staged, recv, send};
+}

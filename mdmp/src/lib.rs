@@ -3,9 +3,27 @@
 mod directives;
 
 pub use mdmp_derive::{Element, distributed, test};
+#[cfg(feature = "mpi")]
+pub use mdmp_rt::mpi;
+pub use mdmp_rt::{
+    Any, Comm, Element, Origin, Peer, Status, TagFilter, Wildcard, op, progress, run, run_threads,
+    try_run,
+};
+
+/// What a program needs: `use mdmp::prelude::*`.
+pub mod prelude {
+    pub use mdmp_rt::op::constants::*;
+    pub use mdmp_rt::{Any, Comm};
+
+    pub use crate::{
+        allgather, allreduce, alltoall, barrier, bcast, exchange, exscan, gather, recv, reduce,
+        reduce_scatter, scan, scatter, send, wait,
+    };
+}
 
 /// What generated code calls. Not part of the public interface.
 #[doc(hidden)]
 pub mod __private {
     pub use mdmp_derive::directive;
+    pub use mdmp_rt::__private::*;
 }

@@ -1,0 +1,113 @@
+//! The standard types that are buffers.
+
+use std::borrow::Cow;
+use std::cell::{Ref, RefMut};
+use std::marker::PhantomData;
+use std::rc::Rc;
+use std::sync::{Arc, MutexGuard, RwLockReadGuard, RwLockWriteGuard};
+
+use super::{Buffer, BufferMut, Input, Lone, Output, Place, Resizable};
+use crate::element::Element;
+
+/// Marks a buffer that is one element.
+pub struct One;
+/// Marks a buffer that is a sequence of elements.
+pub struct Many;
+/// Marks a pointer to a buffer.
+pub struct Behind<M>(PhantomData<M>);
+
+#[diagnostic::do_not_recommend]
+impl<T: Element> Buffer<One> for T {
+    type Elem = T;
+    #[inline]
+    fn input(&self) -> Input<'_, T> {
+        Input {
+            data: Cow::Borrowed(std::slice::from_ref(self)),
+            lone: Lone(true),
+        }
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Element> BufferMut<One> for T {
+    #[inline]
+    fn output(&mut self) -> Output<'_, T> {
+        Output {
+            place: Place::Slice(std::slice::from_mut(self)),
+            lone: Lone(true),
+        }
+    }
+}
+
+macro_rules! sequences {
+    ($($sequence:ty),*) => {$(
+        impl<T: Element> Buffer<Many> for $sequence {
+            type Elem = T;
+            #[inline]
+            fn input(&self) -> Input<'_, T> {
+                Input::slice(self)
+            }
+        }
+
+        impl<T: Element> BufferMut<Many> for $sequence {
+            #[inline]
+            fn output(&mut self) -> Output<'_, T> {
+                Output::slice(self)
+            }
+        }
+    )*};
+}
+sequences!([T], Vec<T>);
+
+impl<T: Element> Resizable<Many> for Vec<T> {
+    #[inline]
+    fn vec(&mut self) -> &mut Vec<T> {
+        self
+    }
+}
+
+impl<T: Element> Buffer<Many> for Cow<'_, [T]> {
+    type Elem = T;
+    #[inline]
+    fn input(&self) -> Input<'_, T> {
+        Input::slice(self)
+    }
+}
+
+// Listed one by one: a blanket over `Deref` would be ambiguous for an element that derefs.
+macro_rules! pointers {
+    (shared: $($shared:ty),*; unique: $($unique:ty),*) => {
+        pointers!(@read $($shared,)* $($unique,)*);
+        $(
+            #[diagnostic::do_not_recommend]
+            impl<M, B: BufferMut<M> + ?Sized> BufferMut<Behind<M>> for $unique {
+                #[inline]
+                fn output(&mut self) -> Output<'_, B::Elem> {
+                    B::output(self)
+                }
+            }
+
+            #[diagnostic::do_not_recommend]
+            impl<M, B: Resizable<M> + ?Sized> Resizable<Behind<M>> for $unique {
+                #[inline]
+                fn vec(&mut self) -> &mut Vec<B::Elem> {
+                    B::vec(self)
+                }
+            }
+        )*
+    };
+    (@read $($pointer:ty,)*) => {$(
+        #[diagnostic::do_not_recommend]
+        impl<M, B: Buffer<M> + ?Sized> Buffer<Behind<M>> for $pointer {
+            type Elem = B::Elem;
+            #[inline]
+            fn input(&self) -> Input<'_, B::Elem> {
+                B::input(self)
+            }
+        }
+    )*};
+}
+pointers! {
+    shared: &B, Rc<B>, Arc<B>, Ref<'_, B>, RwLockReadGuard<'_, B>;
+    unique: &mut B, Box<B>, RefMut<'_, B>, MutexGuard<'_, B>, RwLockWriteGuard<'_, B>
+}

@@ -1,0 +1,243 @@
+//! From the references that users write to the two shapes that transfers take.
+
+mod containers;
+#[cfg(feature = "ndarray")]
+mod ndarray;
+mod relate;
+#[cfg(feature = "ndarray")]
+mod strided;
+
+use std::borrow::Cow;
+
+use crate::bytes::{Byte, bytes_of};
+use crate::element::{Element, unit};
+pub use relate::relate;
+
+/// Something to send from. `M` is inferred: it keeps the impls for wrappers and elements apart.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a buffer of mdmp elements",
+    label = "cannot travel in a message",
+    note = "a buffer is a reference to an element, or to an array, slice or `Vec` of elements",
+    note = "elements are numbers, `bool`, arrays and pairs of elements, and `Copy` structs with `#[derive(mdmp::Element)]`"
+)]
+pub trait Buffer<M> {
+    /// What it holds.
+    type Elem: Element;
+    /// Its elements, in order.
+    fn input(&self) -> Input<'_, Self::Elem>;
+}
+
+/// Something to receive into.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a writable buffer of mdmp elements",
+    label = "cannot be received into",
+    note = "a receive needs `&mut` access to an element, or to an array, slice or `Vec` of elements",
+    note = "elements are numbers, `bool`, arrays and pairs of elements, and `Copy` structs with `#[derive(mdmp::Element)]`"
+)]
+pub trait BufferMut<M>: Buffer<M> {
+    /// Its elements, in order.
+    fn output(&mut self) -> Output<'_, Self::Elem>;
+}
+
+/// Something that can take the length of a message.
+#[diagnostic::on_unimplemented(
+    message = "`resize` needs a `Vec` of mdmp elements, not `{Self}`",
+    label = "cannot change its length"
+)]
+pub trait Resizable<M>: Buffer<M> {
+    /// The vector itself.
+    fn vec(&mut self) -> &mut Vec<Self::Elem>;
+}
+
+/// The data that an operation reads.
+pub struct Input<'a, T: Element> {
+    /// Owned where the user's buffer was strided and had to be packed.
+    pub(crate) data: Cow<'a, [T]>,
+    pub(crate) lone: Lone,
+}
+
+/// Where an operation writes.
+pub struct Output<'a, T: Element> {
+    pub(crate) place: Place<'a, T>,
+    pub(crate) lone: Lone,
+}
+
+/// Whether the buffer is one element. If that is an array, counts and ranges mean its items.
+#[derive(Clone, Copy)]
+pub(crate) struct Lone(pub(crate) bool);
+
+impl Lone {
+    /// How many of what the user would call its elements a buffer of `len` has.
+    fn items<T: Element>(self, len: usize) -> usize {
+        if self.0 { T::ITEMS } else { len }
+    }
+}
+
+pub(crate) enum Place<'a, T> {
+    Slice(&'a mut [T]),
+    Resize(&'a mut Vec<T>),
+    #[cfg(feature = "ndarray")]
+    Strided(strided::Strided<'a, T>),
+}
+
+/// Reads a buffer.
+#[inline]
+pub fn input<M, B: Buffer<M> + ?Sized>(buffer: &B) -> Input<'_, B::Elem> {
+    buffer.input()
+}
+
+/// Writes a buffer whose length is fixed.
+#[inline]
+pub fn output<M, B: BufferMut<M> + ?Sized>(buffer: &mut B) -> Output<'_, B::Elem> {
+    buffer.output()
+}
+
+/// Writes a vector, which takes the length of what arrives.
+#[inline]
+pub fn resizable<M, B: Resizable<M> + ?Sized>(buffer: &mut B) -> Output<'_, B::Elem> {
+    Output {
+        place: Place::Resize(buffer.vec()),
+        lone: Lone(false),
+    }
+}
+
+impl<'a, T: Element> Input<'a, T> {
+    #[inline]
+    pub(crate) fn slice(data: &'a [T]) -> Self {
+        Self {
+            data: Cow::Borrowed(data),
+            lone: Lone(false),
+        }
+    }
+
+    /// The number of elements.
+    #[inline]
+    #[allow(clippy::len_without_is_empty)]
+    pub fn len(&self) -> usize {
+        self.lone.items::<T>(self.data.len())
+    }
+
+    /// A copy that borrows nothing.
+    pub fn copied(self) -> Input<'static, T> {
+        Input {
+            data: Cow::Owned(self.data.into_owned()),
+            lone: self.lone,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn bytes(&self) -> &[Byte] {
+        bytes_of(&self.data)
+    }
+
+    /// The length of a message that holds it.
+    #[inline]
+    pub(crate) fn message_len(&self) -> usize {
+        self.data.len().saturating_mul(unit::<T>())
+    }
+}
+
+impl<'a, T: Element> Output<'a, T> {
+    #[inline]
+    pub(crate) fn slice(data: &'a mut [T]) -> Self {
+        Self {
+            place: Place::Slice(data),
+            lone: Lone(false),
+        }
+    }
+
+    /// The number of elements.
+    #[inline]
+    #[allow(clippy::len_without_is_empty)]
+    pub fn len(&self) -> usize {
+        self.lone.items::<T>(self.count())
+    }
+
+    /// The number of `T`.
+    #[inline]
+    pub(crate) fn count(&self) -> usize {
+        match &self.place {
+            Place::Slice(slice) => slice.len(),
+            Place::Resize(vec) => vec.len(),
+            #[cfg(feature = "ndarray")]
+            Place::Strided(view) => view.len(),
+        }
+    }
+
+    /// The length of the message that fills it, or `None` if it takes any.
+    #[inline]
+    pub(crate) fn message_len(&self) -> Option<usize> {
+        match self.place {
+            Place::Resize(_) => None,
+            _ => Some(self.count().saturating_mul(unit::<T>())),
+        }
+    }
+
+    /// The same output for a shorter time.
+    #[inline]
+    pub(crate) fn reborrow(&mut self) -> Output<'_, T> {
+        let place = match &mut self.place {
+            Place::Slice(slice) => Place::Slice(slice),
+            Place::Resize(vec) => Place::Resize(vec),
+            #[cfg(feature = "ndarray")]
+            Place::Strided(view) => Place::Strided(view.reborrow()),
+        };
+        Output {
+            place,
+            lone: self.lone,
+        }
+    }
+
+    /// Its present contents.
+    pub(crate) fn as_input(&self) -> Input<'_, T> {
+        let data = match &self.place {
+            Place::Slice(slice) => Cow::Borrowed(&**slice),
+            Place::Resize(vec) => Cow::Borrowed(vec.as_slice()),
+            #[cfg(feature = "ndarray")]
+            Place::Strided(view) => Cow::Owned(view.to_vec()),
+        };
+        Input {
+            data,
+            lone: self.lone,
+        }
+    }
+
+    /// Replaces its contents with `count` values. Panics if its length is fixed and differs.
+    ///
+    /// # Safety
+    /// `bytes` holds valid values of `T`, at any alignment.
+    #[inline]
+    pub(crate) unsafe fn fill(self, bytes: &[Byte], count: usize) {
+        assert_eq!(Some(bytes.len()), count.checked_mul(size_of::<T>()));
+        match self.place {
+            Place::Slice(slice) => {
+                assert_eq!(slice.len(), count);
+                // SAFETY: the lengths agree, and the caller vouches for the values.
+                unsafe { copy_values(bytes, slice.as_mut_ptr()) };
+            }
+            Place::Resize(vec) => {
+                vec.clear();
+                vec.reserve(count);
+                // SAFETY: there is room for `count` values, which the copy initialises.
+                unsafe {
+                    copy_values(bytes, vec.as_mut_ptr());
+                    vec.set_len(count);
+                }
+            }
+            #[cfg(feature = "ndarray")]
+            Place::Strided(view) => {
+                assert_eq!(view.len(), count);
+                // SAFETY: as for a slice.
+                unsafe { view.fill(bytes.as_ptr().cast()) };
+            }
+        }
+    }
+}
+
+/// # Safety
+/// `to` has room for `bytes`.
+#[inline]
+unsafe fn copy_values<T>(bytes: &[Byte], to: *mut T) {
+    // SAFETY: the caller's promise; a shared and a unique borrow cannot overlap.
+    unsafe { std::ptr::copy_nonoverlapping(bytes.as_ptr(), to.cast(), bytes.len()) };
+}

@@ -1,0 +1,86 @@
+//! The MPI communicator that has the same ranks as a `Comm`.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use mpi::topology::SimpleCommunicator;
+
+use super::{Comm, Shared};
+use crate::collective;
+use crate::engine::{Engine, Label};
+use crate::op;
+use crate::transport::mpi::Communicator;
+
+/// Freeing one is collective, so a drop cannot do it. Its parent keeps it, and at a later split
+/// frees those that every rank has dropped: MPICH has only about 2,000.
+pub(crate) struct Mirror {
+    communicator: Communicator,
+    /// One for each split of the parent, and so in the same order on all its ranks.
+    children: RefCell<Vec<Rc<Mirror>>>,
+}
+
+impl Mirror {
+    fn new(communicator: Communicator) -> Rc<Self> {
+        Rc::new(Self {
+            communicator,
+            children: RefCell::default(),
+        })
+    }
+
+    /// The mirror of `child`, which all ranks of `parent` are making.
+    pub(super) fn split(&self, parent: &Comm, child: &Shared, label: Label) -> Rc<Self> {
+        let children = self.children.take();
+        let mut unused: Vec<_> = children.iter().map(Self::is_unused).collect();
+        collective::allreduce_slice(parent, &mut unused, op::And, label);
+        let mut kept = Vec::new();
+        for (child, unused) in children.into_iter().zip(unused) {
+            if unused {
+                child.free()
+            } else {
+                kept.push(child)
+            }
+        }
+        // MPI's call blocks without serving the engine. That is safe, because every rank has now
+        // entered this function and needs nothing more from the others than what MPI itself moves.
+        let leader = child.group.rank_of(0).expect("a group has a member");
+        let mirror = Self::new(self.communicator.split(leader, child.rank as u32));
+        kept.push(Rc::clone(&mirror));
+        self.children.replace(kept);
+        mirror
+    }
+
+    fn is_unused(self: &Rc<Self>) -> bool {
+        Rc::strong_count(self) == 1 && self.children.borrow().iter().all(Self::is_unused)
+    }
+
+    fn free(self: Rc<Self>) {
+        let Self {
+            communicator,
+            children,
+        } = Rc::into_inner(self).expect("it is unused");
+        children.into_inner().into_iter().for_each(Self::free);
+        communicator.free();
+    }
+}
+
+impl Comm {
+    /// The communicator of all the ranks of `communicator`, which `engine` serves.
+    pub(crate) fn mirroring(engine: Rc<Engine>, communicator: Communicator) -> Self {
+        Self(Rc::new(Shared {
+            mirror: Some(Mirror::new(communicator)),
+            ..Shared::whole(engine)
+        }))
+    }
+
+    /// An rsmpi communicator of the same ranks in the same order, or `None` where ranks are threads.
+    ///
+    /// For the `Comm` of [`run`](crate::run), and one made from the world, it is the world itself.
+    /// Its messages never match mdmp's. Under `#[mdmp::distributed]` no transfer moves past this call.
+    #[must_use]
+    pub fn as_mpi(&self) -> Option<&SimpleCommunicator> {
+        self.0
+            .mirror
+            .as_ref()
+            .map(|mirror| mirror.communicator.rsmpi())
+    }
+}

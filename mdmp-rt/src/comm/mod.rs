@@ -1,0 +1,211 @@
+//! Communicators.
+
+mod address;
+mod group;
+#[cfg(feature = "mpi")]
+mod mirror;
+mod split;
+
+use std::fmt;
+use std::rc::Rc;
+use std::sync::LazyLock;
+use std::time::Instant;
+
+use crate::collective::Collectives;
+use crate::engine::{Address, Channel, Context, Engine, Key, Label};
+use crate::failure::Failure;
+use crate::transfer::Hoists;
+use crate::transport::Rank;
+pub(crate) use address::Sender;
+pub use address::{Any, Origin, Peer, TagFilter, Wildcard};
+use group::Group;
+#[cfg(feature = "mpi")]
+use mirror::Mirror;
+
+/// A group of ranks that exchange messages.
+///
+/// It is neither `Send` nor `Sync`: it stays on its rank's thread, which may still compute with
+/// other threads.
+pub struct Comm(pub(crate) Rc<Shared>);
+
+pub(crate) struct Shared {
+    pub(crate) engine: Rc<Engine>,
+    /// The same on all members, and unlike that of any other communicator of theirs.
+    number: u32,
+    rank: usize,
+    group: Group,
+    pub(crate) collectives: Collectives,
+    pub(crate) hoists: Hoists,
+    #[cfg(feature = "mpi")]
+    mirror: Option<Rc<Mirror>>,
+}
+
+/// A message that is waiting to be received.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Status {
+    /// The rank that sent it.
+    pub source: usize,
+    /// Its tag.
+    pub tag: u32,
+    /// Its length in scalars: two `[f64; 3]` count as six.
+    pub len: usize,
+}
+
+/// Another handle on the same communicator, which borrows nothing.
+#[inline]
+pub fn handle(comm: &Comm) -> Comm {
+    Comm(Rc::clone(&comm.0))
+}
+
+impl Shared {
+    fn new(engine: Rc<Engine>, number: u32, rank: usize, group: Group) -> Self {
+        Self {
+            engine,
+            number,
+            rank,
+            group,
+            collectives: Collectives::default(),
+            hoists: Hoists::default(),
+            #[cfg(feature = "mpi")]
+            mirror: None,
+        }
+    }
+
+    fn whole(engine: Rc<Engine>) -> Self {
+        let (rank, size) = (engine.rank, engine.size);
+        Self::new(engine, 0, rank as usize, Group::whole(size))
+    }
+}
+
+impl Comm {
+    /// The communicator of all the ranks that an engine serves.
+    pub(crate) fn whole(engine: Rc<Engine>) -> Self {
+        Self(Rc::new(Shared::whole(engine)))
+    }
+
+    /// This rank's number, from 0 to `size() - 1`.
+    #[inline]
+    #[must_use]
+    pub fn rank(&self) -> usize {
+        self.0.rank
+    }
+
+    /// The number of ranks.
+    #[inline]
+    #[must_use]
+    pub fn size(&self) -> usize {
+        self.0.group.len()
+    }
+
+    /// Seconds since a fixed moment in this process's past.
+    ///
+    /// Under `#[mdmp::distributed]` no transfer moves past this call, so it times what is written
+    /// between two of them.
+    #[must_use]
+    pub fn wtime(&self) -> f64 {
+        static ORIGIN: LazyLock<Instant> = LazyLock::new(Instant::now);
+        ORIGIN.elapsed().as_secs_f64()
+    }
+
+    /// Ends the whole job with this exit code. Under [`run_threads`](crate::run_threads), which may
+    /// be one test of many, it panics instead.
+    #[track_caller]
+    pub fn abort(&self, code: i32) -> ! {
+        let label = Label::here("abort");
+        let failure = self
+            .engine()
+            .failure(format_args!("{label} ends the job with code {code}."));
+        self.engine().end_job(Failure {
+            code: Some(code),
+            ..failure
+        })
+    }
+
+    /// Describes the oldest matching message that has arrived and that no receive has claimed. It
+    /// never blocks.
+    #[must_use]
+    #[track_caller]
+    pub fn probe(&self, from: impl Origin, tag: impl TagFilter) -> Option<Status> {
+        let label = Label::here("probe");
+        let pattern = self.pattern(from.origin(), tag.tag(), label)?;
+        self.0.hoists.check_receive(self, pattern, label);
+        let found = self.engine().look().probe(pattern)?;
+        Some(Status {
+            source: self.member_at(found.source),
+            tag: found.tag,
+            len: found.len,
+        })
+    }
+
+    #[inline]
+    pub(crate) fn engine(&self) -> &Engine {
+        &self.0.engine
+    }
+
+    #[inline]
+    pub(crate) fn context(&self, channel: Channel) -> Context {
+        Context::new(self.0.number, channel)
+    }
+
+    pub(crate) fn member_at(&self, rank: Rank) -> usize {
+        self.0.group.member_at(rank)
+    }
+
+    /// `member` must be in range.
+    pub(crate) fn address(&self, member: usize) -> Address {
+        Address {
+            rank: self
+                .0
+                .group
+                .rank_of(member)
+                .expect("a member of the communicator"),
+            named: member as u32,
+        }
+    }
+
+    /// The job's rank for a member that the user named with `key`. Ends the job if there is none.
+    #[inline]
+    pub(crate) fn resolve(&self, member: usize, key: &str, label: Label) -> Rank {
+        self.0
+            .group
+            .rank_of(member)
+            .unwrap_or_else(|| self.fail_rank(member, key, label))
+    }
+
+    #[cold]
+    fn fail_rank(&self, member: usize, key: &str, label: Label) -> ! {
+        let ranks = match self.size() {
+            1 => "only rank 0".to_owned(),
+            size => format!("{size} ranks, 0 to {}", size - 1),
+        };
+        let advice = if key == "root" {
+            ""
+        } else {
+            " Pass `None` where there is no such neighbour."
+        };
+        self.engine().fail(format_args!(
+            "{label} names rank {member} (`{key}`),\n      but the communicator has {ranks}.{advice}"
+        ))
+    }
+
+    /// What a receive matches, unless it is from nobody.
+    #[inline]
+    pub(crate) fn pattern(&self, from: Sender, tag: Option<u32>, label: Label) -> Option<Key> {
+        let source = match from {
+            Sender::Nobody => return None,
+            Sender::Rank(member) => Some(self.resolve(member, "from", label)),
+            Sender::Anybody => None,
+        };
+        Some(Key::new(self.context(Channel::PointToPoint), source, tag))
+    }
+}
+
+impl fmt::Debug for Comm {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut comm = f.debug_struct("Comm");
+        comm.field("rank", &self.rank())
+            .field("size", &self.size())
+            .finish_non_exhaustive()
+    }
+}

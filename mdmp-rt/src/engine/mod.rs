@@ -1,0 +1,277 @@
+//! One engine serves all the communicators of a rank: it matches, batches and keeps things moving.
+
+mod envelope;
+mod helper;
+mod inbox;
+mod lanes;
+mod lease;
+mod matching;
+mod operation;
+mod outbox;
+mod quiescence;
+mod receive;
+mod registry;
+mod report;
+mod schedule;
+mod send;
+mod state;
+mod task;
+mod wait;
+mod wire;
+
+use std::cell::{Cell, RefCell};
+use std::fmt::Display;
+use std::ops::{Deref, DerefMut};
+use std::rc::Rc;
+use std::sync::Arc;
+
+use crate::config::{Config, Progress};
+use crate::failure::{Failure, Stopped, describe_panic};
+use crate::transport::{Rank, Transport};
+pub(crate) use envelope::{Channel, Context, Envelope, Key, Label};
+use helper::Helper;
+use lease::Lease;
+pub(crate) use operation::{Arrival, Landing, Length, OpId};
+pub use registry::{flush, in_flight, progress};
+pub(crate) use schedule::{Address, Area, Schedule, Step};
+pub(crate) use state::Core;
+use state::{Driver, Life};
+pub(crate) use task::{Combiner, Operands};
+use wait::Vigil;
+
+/// A rank's handle on its engine.
+pub(crate) struct Engine {
+    pub(crate) rank: Rank,
+    pub(crate) size: Rank,
+    pub(crate) config: Config,
+    /// No communicator of this rank has this number or a higher one.
+    pub(crate) next_communicator: Cell<u32>,
+    lease: Arc<Lease>,
+    helper: RefCell<Option<Helper>>,
+    /// A copy of the core's, readable without entering it.
+    life: Cell<Life>,
+    entered: Cell<bool>,
+    lent: Cell<bool>,
+    /// Whether the registry counts this engine as having transfers in flight.
+    active: Cell<bool>,
+}
+
+/// Exclusive use of an engine's state.
+pub(crate) struct Entered<'a> {
+    engine: &'a Engine,
+    /// Whether more starts or a flush follow before any of the user's code runs.
+    batching: bool,
+    was_panicking: bool,
+}
+
+impl Engine {
+    /// Starts an engine on this thread. With `threaded`, another thread may use the transport too.
+    pub(crate) fn start(
+        transport: Box<dyn Transport>,
+        rank: Rank,
+        size: Rank,
+        config: Config,
+        threaded: bool,
+    ) -> Rc<Self> {
+        let lease = Arc::new(Lease::new(Core::new(transport, rank, size, config.timeout)));
+        let engine = Rc::new(Self {
+            rank,
+            size,
+            config,
+            next_communicator: Cell::new(1),
+            lease: Arc::clone(&lease),
+            helper: RefCell::new(None),
+            life: Cell::new(Life::Open),
+            entered: Cell::new(false),
+            lent: Cell::new(false),
+            active: Cell::new(false),
+        });
+        if threaded && matches!(config.progress, Progress::Auto | Progress::Thread) {
+            match Helper::spawn(lease, config.progress == Progress::Thread) {
+                Ok(helper) => *engine.helper.borrow_mut() = Some(helper),
+                Err(error) => engine.fail(format_args!(
+                    "cannot start the progress thread: {error}. MDMP_PROGRESS=poll does without it."
+                )),
+            }
+        }
+        registry::add(Rc::clone(&engine));
+        engine
+    }
+
+    #[inline]
+    pub(crate) fn is_open(&self) -> bool {
+        self.life.get() == Life::Open
+    }
+
+    #[inline]
+    fn is_free(&self) -> bool {
+        self.is_open() && !self.entered.get()
+    }
+
+    #[inline]
+    #[track_caller]
+    pub(crate) fn enter(&self) -> Entered<'_> {
+        if !self.is_free() {
+            self.refuse();
+        }
+        self.entered.set(true);
+        if self.lent.replace(false) {
+            self.lease.reclaim();
+        }
+        Entered {
+            engine: self,
+            batching: false,
+            was_panicking: std::thread::panicking(),
+        }
+    }
+
+    /// Enters to start a transfer that a flush will follow.
+    #[inline]
+    #[track_caller]
+    pub(crate) fn enter_batch(&self) -> Entered<'_> {
+        let mut entered = self.enter();
+        entered.batching = true;
+        entered
+    }
+
+    #[cold]
+    #[track_caller]
+    fn refuse(&self) -> ! {
+        match self.life.get() {
+            Life::Open => panic!("mdmp: a reduction operator must not communicate"),
+            Life::Closed => panic!("mdmp: this communicator is used after its run has ended"),
+            Life::Failed => std::panic::resume_unwind(Box::new(Stopped)),
+        }
+    }
+
+    fn poll_if_active(&self) {
+        if self.active.get() {
+            let mut core = self.enter();
+            match self.config.progress {
+                Progress::None => core.flush(),
+                _ => core.poll(Driver::Owner),
+            }
+        }
+    }
+
+    /// Advances this rank's transfers on behalf of a program that is looking for a completion.
+    #[track_caller]
+    pub(crate) fn look(&self) -> Entered<'_> {
+        let mut core = self.enter();
+        core.flush();
+        core.transport.probing();
+        core.poll(Driver::Owner);
+        registry::serve_others(false);
+        core
+    }
+
+    /// Ends the job, saying what this rank found wrong.
+    #[cold]
+    pub(crate) fn fail(&self, what: impl Display) -> ! {
+        self.end_job(self.failure(what))
+    }
+
+    pub(crate) fn failure(&self, what: impl Display) -> Failure {
+        Failure::of_rank(self.rank as usize, self.size as usize, what)
+    }
+
+    #[cold]
+    pub(crate) fn end_job(&self, failure: Failure) -> ! {
+        if self.life.get() == Life::Closed || self.entered.get() {
+            panic!("{}", failure.message);
+        }
+        self.enter().stop(Some(failure))
+    }
+
+    /// Ends the job without unwinding, unless it has ended. No buffer is in use if this returns.
+    #[cold]
+    pub(crate) fn abandon(&self, failure: impl FnOnce() -> Failure) {
+        if !self.is_open() {
+            return;
+        }
+        if self.entered.get() {
+            // An operator is dropping a transfer, whose buffer the engine cannot let go of now.
+            failure().exit();
+        }
+        self.enter().abandon(Some(failure()));
+    }
+
+    /// Gives up on an operation whose owner is unwinding. Waiting for it could hang.
+    #[cold]
+    pub(crate) fn unwind_from(&self, op: OpId) {
+        if self.is_free() {
+            let mut core = self.enter();
+            if core.is_done(op) {
+                return core.collect(op, |_, _| ());
+            }
+        }
+        self.abandon(|| self.failure(describe_panic(None)));
+    }
+
+    /// Waits until every rank has finished with these engines, and closes them.
+    pub(crate) fn close(engines: &[Rc<Self>]) {
+        let mut open: Vec<_> = engines
+            .iter()
+            .filter(|engine| engine.life.get() != Life::Closed)
+            .collect();
+        let mut vigil = Vigil::new();
+        while !open.is_empty() {
+            open.retain(|engine| !engine.enter_batch().wind_down(&mut vigil));
+        }
+    }
+
+    /// Lets go of the thread's resources, once the engine is closed or has failed.
+    #[cold]
+    fn retire(&self, life: Life) {
+        self.life.set(life);
+        registry::remove(self);
+        if let Some(helper) = self.helper.take() {
+            helper.stop();
+        }
+    }
+}
+
+impl Deref for Entered<'_> {
+    type Target = Core;
+    #[inline]
+    fn deref(&self) -> &Core {
+        // SAFETY: the state is not lent, and `entered` admits one guard at a time.
+        unsafe { &*self.engine.lease.core() }
+    }
+}
+
+impl DerefMut for Entered<'_> {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut Core {
+        // SAFETY: as for `deref`.
+        unsafe { &mut *self.engine.lease.core() }
+    }
+}
+
+impl Drop for Entered<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        let engine = self.engine;
+        if std::thread::panicking() && !self.was_panicking && self.life == Life::Open {
+            // A panic, such as an operator's, has cut a step short: no buffer can be trusted to it.
+            self.abandon(Some(engine.failure(describe_panic(None))));
+        }
+        let life = self.life;
+        let active = life == Life::Open && (self.batching || self.in_flight());
+        engine.entered.set(false);
+        if engine.active.replace(active) != active {
+            registry::count_active(active);
+        }
+        if life != Life::Open {
+            engine.retire(life);
+        } else if active
+            && !self.batching
+            && let Some(helper) = &*engine.helper.borrow()
+        {
+            engine.lent.set(true);
+            // SAFETY: this guard is the rank's last use until `enter` reclaims the state.
+            unsafe { engine.lease.lend() };
+            helper.visit();
+        }
+    }
+}

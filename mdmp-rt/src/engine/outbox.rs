@@ -1,0 +1,120 @@
+//! Gathers records into one frame for each peer.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::wire::Record;
+use crate::bytes::Bytes;
+use crate::transport::{Limits, Rank, Transport};
+
+/// What this rank keeps about a peer that it has addressed.
+pub(super) struct Link {
+    rank: Rank,
+    pub(super) limits: Limits,
+    frame: Bytes,
+    listed: bool,
+    /// How many payloads have taken a serial lane.
+    pub(super) serial: u32,
+    /// A cache in front of `Outbox::known_sites`.
+    recent_sites: [Option<(u32, u32)>; 4],
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct LinkId(usize);
+
+#[derive(Default)]
+pub(super) struct Outbox {
+    /// Only peers in use, so that memory does not grow with the size of the job.
+    links: Vec<Link>,
+    by_rank: FxHashMap<Rank, usize>,
+    latest: usize,
+    /// Links that may hold records.
+    open: Vec<usize>,
+    known_sites: FxHashSet<(Rank, u32, u32)>,
+}
+
+impl Outbox {
+    #[inline]
+    pub(super) fn link(&mut self, rank: Rank, transport: &dyn Transport) -> LinkId {
+        if self
+            .links
+            .get(self.latest)
+            .is_none_or(|link| link.rank != rank)
+        {
+            self.look_up(rank, transport);
+        }
+        LinkId(self.latest)
+    }
+
+    fn look_up(&mut self, rank: Rank, transport: &dyn Transport) {
+        self.latest = *self.by_rank.entry(rank).or_insert_with(|| {
+            self.links.push(Link {
+                rank,
+                limits: transport.limits(rank),
+                frame: Bytes::new(),
+                listed: false,
+                serial: 0,
+                recent_sites: [None; 4],
+            });
+            self.links.len() - 1
+        });
+    }
+
+    #[inline]
+    pub(super) fn get(&mut self, id: LinkId) -> &mut Link {
+        &mut self.links[id.0]
+    }
+
+    /// Whether the peer has yet to hear of this site. It is taken to have heard afterwards.
+    #[inline]
+    pub(super) fn is_new_site(&mut self, id: LinkId, site: u32, signature: u32) -> bool {
+        let link = &mut self.links[id.0];
+        let recent = &mut link.recent_sites[site as usize % 4];
+        recent.replace((site, signature)) != Some((site, signature))
+            && self.known_sites.insert((link.rank, site, signature))
+    }
+
+    /// Adds a record of at most `size` bytes, first sending the frame if it would not fit.
+    #[inline(always)]
+    pub(super) fn push(
+        &mut self,
+        id: LinkId,
+        record: Record<'_>,
+        size: usize,
+        transport: &mut dyn Transport,
+    ) {
+        let link = &mut self.links[id.0];
+        if link.frame.len() + size > link.limits.frame {
+            link.send(transport);
+        }
+        if link.frame.capacity() == 0 {
+            link.frame = transport.blank_frame();
+        }
+        record.write(&mut link.frame);
+        if !std::mem::replace(&mut link.listed, true) {
+            self.open.push(id.0);
+        }
+    }
+
+    #[inline]
+    pub(super) fn is_empty(&self) -> bool {
+        self.open.is_empty()
+    }
+
+    #[inline]
+    pub(super) fn flush(&mut self, transport: &mut dyn Transport) {
+        for index in self.open.drain(..) {
+            let link = &mut self.links[index];
+            link.listed = false;
+            link.send(transport);
+        }
+    }
+}
+
+impl Link {
+    #[inline]
+    fn send(&mut self, transport: &mut dyn Transport) {
+        if !self.frame.is_empty() {
+            transport.send_frame(self.rank, std::mem::take(&mut self.frame));
+        }
+    }
+}

@@ -1,0 +1,215 @@
+//! The receiving side of the protocol.
+
+use std::collections::hash_map::Entry;
+
+use super::envelope::{Envelope, Key};
+use super::inbox::Notice;
+use super::operation::{Arrival, Early, Landing, Length, Op, OpId, Role};
+use super::state::{Core, Flight};
+use super::task::TaskId;
+use super::wire::{Content, Header};
+use crate::bytes::{Byte, Bytes, Span};
+use crate::transport::{Lane, Rank, Ticket};
+
+impl Core {
+    /// Starts a receive.
+    ///
+    /// # Safety
+    /// The landing's memory holds elements of the envelope's scalar, and is the receive's alone
+    /// until it is done or the engine stops.
+    #[inline]
+    pub(crate) unsafe fn receive(&mut self, envelope: &Envelope, landing: Landing) -> OpId {
+        // SAFETY: the caller's promise.
+        unsafe { self.receive_for(None, envelope, landing) }
+    }
+
+    /// # Safety
+    /// As for [`Self::receive`].
+    #[inline]
+    pub(super) unsafe fn receive_for(
+        &mut self,
+        parent: Option<TaskId>,
+        envelope: &Envelope,
+        landing: Landing,
+    ) -> OpId {
+        let role = Role::Receive(landing, Early::Needless);
+        let op = OpId(self.ops.insert(Op::new(envelope, role, parent)));
+        if let Some(message) = self.inbox.take(envelope.key) {
+            self.claim(message, op);
+            return op;
+        }
+        self.posted.push(envelope.key, op);
+        // No transport's limit is this low, which spares small receives the look-up.
+        if !matches!(landing.length(), Length::Exactly(len) if len <= 1 << 10) {
+            let early = self.post_early(op);
+            self.ops[op.0].role = Role::Receive(landing, early);
+        }
+        op
+    }
+
+    /// Posts the payload's receive ahead of its header where that is certain to take the right one.
+    /// The transport can then finish it while this rank is blocked in someone else's call.
+    fn post_early(&mut self, id: OpId) -> Early {
+        let op = &self.ops[id.0];
+        let key = op.envelope.key;
+        if op.envelope.scalar.size == 0 {
+            return Early::Needless;
+        }
+        if let (Length::Exactly(len), Some(peer)) = (op.landing().length(), key.peer()) {
+            let link = self.outbox.link(peer, &*self.transport);
+            if len <= self.outbox.get(link).limits.inline {
+                return Early::Needless;
+            }
+            let is_next = self.deferred.is_empty()
+                || !(0..Key::SHAPES).any(|shape| self.deferred.contains_key(&key.widened(shape)));
+            if let Some(lane) = self.lanes.direct(key).filter(|_| is_next) {
+                return Early::Posted(self.post_payload(id, peer, lane, len));
+            }
+        }
+        *self.deferred.entry(key).or_default() += 1;
+        Early::Deferred
+    }
+
+    /// Handles a message that has just come off the wire.
+    #[inline]
+    pub(super) fn arrive(&mut self, key: Key, header: Header, content: Content<'_>) {
+        if let Content::Payload { lane, .. } = content
+            && lane == self.lanes.serial(0)
+        {
+            // The serial lanes begin again, so their earlier payloads must be posted first.
+            self.absorb();
+        }
+        let notice = Notice {
+            key,
+            header,
+            len: content.len(),
+        };
+        let Some(op) = self.posted.take(key) else {
+            return self.keep(notice, content);
+        };
+        self.accept(op, &notice);
+        match (content, self.end_early(op)) {
+            (Content::Inline(bytes), None) => self.deliver(op, bytes),
+            (Content::Weightless(_), None) => self.deliver(op, &[]),
+            (Content::Payload { lane, .. }, None) => self.receive_payload(op, lane),
+            (Content::Payload { .. }, Some(ticket)) => self.launch(ticket, Flight::Receive(op)),
+            (_, Some(_)) => self.fail_damaged(key.peer),
+        }
+    }
+
+    /// Returns the ticket of a matched receive's payload, if it was posted early.
+    #[inline]
+    fn end_early(&mut self, id: OpId) -> Option<Ticket> {
+        let op = &self.ops[id.0];
+        match op.role {
+            Role::Receive(_, Early::Posted(ticket)) => return Some(ticket),
+            Role::Receive(_, Early::Deferred) => {
+                if let Entry::Occupied(mut count) = self.deferred.entry(op.envelope.key) {
+                    *count.get_mut() -= 1;
+                    if *count.get() == 0 {
+                        count.remove();
+                    }
+                }
+            }
+            _ => {}
+        }
+        None
+    }
+
+    /// Ends the job unless the message is of the type and length that the receive expects.
+    #[inline]
+    pub(super) fn accept(&mut self, id: OpId, notice: &Notice) {
+        let op = &mut self.ops[id.0];
+        if op.envelope.signature != notice.header.signature
+            || !op.landing().length().accepts(notice.len)
+        {
+            self.fail_mismatch(id, notice);
+        }
+        op.arrival = Arrival {
+            source: notice.key.peer,
+            tag: notice.header.tag,
+            len: notice.len,
+        };
+    }
+
+    pub(super) fn receive_payload(&mut self, id: OpId, lane: Lane) {
+        let op = &self.ops[id.0];
+        let Arrival { source, len, .. } = op.arrival;
+        if op.envelope.scalar.size == 0 {
+            self.fail_damaged(source);
+        }
+        let ticket = self.post_payload(id, source, lane, len);
+        self.launch(ticket, Flight::Receive(id));
+    }
+
+    /// The receive must accept `len`, and its scalar must have a size.
+    fn post_payload(&mut self, id: OpId, source: Rank, lane: Lane, len: usize) -> Ticket {
+        let op = &mut self.ops[id.0];
+        // Bytes that need a check reach the user's memory only after it.
+        let direct = match op.envelope.scalar.validate {
+            // SAFETY: the receive is in flight and accepts `len`.
+            None => unsafe { op.landing().room(len, len) },
+            Some(_) => None,
+        };
+        let room = direct.unwrap_or_else(|| {
+            op.heap = self.pool.take(len);
+            Span::writing(&mut op.heap)
+        });
+        // SAFETY: the room is the operation's, which is not done until the payload has landed.
+        unsafe { self.transport.receive_payload(source, lane, room) }
+    }
+
+    pub(super) fn payload_received(&mut self, id: OpId) {
+        let op = &mut self.ops[id.0];
+        if op.heap.is_empty() {
+            // SAFETY: the payload filled the room, with a scalar for which any bytes are valid.
+            unsafe { op.landing().filled(op.arrival.len) };
+            self.complete(id);
+        } else {
+            let bytes = std::mem::take(&mut op.heap);
+            self.deliver_owned(id, bytes);
+        }
+    }
+
+    /// Completes an accepted receive with these bytes.
+    #[inline]
+    fn deliver(&mut self, id: OpId, bytes: &[Byte]) {
+        if !self.place(id, bytes) {
+            self.ops[id.0].heap = self.pool.copy_of(bytes);
+        }
+        self.complete(id);
+    }
+
+    pub(super) fn deliver_owned(&mut self, id: OpId, bytes: Bytes) {
+        if self.place(id, &bytes) {
+            self.pool.give(bytes);
+        } else {
+            self.ops[id.0].heap = bytes;
+        }
+        self.complete(id);
+    }
+
+    /// Checks the bytes, and copies them to the user's memory unless the receive lands in the heap.
+    #[inline]
+    fn place(&mut self, id: OpId, bytes: &[Byte]) -> bool {
+        let op = &self.ops[id.0];
+        let (scalar, Arrival { source, len, .. }) = (op.envelope.scalar, op.arrival);
+        if bytes.len() != scalar.bytes(len) {
+            self.fail_damaged(source);
+        }
+        if scalar.validate.is_some_and(|is_valid| !is_valid(bytes)) {
+            self.fail_invalid(id);
+        }
+        let landing = op.landing();
+        // SAFETY: the receive is in flight and has accepted `len`; the bytes are valid values, and
+        // exactly fill the room.
+        unsafe {
+            let Some(room) = landing.room(len, bytes.len()) else {
+                return false;
+            };
+            std::ptr::copy_nonoverlapping(bytes.as_ptr(), room.ptr, room.len);
+            landing.filled(len);
+        }
+        true
+    }
+}

@@ -1,0 +1,89 @@
+//! The engines of the current thread: usually one, and one more for each wrapped MPI communicator.
+
+use std::cell::{Cell, RefCell};
+use std::mem::ManuallyDrop;
+use std::rc::Rc;
+
+use super::Engine;
+
+thread_local! {
+    /// Never dropped: an engine that is still open when the process exits has memory posted.
+    static ENGINES: ManuallyDrop<RefCell<Vec<Rc<Engine>>>> = const { ManuallyDrop::new(RefCell::new(Vec::new())) };
+    /// How many of them have transfers in flight. Kept apart so that an idle poll is one load.
+    static ACTIVE: Cell<usize> = const { Cell::new(0) };
+}
+
+pub(super) fn add(engine: Rc<Engine>) {
+    ENGINES.with(|engines| engines.borrow_mut().push(engine));
+}
+
+pub(super) fn remove(engine: &Engine) {
+    ENGINES.with(|engines| {
+        let mut engines = engines.borrow_mut();
+        engines.retain(|other| !std::ptr::eq(&**other, engine));
+        engines.shrink_to_fit();
+    });
+}
+
+#[inline]
+pub(super) fn count_active(active: bool) {
+    ACTIVE.set(if active {
+        ACTIVE.get() + 1
+    } else {
+        ACTIVE.get() - 1
+    });
+}
+
+/// Calls `each` on the engines that are not in use further up the stack.
+#[inline]
+fn for_each_free(mut each: impl FnMut(&Engine)) {
+    // No borrow is held meanwhile: an operator may run, and start or end an engine.
+    let nth = |n: usize| ENGINES.with(|engines| engines.borrow().get(n).cloned());
+    for engine in (0..).map_while(nth).filter(|engine| engine.is_free()) {
+        each(&engine);
+    }
+}
+
+/// Whether this rank has transfers that polling could advance.
+#[inline]
+pub fn in_flight() -> bool {
+    ACTIVE.get() > 0
+}
+
+/// Sends the small messages that have been gathered for each peer.
+#[inline]
+pub fn flush() {
+    if in_flight() {
+        for_each_free(|engine| engine.enter().flush());
+    }
+}
+
+/// Advances this rank's transfers. With none in flight it costs one load and a branch.
+///
+/// `#[mdmp::distributed]` adds such polls by itself. Call it by hand in a long computation that the
+/// attribute cannot see.
+#[inline]
+pub fn progress() {
+    #[cold]
+    #[inline(never)]
+    fn poll() {
+        for_each_free(Engine::poll_if_active);
+    }
+    if in_flight() {
+        poll();
+    }
+}
+
+/// Keeps the other engines going while one blocks. Says whether they have transfers in flight.
+pub(super) fn serve_others(absorb: bool) -> bool {
+    let mut in_flight = false;
+    for_each_free(|engine| {
+        let mut core = engine.enter();
+        core.poll(super::state::Driver::Owner);
+        if absorb {
+            core.absorb();
+        }
+        in_flight |= !core.flights.is_empty();
+    });
+    in_flight
+}

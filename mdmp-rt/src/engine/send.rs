@@ -1,0 +1,148 @@
+//! The sending side of the protocol.
+
+use super::envelope::Envelope;
+use super::operation::{Op, OpId, Role};
+use super::outbox::LinkId;
+use super::report;
+use super::state::{Core, Flight};
+use super::task::TaskId;
+use super::wire::{self, Content, Header, Record};
+use crate::bytes::{Byte, Span};
+use crate::transport::{Lane, Rank};
+
+pub(super) struct Departure {
+    peer: Rank,
+    lane: Lane,
+    data: Span,
+    flight: Flight,
+}
+
+impl Core {
+    /// Starts a send of length `len`. Returns an operation unless `data` is already free again.
+    ///
+    /// # Safety
+    /// `data` stays alive and unchanged until that operation is done or the engine stops.
+    #[inline]
+    pub(crate) unsafe fn send(
+        &mut self,
+        envelope: &Envelope,
+        data: &[Byte],
+        len: usize,
+    ) -> Option<OpId> {
+        // SAFETY: the caller's promise.
+        unsafe { self.send_for(None, envelope, data, len) }
+    }
+
+    /// # Safety
+    /// As for [`Self::send`].
+    #[inline]
+    pub(super) unsafe fn send_for(
+        &mut self,
+        parent: Option<TaskId>,
+        envelope: &Envelope,
+        data: &[Byte],
+        len: usize,
+    ) -> Option<OpId> {
+        let lane = self.write_record(envelope, data, len)?;
+        let op = OpId(self.ops.insert(Op::new(envelope, Role::Send, parent)));
+        self.depart(envelope, lane, Span::reading(data), Flight::Send(op));
+        Some(op)
+    }
+
+    /// Sends a copy of `data`, which nobody need wait for.
+    #[inline]
+    pub(crate) fn send_copy(&mut self, envelope: &Envelope, data: &[Byte], len: usize) {
+        if let Some(lane) = self.write_record(envelope, data, len) {
+            let copy = self.pool.copy_of(data);
+            self.depart(envelope, lane, Span::reading(&copy), Flight::Copied(copy));
+        }
+    }
+
+    fn depart(&mut self, envelope: &Envelope, lane: Lane, data: Span, flight: Flight) {
+        let peer = envelope.key.peer;
+        self.departures.push(Departure {
+            peer,
+            lane,
+            data,
+            flight,
+        });
+    }
+
+    /// Returns the lane that the data must take, unless the record holds it.
+    #[inline]
+    fn write_record(&mut self, envelope: &Envelope, data: &[Byte], len: usize) -> Option<Lane> {
+        let key = envelope.key;
+        let link = self.outbox.link(key.peer, &*self.transport);
+        let address = std::ptr::from_ref(envelope.label.at).addr() as u64;
+        let header = Header {
+            context: key.context.0,
+            tag: key.tag().expect("a send has a tag"),
+            signature: envelope.signature,
+            site: (address.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as u32,
+        };
+        if self.outbox.is_new_site(link, header.site, header.signature) {
+            self.describe_site(link, header, envelope);
+        }
+        self.quiescence.sent += 1;
+        if data.len() == len && len <= self.outbox.get(link).limits.inline {
+            let record = Record::Message(header, Content::Inline(data));
+            self.outbox
+                .push(link, record, wire::OVERHEAD + len, &mut *self.transport);
+            None
+        } else {
+            self.write_announcement(link, header, envelope, len)
+        }
+    }
+
+    fn write_announcement(
+        &mut self,
+        link: LinkId,
+        header: Header,
+        envelope: &Envelope,
+        len: usize,
+    ) -> Option<Lane> {
+        let lane = (envelope.scalar.size > 0).then(|| {
+            self.lanes.direct(envelope.key).unwrap_or_else(|| {
+                let serial = &mut self.outbox.get(link).serial;
+                self.lanes
+                    .serial(std::mem::replace(serial, serial.wrapping_add(1)))
+            })
+        });
+        let content = lane.map_or(Content::Weightless(len), |lane| Content::Payload {
+            len,
+            lane,
+        });
+        let record = Record::Message(header, content);
+        self.outbox
+            .push(link, record, wire::OVERHEAD, &mut *self.transport);
+        lane
+    }
+
+    #[cold]
+    fn describe_site(&mut self, link: LinkId, header: Header, envelope: &Envelope) {
+        let body = report::Site::of(envelope).to_bytes();
+        self.write_aside(link, Record::Site(header, &body), body.len());
+    }
+
+    /// Adds a record that is not a message.
+    pub(super) fn write_aside(&mut self, link: LinkId, record: Record<'_>, len: usize) {
+        self.outbox
+            .push(link, record, wire::OVERHEAD + len, &mut *self.transport);
+    }
+
+    pub(super) fn send_payloads(&mut self) {
+        let mut departures = std::mem::take(&mut self.departures);
+        for Departure {
+            peer,
+            lane,
+            data,
+            flight,
+        } in departures.drain(..)
+        {
+            // SAFETY: the flight owns the data, or `send`'s caller has promised it.
+            let ticket = unsafe { self.transport.send_payload(peer, lane, data) };
+            self.launch(ticket, flight);
+        }
+        self.departures = departures;
+    }
+}

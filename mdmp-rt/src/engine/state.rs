@@ -1,0 +1,252 @@
+//! The engine's state, and the step that advances it.
+
+use std::collections::VecDeque;
+use std::fmt::Display;
+use std::time::Duration;
+
+use rustc_hash::FxHashMap;
+use slab::Slab;
+
+use super::envelope::{Context, Key};
+use super::inbox::{Inbox, MessageId};
+use super::lanes::Lanes;
+use super::matching::Posted;
+use super::operation::{Arrival, Op, OpId};
+use super::outbox::Outbox;
+use super::quiescence::Quiescence;
+use super::send::Departure;
+use super::task::{Task, TaskId};
+use super::wire::Record;
+use crate::bytes::{Byte, Bytes, Pool};
+use crate::failure::{Failure, Stopped};
+use crate::transport::{Rank, Ticket, Token, Transport};
+
+pub(crate) struct Core {
+    /// First, so that it lets go of posted memory before the fields that own some are dropped.
+    pub(super) transport: Box<dyn Transport>,
+    pub(super) rank: Rank,
+    pub(super) size: Rank,
+    pub(super) life: Life,
+    pub(super) timeout: Option<Duration>,
+    pub(super) lanes: Lanes,
+    pub(super) pool: Pool,
+    pub(super) ops: Slab<Op>,
+    pub(super) outbox: Outbox,
+    /// Payloads that leave with the next flush, behind their headers.
+    pub(super) departures: Vec<Departure>,
+    pub(super) posted: Posted<OpId>,
+    /// How many posted receives of each pattern are `Early::Deferred`.
+    pub(super) deferred: FxHashMap<Key, usize>,
+    pub(super) inbox: Inbox,
+    pub(super) flights: Slab<Flight>,
+    landed: Vec<Token>,
+    pub(super) tasks: Slab<Task>,
+    pub(super) ready: VecDeque<TaskId>,
+    pub(super) quiescence: Quiescence,
+}
+
+// SAFETY: the raw pointers inside name buffers of elements, which are `Send + Sync`, and operators,
+// which only run on another thread if they are built in (see `Core::run_tasks`).
+unsafe impl Send for Core {}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Life {
+    Open,
+    /// Every rank has finished.
+    Closed,
+    Failed,
+}
+
+/// Who is advancing the engine.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Driver {
+    Owner,
+    Helper,
+}
+
+/// A payload under way.
+pub(super) enum Flight {
+    Send(OpId),
+    /// A send from a copy that the engine owns.
+    Copied(Bytes),
+    Receive(OpId),
+    /// A payload with no receive yet, on its way into the heap.
+    Absorbed(MessageId, Bytes),
+}
+
+impl Core {
+    pub(super) fn new(
+        transport: Box<dyn Transport>,
+        rank: Rank,
+        size: Rank,
+        timeout: Option<Duration>,
+    ) -> Self {
+        Self {
+            lanes: Lanes::new(transport.lane_bits()),
+            transport,
+            rank,
+            size,
+            life: Life::Open,
+            timeout,
+            pool: Pool::default(),
+            ops: Slab::new(),
+            outbox: Outbox::default(),
+            departures: Vec::new(),
+            posted: Posted::new(),
+            deferred: FxHashMap::default(),
+            inbox: Inbox::new(),
+            flights: Slab::new(),
+            landed: Vec::new(),
+            tasks: Slab::new(),
+            ready: VecDeque::new(),
+            quiescence: Quiescence::default(),
+        }
+    }
+
+    /// Whether polling could achieve anything.
+    #[inline]
+    pub(super) fn in_flight(&self) -> bool {
+        !(self.posted.is_empty()
+            && self.flights.is_empty()
+            && self.tasks.is_empty()
+            && self.outbox.is_empty())
+            || self.transport.has_backlog()
+    }
+
+    #[inline]
+    pub(crate) fn is_done(&self, op: OpId) -> bool {
+        self.ops[op.0].done
+    }
+
+    /// Forgets a completed operation, after showing `read` the message if it landed in the heap.
+    #[inline]
+    pub(crate) fn collect<R>(&mut self, op: OpId, read: impl FnOnce(Arrival, &[Byte]) -> R) -> R {
+        let Op {
+            done,
+            arrival,
+            heap,
+            ..
+        } = self.ops.remove(op.0);
+        assert!(done, "an operation is collected only once complete");
+        let result = read(arrival, &heap);
+        self.pool.give(heap);
+        result
+    }
+
+    /// Sends all that has been gathered.
+    #[inline]
+    pub(crate) fn flush(&mut self) {
+        if !self.outbox.is_empty() {
+            self.outbox.flush(&mut *self.transport);
+            if !self.departures.is_empty() {
+                self.send_payloads();
+            }
+        }
+    }
+
+    /// Handles one frame and the payloads that have moved. Says whether there were any.
+    #[inline]
+    pub(super) fn step(&mut self, driver: Driver) -> bool {
+        let mut moved = false;
+        if let Some((source, frame)) = self.transport.poll(&mut self.landed) {
+            moved = self.read_frame(source, &frame);
+            self.transport.return_frame(frame);
+        }
+        while let Some(token) = self.landed.pop() {
+            moved = true;
+            self.land(token);
+        }
+        if !self.ready.is_empty() {
+            moved |= self.run_tasks(driver);
+        }
+        self.flush();
+        moved
+    }
+
+    /// Does what can be done now, but not without end while a peer keeps sending.
+    pub(super) fn poll(&mut self, driver: Driver) {
+        self.flush();
+        for _ in 0..256 {
+            if !self.step(driver) {
+                break;
+            }
+        }
+        self.stop_if_job_failed();
+    }
+
+    /// Says whether the frame held a message.
+    #[inline]
+    fn read_frame(&mut self, source: Rank, mut frame: &[Byte]) -> bool {
+        let before = self.quiescence.received;
+        while !frame.is_empty() {
+            // SAFETY: the frame was written by a peer's engine.
+            let whole = match unsafe { Record::read(&mut frame) } {
+                Some(Record::Message(header, content)) => {
+                    self.quiescence.received += 1;
+                    let key = Key::new(Context(header.context), Some(source), Some(header.tag));
+                    self.arrive(key, header, content);
+                    true
+                }
+                Some(Record::Site(header, body)) => self.inbox.learn_site(source, header, body),
+                Some(Record::Control(body)) => self.read_control(body),
+                None => false,
+            };
+            if !whole {
+                self.fail_damaged(source);
+            }
+        }
+        self.quiescence.received != before
+    }
+
+    pub(super) fn launch(&mut self, ticket: Ticket, flight: Flight) {
+        let token = self.flights.insert(flight);
+        self.transport.watch(ticket, token);
+    }
+
+    fn land(&mut self, token: Token) {
+        match self.flights.remove(token) {
+            Flight::Send(op) => self.complete(op),
+            Flight::Copied(bytes) => self.pool.give(bytes),
+            Flight::Receive(op) => self.payload_received(op),
+            Flight::Absorbed(message, bytes) => self.payload_absorbed(message, bytes),
+        }
+    }
+
+    #[inline]
+    pub(super) fn complete(&mut self, id: OpId) {
+        let op = &mut self.ops[id.0];
+        op.done = true;
+        if let Some(task) = op.parent {
+            self.collect(id, |_, _| ());
+            self.step_finished(task);
+        }
+    }
+
+    #[inline]
+    pub(super) fn stop_if_job_failed(&mut self) {
+        if self.transport.job_failed() {
+            self.stop(None);
+        }
+    }
+
+    /// Ends the job, saying what this rank found wrong.
+    #[cold]
+    pub(crate) fn fail(&mut self, what: impl Display) -> ! {
+        let failure = Failure::of_rank(self.rank as usize, self.size as usize, what);
+        self.stop(Some(failure))
+    }
+
+    #[cold]
+    pub(super) fn stop(&mut self, failure: Option<Failure>) -> ! {
+        self.abandon(failure);
+        // Unlike a panic, this prints nothing: the failure is reported once, by the launcher.
+        std::panic::resume_unwind(Box::new(Stopped))
+    }
+
+    /// Ends the job without unwinding. No buffer is in use if this returns.
+    #[cold]
+    pub(super) fn abandon(&mut self, failure: Option<Failure>) {
+        self.life = Life::Failed;
+        self.transport.fail(failure);
+    }
+}

@@ -1,0 +1,115 @@
+//! Blocking: spin first, and look around more the longer it takes.
+
+use std::time::{Duration, Instant};
+
+use super::operation::{OpId, Role};
+use super::quiescence::Passive;
+use super::registry;
+use super::state::{Core, Driver, Life};
+use crate::transport::Lull;
+
+/// Polls between two looks at the clock.
+const SPINS: u32 = 32;
+/// A rank blocked on its own send is most likely facing a peer that is too.
+const ABSORB_WHEN_SENDING: Duration = Duration::from_micros(20);
+/// Otherwise the receive tends to come soon, and saves the copy.
+const ABSORB_WHEN_RECEIVING: Duration = Duration::from_millis(1);
+/// Shorter waits take no part in the search for a deadlock, and so cost no messages.
+const PASSIVE_AFTER: Duration = Duration::from_millis(100);
+
+/// The course of one wait.
+pub(super) struct Vigil {
+    began: Instant,
+    last_event: Instant,
+}
+
+impl Vigil {
+    pub(super) fn new() -> Self {
+        let now = Instant::now();
+        Self {
+            began: now,
+            last_event: now,
+        }
+    }
+}
+
+impl Core {
+    /// Blocks until the operation is done.
+    #[inline]
+    pub(crate) fn wait(&mut self, op: OpId) {
+        self.flush();
+        if !self.is_done(op) {
+            self.wait_until(op, |core| core.is_done(op));
+        }
+    }
+
+    /// Blocks until `over`, which only the completion of an operation may make true. Reports name
+    /// `op` as what the rank waits for.
+    pub(crate) fn wait_until(&mut self, op: OpId, over: impl Fn(&Self) -> bool) {
+        let mut vigil = None;
+        loop {
+            let mut moved = false;
+            for _ in 0..SPINS {
+                moved |= self.step(Driver::Owner);
+                if over(self) {
+                    return;
+                }
+            }
+            self.linger(
+                vigil.get_or_insert_with(Vigil::new),
+                moved,
+                Passive::WaitingFor(op),
+            );
+        }
+    }
+
+    /// One round of waiting for the other ranks to finish. Says whether they have.
+    pub(super) fn wind_down(&mut self, vigil: &mut Vigil) -> bool {
+        self.flush();
+        let moved = (0..SPINS).fold(false, |moved, _| self.step(Driver::Owner) | moved);
+        if !self.quiescence.all_finished {
+            self.linger(vigil, moved, Passive::Finished);
+        } else if !self.transport.has_backlog() {
+            self.life = Life::Closed;
+            self.transport.close();
+        }
+        self.life == Life::Closed
+    }
+
+    #[cold]
+    fn linger(&mut self, vigil: &mut Vigil, moved: bool, why: Passive) {
+        self.stop_if_job_failed();
+        let now = Instant::now();
+        if moved {
+            vigil.last_event = now;
+        }
+        let (waited, quiet) = (now - vigil.began, now - vigil.last_event);
+        let (absorb_after, passive_after) = match why {
+            Passive::Finished => (Duration::ZERO, Duration::ZERO),
+            Passive::WaitingFor(op) => {
+                if let Some(timeout) = self.timeout.filter(|&timeout| waited > timeout) {
+                    let (wait, seconds) = (self.describe_wait(op), timeout.as_secs_f64());
+                    self.fail(format_args!(
+                        "{wait},\n      and has done so for more than MDMP_TIMEOUT ({seconds} s)."
+                    ));
+                }
+                match self.ops[op.0].role {
+                    Role::Send => (ABSORB_WHEN_SENDING, PASSIVE_AFTER),
+                    Role::Receive(..) | Role::Task => (ABSORB_WHEN_RECEIVING, PASSIVE_AFTER),
+                }
+            }
+        };
+        let absorb = self.inbox.has_announced() && waited >= absorb_after;
+        if absorb {
+            self.absorb();
+        }
+        let others_in_flight = registry::serve_others(waited >= ABSORB_WHEN_RECEIVING);
+        if quiet >= passive_after && self.is_still() {
+            self.be_passive(why);
+        }
+        if !(moved || absorb || self.quiescence.all_finished) {
+            let settled = !(self.inbox.has_announced() || others_in_flight);
+            self.transport.idle(Lull { quiet, settled });
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! Starting ranks, and seeing them to their end.
+
+mod foreign;
+#[cfg(feature = "mpi")]
+mod mpi;
+mod threads;
+
+use std::cell::Cell;
+use std::fmt::Display;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::rc::Rc;
+
+use crate::comm::Comm;
+use crate::config::{Config, MOST_THREAD_RANKS};
+use crate::engine::{Engine, Label};
+use crate::failure::{Failure, describe_panic, watch_panics};
+
+thread_local! {
+    static CHECKS: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Whether `MDMP_CHECK` is on for this rank.
+#[inline]
+pub fn checks_enabled() -> bool {
+    CHECKS.get()
+}
+
+/// Runs `program` on every rank, and returns this process's value.
+///
+/// With the feature `mpi` the ranks are MPI processes: this initialises MPI or attaches to it, and
+/// finalises only what it started. Without the feature there is one rank. In either build,
+/// `MDMP_RANKS=n` runs `n` ranks as threads instead, and rank 0's value is returned.
+///
+/// A mistake or a panic on any rank ends the whole job with a message and a non-zero exit code.
+pub fn run<T>(program: impl Fn(&Comm) -> T + Sync) -> T {
+    let config = Config::from_env().unwrap_or_else(|error| Failure::of_job(error).exit());
+    watch_panics();
+    #[cfg(feature = "mpi")]
+    if config.ranks.is_none() {
+        return mpi::run(config, program);
+    }
+    if config.ranks.is_none() {
+        foreign::refuse_launch(None);
+    }
+    threads::run(config, program)
+}
+
+/// Like [`run`], for a program that can fail. An `Err` on any rank is printed with its rank, and
+/// ends the job.
+#[track_caller]
+pub fn try_run<T, E: Display>(program: impl Fn(&Comm) -> Result<T, E> + Sync) -> T {
+    let label = Label::here("try_run");
+    run(|comm| {
+        program(comm).unwrap_or_else(|error| {
+            comm.engine()
+                .fail(format_args!("{error:#}\n      returned to {label}."))
+        })
+    })
+}
+
+/// Runs `program` on `ranks` threads, in either build, and returns their values in rank order.
+///
+/// It may be called any number of times, and from several tests at once.
+///
+/// # Panics
+///
+/// If a rank panics or makes a mistake, with that rank's message.
+#[track_caller]
+pub fn run_threads<T: Send>(ranks: usize, program: impl Fn(&Comm) -> T + Sync) -> Vec<T> {
+    assert!(
+        (1..=MOST_THREAD_RANKS).contains(&ranks),
+        "mdmp: run_threads was asked for {ranks} ranks, but it runs from 1 to {MOST_THREAD_RANKS}."
+    );
+    watch_panics();
+    let config = Config::from_env().map_err(Failure::of_job);
+    match config.and_then(|config| threads::run_all(ranks, config, program)) {
+        Ok(values) => values,
+        Err(failure) => panic!("{}", failure.message),
+    }
+}
+
+/// Runs one rank until all have finished. Returns `None` once the job's failure is on record.
+fn run_rank<T>(comm: &Comm, program: impl FnOnce(&Comm) -> T) -> Option<T> {
+    let engine = &comm.0.engine;
+    let outer_checks = CHECKS.replace(engine.config.check);
+    let outcome = catch_unwind(AssertUnwindSafe(|| {
+        let value = program(comm);
+        Engine::close(&[Rc::clone(engine)]);
+        value
+    }));
+    CHECKS.set(outer_checks);
+    outcome
+        .map_err(|payload| engine.abandon(|| engine.failure(describe_panic(Some(&*payload)))))
+        .ok()
+}

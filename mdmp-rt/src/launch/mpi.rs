@@ -1,0 +1,124 @@
+//! Ranks as MPI processes.
+
+use std::cell::{Cell, RefCell};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::rc::Rc;
+
+use super::{CHECKS, foreign, run_rank};
+use crate::comm::{Comm, handle};
+use crate::config::{Config, Progress};
+use crate::engine::{Engine, Label};
+use crate::failure::{Failure, describe_panic, watch_panics};
+use crate::transport::mpi::{self, Communicator, Mpi, Session};
+
+thread_local! {
+    /// The MPI communicators that have an engine, indexed by the mark that each carries.
+    static WRAPPED: RefCell<Vec<Comm>> = const { RefCell::new(Vec::new()) };
+    static HOOKED: Cell<bool> = const { Cell::new(false) };
+}
+
+pub(super) fn run<T>(config: Config, program: impl Fn(&Comm) -> T) -> T {
+    let threaded = matches!(config.progress, Progress::Auto | Progress::Thread);
+    let _session = Session::open(threaded).unwrap_or_else(|error| Failure::of_job(error).exit());
+    let world = Communicator::world();
+    let earlier = Communicator::mark(world.rsmpi());
+    let comm = wrap(world.rsmpi(), config);
+    let value = run_rank(&comm, program);
+    if let Some(mark) = earlier {
+        Communicator::set_mark(world.rsmpi(), mark);
+    }
+    value.unwrap_or_else(|| mpi::abort(&comm.engine().failure("panicked after MPI was finalised.")))
+}
+
+/// Starts an engine for the ranks of `user`. Collective.
+fn wrap(user: &impl ::mpi::traits::Communicator, config: Config) -> Comm {
+    if Communicator::world().size() == 1 {
+        foreign::refuse_launch(Some(&mpi::library_name()));
+    }
+    let communicator = Communicator::wrapping(user);
+    let (names, values): (Vec<_>, Vec<_>) = config.shared_settings().into_iter().unzip();
+    if let Some(index) = communicator.first_disagreement(&values) {
+        if communicator.rank() > 0 {
+            // Leave the one report to rank 0, whose abort ends this sleep.
+            std::thread::sleep(std::time::Duration::from_secs(5));
+        }
+        mpi::abort(&Failure::of_job(format_args!(
+            "{} differs between ranks. Have the launcher pass it to every node.",
+            names[index]
+        )));
+    }
+    let transport = Box::new(Mpi::new(&communicator, config.shared_memory));
+    let engine = Engine::start(
+        transport,
+        communicator.rank(),
+        communicator.size(),
+        config,
+        Mpi::allows_threads(),
+    );
+    let comm = Comm::mirroring(engine, communicator);
+    if mpi::is_main_thread() {
+        WRAPPED.with_borrow_mut(|wrapped| {
+            Communicator::set_mark(user, wrapped.len());
+            Communicator::set_mark(comm.as_mpi().expect("it has a mirror"), wrapped.len());
+            wrapped.push(handle(&comm));
+        });
+        if !HOOKED.replace(true) {
+            mpi::on_finalize(close_all);
+        }
+    }
+    comm
+}
+
+/// Sees the last messages off before MPI ends.
+fn close_all() {
+    let wrapped = WRAPPED.try_with(RefCell::take).unwrap_or_default();
+    let engines = wrapped.iter().map(|comm| Rc::clone(&comm.0.engine));
+    let engines: Vec<_> = engines.filter(|engine| engine.is_open()).collect();
+    let Some(first) = engines.first() else { return };
+    // rsmpi finalises while a panic unwinds, and the other ranks would wait for ever.
+    if std::thread::panicking()
+        || catch_unwind(AssertUnwindSafe(|| Engine::close(&engines))).is_err()
+    {
+        mpi::abort(&first.failure(describe_panic(None)));
+    }
+}
+
+impl Comm {
+    /// A communicator of the same ranks as an rsmpi one, for use beside existing MPI code. Its
+    /// messages never match that code's.
+    ///
+    /// The first call for a communicator is collective. Later ones are local, cheap, and give the
+    /// same `Comm` again. What it sets up lasts until MPI is finalised, so to make many
+    /// communicators, wrap one and [`split`](Self::split) it.
+    ///
+    /// # Panics
+    ///
+    /// Unless it is called on the thread that initialised MPI, with an intra-communicator.
+    #[track_caller]
+    pub fn from_mpi(communicator: &impl ::mpi::traits::Communicator) -> Self {
+        let label = Label::here("Comm::from_mpi");
+        assert!(
+            mpi::is_running(),
+            "mdmp: {label} needs MPI to be initialised, and not yet finalised."
+        );
+        assert!(
+            mpi::is_main_thread(),
+            "mdmp: {label} must be called on the thread that initialised MPI."
+        );
+        let known = Communicator::mark(communicator)
+            .and_then(|mark| WRAPPED.with_borrow(|wrapped| wrapped.get(mark).map(handle)));
+        known
+            .filter(|comm| comm.engine().is_open())
+            .unwrap_or_else(|| {
+                assert!(
+                    !communicator.test_inter(),
+                    "mdmp: {label} cannot wrap an inter-communicator."
+                );
+                let config =
+                    Config::from_env().unwrap_or_else(|error| mpi::abort(&Failure::of_job(error)));
+                watch_panics();
+                CHECKS.set(config.check);
+                wrap(communicator, config)
+            })
+    }
+}

@@ -1,0 +1,128 @@
+//! Ranks as threads.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::thread::{self, Scope, ScopedJoinHandle};
+use std::time::{Duration, Instant};
+
+use super::run_rank;
+use crate::comm::Comm;
+use crate::config::Config;
+use crate::engine::Engine;
+use crate::failure::Failure;
+use crate::transport::Rank;
+use crate::transport::threads::{Fabric, Threads};
+
+/// Twice the usual stack of a main thread, so that what runs as a process runs as a thread.
+const STACK: usize = 16 << 20;
+/// How long a failed job waits for ranks that are busy outside mdmp.
+const GRACE: Duration = Duration::from_millis(500);
+
+struct Job {
+    fabric: Arc<Fabric>,
+    size: usize,
+    config: Config,
+    running: AtomicUsize,
+    /// What to do about a failure while other ranks run on and cannot be stopped.
+    overdue: fn(&Failure),
+    reported: std::sync::Once,
+}
+
+impl Job {
+    fn new(size: usize, config: Config, overdue: fn(&Failure)) -> Self {
+        Self {
+            fabric: Arc::new(Fabric::new(size, config.seed)),
+            size,
+            config,
+            running: AtomicUsize::new(size),
+            overdue,
+            reported: std::sync::Once::new(),
+        }
+    }
+
+    fn run_rank<T>(&self, rank: usize, program: impl FnOnce(&Comm) -> T) -> Option<T> {
+        let transport = Box::new(Threads::new(Arc::clone(&self.fabric), rank as Rank));
+        let engine = Engine::start(
+            transport,
+            rank as Rank,
+            self.size as Rank,
+            self.config,
+            false,
+        );
+        let value = run_rank(&Comm::whole(engine), program);
+        self.running.fetch_sub(1, Ordering::Release);
+        if let Some(failure) = self.fabric.failure() {
+            self.reported.call_once(|| self.await_others(failure));
+        }
+        value
+    }
+
+    fn await_others(&self, failure: &Failure) {
+        let deadline = Instant::now() + GRACE;
+        while self.running.load(Ordering::Acquire) > 0 {
+            if Instant::now() > deadline {
+                return (self.overdue)(failure);
+            }
+            thread::sleep(Duration::from_millis(1));
+        }
+    }
+
+    fn spawn<'scope, T: Send + 'scope>(
+        &'scope self,
+        scope: &'scope Scope<'scope, '_>,
+        rank: usize,
+        program: impl FnOnce(&Comm) -> T + Send + 'scope,
+    ) -> Option<ScopedJoinHandle<'scope, Option<T>>> {
+        let builder = thread::Builder::new()
+            .name(format!("rank {rank}"))
+            .stack_size(STACK);
+        let spawned = builder.spawn_scoped(scope, move || self.run_rank(rank, program));
+        let fail = |error| {
+            let what = format_args!("cannot start a thread: {error}.");
+            self.fabric.fail(Failure::of_rank(rank, self.size, what));
+            self.running.fetch_sub(1, Ordering::Release);
+        };
+        spawned.map_err(fail).ok()
+    }
+
+    fn outcome<T>(&self, value: Option<T>) -> Result<T, Failure> {
+        match (self.fabric.failure(), value) {
+            (Some(failure), _) => Err(failure.clone()),
+            (None, value) => Ok(value.expect("a rank without a value has recorded a failure")),
+        }
+    }
+}
+
+/// Runs rank 0 on this thread, so that its value need not be `Send`.
+pub(super) fn run<T>(config: Config, program: impl Fn(&Comm) -> T + Sync) -> T {
+    let job = Job::new(config.ranks.unwrap_or(1), config, |failure| failure.exit());
+    let value = thread::scope(|scope| {
+        for rank in 1..job.size {
+            job.spawn(scope, rank, |comm| drop(program(comm)));
+        }
+        job.run_rank(0, &program)
+    });
+    job.outcome(value).unwrap_or_else(|failure| {
+        if failure.code.is_some() {
+            failure.exit();
+        }
+        // Unwinding, rather than exiting, fails one test and not the whole test program.
+        eprintln!("{}", failure.message);
+        std::panic::resume_unwind(Box::new(failure.message))
+    })
+}
+
+pub(super) fn run_all<T: Send>(
+    size: usize,
+    config: Config,
+    program: impl Fn(&Comm) -> T + Sync,
+) -> Result<Vec<T>, Failure> {
+    let job = Job::new(size, config, Failure::print);
+    let values = thread::scope(|scope| {
+        let ranks: Vec<_> = (0..size)
+            .map(|rank| job.spawn(scope, rank, &program))
+            .collect();
+        ranks.into_iter().map(|rank| rank?.join().ok()?).collect()
+    });
+    job.outcome(values)
+}

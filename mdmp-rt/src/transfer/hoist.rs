@@ -1,0 +1,103 @@
+//! The backstop for hoisting: a start that was moved up must not overtake a transfer that could
+//! match the same messages.
+
+use std::cell::{Cell, RefCell};
+
+use crate::comm::{Comm, handle};
+use crate::engine::{Key, Label};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Direction {
+    Send,
+    Receive,
+}
+
+/// A communicator's transfers that have started ahead of their written place.
+#[derive(Default)]
+pub(crate) struct Hoists {
+    ahead: RefCell<Vec<Entry>>,
+    count: Cell<usize>,
+    serial: Cell<u64>,
+    /// The guard whose start comes next. Hoisted starts keep their order, so it needs no check.
+    starting: Cell<Option<u64>>,
+}
+
+struct Entry {
+    serial: u64,
+    direction: Direction,
+    key: Key,
+    label: Label,
+}
+
+/// Lives from a hoisted start to the place where its directive is written.
+#[must_use]
+pub struct Hoist(Option<(Comm, u64)>);
+
+impl Hoist {
+    pub(super) fn new(comm: &Comm, direction: Direction, key: Option<Key>, label: Label) -> Self {
+        Self(key.map(|key| {
+            let hoists = &comm.0.hoists;
+            let serial = hoists.serial.replace(hoists.serial.get() + 1);
+            hoists.ahead.borrow_mut().push(Entry {
+                serial,
+                direction,
+                key,
+                label,
+            });
+            hoists.count.set(hoists.count.get() + 1);
+            hoists.starting.set(Some(serial));
+            (handle(comm), serial)
+        }))
+    }
+}
+
+impl Drop for Hoist {
+    fn drop(&mut self) {
+        if let Some((comm, serial)) = &self.0 {
+            let hoists = &comm.0.hoists;
+            hoists
+                .ahead
+                .borrow_mut()
+                .retain(|entry| entry.serial != *serial);
+            hoists.count.set(hoists.count.get() - 1);
+            hoists
+                .starting
+                .set(hoists.starting.get().filter(|starting| starting != serial));
+        }
+    }
+}
+
+impl Hoists {
+    #[inline]
+    pub(super) fn check_send(&self, comm: &Comm, key: Key, label: Label) {
+        if self.count.get() > 0 {
+            self.check(comm, Direction::Send, key, label);
+        }
+    }
+
+    #[inline]
+    pub(crate) fn check_receive(&self, comm: &Comm, pattern: Key, label: Label) {
+        if self.count.get() > 0 {
+            self.check(comm, Direction::Receive, pattern, label);
+        }
+    }
+
+    fn check(&self, comm: &Comm, direction: Direction, key: Key, label: Label) {
+        if self.starting.take().is_some() {
+            return;
+        }
+        let conflicts = |entry: &&Entry| entry.direction == direction && entry.key.overlaps(key);
+        let hoisted = self
+            .ahead
+            .borrow()
+            .iter()
+            .find(conflicts)
+            .map(|entry| entry.label);
+        if let Some(hoisted) = hoisted {
+            comm.engine().fail(format_args!(
+                "{hoisted} was started early, but {label} is written before it and could match the same messages.\n      \
+                 Add `hoist = false` to the attribute on the function that holds the first."
+            ));
+        }
+    }
+}

@@ -1,0 +1,29 @@
+//! Point-to-point transfers, as the directives call them.
+//!
+//! A plain directive is `run`: a start and then a wait, the same two that the attribute moves apart.
+
+mod hoist;
+mod recv;
+mod request;
+mod send;
+
+pub use hoist::Hoist;
+pub(crate) use hoist::Hoists;
+pub use recv::{RecvCall, Staged, recv};
+pub use request::Request;
+pub use send::{SendCall, send};
+
+use crate::element::{Element, Scalar};
+use crate::engine::{Envelope, Key, Label};
+
+#[inline]
+fn envelope<T: Element>(key: Key, named_peer: usize, label: Label) -> Envelope {
+    let scalar = Scalar::of::<T>();
+    Envelope {
+        key,
+        named_peer: named_peer as u32,
+        signature: scalar.fingerprint,
+        scalar,
+        label,
+    }
+}

@@ -1,0 +1,159 @@
+//! The owner's handle on an operation in flight.
+
+use std::marker::PhantomData;
+
+use crate::bytes::Byte;
+use crate::comm::Comm;
+use crate::engine::{Arrival, OpId};
+
+/// An operation that is waited for at the latest when this is dropped.
+pub(crate) struct Pending {
+    pub(crate) comm: Comm,
+    /// `None` if there was nothing to wait for, or once it has been collected.
+    op: Option<OpId>,
+}
+
+impl Pending {
+    #[inline]
+    pub(crate) fn new(comm: Comm, op: Option<OpId>) -> Self {
+        Self { comm, op }
+    }
+
+    #[inline]
+    pub(crate) fn is_null(&self) -> bool {
+        self.op.is_none()
+    }
+
+    #[inline]
+    pub(crate) fn test(&self) -> bool {
+        self.op
+            .is_none_or(|op| self.comm.engine().enter().is_done(op))
+    }
+
+    /// Waits, and shows `read` the outcome and whatever landed in the heap. Like every wait, it
+    /// sends what has been gathered.
+    #[inline]
+    #[track_caller]
+    pub(crate) fn wait<R>(&mut self, read: impl FnOnce(Arrival, &[Byte]) -> R) -> Option<R> {
+        let mut core = self.comm.engine().enter();
+        let Some(op) = self.op.take() else {
+            core.flush();
+            return None;
+        };
+        core.wait(op);
+        Some(core.collect(op, read))
+    }
+
+    /// What a drop does: waits, unless a panic is unwinding, and says whether it did.
+    #[inline]
+    fn may_wait(&mut self) -> bool {
+        let engine = self.comm.engine();
+        if !std::thread::panicking() {
+            return engine.is_open();
+        }
+        if let Some(op) = self.op.take() {
+            engine.unwind_from(op);
+        }
+        false
+    }
+}
+
+impl Drop for Pending {
+    #[inline]
+    fn drop(&mut self) {
+        if self.op.is_some() && self.may_wait() {
+            self.wait(|_, _| ());
+        }
+    }
+}
+
+/// Where a receive writes what its wildcards matched.
+#[derive(Default)]
+pub(crate) struct Matched<'a> {
+    pub(crate) source: Option<&'a mut usize>,
+    pub(crate) tag: Option<&'a mut u32>,
+}
+
+impl Matched<'_> {
+    #[inline]
+    pub(crate) fn write(&mut self, comm: &Comm, arrival: Arrival) {
+        if let Some(source) = self.source.take() {
+            *source = comm.member_at(arrival.source);
+        }
+        if let Some(tag) = self.tag.take() {
+            *tag = arrival.tag;
+        }
+    }
+}
+
+/// The last step of an operation, given what landed in the heap. It runs inside the engine, so it
+/// must not communicate. Until then it keeps alive what it captures.
+pub(crate) type Finish<'a> = Box<dyn FnOnce(&[Byte]) + 'a>;
+
+/// An operation that holds its buffers until it is waited for or dropped.
+#[must_use = "dropping a request waits for it"]
+pub struct Request<'a> {
+    pending: Pending,
+    matched: Matched<'a>,
+    finish: Option<Finish<'a>>,
+    buffers: PhantomData<&'a mut ()>,
+}
+
+impl<'a> Request<'a> {
+    #[inline]
+    pub(crate) fn new(comm: Comm, op: Option<OpId>) -> Self {
+        Self {
+            pending: Pending::new(comm, op),
+            matched: Matched::default(),
+            finish: None,
+            buffers: PhantomData,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn reporting(mut self, matched: Matched<'a>) -> Self {
+        self.matched = matched;
+        self
+    }
+
+    pub(crate) fn then(mut self, finish: impl FnOnce(&[Byte]) + 'a) -> Self {
+        self.finish = Some(Box::new(finish));
+        self
+    }
+
+    /// Whether a wait would return at once. It does not poll.
+    #[inline]
+    pub fn test(&self) -> bool {
+        self.pending.test()
+    }
+
+    /// Blocks until the operation is complete.
+    #[inline]
+    #[track_caller]
+    pub fn wait(mut self) {
+        self.complete();
+    }
+
+    #[inline]
+    #[track_caller]
+    fn complete(&mut self) {
+        let arrival = self.pending.wait(|arrival, bytes| {
+            if let Some(finish) = self.finish.take() {
+                finish(bytes);
+            }
+            arrival
+        });
+        if let Some(arrival) = arrival {
+            self.matched.write(&self.pending.comm, arrival);
+        }
+    }
+}
+
+impl Drop for Request<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        if !self.pending.is_null() && self.pending.may_wait() {
+            self.complete();
+        }
+    }
+}

@@ -1,0 +1,114 @@
+//! Transports move bytes between ranks. They know nothing of tags, types or matching.
+
+#[cfg(feature = "mpi")]
+pub(crate) mod mpi;
+pub(crate) mod threads;
+
+use std::time::Duration;
+
+use crate::bytes::{Bytes, Span};
+use crate::failure::Failure;
+
+/// A rank of the whole job, as opposed to a rank of one communicator.
+pub(crate) type Rank = u32;
+
+/// Payloads between two ranks on one lane pair up in the order that each side posts them.
+pub(crate) type Lane = u32;
+
+/// Names a posted payload until a poll reports it complete.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Ticket(usize);
+
+/// The engine's own name for a payload.
+pub(crate) type Token = usize;
+
+/// No frame is longer than this.
+pub(crate) const LONGEST_FRAME: usize = 128 << 10;
+
+/// How traffic between two ranks is cut up. Both ranks get the same answer.
+#[derive(Clone, Copy)]
+pub(crate) struct Limits {
+    /// The longest message that travels inside a frame.
+    pub(crate) inline: usize,
+    /// The length at which a frame leaves without waiting for more records.
+    pub(crate) frame: usize,
+}
+
+/// What a rank that has found nothing to do knows about its wait.
+#[derive(Clone, Copy)]
+pub(crate) struct Lull {
+    /// How long nothing has happened.
+    pub(crate) quiet: Duration,
+    /// Whether only another rank can change anything: no timer of the engine's is running.
+    pub(crate) settled: bool,
+}
+
+pub(crate) trait Transport: Send {
+    fn limits(&self, peer: Rank) -> Limits;
+
+    /// Lanes are numbered below two to this power.
+    fn lane_bits(&self) -> u32;
+
+    /// An empty frame to fill.
+    fn blank_frame(&mut self) -> Bytes;
+
+    /// Never blocks. Frames from one rank to another arrive in order.
+    fn send_frame(&mut self, peer: Rank, frame: Bytes);
+
+    /// Makes progress, adds watched payloads that have moved to `done`, and returns the next frame
+    /// to arrive, which must be handed back before the next call.
+    fn poll(&mut self, done: &mut Vec<Token>) -> Option<(Rank, Bytes)>;
+
+    fn return_frame(&mut self, frame: Bytes);
+
+    /// Whether frames have yet to leave this rank.
+    fn has_backlog(&self) -> bool;
+
+    /// # Safety
+    /// `data` stays alive and unchanged until a poll reports it or the transport stops.
+    unsafe fn send_payload(&mut self, peer: Rank, lane: Lane, data: Span) -> Ticket;
+
+    /// # Safety
+    /// `room` stays alive and otherwise unused until a poll reports it or the transport stops.
+    unsafe fn receive_payload(&mut self, peer: Rank, lane: Lane, room: Span) -> Ticket;
+
+    /// Has polls report the payload. It moves whether watched or not, so a receive is watched only
+    /// once its header has shown that the lengths agree: a mismatch is the engine's to report.
+    fn watch(&mut self, ticket: Ticket, token: Token);
+
+    /// Gives the processor to others for a while.
+    fn idle(&mut self, lull: Lull);
+
+    /// Says that the program is looking for a message without waiting for one.
+    fn probing(&mut self) {}
+
+    /// Whether another rank has ended the job.
+    fn job_failed(&self) -> bool;
+
+    /// Stops, and ends the job on every rank. If this returns, no posted memory is in use.
+    fn fail(&mut self, failure: Option<Failure>);
+
+    /// Stops after all ranks have finished. No posted memory is in use afterwards.
+    fn close(&mut self);
+}
+
+/// Frames kept for their capacity.
+#[derive(Default)]
+struct SpareFrames(Vec<Bytes>);
+
+impl SpareFrames {
+    const MOST: usize = 64;
+
+    #[inline]
+    fn take(&mut self) -> Bytes {
+        self.0.pop().unwrap_or_default()
+    }
+
+    #[inline]
+    fn give(&mut self, mut frame: Bytes) {
+        if self.0.len() < Self::MOST {
+            frame.clear();
+            self.0.push(frame);
+        }
+    }
+}

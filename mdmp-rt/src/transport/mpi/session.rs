@@ -1,0 +1,104 @@
+//! Starting and ending MPI.
+
+use std::ffi::{c_int, c_void};
+use std::ptr::null_mut;
+use std::time::Duration;
+
+use mpi::environment::{self, Threading, Universe};
+use mpi::ffi;
+
+use crate::failure::Failure;
+
+/// A use of MPI. Dropping it finalises MPI if it also started it.
+pub(crate) struct Session(#[expect(dead_code, reason = "held for its drop")] Option<Universe>);
+
+impl Session {
+    /// Initialises MPI, or attaches to it. `threaded` asks that other threads may call it too.
+    pub(crate) fn open(threaded: bool) -> Result<Self, &'static str> {
+        if environment::is_finalized() {
+            return Err(
+                "MPI has been finalised, and a process can start it only once. To call `mdmp::run` \
+                 several times, initialise MPI first with `mdmp::mpi::initialize_with_threading`.",
+            );
+        }
+        let level = if threaded {
+            Threading::Multiple
+        } else {
+            Threading::Funneled
+        };
+        let universe = environment::initialize_with_threading(level);
+        if !is_main_thread() && environment::threading_support() < Threading::Serialized {
+            return Err(
+                "MPI was initialised on another thread, at a level that keeps it to that thread.",
+            );
+        }
+        Ok(Self(universe.map(|(universe, _)| universe)))
+    }
+}
+
+pub(crate) fn is_running() -> bool {
+    environment::is_initialized() && !environment::is_finalized()
+}
+
+pub(crate) fn is_main_thread() -> bool {
+    let mut flag = 0;
+    // SAFETY: the call only writes the flag.
+    unsafe { ffi::MPI_Is_thread_main(&raw mut flag) };
+    flag != 0
+}
+
+/// "Open MPI v4.1.4" or "MPICH Version: 4.0.2".
+pub(crate) fn library_name() -> String {
+    let version = environment::library_version().unwrap_or_default();
+    let first = version.split([',', '\n', '\0']).next().unwrap_or_default();
+    first.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// Reports the failure and ends every process of the job.
+pub(crate) fn abort(failure: &Failure) -> ! {
+    failure.print();
+    let _ = std::io::Write::flush(&mut std::io::stdout());
+    if is_running() {
+        // Launchers drop output that they have not yet forwarded when the abort reaches them.
+        std::thread::sleep(Duration::from_millis(100));
+        // SAFETY: MPI is running, and the call has no other precondition.
+        unsafe { ffi::MPI_Abort(ffi::RSMPI_COMM_WORLD, failure.exit_code()) };
+    }
+    std::process::exit(failure.exit_code())
+}
+
+/// Has `MPI_Finalize` call `hook` first, while MPI still works. The standard gives that meaning to
+/// an attribute of `MPI_COMM_SELF`. `hook` must not unwind.
+pub(crate) fn on_finalize(hook: fn()) {
+    unsafe extern "C" fn run(
+        _: ffi::MPI_Comm,
+        _: c_int,
+        hook: *mut c_void,
+        _: *mut c_void,
+    ) -> c_int {
+        // SAFETY: the attribute's value is the function that `on_finalize` stored.
+        let hook = unsafe { std::mem::transmute::<*mut c_void, fn()>(hook) };
+        hook();
+        0
+    }
+    let mut key = 0;
+    // SAFETY: MPI is running, and both callbacks have the signatures that it expects.
+    unsafe {
+        ffi::MPI_Comm_create_keyval(Some(do_not_copy), Some(run), &raw mut key, null_mut());
+        ffi::MPI_Comm_set_attr(ffi::RSMPI_COMM_SELF, key, hook as *mut c_void);
+    }
+}
+
+/// Keeps an attribute from passing to a duplicate of its communicator.
+pub(super) unsafe extern "C" fn do_not_copy(
+    _: ffi::MPI_Comm,
+    _: c_int,
+    _: *mut c_void,
+    _: *mut c_void,
+    _: *mut c_void,
+    copied: *mut c_int,
+) -> c_int {
+    // SAFETY: MPI passes a flag to write.
+    unsafe { copied.write(0) };
+    0
+}

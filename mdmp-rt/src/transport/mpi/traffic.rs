@@ -1,0 +1,363 @@
+//! Frames and payloads over two private communicators.
+
+use std::collections::VecDeque;
+use std::ffi::c_int;
+use std::mem::MaybeUninit;
+use std::time::Duration;
+
+use mpi::environment::{Threading, threading_support};
+use mpi::ffi::{self, MPI_Request, MPI_Status};
+use slab::Slab;
+
+use super::communicator::{Communicator, greatest_tag};
+use super::session::abort;
+use crate::bytes::{Bytes, Span};
+use crate::failure::Failure;
+use crate::transport::{
+    LONGEST_FRAME, Lane, Limits, Lull, Rank, SpareFrames, Ticket, Token, Transport,
+};
+
+/// MPI counts in `int`, and Open MPI 4 has no large-count calls.
+const LONGEST_CHUNK: usize = 1 << 30;
+/// How many requests a poll tests, so that it costs the same however many are in flight.
+const WINDOW: usize = 15;
+
+/// On one node a second message is cheap, and a copy is not.
+const NEAR: Limits = Limits {
+    inline: 2 << 10,
+    frame: LONGEST_FRAME,
+};
+/// Across a network it is the other way round. Frames stay below Open MPI's eager limit for TCP.
+const FAR: Limits = Limits {
+    inline: 62 << 10,
+    frame: 63 << 10,
+};
+
+pub(crate) struct Mpi {
+    /// Taken when the transport closes.
+    communicators: Option<[Communicator; 2]>,
+    frames: ffi::MPI_Comm,
+    payloads: ffi::MPI_Comm,
+    near: Vec<Rank>,
+    lane_bits: u32,
+    /// Where the next frame lands. Empty while the engine reads one.
+    landing: Bytes,
+    listener: Option<MPI_Request>,
+    spare: SpareFrames,
+    posted: Slab<Payload>,
+    watched: VecDeque<(MPI_Request, Watched)>,
+    backlog: usize,
+}
+
+// SAFETY: MPI's handles work on any thread. The engine lets a second thread in only if
+// `allows_threads`.
+unsafe impl Send for Mpi {}
+
+struct Payload {
+    /// The requests of its chunks, until they are watched.
+    first: MPI_Request,
+    rest: Vec<MPI_Request>,
+    unfinished: usize,
+    token: Option<Token>,
+}
+
+enum Watched {
+    Frame(Bytes),
+    Chunk(Ticket),
+}
+
+fn null_request() -> MPI_Request {
+    // SAFETY: a constant.
+    unsafe { ffi::RSMPI_REQUEST_NULL }
+}
+
+impl Mpi {
+    /// Collective over `base`.
+    pub(crate) fn new(base: &Communicator, shared_memory: bool) -> Self {
+        let communicators = [base.private_duplicate(), base.private_duplicate()];
+        Self {
+            frames: communicators[0].raw(),
+            payloads: communicators[1].raw(),
+            near: if shared_memory {
+                communicators[0].ranks_on_this_node()
+            } else {
+                vec![base.rank()]
+            },
+            communicators: Some(communicators),
+            lane_bits: (greatest_tag() + 1).ilog2(),
+            landing: Bytes::with_capacity(LONGEST_FRAME),
+            listener: None,
+            spare: SpareFrames::default(),
+            posted: Slab::new(),
+            watched: VecDeque::new(),
+            backlog: 0,
+        }
+    }
+
+    pub(crate) fn allows_threads() -> bool {
+        threading_support() == Threading::Multiple
+    }
+
+    /// # Safety
+    /// `data` stays alive and unchanged until the request completes.
+    #[inline]
+    unsafe fn isend(communicator: ffi::MPI_Comm, peer: Rank, tag: u32, data: Span) -> MPI_Request {
+        let mut request = null_request();
+        let (len, peer, tag) = (data.len as c_int, peer.cast_signed(), tag.cast_signed());
+        // SAFETY: the caller's promise.
+        unsafe {
+            ffi::MPI_Isend(
+                data.ptr.cast(),
+                len,
+                ffi::RSMPI_UINT8_T,
+                peer,
+                tag,
+                communicator,
+                &raw mut request,
+            )
+        };
+        request
+    }
+
+    /// # Safety
+    /// `room` stays alive and otherwise unused until the request completes.
+    #[inline]
+    unsafe fn irecv(communicator: ffi::MPI_Comm, peer: c_int, tag: u32, room: Span) -> MPI_Request {
+        let mut request = null_request();
+        let (len, tag) = (room.len as c_int, tag.cast_signed());
+        // SAFETY: the caller's promise.
+        unsafe {
+            ffi::MPI_Irecv(
+                room.ptr.cast(),
+                len,
+                ffi::RSMPI_UINT8_T,
+                peer,
+                tag,
+                communicator,
+                &raw mut request,
+            )
+        };
+        request
+    }
+
+    fn post(&mut self, span: Span, start: impl Fn(Span) -> MPI_Request) -> Ticket {
+        let chunk = |at: usize| start(span.part(at, LONGEST_CHUNK.min(span.len - at)));
+        let first = chunk(0);
+        let rest: Vec<_> = (LONGEST_CHUNK..span.len)
+            .step_by(LONGEST_CHUNK)
+            .map(chunk)
+            .collect();
+        Ticket(self.posted.insert(Payload {
+            first,
+            unfinished: 1 + rest.len(),
+            rest,
+            token: None,
+        }))
+    }
+
+    /// The receive for the next frame. It is posted as late as this to stay off the path from one
+    /// message to its reply.
+    #[inline]
+    fn listen(&mut self) -> MPI_Request {
+        *self.listener.get_or_insert_with(|| {
+            let room = Span {
+                ptr: self.landing.as_mut_ptr(),
+                len: self.landing.capacity(),
+            };
+            // SAFETY: `landing` is left alone until this request completes or is cancelled.
+            unsafe { Self::irecv(self.frames, ffi::RSMPI_ANY_SOURCE, 0, room) }
+        })
+    }
+
+    /// Tests the listener and a window of the watched requests in one call, since each call makes
+    /// MPI poll its devices. Returns the listener's status if it is complete.
+    fn test_window(&mut self, listener: MPI_Request, done: &mut Vec<Token>) -> Option<MPI_Status> {
+        let window = self.watched.len().min(WINDOW);
+        let mut requests = [listener; 1 + WINDOW];
+        for (slot, (request, _)) in requests[1..].iter_mut().zip(&self.watched) {
+            *slot = *request;
+        }
+        let (mut count, mut indices) = (0, [0; 1 + WINDOW]);
+        let mut statuses = [MaybeUninit::<MPI_Status>::uninit(); 1 + WINDOW];
+        // SAFETY: the requests are live, and each array has room for all of them.
+        unsafe {
+            let (requests, statuses) = (requests.as_mut_ptr(), statuses.as_mut_ptr().cast());
+            ffi::MPI_Testsome(
+                1 + window as c_int,
+                requests,
+                &raw mut count,
+                indices.as_mut_ptr(),
+                statuses,
+            );
+        }
+        if count == 0 && window == self.watched.len() {
+            return None;
+        }
+        for &request in &requests[1..=window] {
+            let (_, watched) = self.watched.pop_front().expect("inside the window");
+            if request == null_request() {
+                self.finish(watched, done);
+            } else {
+                self.watched.push_back((request, watched));
+            }
+        }
+        let at = indices[..count as usize]
+            .iter()
+            .position(|&index| index == 0)?;
+        // SAFETY: MPI wrote a status for each completed request.
+        Some(unsafe { statuses[at].assume_init() })
+    }
+
+    fn finish(&mut self, watched: Watched, done: &mut Vec<Token>) {
+        match watched {
+            Watched::Frame(frame) => {
+                self.backlog -= 1;
+                self.spare.give(frame);
+            }
+            Watched::Chunk(ticket) => {
+                self.posted[ticket.0].unfinished -= 1;
+                if self.posted[ticket.0].unfinished == 0 {
+                    done.extend(self.posted.remove(ticket.0).token);
+                }
+            }
+        }
+    }
+}
+
+/// Returns the status if the request is complete, which spends it.
+#[inline]
+fn test(mut request: MPI_Request) -> Option<MPI_Status> {
+    let (mut flag, mut status) = (0, MaybeUninit::<MPI_Status>::zeroed());
+    // SAFETY: the request is live, and a status is plain integers.
+    unsafe {
+        ffi::MPI_Test(&raw mut request, &raw mut flag, status.as_mut_ptr());
+        (flag != 0).then(|| status.assume_init())
+    }
+}
+
+impl Transport for Mpi {
+    fn limits(&self, peer: Rank) -> Limits {
+        if self.near.binary_search(&peer).is_ok() {
+            NEAR
+        } else {
+            FAR
+        }
+    }
+
+    fn lane_bits(&self) -> u32 {
+        self.lane_bits
+    }
+
+    fn blank_frame(&mut self) -> Bytes {
+        self.spare.take()
+    }
+
+    fn send_frame(&mut self, peer: Rank, frame: Bytes) {
+        // SAFETY: the frame is kept until its request completes.
+        let request = unsafe { Self::isend(self.frames, peer, 0, Span::reading(&frame)) };
+        if test(request).is_some() {
+            self.spare.give(frame);
+        } else {
+            self.backlog += 1;
+            self.watched.push_back((request, Watched::Frame(frame)));
+        }
+    }
+
+    fn poll(&mut self, done: &mut Vec<Token>) -> Option<(Rank, Bytes)> {
+        let listener = self.listen();
+        let status = if self.watched.is_empty() {
+            test(listener)
+        } else {
+            self.test_window(listener, done)
+        }?;
+        self.listener = None;
+        let (mut len, mut frame) = (0, std::mem::take(&mut self.landing));
+        // SAFETY: the status is that of a receive into the frame's capacity.
+        unsafe {
+            ffi::MPI_Get_count(&raw const status, ffi::RSMPI_UINT8_T, &raw mut len);
+            frame.set_len(len as usize);
+        }
+        Some((status.MPI_SOURCE.cast_unsigned(), frame))
+    }
+
+    fn return_frame(&mut self, frame: Bytes) {
+        self.landing = frame;
+    }
+
+    fn has_backlog(&self) -> bool {
+        self.backlog > 0
+    }
+
+    unsafe fn send_payload(&mut self, peer: Rank, lane: Lane, data: Span) -> Ticket {
+        let payloads = self.payloads;
+        // SAFETY: the caller's promise.
+        self.post(data, |chunk| unsafe {
+            Self::isend(payloads, peer, lane, chunk)
+        })
+    }
+
+    unsafe fn receive_payload(&mut self, peer: Rank, lane: Lane, room: Span) -> Ticket {
+        let payloads = self.payloads;
+        // SAFETY: the caller's promise.
+        self.post(room, |chunk| unsafe {
+            Self::irecv(payloads, peer.cast_signed(), lane, chunk)
+        })
+    }
+
+    fn watch(&mut self, ticket: Ticket, token: Token) {
+        let payload = &mut self.posted[ticket.0];
+        payload.token = Some(token);
+        let requests = [payload.first].into_iter().chain(payload.rest.drain(..));
+        self.watched
+            .extend(requests.map(|request| (request, Watched::Chunk(ticket))));
+    }
+
+    fn idle(&mut self, lull: Lull) {
+        // Ranks may outnumber cores. A nap adds under 1% to a wait that has already lasted so long.
+        if lull.settled && self.watched.is_empty() && lull.quiet > Duration::from_millis(20) {
+            std::thread::sleep(Duration::from_micros(100));
+        } else if lull.quiet > Duration::from_micros(20) {
+            std::thread::yield_now();
+        }
+    }
+
+    fn job_failed(&self) -> bool {
+        // A failure elsewhere kills this process.
+        false
+    }
+
+    fn fail(&mut self, failure: Option<Failure>) {
+        abort(&failure.unwrap_or_else(|| Failure::of_job("the job has failed.")));
+    }
+
+    fn close(&mut self) {
+        // Nothing is in transit, so what remains are receives that no message will match.
+        let receives = self
+            .posted
+            .drain()
+            .flat_map(|payload| [payload.first].into_iter().chain(payload.rest));
+        for mut request in receives.chain(self.listener.take()) {
+            // SAFETY: the request is live; a cancelled one completes without help.
+            unsafe {
+                ffi::MPI_Cancel(&raw mut request);
+                ffi::MPI_Wait(&raw mut request, ffi::RSMPI_STATUS_IGNORE);
+            }
+        }
+        self.communicators
+            .take()
+            .into_iter()
+            .flatten()
+            .for_each(Communicator::free);
+    }
+}
+
+impl Drop for Mpi {
+    fn drop(&mut self) {
+        if self.communicators.is_some() {
+            // Unreachable while the registry keeps open engines; MPI would go on using our buffers.
+            abort(&Failure::of_job(
+                "an engine was dropped while MPI was using it.",
+            ));
+        }
+    }
+}

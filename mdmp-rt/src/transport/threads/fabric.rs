@@ -1,0 +1,194 @@
+//! What the threads of one job share: a mailbox each, and the job's fate.
+
+use std::collections::VecDeque;
+use std::collections::hash_map::Entry;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::Duration;
+
+use rustc_hash::FxHashMap;
+
+use super::handover::{Handover, Side};
+use super::shuffle::Shuffle;
+use crate::bytes::Bytes;
+use crate::failure::Failure;
+use crate::transport::{Lane, Rank, Ticket};
+
+/// No user code runs under these locks, so their data is whole even after a panic.
+pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub(crate) struct Fabric {
+    ports: Box<[Port]>,
+    failure: OnceLock<Failure>,
+    /// Locked before any mailbox.
+    shuffle: Option<Mutex<Shuffle>>,
+}
+
+/// Payloads that only one side has posted, oldest first.
+type Halves = (Side, VecDeque<Arc<Handover>>);
+
+#[derive(Default)]
+#[repr(align(128))]
+struct Port {
+    /// Set with the mailbox locked; read without, so that an empty poll takes no lock.
+    news: AtomicBool,
+    mailbox: Mutex<Mailbox>,
+    bell: Condvar,
+    halves: Mutex<FxHashMap<(Rank, Lane), Halves>>,
+}
+
+#[derive(Default)]
+struct Mailbox {
+    mail: Mail,
+    asleep: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Mail {
+    pub(super) frames: VecDeque<(Rank, Bytes)>,
+    /// Payloads that may be ready to copy, or done.
+    pub(super) changed: VecDeque<Ticket>,
+}
+
+impl Mail {
+    pub(super) fn is_empty(&self) -> bool {
+        self.frames.is_empty() && self.changed.is_empty()
+    }
+}
+
+impl Fabric {
+    pub(crate) fn new(size: usize, seed: Option<u64>) -> Self {
+        Self {
+            ports: (0..size).map(|_| Port::default()).collect(),
+            failure: OnceLock::new(),
+            shuffle: seed.map(|seed| Mutex::new(Shuffle::new(size, seed))),
+        }
+    }
+
+    /// Records the failure unless there is an earlier one, and wakes every rank to see it.
+    pub(crate) fn fail(&self, failure: Failure) {
+        if cfg!(panic = "abort") {
+            // Nothing will unwind to the place that reports.
+            failure.exit();
+        }
+        if self.failure.set(failure).is_ok() {
+            for port in &self.ports {
+                port.notify(|_| {});
+            }
+        }
+    }
+
+    pub(crate) fn failure(&self) -> Option<&Failure> {
+        self.failure.get()
+    }
+
+    pub(super) fn has_failed(&self) -> bool {
+        self.failure.get().is_some()
+    }
+
+    pub(super) fn is_shuffled(&self) -> bool {
+        self.shuffle.is_some()
+    }
+
+    pub(super) fn send(&self, from: Rank, to: Rank, frame: Bytes) {
+        match &self.shuffle {
+            Some(shuffle) => lock(shuffle).hold(from, to, frame),
+            None => self.deliver()(from, to, frame),
+        }
+    }
+
+    /// Moves the rank's mail into `into`, which holds no frames.
+    pub(super) fn collect(&self, rank: Rank, into: &mut Mail) {
+        if let Some(shuffle) = &self.shuffle {
+            lock(shuffle).release_overdue(self.deliver());
+        }
+        let port = &self.ports[rank as usize];
+        if port.news.load(Ordering::Acquire) {
+            let mut mailbox = lock(&port.mailbox);
+            port.news.store(false, Ordering::Relaxed);
+            std::mem::swap(&mut mailbox.mail.frames, &mut into.frames);
+            into.changed.append(&mut mailbox.mail.changed);
+        }
+    }
+
+    /// Tells a rank that one of its payloads has changed.
+    pub(super) fn ring(&self, rank: Rank, ticket: Ticket) {
+        let _shuffle = self.shuffle.as_ref().map(|shuffle| {
+            let mut shuffle = lock(shuffle);
+            shuffle.resume(rank);
+            shuffle
+        });
+        self.ports[rank as usize].notify(|mail| mail.changed.push_back(ticket));
+    }
+
+    /// Sleeps until there is news for the rank, or for `nap`.
+    pub(super) fn sleep(&self, rank: Rank, nap: Duration) {
+        let port = &self.ports[rank as usize];
+        if let Some(shuffle) = &self.shuffle {
+            let mut shuffle = lock(shuffle);
+            if !port.news.load(Ordering::Acquire) {
+                shuffle.stall(rank, self.deliver());
+            }
+        }
+        let mut mailbox = lock(&port.mailbox);
+        if !port.news.load(Ordering::Acquire) {
+            mailbox.asleep = true;
+            let woken = port.bell.wait_timeout(mailbox, nap);
+            woken.unwrap_or_else(PoisonError::into_inner).0.asleep = false;
+        }
+    }
+
+    pub(super) fn hurry(&self, rank: Rank) {
+        if let Some(shuffle) = &self.shuffle {
+            lock(shuffle).release_to(rank, self.deliver());
+        }
+    }
+
+    pub(super) fn retire(&self, rank: Rank) {
+        if let Some(shuffle) = &self.shuffle {
+            lock(shuffle).stall(rank, self.deliver());
+        }
+    }
+
+    fn deliver(&self) -> impl Fn(Rank, Rank, Bytes) {
+        |from, to, frame| {
+            self.ports[to as usize].notify(|mail| mail.frames.push_back((from, frame)))
+        }
+    }
+
+    /// The handover that this side's next payload on the lane shares with the other side's.
+    pub(super) fn meet(&self, from: Rank, to: Rank, lane: Lane, side: Side) -> Arc<Handover> {
+        let mut halves = lock(&self.ports[to as usize].halves);
+        match halves.entry((from, lane)) {
+            Entry::Occupied(mut entry) if entry.get().0 != side => {
+                let waiting = &mut entry.get_mut().1;
+                let handover = waiting.pop_front().expect("empty queues are removed");
+                if waiting.is_empty() {
+                    entry.remove();
+                }
+                handover
+            }
+            entry => {
+                let handover = Arc::default();
+                let (_, waiting) = entry.or_insert_with(|| (side, VecDeque::new()));
+                waiting.push_back(Arc::clone(&handover));
+                handover
+            }
+        }
+    }
+}
+
+impl Port {
+    fn notify(&self, add: impl FnOnce(&mut Mail)) {
+        let mut mailbox = lock(&self.mailbox);
+        add(&mut mailbox.mail);
+        self.news.store(true, Ordering::Release);
+        let asleep = std::mem::take(&mut mailbox.asleep);
+        drop(mailbox);
+        if asleep {
+            self.bell.notify_one();
+        }
+    }
+}

@@ -1,0 +1,88 @@
+//! `MDMP_SEED`: delays and reorders frames, the same way on every run.
+//!
+//! Frames are held until every rank is blocked. The job's state is then a function of the
+//! deliveries so far and not of timing, so a seeded choice of the next one replays exactly.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::time::{Duration, Instant};
+
+use crate::bytes::Bytes;
+use crate::transport::Rank;
+
+/// A rank that blocks outside mdmp never stalls here, so frames are not held for ever.
+const PATIENCE: Duration = Duration::from_millis(100);
+
+pub(super) struct Shuffle {
+    /// By receiver and sender. Each pair keeps its order, as on any transport.
+    held: BTreeMap<(Rank, Rank), VecDeque<Bytes>>,
+    stalled: Vec<bool>,
+    running: usize,
+    random: fastrand::Rng,
+    waiting_since: Instant,
+}
+
+impl Shuffle {
+    pub(super) fn new(size: usize, seed: u64) -> Self {
+        Self {
+            held: BTreeMap::new(),
+            stalled: vec![false; size],
+            running: size,
+            random: fastrand::Rng::with_seed(seed),
+            waiting_since: Instant::now(),
+        }
+    }
+
+    pub(super) fn hold(&mut self, from: Rank, to: Rank, frame: Bytes) {
+        if self.held.is_empty() {
+            self.waiting_since = Instant::now();
+        }
+        self.held.entry((to, from)).or_default().push_back(frame);
+    }
+
+    pub(super) fn resume(&mut self, rank: Rank) {
+        if std::mem::take(&mut self.stalled[rank as usize]) {
+            self.running += 1;
+        }
+    }
+
+    pub(super) fn stall(&mut self, rank: Rank, deliver: impl Fn(Rank, Rank, Bytes)) {
+        if !std::mem::replace(&mut self.stalled[rank as usize], true) {
+            self.running -= 1;
+        }
+        if self.running == 0 {
+            let pairs = self.held.keys().copied().collect();
+            self.release_one(pairs, &deliver);
+        }
+    }
+
+    /// A rank that probes in a loop never blocks, so it gets its frames on request.
+    pub(super) fn release_to(&mut self, rank: Rank, deliver: impl Fn(Rank, Rank, Bytes)) {
+        let pairs = self.held.range((rank, 0)..=(rank, Rank::MAX));
+        self.release_one(pairs.map(|(&pair, _)| pair).collect(), &deliver);
+    }
+
+    pub(super) fn release_overdue(&mut self, deliver: impl Fn(Rank, Rank, Bytes)) {
+        if !self.held.is_empty() && self.waiting_since.elapsed() > PATIENCE {
+            for ((to, from), frames) in std::mem::take(&mut self.held) {
+                self.resume(to);
+                frames
+                    .into_iter()
+                    .for_each(|frame| deliver(from, to, frame));
+            }
+        }
+    }
+
+    fn release_one(&mut self, pairs: Vec<(Rank, Rank)>, deliver: &impl Fn(Rank, Rank, Bytes)) {
+        let Some((to, from)) = self.random.choice(pairs) else {
+            return;
+        };
+        let frames = self.held.get_mut(&(to, from)).expect("the pair is held");
+        let frame = frames.pop_front().expect("empty queues are removed");
+        if frames.is_empty() {
+            self.held.remove(&(to, from));
+        }
+        self.waiting_since = Instant::now();
+        self.resume(to);
+        deliver(from, to, frame);
+    }
+}
