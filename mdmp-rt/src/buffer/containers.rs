@@ -22,7 +22,7 @@ impl<T: Element> Buffer<One> for T {
     #[inline]
     fn input(&self) -> Input<'_, T> {
         Input {
-            data: Cow::Borrowed(std::slice::from_ref(self)),
+            data: Cow::Borrowed(&std::slice::from_ref(self)[..T::SCALARS.min(1)]),
             lone: Lone(true),
         }
     }
@@ -33,7 +33,7 @@ impl<T: Element> BufferMut<One> for T {
     #[inline]
     fn output(&mut self) -> Output<'_, T> {
         Output {
-            place: Place::Slice(std::slice::from_mut(self)),
+            place: Place::Slice(&mut std::slice::from_mut(self)[..T::SCALARS.min(1)]),
             lone: Lone(true),
         }
     }

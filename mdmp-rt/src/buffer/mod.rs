@@ -10,7 +10,7 @@ mod strided;
 use std::borrow::Cow;
 
 use crate::bytes::{Byte, bytes_of};
-use crate::element::{Element, unit};
+use crate::element::{Element, Scalar, unit};
 pub use relate::relate;
 
 /// Something to send from. `M` is inferred: it keeps the impls for wrappers and elements apart.
@@ -67,6 +67,16 @@ pub struct Output<'a, T: Element> {
 pub(crate) struct Lone(pub(crate) bool);
 
 impl Lone {
+    /// An empty array is an empty buffer of its items, but as one of many it is a value to count.
+    #[inline]
+    pub(crate) fn scalar<T: Element>(self) -> &'static Scalar {
+        if T::SCALARS == 0 && self.0 {
+            Scalar::of::<T::Scalar>()
+        } else {
+            Scalar::of::<T>()
+        }
+    }
+
     /// How many of what the user would call its elements a buffer of `len` has.
     fn items<T: Element>(self, len: usize) -> usize {
         if self.0 { T::ITEMS } else { len }

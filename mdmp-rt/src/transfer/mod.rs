@@ -13,12 +13,11 @@ pub use recv::{RecvCall, Staged, recv};
 pub use request::Request;
 pub use send::{SendCall, send};
 
-use crate::element::{Element, Scalar};
+use crate::element::Scalar;
 use crate::engine::{Envelope, Key, Label};
 
 #[inline]
-fn envelope<T: Element>(key: Key, named_peer: usize, label: Label) -> Envelope {
-    let scalar = Scalar::of::<T>();
+fn envelope(scalar: &'static Scalar, key: Key, named_peer: usize, label: Label) -> Envelope {
     Envelope {
         key,
         named_peer: named_peer as u32,

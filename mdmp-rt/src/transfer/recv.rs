@@ -8,7 +8,7 @@ use super::{Request, envelope};
 use crate::buffer::{Output, Place};
 use crate::bytes::Span;
 use crate::comm::{Comm, Origin, Sender, TagFilter, handle};
-use crate::element::{Element, unit};
+use crate::element::{Element, Scalar, unit};
 use crate::engine::{Envelope, Label, Landing, Length};
 
 /// The arguments of a receive.
@@ -67,6 +67,7 @@ impl<'s> RecvCall<'s> {
     where
         's: 'a,
     {
+        let scalar = output.lone.scalar::<T>();
         let landing = match output.place {
             Place::Slice(slice) => {
                 let len = slice.len().saturating_mul(unit::<T>());
@@ -76,22 +77,22 @@ impl<'s> RecvCall<'s> {
             #[cfg(feature = "ndarray")]
             Place::Strided(_) => {
                 // SAFETY: the heap is the engine's own.
-                let request = unsafe { self.post::<T>(Landing::Heap(length(&output))) };
+                let request = unsafe { self.post(scalar, Landing::Heap(length(&output))) };
                 let count = output.count();
                 // SAFETY: the engine has checked the message's type, length and values.
                 return request.then(move |bytes| unsafe { output.fill(bytes, count) });
             }
         };
         // SAFETY: the request borrows the memory until the receive is done.
-        unsafe { self.post::<T>(landing) }
+        unsafe { self.post(scalar, landing) }
     }
 
     /// # Safety
     /// As for [`Core::receive`](crate::engine::Core::receive), with the request as the guard.
     #[inline]
     #[track_caller]
-    unsafe fn post<T: Element>(self, landing: Landing) -> Request<'s> {
-        let op = self.envelope::<T>().map(|envelope| {
+    unsafe fn post(self, scalar: &'static Scalar, landing: Landing) -> Request<'s> {
+        let op = self.envelope(scalar).map(|envelope| {
             // SAFETY: the caller's promise.
             unsafe { self.comm.engine().enter_batch().receive(&envelope, landing) }
         });
@@ -102,7 +103,7 @@ impl<'s> RecvCall<'s> {
     #[inline]
     #[track_caller]
     pub fn stage<T: Element>(self, output: &Output<'_, T>) -> Staged<'s, T> {
-        let op = self.envelope::<T>().map(|envelope| {
+        let op = self.envelope(output.lone.scalar::<T>()).map(|envelope| {
             let mut core = self.comm.engine().enter_batch();
             // SAFETY: the heap is the engine's own.
             unsafe { core.receive(&envelope, Landing::Heap(length(output))) }
@@ -127,7 +128,7 @@ impl<'s> RecvCall<'s> {
     }
 
     #[inline]
-    fn envelope<T: Element>(&self) -> Option<Envelope> {
+    fn envelope(&self, scalar: &'static Scalar) -> Option<Envelope> {
         let pattern = self.comm.pattern(self.from, self.tag, self.label)?;
         self.comm
             .0
@@ -138,7 +139,7 @@ impl<'s> RecvCall<'s> {
         } else {
             0
         };
-        Some(envelope::<T>(pattern, named, self.label))
+        Some(envelope(scalar, pattern, named, self.label))
     }
 }
 

@@ -6,7 +6,7 @@ use super::hoist::{Direction, Hoist};
 use super::{Request, envelope};
 use crate::buffer::Input;
 use crate::comm::{Comm, Peer, handle};
-use crate::element::Element;
+use crate::element::{Element, Scalar};
 use crate::engine::{Channel, Envelope, Key, Label};
 
 /// The arguments of a send.
@@ -46,11 +46,13 @@ impl SendCall {
     #[inline]
     #[track_caller]
     pub unsafe fn start<T: Element>(self, input: Input<'_, T>) -> Request<'_> {
-        let op = self.envelope::<T>().and_then(|envelope| {
-            let mut core = self.comm.engine().enter_batch();
-            // SAFETY: the request borrows or owns the data until the send is done.
-            unsafe { core.send(&envelope, input.bytes(), input.message_len()) }
-        });
+        let op = self
+            .envelope(input.lone.scalar::<T>())
+            .and_then(|envelope| {
+                let mut core = self.comm.engine().enter_batch();
+                // SAFETY: the request borrows or owns the data until the send is done.
+                unsafe { core.send(&envelope, input.bytes(), input.message_len()) }
+            });
         let request = Request::new(self.comm, op);
         match input.data {
             Cow::Owned(packed) if op.is_some() => request.then(move |_| drop(packed)),
@@ -63,7 +65,7 @@ impl SendCall {
     #[track_caller]
     #[expect(clippy::needless_pass_by_value, reason = "it ends the borrow")]
     pub fn start_copied<T: Element>(self, input: Input<'_, T>) {
-        if let Some(envelope) = self.envelope::<T>() {
+        if let Some(envelope) = self.envelope(input.lone.scalar::<T>()) {
             let mut core = self.comm.engine().enter_batch();
             core.send_copy(&envelope, input.bytes(), input.message_len());
         }
@@ -92,10 +94,10 @@ impl SendCall {
     }
 
     #[inline]
-    fn envelope<T: Element>(&self) -> Option<Envelope> {
+    fn envelope(&self, scalar: &'static Scalar) -> Option<Envelope> {
         let to = self.to?;
         let key = self.key(to);
         self.comm.0.hoists.check_send(&self.comm, key, self.label);
-        Some(envelope::<T>(key, to, self.label))
+        Some(envelope(scalar, key, to, self.label))
     }
 }

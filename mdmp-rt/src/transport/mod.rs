@@ -22,9 +22,6 @@ pub(crate) struct Ticket(usize);
 /// The engine's own name for a payload.
 pub(crate) type Token = usize;
 
-/// No frame is longer than this.
-pub(crate) const LONGEST_FRAME: usize = 128 << 10;
-
 /// How traffic between two ranks is cut up. Both ranks get the same answer.
 #[derive(Clone, Copy)]
 pub(crate) struct Limits {

@@ -13,12 +13,12 @@ use super::communicator::{Communicator, greatest_tag};
 use super::session::abort;
 use crate::bytes::{Bytes, Span};
 use crate::failure::Failure;
-use crate::transport::{
-    LONGEST_FRAME, Lane, Limits, Lull, Rank, SpareFrames, Ticket, Token, Transport,
-};
+use crate::transport::{Lane, Limits, Lull, Rank, SpareFrames, Ticket, Token, Transport};
 
 /// MPI counts in `int`, and Open MPI 4 has no large-count calls.
 const LONGEST_CHUNK: usize = 1 << 30;
+/// The room that the receive for a frame offers.
+const LONGEST_FRAME: usize = 128 << 10;
 /// How many requests a poll tests, so that it costs the same however many are in flight.
 const WINDOW: usize = 15;
 

@@ -1,0 +1,26 @@
+//! The conformance suite. Without the feature `mpi` its cases run on threads. With it they run under
+//! the launcher that `MDMP_TEST_LAUNCHER` names, or else `mpirun`.
+
+mod allocations;
+mod buffers;
+mod communicators;
+mod harness;
+#[cfg(feature = "mpi")]
+mod interop;
+mod mistakes;
+mod point_to_point;
+mod starting;
+
+fn main() {
+    let groups = [
+        allocations::cases(),
+        buffers::cases(),
+        communicators::cases(),
+        #[cfg(feature = "mpi")]
+        interop::cases(),
+        mistakes::cases(),
+        point_to_point::cases(),
+        starting::cases(),
+    ];
+    harness::main(groups.into_iter().flatten().collect());
+}
