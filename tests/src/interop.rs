@@ -13,6 +13,9 @@ pub fn cases() -> Vec<Case> {
         case!(an_rsmpi_barrier_stands_inside_a_window).on(2..=4),
         case!(an_rsmpi_wildcard_takes_only_its_own).on(2..=4),
         case!(as_mpi_has_the_same_ranks),
+        case!(an_rsmpi_barrier_stands_inside_a_window)
+            .on(2..=2)
+            .with(&[("MDMP_PROGRESS", "poll")]),
         program!(from_mpi_works_without_run)
             .on(1..=3)
             .says(&["finalised"]),

@@ -27,6 +27,11 @@ pub fn cases() -> Vec<Case> {
         case!(large_into_small).fails_with(&["expects 5 × f64", "holds 20000 × f64"]),
         case!(small_into_large).fails_with(&["expects 20000 × f64", "holds 5 × f64"]),
         case!(larger_into_large).fails_with(&["expects 20000 × f64", "holds 2000000 × f64"]),
+        case!(larger_into_a_posted_receive)
+            .fails_with(&["expects 20000 × f64", "holds 30000 × f64"]),
+        case!(larger_into_a_posted_receive)
+            .with(&[("MDMP_PROGRESS", "poll")])
+            .fails_with(&["holds 30000 × f64"]),
         case!(half_an_element).fails_with(&["expects a multiple of 3 × f64", "holds 4 × f64"]),
         case!(send_to_rank_99).fails_with(&[
             "rank 0 of 2: send!",
@@ -124,6 +129,40 @@ fn small_into_large(comm: &Comm) {
 
 fn larger_into_large(comm: &Comm) {
     lengths(comm, 100 * LARGE, LARGE);
+}
+
+/// The excess must not reach the memory behind the buffer, even while the job is ending.
+fn larger_into_a_posted_receive(comm: &Comm) {
+    #[mdmp::distributed]
+    fn receive(comm: &Comm, inbox: &mut [f64], behind: &[f64]) {
+        recv!(comm, inbox, from = 0);
+        let intact = (0..200).all(|_| {
+            std::thread::sleep(Duration::from_millis(1));
+            #[cfg(feature = "mpi")]
+            let_mpi_progress();
+            std::hint::black_box(behind)
+                .iter()
+                .all(|&value| value == 0.0)
+        });
+        if !intact {
+            std::process::exit(0);
+        }
+    }
+    #[cfg(feature = "mpi")]
+    fn let_mpi_progress() {
+        use mdmp::mpi::traits::{Communicator, Source};
+        let _ = mdmp::mpi::topology::SimpleCommunicator::world()
+            .any_process()
+            .immediate_probe();
+    }
+    let mut memory = vec![comm.rank() as f64 - 1.0; LARGE * 3 / 2];
+    if comm.rank() == 0 {
+        std::thread::sleep(Duration::from_millis(20));
+        send!(comm, &memory, to = 1);
+    } else {
+        let (inbox, behind) = memory.split_at_mut(LARGE);
+        receive(comm, inbox, behind);
+    }
 }
 
 fn half_an_element(comm: &Comm) {

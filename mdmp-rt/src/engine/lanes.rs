@@ -1,11 +1,11 @@
 //! Which lane a payload takes.
 //!
-//! A *direct* lane belongs to one context and tag, so a receiver can post the payload's receive
-//! before it has seen the header. MPI's tags are too few for every stream to have one; the rest take
-//! *serial* lanes in turn, which only the header names.
+//! A *direct* lane belongs to one context, tag and class of length, so a receiver can post the
+//! payload's receive before it has seen the header. MPI's tags are too few for every stream to have
+//! one; the rest take *serial* lanes in turn, which only the header names.
 
 use super::envelope::Key;
-use crate::transport::Lane;
+use crate::transport::{CHUNK, Lane};
 
 #[derive(Clone, Copy)]
 pub(super) struct Lanes {
@@ -13,28 +13,39 @@ pub(super) struct Lanes {
     tag_bits: u32,
 }
 
+/// The room for a payload of `len` in which no chunk on the same direct lane can overflow.
+pub(super) fn ceiling(len: usize) -> usize {
+    if len <= CHUNK {
+        len.next_power_of_two()
+    } else {
+        len.next_multiple_of(CHUNK)
+    }
+}
+
 impl Lanes {
+    const CLASS_BITS: u32 = 5;
     /// Tags just below `u32::MAX` are as popular as small ones.
-    const TAG_SHIFT: u32 = 256;
+    const TAG_SHIFT: u32 = 16;
 
     pub(super) fn new(bits: u32) -> Self {
-        let direct_bits = bits - 1;
-        let context_bits = direct_bits / 3;
+        let stream_bits = bits - 1 - Self::CLASS_BITS;
+        let context_bits = stream_bits * 3 / 10;
         Self {
             context_bits,
-            tag_bits: direct_bits - context_bits,
+            tag_bits: stream_bits - context_bits,
         }
     }
 
-    pub(super) fn direct(self, key: Key) -> Option<Lane> {
+    pub(super) fn direct(self, key: Key, len: usize) -> Option<Lane> {
         let (context, tag) = (key.context.0, key.tag()?.wrapping_add(Self::TAG_SHIFT));
+        let class = ceiling(len).min(CHUNK).ilog2();
         (context >> self.context_bits == 0 && tag >> self.tag_bits == 0)
-            .then(|| context << self.tag_bits | tag)
+            .then(|| (context << self.tag_bits | tag) << Self::CLASS_BITS | class)
     }
 
     /// The lane of a peer's `serial`th payload without a direct one.
     pub(super) fn serial(self, serial: u32) -> Lane {
-        let first = 1 << (self.context_bits + self.tag_bits);
+        let first = 1 << (self.context_bits + self.tag_bits + Self::CLASS_BITS);
         first | (serial % first)
     }
 }
@@ -46,22 +57,47 @@ mod tests {
     use super::super::envelope::Context;
     use super::*;
 
+    fn key(context: u32, tag: u32) -> Key {
+        Key::new(Context(context), Some(0), Some(tag))
+    }
+
     #[test]
     fn no_two_streams_share_a_lane_within_the_fewest_tags_that_mpi_promises() {
         let lanes = Lanes::new(15);
         let mut seen = HashSet::new();
-        for context in 0..40 {
-            for tag in (0..3000).chain(u32::MAX - 3000..=u32::MAX) {
-                if let Some(lane) = lanes.direct(Key::new(Context(context), Some(0), Some(tag))) {
+        for context in 0..10 {
+            for tag in (0..300).chain(u32::MAX - 300..=u32::MAX) {
+                for lane in
+                    (11..=30).filter_map(|class| lanes.direct(key(context, tag), 1 << class))
+                {
                     assert!(lane <= 32767 && seen.insert(lane));
                 }
             }
         }
-        assert_eq!(seen.len(), 1 << 14);
+        assert_eq!(seen.len(), 20 << 9);
         for serial in 0..1 << 14 {
             let lane = lanes.serial(serial);
             assert!(lane <= 32767 && seen.insert(lane));
         }
         assert_eq!(lanes.serial(1 << 14), lanes.serial(0));
+    }
+
+    #[test]
+    fn no_chunk_on_a_lane_is_longer_than_a_room_posted_on_it() {
+        let lanes = Lanes::new(28);
+        let lengths: Vec<usize> = (11..33)
+            .flat_map(|bits| (1 << bits) - 1..=(1 << bits) + 1)
+            .collect();
+        for &expected in &lengths {
+            let last_room = (ceiling(expected) - 1) % CHUNK + 1;
+            assert_eq!(ceiling(expected).div_ceil(CHUNK), expected.div_ceil(CHUNK));
+            for &sent in &lengths {
+                let shared = lanes.direct(key(0, 0), sent) == lanes.direct(key(0, 0), expected);
+                assert!(
+                    !shared || sent.min(CHUNK) <= last_room,
+                    "{sent} into {expected}"
+                );
+            }
+        }
     }
 }

@@ -1,5 +1,6 @@
 //! One engine serves all the communicators of a rank: it matches, batches and keeps things moving.
 
+mod early;
 mod envelope;
 mod helper;
 mod inbox;
@@ -264,10 +265,12 @@ impl Drop for Entered<'_> {
         }
         if life != Life::Open {
             engine.retire(life);
-        } else if active
-            && !self.batching
-            && let Some(helper) = &*engine.helper.borrow()
-        {
+        } else if !self.batching {
+            let helper = engine.helper.borrow();
+            self.post_early(helper.is_some());
+            let Some(helper) = helper.as_ref().filter(|_| active) else {
+                return;
+            };
             engine.lent.set(true);
             // SAFETY: this guard is the rank's last use until `enter` reclaims the state.
             unsafe { engine.lease.lend() };

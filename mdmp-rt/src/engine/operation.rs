@@ -1,10 +1,11 @@
 //! An operation between its start and its wait.
 
+use super::early::Early;
 use super::envelope::Envelope;
 use super::task::TaskId;
 use crate::bytes::{Byte, Bytes, Span};
 use crate::element::{Element, unit};
-use crate::transport::{Rank, Ticket};
+use crate::transport::Rank;
 
 /// Names an operation until its owner collects it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,16 +26,6 @@ pub(super) enum Role {
     Send,
     Receive(Landing, Early),
     Task,
-}
-
-/// Whether a receive's payload was posted before its header arrived.
-#[derive(Clone, Copy)]
-pub(super) enum Early {
-    /// It expects an inline message, or has been matched.
-    Needless,
-    Posted(Ticket),
-    /// It may yet post a payload, so later receives of the same stream must not go first.
-    Deferred,
 }
 
 /// What a receive matched.

@@ -1,15 +1,14 @@
 //! The receiving side of the protocol.
 
-use std::collections::hash_map::Entry;
-
+use super::early::Early;
 use super::envelope::{Envelope, Key};
 use super::inbox::Notice;
-use super::operation::{Arrival, Early, Landing, Length, Op, OpId, Role};
+use super::operation::{Arrival, Landing, Length, Op, OpId, Role};
 use super::state::{Core, Flight};
 use super::task::TaskId;
 use super::wire::{Content, Header};
 use crate::bytes::{Byte, Bytes, Span};
-use crate::transport::{Lane, Rank, Ticket};
+use crate::transport::{LEAST_INLINE, Lane, Rank, Ticket};
 
 impl Core {
     /// Starts a receive.
@@ -39,35 +38,10 @@ impl Core {
             return op;
         }
         self.posted.push(envelope.key, op);
-        // No transport's limit is this low, which spares small receives the look-up.
-        if !matches!(landing.length(), Length::Exactly(len) if len <= 1 << 10) {
-            let early = self.post_early(op);
-            self.ops[op.0].role = Role::Receive(landing, early);
+        if !matches!(landing.length(), Length::Exactly(len) if len <= LEAST_INLINE) {
+            self.consider_early(op);
         }
         op
-    }
-
-    /// Posts the payload's receive ahead of its header where that is certain to take the right one.
-    /// The transport can then finish it while this rank is blocked in someone else's call.
-    fn post_early(&mut self, id: OpId) -> Early {
-        let op = &self.ops[id.0];
-        let key = op.envelope.key;
-        if op.envelope.scalar.size == 0 {
-            return Early::Needless;
-        }
-        if let (Length::Exactly(len), Some(peer)) = (op.landing().length(), key.peer()) {
-            let link = self.outbox.link(peer, &*self.transport);
-            if len <= self.outbox.get(link).limits.inline {
-                return Early::Needless;
-            }
-            let is_next = self.deferred.is_empty()
-                || !(0..Key::SHAPES).any(|shape| self.deferred.contains_key(&key.widened(shape)));
-            if let Some(lane) = self.lanes.direct(key).filter(|_| is_next) {
-                return Early::Posted(self.post_payload(id, peer, lane, len));
-            }
-        }
-        *self.deferred.entry(key).or_default() += 1;
-        Early::Deferred
     }
 
     /// Handles a message that has just come off the wire.
@@ -97,25 +71,6 @@ impl Core {
         }
     }
 
-    /// Returns the ticket of a matched receive's payload, if it was posted early.
-    #[inline]
-    fn end_early(&mut self, id: OpId) -> Option<Ticket> {
-        let op = &self.ops[id.0];
-        match op.role {
-            Role::Receive(_, Early::Posted(ticket)) => return Some(ticket),
-            Role::Receive(_, Early::Deferred) => {
-                if let Entry::Occupied(mut count) = self.deferred.entry(op.envelope.key) {
-                    *count.get_mut() -= 1;
-                    if *count.get() == 0 {
-                        count.remove();
-                    }
-                }
-            }
-            _ => {}
-        }
-        None
-    }
-
     /// Ends the job unless the message is of the type and length that the receive expects.
     #[inline]
     pub(super) fn accept(&mut self, id: OpId, notice: &Notice) {
@@ -138,21 +93,30 @@ impl Core {
         if op.envelope.scalar.size == 0 {
             self.fail_damaged(source);
         }
-        let ticket = self.post_payload(id, source, lane, len);
+        let ticket = self.post_payload(id, source, lane, len, len);
         self.launch(ticket, Flight::Receive(id));
     }
 
-    /// The receive must accept `len`, and its scalar must have a size.
-    fn post_payload(&mut self, id: OpId, source: Rank, lane: Lane, len: usize) -> Ticket {
+    /// Posts `room` bytes for a payload of `len`, which the receive must accept. Its scalar must have
+    /// a size.
+    pub(super) fn post_payload(
+        &mut self,
+        id: OpId,
+        source: Rank,
+        lane: Lane,
+        len: usize,
+        room: usize,
+    ) -> Ticket {
         let op = &mut self.ops[id.0];
         // Bytes that need a check reach the user's memory only after it.
-        let direct = match op.envelope.scalar.validate {
+        let direct = if room == len && op.envelope.scalar.validate.is_none() {
             // SAFETY: the receive is in flight and accepts `len`.
-            None => unsafe { op.landing().room(len, len) },
-            Some(_) => None,
+            unsafe { op.landing().room(len, len) }
+        } else {
+            None
         };
         let room = direct.unwrap_or_else(|| {
-            op.heap = self.pool.take(len);
+            op.heap = self.pool.take(room);
             Span::writing(&mut op.heap)
         });
         // SAFETY: the room is the operation's, which is not done until the payload has landed.
@@ -166,7 +130,8 @@ impl Core {
             unsafe { op.landing().filled(op.arrival.len) };
             self.complete(id);
         } else {
-            let bytes = std::mem::take(&mut op.heap);
+            let mut bytes = std::mem::take(&mut op.heap);
+            bytes.truncate(op.arrival.len);
             self.deliver_owned(id, bytes);
         }
     }

@@ -102,7 +102,7 @@ impl Core {
         len: usize,
     ) -> Option<Lane> {
         let lane = (envelope.scalar.size > 0).then(|| {
-            self.lanes.direct(envelope.key).unwrap_or_else(|| {
+            self.lanes.direct(envelope.key, len).unwrap_or_else(|| {
                 let serial = &mut self.outbox.get(link).serial;
                 self.lanes
                     .serial(std::mem::replace(serial, serial.wrapping_add(1)))

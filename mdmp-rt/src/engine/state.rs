@@ -4,9 +4,9 @@ use std::collections::VecDeque;
 use std::fmt::Display;
 use std::time::Duration;
 
-use rustc_hash::FxHashMap;
 use slab::Slab;
 
+use super::early::Earliness;
 use super::envelope::{Context, Key};
 use super::inbox::{Inbox, MessageId};
 use super::lanes::Lanes;
@@ -35,8 +35,7 @@ pub(crate) struct Core {
     /// Payloads that leave with the next flush, behind their headers.
     pub(super) departures: Vec<Departure>,
     pub(super) posted: Posted<OpId>,
-    /// How many posted receives of each pattern are `Early::Deferred`.
-    pub(super) deferred: FxHashMap<Key, usize>,
+    pub(super) earliness: Earliness,
     pub(super) inbox: Inbox,
     pub(super) flights: Slab<Flight>,
     landed: Vec<Token>,
@@ -93,7 +92,7 @@ impl Core {
             outbox: Outbox::default(),
             departures: Vec::new(),
             posted: Posted::new(),
-            deferred: FxHashMap::default(),
+            earliness: Earliness::default(),
             inbox: Inbox::new(),
             flights: Slab::new(),
             landed: Vec::new(),

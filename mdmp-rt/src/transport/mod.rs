@@ -22,6 +22,12 @@ pub(crate) struct Ticket(usize);
 /// The engine's own name for a payload.
 pub(crate) type Token = usize;
 
+/// Every transport carries a message this long inside a frame.
+pub(crate) const LEAST_INLINE: usize = 1 << 10;
+
+/// A transport may cut a payload into chunks of this length, since MPI counts in `int`.
+pub(crate) const CHUNK: usize = 1 << 30;
+
 /// How traffic between two ranks is cut up. Both ranks get the same answer.
 #[derive(Clone, Copy)]
 pub(crate) struct Limits {
@@ -46,6 +52,9 @@ pub(crate) trait Transport: Send {
     /// Lanes are numbered below two to this power.
     fn lane_bits(&self) -> u32;
 
+    /// Whether a payload that is longer than its room is certain to stay inside it.
+    fn truncates_safely(&self) -> bool;
+
     /// An empty frame to fill.
     fn blank_frame(&mut self) -> Bytes;
 
@@ -67,6 +76,7 @@ pub(crate) trait Transport: Send {
 
     /// # Safety
     /// `room` stays alive and otherwise unused until a poll reports it or the transport stops.
+    /// Unless the transport truncates safely, no chunk of the payload is longer than the room's.
     unsafe fn receive_payload(&mut self, peer: Rank, lane: Lane, room: Span) -> Ticket;
 
     /// Has polls report the payload. It moves whether watched or not, so a receive is watched only

@@ -13,10 +13,8 @@ use super::communicator::{Communicator, greatest_tag};
 use super::session::abort;
 use crate::bytes::{Bytes, Span};
 use crate::failure::Failure;
-use crate::transport::{Lane, Limits, Lull, Rank, SpareFrames, Ticket, Token, Transport};
+use crate::transport::{CHUNK, Lane, Limits, Lull, Rank, SpareFrames, Ticket, Token, Transport};
 
-/// MPI counts in `int`, and Open MPI 4 has no large-count calls.
-const LONGEST_CHUNK: usize = 1 << 30;
 /// The room that the receive for a frame offers.
 const LONGEST_FRAME: usize = 128 << 10;
 /// How many requests a poll tests, so that it costs the same however many are in flight.
@@ -141,12 +139,9 @@ impl Mpi {
     }
 
     fn post(&mut self, span: Span, start: impl Fn(Span) -> MPI_Request) -> Ticket {
-        let chunk = |at: usize| start(span.part(at, LONGEST_CHUNK.min(span.len - at)));
+        let chunk = |at: usize| start(span.part(at, CHUNK.min(span.len - at)));
         let first = chunk(0);
-        let rest: Vec<_> = (LONGEST_CHUNK..span.len)
-            .step_by(LONGEST_CHUNK)
-            .map(chunk)
-            .collect();
+        let rest: Vec<_> = (CHUNK..span.len).step_by(CHUNK).map(chunk).collect();
         Ticket(self.posted.insert(Payload {
             first,
             unfinished: 1 + rest.len(),
@@ -246,6 +241,11 @@ impl Transport for Mpi {
 
     fn lane_bits(&self) -> u32 {
         self.lane_bits
+    }
+
+    fn truncates_safely(&self) -> bool {
+        // Open MPI 4.1 writes the whole of a large message past the end of a short buffer.
+        false
     }
 
     fn blank_frame(&mut self) -> Bytes {

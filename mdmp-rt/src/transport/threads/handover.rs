@@ -50,7 +50,7 @@ impl Handover {
         // The other side rings after whatever it holds the lock for.
         let mut spans = self.spans.try_lock().ok()?;
         let ((data, sender), (room, receiver)) = (spans.data?, spans.room?);
-        // Lengths differ only in a program that the receiver's engine is about to stop.
+        // A room posted early may be too long or, in a program about to be stopped, too short.
         // SAFETY: both sides are offered and neither is withdrawn while the lock is held.
         unsafe { std::ptr::copy_nonoverlapping(data.ptr, room.ptr, data.len.min(room.len)) };
         *spans = Spans::default();

@@ -96,6 +96,10 @@ impl Transport for Threads {
         Lane::BITS - 1
     }
 
+    fn truncates_safely(&self) -> bool {
+        true
+    }
+
     fn blank_frame(&mut self) -> Bytes {
         self.spare.take()
     }
