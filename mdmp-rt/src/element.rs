@@ -139,6 +139,16 @@ pub(crate) struct Scalar {
     pub(crate) name: fn() -> &'static str,
     /// Present where received bytes must be checked before they count as values.
     pub(crate) validate: Option<fn(&[Byte]) -> bool>,
+    /// The scalar of messages that only say how many of these there are.
+    pub(crate) counted: Option<&'static Self>,
+}
+
+/// By address: a scalar may have copies, so this suits a cache but not a check.
+impl PartialEq for Scalar {
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self, other)
+    }
 }
 
 impl Scalar {
@@ -163,6 +173,17 @@ impl Scalar {
             } else {
                 None
             },
+            counted: Some(
+                &const {
+                    Self {
+                        fingerprint: fingerprint("#", &[S::FINGERPRINT, size_of::<S>() as u32]),
+                        size: 0,
+                        name: std::any::type_name::<S>,
+                        validate: None,
+                        counted: None,
+                    }
+                },
+            ),
         }
     }
 

@@ -33,7 +33,8 @@ pub mod __private {
         Buffer, BufferMut, Input, Output, Resizable, input, output, relate, resizable,
     };
     pub use crate::collective::{
-        AllreduceCall, BarrierCall, BcastCall, Reduces, allreduce, barrier, bcast,
+        BarrierCall, MoveCall, ReduceCall, Reduces, allgather, allreduce, alltoall, barrier, bcast,
+        exscan, gather, reduce, reduce_scatter, scan, scatter,
     };
     pub use crate::comm::{Comm, Origin, Peer, TagFilter, handle};
     pub use crate::element::{Element, fingerprint};

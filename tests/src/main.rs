@@ -3,6 +3,7 @@
 
 mod allocations;
 mod buffers;
+mod collectives;
 mod communicators;
 mod harness;
 #[cfg(feature = "mpi")]
@@ -15,6 +16,7 @@ fn main() {
     let groups = [
         allocations::cases(),
         buffers::cases(),
+        collectives::cases(),
         communicators::cases(),
         #[cfg(feature = "mpi")]
         interop::cases(),

@@ -1,5 +1,7 @@
 //! Which ranks of the job a communicator's ranks are.
 
+use std::sync::Arc;
+
 use crate::transport::Rank;
 
 #[derive(Clone, Debug)]
@@ -7,9 +9,9 @@ pub(crate) enum Group {
     /// The world, and the rows and columns of a grid, need no table.
     Strided { first: Rank, step: Rank, len: Rank },
     Table {
-        ranks: Box<[Rank]>,
+        ranks: Arc<[Rank]>,
         /// Members, ordered by their rank in the job.
-        sorted: Box<[u32]>,
+        sorted: Arc<[u32]>,
     },
 }
 
@@ -35,7 +37,7 @@ impl Group {
         sorted.sort_unstable_by_key(|&member| ranks[member as usize]);
         Self::Table {
             ranks: ranks.into(),
-            sorted,
+            sorted: sorted.into(),
         }
     }
 

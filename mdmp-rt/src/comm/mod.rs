@@ -18,7 +18,7 @@ use crate::transfer::Hoists;
 use crate::transport::Rank;
 pub(crate) use address::Sender;
 pub use address::{Any, Origin, Peer, TagFilter, Wildcard};
-use group::Group;
+pub(crate) use group::Group;
 #[cfg(feature = "mpi")]
 use mirror::Mirror;
 
@@ -150,6 +150,10 @@ impl Comm {
 
     pub(crate) fn member_at(&self, rank: Rank) -> usize {
         self.0.group.member_at(rank)
+    }
+
+    pub(crate) fn group(&self) -> &Group {
+        &self.0.group
     }
 
     /// `member` must be in range.

@@ -34,10 +34,10 @@ use helper::Helper;
 use lease::Lease;
 pub(crate) use operation::{Arrival, Landing, Length, OpId};
 pub use registry::{flush, in_flight, progress};
-pub(crate) use schedule::{Address, Area, Schedule, Step};
+pub(crate) use schedule::{Address, Area, Part, Schedule, Step};
 pub(crate) use state::Core;
 use state::{Driver, Life};
-pub(crate) use task::{Combiner, Operands};
+pub(crate) use task::{Combiner, Operands, Sequel};
 use wait::Vigil;
 
 /// A rank's handle on its engine.

@@ -1,5 +1,6 @@
 //! One rank's part in a collective, as plain data.
 
+use crate::element::Scalar;
 use crate::transport::Rank;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -10,7 +11,7 @@ pub(crate) enum Area {
     Scratch,
 }
 
-/// A run of bytes in an area.
+/// A run of bytes in an area. Where the scalar has no size it counts scalars, and names no memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Part {
     pub(crate) area: Area,
@@ -28,6 +29,15 @@ impl Area {
     }
 }
 
+impl Part {
+    /// The bytes in `range`, counted from this part's start.
+    pub(crate) fn slice(self, range: std::ops::Range<usize>) -> Self {
+        debug_assert!(range.end <= self.len);
+        let start = self.start.saturating_add(range.start);
+        self.area.part(start, range.len())
+    }
+}
+
 /// A peer, as the job and as its communicator number it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Address {
@@ -36,11 +46,13 @@ pub(crate) struct Address {
 }
 
 /// Steps run in order. A transfer's part is in use until the next `Wait`, or the end.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy)]
 pub(crate) enum Step {
     Send(Address, Part),
     Receive(Address, Part),
     Wait,
+    /// The parts of the steps that follow hold this scalar.
+    Retype(&'static Scalar),
     Copy {
         from: Part,
         to: Part,
@@ -53,9 +65,23 @@ pub(crate) enum Step {
     },
 }
 
-#[derive(Debug, Default)]
 pub(crate) struct Schedule {
     pub(crate) steps: Vec<Step>,
     /// The length of the scratch area.
     pub(crate) scratch: usize,
+    /// What the parts hold, until a `Retype`.
+    pub(crate) scalar: &'static Scalar,
+    /// What the ranks must agree on, apart from the scalar and the length of each message.
+    pub(crate) signature: u32,
+}
+
+impl Schedule {
+    pub(crate) fn new(scalar: &'static Scalar, steps: Vec<Step>) -> Self {
+        Self {
+            steps,
+            scratch: 0,
+            scalar,
+            signature: 0,
+        }
+    }
 }

@@ -2,12 +2,16 @@
 
 use std::sync::Arc;
 
-use super::envelope::Envelope;
+use super::envelope::{Envelope, Key, Label};
 use super::operation::{Landing, Op, OpId, Role};
 use super::schedule::{Address, Area, Part, Schedule, Step};
 use super::state::{Core, Driver};
 use crate::bytes::{Bytes, Span};
-use crate::op::Kernel;
+use crate::element::{Element, Scalar};
+use crate::op::{Kernel, Operator, kernel};
+
+/// Before local work on this many bytes, the peers get what they are waiting for.
+const LONG_WORK: usize = 4 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct TaskId(usize);
@@ -20,6 +24,23 @@ pub(crate) struct Combiner {
     pub(crate) custom: Option<*const ()>,
 }
 
+impl Combiner {
+    /// It points to `op`, unless that is built in.
+    #[inline]
+    pub(crate) fn of<T: Element, O: Operator<T>>(op: &O) -> Self {
+        match O::BUILTIN {
+            Some(builtin) => Self {
+                kernel: builtin.kernel,
+                custom: None,
+            },
+            None => Self {
+                kernel: kernel::<T, O>,
+                custom: Some(std::ptr::from_ref(op).cast()),
+            },
+        }
+    }
+}
+
 /// What a schedule works on.
 #[derive(Clone, Copy)]
 pub(crate) struct Operands {
@@ -28,16 +49,23 @@ pub(crate) struct Operands {
     pub(crate) combiner: Option<Combiner>,
 }
 
+/// Plans the rest of a task from what its first schedule found out, or says what is wrong with the
+/// call. Other ranks may depend on the rest, so it cannot be left to the owner's wait.
+pub(crate) type Sequel = Box<dyn FnOnce() -> Result<(Schedule, Operands), String> + Send>;
+
 pub(super) struct Task {
     schedule: Arc<Schedule>,
     operands: Operands,
+    sequel: Option<Sequel>,
+    /// That of the latest message.
+    envelope: Envelope,
     scratch: Bytes,
     /// Not borrowed afresh from `scratch`, which would invalidate the parts in flight.
     scratch_span: Span,
     next: usize,
     /// Transfers under way, and one more while the task runs.
     pending: usize,
-    pub(super) op: OpId,
+    op: OpId,
 }
 
 impl Task {
@@ -48,7 +76,11 @@ impl Task {
             Area::Output => self.operands.output,
             Area::Scratch => self.scratch_span,
         };
-        area.part(part.start, part.len)
+        if self.envelope.scalar.size == 0 {
+            area.part(0, 0)
+        } else {
+            area.part(part.start, part.len)
+        }
     }
 
     #[inline]
@@ -56,26 +88,53 @@ impl Task {
         assert_ne!(part.area, Area::Input);
         self.span(part)
     }
+
+    #[inline]
+    fn envelope_to(&self, peer: Address) -> Envelope {
+        let mut envelope = self.envelope;
+        envelope.key.peer = peer.rank;
+        envelope.named_peer = peer.named;
+        envelope
+    }
+
+    #[inline]
+    fn retype(&mut self, scalar: &'static Scalar) {
+        self.envelope.signature ^= self.envelope.scalar.fingerprint ^ scalar.fingerprint;
+        self.envelope.scalar = scalar;
+    }
 }
 
 impl Core {
-    /// Starts a schedule, whose messages all take the envelope's context, tag and signature.
+    /// Starts a schedule, whose messages all take the key's context and tag.
     ///
     /// # Safety
-    /// The operands hold elements of the envelope's scalar, which the combiner is for, and are the
-    /// task's until it is done or the engine stops. The schedule cuts them between elements, reads
-    /// only what has been written, and leaves alone the parts that are in use.
+    /// The operands hold the schedule's scalars, which the combiner is for, and are the task's until
+    /// it is done or the engine stops. The schedule cuts them between the combiner's operands, reads
+    /// only what has been written, and leaves alone the parts that are in use. The same goes for
+    /// what the sequel returns.
+    #[inline]
     pub(crate) unsafe fn start_task(
         &mut self,
-        envelope: &Envelope,
+        key: Key,
+        label: Label,
         schedule: Arc<Schedule>,
         operands: Operands,
+        sequel: Option<Sequel>,
     ) -> OpId {
-        let op = OpId(self.ops.insert(Op::new(envelope, Role::Task, None)));
+        let envelope = Envelope {
+            key,
+            named_peer: 0,
+            signature: schedule.signature ^ schedule.scalar.fingerprint,
+            scalar: schedule.scalar,
+            label,
+        };
+        let op = OpId(self.ops.insert(Op::new(&envelope, Role::Task, None)));
         let mut scratch = self.pool.take(schedule.scratch);
         let id = TaskId(self.tasks.insert(Task {
             schedule,
             operands,
+            sequel,
+            envelope,
             scratch_span: Span::writing(&mut scratch),
             scratch,
             next: 0,
@@ -127,7 +186,10 @@ impl Core {
             task.next += 1;
             match step {
                 Some(step) => self.run_step(id, step),
-                None => break,
+                None => match task.sequel.take() {
+                    Some(sequel) => self.continue_with(id, sequel),
+                    None => break,
+                },
             }
         }
         let Task { scratch, op, .. } = self.tasks.remove(id.0);
@@ -135,35 +197,44 @@ impl Core {
         self.complete(op);
     }
 
+    #[cold]
+    fn continue_with(&mut self, id: TaskId, sequel: Sequel) {
+        let label = self.tasks[id.0].envelope.label;
+        let (schedule, operands) =
+            sequel().unwrap_or_else(|problem| self.fail(format_args!("{label} {problem}")));
+        let task = &mut self.tasks[id.0];
+        let scratch = self.pool.take(schedule.scratch);
+        self.pool
+            .give(std::mem::replace(&mut task.scratch, scratch));
+        task.scratch_span = Span::writing(&mut task.scratch);
+        task.retype(schedule.scalar);
+        (task.schedule, task.operands, task.next) = (Arc::new(schedule), operands, 0);
+    }
+
     #[inline]
     fn run_step(&mut self, id: TaskId, step: Step) {
         let task = &mut self.tasks[id.0];
-        let envelope_to = |peer: Address| {
-            let mut envelope = self.ops[task.op.0].envelope;
-            envelope.key.peer = peer.rank;
-            envelope.named_peer = peer.named;
-            envelope
-        };
         match step {
             Step::Wait => {}
+            Step::Retype(scalar) => task.retype(scalar),
             Step::Send(peer, part) => {
-                let (envelope, data) = (envelope_to(peer), task.span(part));
+                let (envelope, data) = (task.envelope_to(peer), task.span(part));
                 // SAFETY: `start_task`'s contract keeps the part as it is until the send is done.
-                let op = unsafe { self.send_for(Some(id), &envelope, data.as_slice(), data.len) };
+                let op = unsafe { self.send_for(Some(id), &envelope, data.as_slice(), part.len) };
                 self.tasks[id.0].pending += usize::from(op.is_some());
             }
             Step::Receive(peer, part) => {
-                let (envelope, room) = (envelope_to(peer), task.span_mut(part));
+                let (envelope, room) = (task.envelope_to(peer), task.span_mut(part));
                 task.pending += 1;
+                let landing = Landing::Memory(room.ptr, part.len);
                 // SAFETY: `start_task`'s contract gives the part to the receive until it is done.
-                unsafe {
-                    self.receive_for(Some(id), &envelope, Landing::Memory(room.ptr, room.len))
-                };
+                unsafe { self.receive_for(Some(id), &envelope, landing) };
             }
             Step::Copy { from, to } => {
                 let (from, to) = (task.span(from), task.span_mut(to));
                 assert_eq!(from.len, to.len);
-                // SAFETY: both parts are in bounds and not in use.
+                self.flush_before_work(to.len);
+                // SAFETY: both parts are in bounds, and `to` is not in use.
                 unsafe { std::ptr::copy(from.ptr, to.ptr, to.len) };
             }
             Step::Combine { left, right, to } => {
@@ -172,10 +243,18 @@ impl Core {
                 let Combiner { kernel, custom } =
                     task.operands.combiner.expect("a reduction has an operator");
                 let op = custom.unwrap_or(std::ptr::dangling());
+                self.flush_before_work(to.len);
                 // SAFETY: the parts hold the kernel's elements. A built-in operator has no size, and
                 // a custom one is alive and on its own thread.
                 unsafe { kernel(op, left.ptr, right.ptr, to.ptr, to.len) };
             }
+        }
+    }
+
+    #[inline]
+    fn flush_before_work(&mut self, len: usize) {
+        if len >= LONG_WORK {
+            self.flush();
         }
     }
 }

@@ -116,8 +116,15 @@ impl<'a> Request<'a> {
         self
     }
 
+    /// Adds a step to the wait, after any that it has.
     pub(crate) fn then(mut self, finish: impl FnOnce(&[Byte]) + 'a) -> Self {
-        self.finish = Some(Box::new(finish));
+        self.finish = Some(match self.finish.take() {
+            None => Box::new(finish),
+            Some(earlier) => Box::new(move |bytes| {
+                earlier(bytes);
+                finish(bytes);
+            }),
+        });
         self
     }
 

@@ -1,0 +1,186 @@
+//! One rank's call of a collective, checked and stripped of its types.
+
+use super::Problem;
+use super::cuts::Cuts;
+use crate::element::{Element, Scalar, unit};
+use crate::op::{self, Operator};
+
+/// Everything that a rank's schedule depends on, apart from its communicator.
+#[derive(Clone, PartialEq)]
+pub(super) struct Spec {
+    pub(super) shape: Shape,
+    pub(super) scalar: &'static Scalar,
+    /// Whether the output is the input too.
+    pub(super) in_place: bool,
+}
+
+/// Lengths are those of messages: bytes, or scalars where those have no size.
+#[derive(Clone, PartialEq)]
+pub(super) enum Shape {
+    Barrier,
+    Bcast {
+        root: usize,
+        len: usize,
+    },
+    Gather {
+        root: usize,
+        blocks: Rooted,
+    },
+    Scatter {
+        root: usize,
+        blocks: Rooted,
+    },
+    Allgather(Cuts),
+    /// Both cuts are `Even` only if every rank's are.
+    Alltoall {
+        send: Cuts,
+        receive: Cuts,
+    },
+    Reduction {
+        kind: Reduction,
+        len: usize,
+        /// `None` for the user's own.
+        op: Option<op::Name>,
+        /// The length of one of the operator's operands, which no cut may split.
+        grain: usize,
+    },
+}
+
+/// The blocks of a gather or a scatter.
+#[derive(Clone, PartialEq)]
+pub(super) enum Rooted {
+    Even(usize),
+    /// Uneven, as the root sees them.
+    All(Cuts),
+    /// Uneven, as another rank sees them: the length of its own.
+    Own(usize),
+}
+
+/// Who gets what of a reduction.
+#[derive(Clone, PartialEq)]
+pub(super) enum Reduction {
+    To(usize),
+    All,
+    Scatter(Cuts),
+    Scan,
+    Exscan,
+}
+
+impl Rooted {
+    pub(super) fn at_root(cuts: Cuts) -> Self {
+        match cuts {
+            Cuts::Even(len) => Self::Even(len),
+            cuts => Self::All(cuts),
+        }
+    }
+
+    pub(super) fn off_root(len: usize, is_uneven: bool) -> Self {
+        if is_uneven {
+            Self::Own(len)
+        } else {
+            Self::Even(len)
+        }
+    }
+}
+
+impl Shape {
+    /// An all-to-all, if `rank` expects from itself what it sends there.
+    pub(super) fn alltoall(
+        send: Cuts,
+        receive: Cuts,
+        rank: usize,
+        scalar: &Scalar,
+    ) -> Result<Self, Problem> {
+        let [sends, expects] = [&send, &receive].map(|cuts| scalar.count(cuts.block(rank).len()));
+        if sends != expects {
+            let name = (scalar.name)();
+            return Err(format!(
+                "sends {sends} × {name} to its own rank, but expects {expects} from it."
+            ));
+        }
+        Ok(Self::Alltoall { send, receive })
+    }
+
+    /// A length that is the same on all ranks, unless they disagree.
+    pub(super) fn shared_len(&self, ranks: usize) -> usize {
+        match *self {
+            Self::Bcast { len, .. } | Self::Reduction { len, .. } => len,
+            Self::Gather { ref blocks, .. } | Self::Scatter { ref blocks, .. } => match *blocks {
+                Rooted::Even(len) => len,
+                Rooted::All(_) | Rooted::Own(_) => 0,
+            },
+            Self::Allgather(Cuts::Even(len))
+            | Self::Alltoall {
+                send: Cuts::Even(len),
+                receive: Cuts::Even(_),
+            } => len,
+            Self::Allgather(ref cuts) => cuts.start(ranks),
+            Self::Barrier | Self::Alltoall { .. } => 0,
+        }
+    }
+
+    /// Whether [`Self::shared_len`] settles the length of every block.
+    pub(super) fn is_even(&self) -> bool {
+        self.cuts().all(|cuts| matches!(cuts, Cuts::Even(_)))
+            && !matches!(
+                self,
+                Self::Gather { blocks, .. } | Self::Scatter { blocks, .. }
+                    if !matches!(blocks, Rooted::Even(_))
+            )
+    }
+
+    /// The arguments that all ranks share, apart from lengths: the operation, its form, its root and
+    /// its operator. Lengths stay out because each peer remembers every signature that it has seen.
+    pub(super) fn arguments(&self) -> [u32; 4] {
+        let (operation, root) = match *self {
+            Self::Barrier => (0, 0),
+            Self::Bcast { root, .. } => (1, root),
+            Self::Gather { root, .. } => (2, root),
+            Self::Scatter { root, .. } => (3, root),
+            Self::Allgather(_) => (4, 0),
+            Self::Alltoall { .. } => (5, 0),
+            Self::Reduction { ref kind, .. } => match *kind {
+                Reduction::To(root) => (6, root),
+                Reduction::All => (7, 0),
+                Reduction::Scatter(_) => (8, 0),
+                Reduction::Scan => (9, 0),
+                Reduction::Exscan => (10, 0),
+            },
+        };
+        let op = match *self {
+            Self::Reduction { op: Some(op), .. } => op as u32,
+            _ => u32::MAX,
+        };
+        [operation, self.is_even().into(), root as u32, op]
+    }
+
+    pub(super) fn cuts(&self) -> impl Iterator<Item = &Cuts> {
+        let both = match self {
+            Self::Alltoall { send, receive } => [Some(send), Some(receive)],
+            Self::Allgather(cuts)
+            | Self::Gather {
+                blocks: Rooted::All(cuts),
+                ..
+            }
+            | Self::Scatter {
+                blocks: Rooted::All(cuts),
+                ..
+            }
+            | Self::Reduction {
+                kind: Reduction::Scatter(cuts),
+                ..
+            } => [Some(cuts), None],
+            _ => [None, None],
+        };
+        both.into_iter().flatten()
+    }
+}
+
+/// The length of what an operator combines at once. A built-in one works scalar by scalar.
+#[inline]
+pub(super) fn grain<U: Element, O: Operator<U>>() -> usize {
+    match O::BUILTIN {
+        Some(_) => size_of::<U::Scalar>(),
+        None => unit::<U>(),
+    }
+}
