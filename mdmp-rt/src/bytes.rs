@@ -15,6 +15,27 @@ pub(crate) fn bytes_of<T: Copy>(values: &[T]) -> &[Byte] {
     unsafe { std::slice::from_raw_parts(values.as_ptr().cast(), size_of_val(values)) }
 }
 
+/// `copy_nonoverlapping`, without a call for the short lengths of scattered data.
+///
+/// # Safety
+/// As for that function.
+#[inline(always)]
+pub(crate) unsafe fn copy(from: *const Byte, to: *mut Byte, len: usize) {
+    // SAFETY: the caller's promise. Two moves of `N` bytes cover any length from `N` to `2 * N`.
+    unsafe {
+        let ends = |n: usize| {
+            std::ptr::copy_nonoverlapping(from, to, n);
+            std::ptr::copy_nonoverlapping(from.add(len - n), to.add(len - n), n);
+        };
+        match len {
+            8..=16 => ends(8),
+            17..=32 => ends(16),
+            33..=64 => ends(32),
+            _ => std::ptr::copy_nonoverlapping(from, to, len),
+        }
+    }
+}
+
 /// Memory whose lifetime the holder's contract guarantees, rather than a borrow.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Span {

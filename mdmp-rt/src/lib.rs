@@ -5,6 +5,7 @@
 mod bytes;
 mod config;
 mod element;
+mod error;
 mod failure;
 pub mod op;
 
@@ -18,13 +19,19 @@ mod comm;
 mod transfer;
 
 mod launch;
+mod plan;
+mod region;
 
+pub use buffer::{Buffer, BufferMut, MadeOf, Resizable};
 pub use comm::{Any, Comm, Origin, Peer, Status, TagFilter, Wildcard};
 pub use element::Element;
 pub use engine::progress;
+pub use error::{Error, Result};
 pub use launch::{run, run_threads, try_run};
 #[cfg(feature = "mpi")]
 pub use mpi;
+pub use plan::{Ghosts, Pattern, Pending, PendingReverse};
+pub use region::{Region, disjoint};
 
 /// What generated code calls. Not part of the public interface.
 #[doc(hidden)]
@@ -40,5 +47,6 @@ pub mod __private {
     pub use crate::element::{Element, fingerprint};
     pub use crate::engine::{flush, in_flight, progress};
     pub use crate::launch::checks_enabled;
+    pub use crate::plan::{ExchangeCall, StagedExchange};
     pub use crate::transfer::{Hoist, RecvCall, Request, SendCall, Staged, recv, send};
 }

@@ -6,8 +6,9 @@ pub use mdmp_derive::{Element, distributed, test};
 #[cfg(feature = "mpi")]
 pub use mdmp_rt::mpi;
 pub use mdmp_rt::{
-    Any, Comm, Element, Origin, Peer, Status, TagFilter, Wildcard, op, progress, run, run_threads,
-    try_run,
+    Any, Buffer, BufferMut, Comm, Element, Error, Ghosts, MadeOf, Origin, Pattern, Peer, Pending,
+    PendingReverse, Region, Resizable, Result, Status, TagFilter, Wildcard, disjoint, op, progress,
+    run, run_threads, try_run,
 };
 
 /// What a program needs: `use mdmp::prelude::*`.

@@ -9,7 +9,9 @@ mod harness;
 #[cfg(feature = "mpi")]
 mod interop;
 mod mistakes;
+mod plans;
 mod point_to_point;
+mod regions;
 mod starting;
 
 fn main() {
@@ -22,6 +24,8 @@ fn main() {
         interop::cases(),
         mistakes::cases(),
         point_to_point::cases(),
+        plans::cases(),
+        regions::cases(),
         starting::cases(),
     ];
     harness::main(groups.into_iter().flatten().collect());

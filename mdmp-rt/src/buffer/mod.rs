@@ -1,6 +1,7 @@
 //! From the references that users write to the two shapes that transfers take.
 
 mod containers;
+mod items;
 #[cfg(feature = "ndarray")]
 mod ndarray;
 mod relate;
@@ -11,9 +12,13 @@ use std::borrow::Cow;
 
 use crate::bytes::{Byte, bytes_of};
 use crate::element::{Element, Scalar, unit};
+pub use items::MadeOf;
 pub use relate::relate;
 
-/// Something to send from. `M` is inferred: it keeps the impls for wrappers and elements apart.
+/// Something to send from: an element; an array, slice or `Vec` of them; with the feature `ndarray`,
+/// an array or view; or any of those behind a reference, a `Box` or the like.
+///
+/// Only mdmp implements it. `M` is inferred: it keeps the impls for pointers and elements apart.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a buffer of mdmp elements",
     label = "cannot travel in a message",
@@ -23,11 +28,11 @@ pub use relate::relate;
 pub trait Buffer<M> {
     /// What it holds.
     type Elem: Element;
-    /// Its elements, in order.
+    #[doc(hidden)]
     fn input(&self) -> Input<'_, Self::Elem>;
 }
 
-/// Something to receive into.
+/// A [`Buffer`] to receive into.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a writable buffer of mdmp elements",
     label = "cannot be received into",
@@ -35,17 +40,17 @@ pub trait Buffer<M> {
     note = "elements are numbers, `bool`, arrays and pairs of elements, and `Copy` structs with `#[derive(mdmp::Element)]`"
 )]
 pub trait BufferMut<M>: Buffer<M> {
-    /// Its elements, in order.
+    #[doc(hidden)]
     fn output(&mut self) -> Output<'_, Self::Elem>;
 }
 
-/// Something that can take the length of a message.
+/// A [`Buffer`] that can take the length of a message: a `Vec`, or a pointer to one.
 #[diagnostic::on_unimplemented(
     message = "`resize` needs a `Vec` of mdmp elements, not `{Self}`",
     label = "cannot change its length"
 )]
 pub trait Resizable<M>: Buffer<M> {
-    /// The vector itself.
+    #[doc(hidden)]
     fn vec(&mut self) -> &mut Vec<Self::Elem>;
 }
 

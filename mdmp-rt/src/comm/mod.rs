@@ -6,6 +6,7 @@ mod group;
 mod mirror;
 mod split;
 
+use std::cell::Cell;
 use std::fmt;
 use std::rc::Rc;
 use std::sync::LazyLock;
@@ -36,6 +37,8 @@ pub(crate) struct Shared {
     group: Group,
     pub(crate) collectives: Collectives,
     pub(crate) hoists: Hoists,
+    /// How many plans have been made.
+    pub(crate) plans: Cell<u32>,
     #[cfg(feature = "mpi")]
     mirror: Option<Rc<Mirror>>,
 }
@@ -67,6 +70,7 @@ impl Shared {
             group,
             collectives: Collectives::default(),
             hoists: Hoists::default(),
+            plans: Cell::new(0),
             #[cfg(feature = "mpi")]
             mirror: None,
         }

@@ -18,6 +18,8 @@ pub(crate) enum Channel {
     PointToPoint,
     /// Tagged by the count of collectives on the communicator.
     Collective,
+    /// Tagged by the count of plans on the communicator.
+    Plan,
 }
 
 impl Context {

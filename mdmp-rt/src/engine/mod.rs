@@ -23,6 +23,7 @@ mod wire;
 use std::cell::{Cell, RefCell};
 use std::fmt::Display;
 use std::ops::{Deref, DerefMut};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -197,16 +198,36 @@ impl Engine {
         self.enter().abandon(Some(failure()));
     }
 
-    /// Gives up on an operation whose owner is unwinding. Waiting for it could hang.
-    #[cold]
-    pub(crate) fn unwind_from(&self, op: OpId) {
-        if self.is_free() {
-            let mut core = self.enter();
-            if core.is_done(op) {
-                return core.collect(op, |_, _| ());
-            }
+    /// Whether a drop may wait for these operations. If not, none of their buffers is in use.
+    #[inline]
+    pub(crate) fn may_wait_in_drop(&self, ops: &[OpId]) -> bool {
+        if std::thread::panicking() {
+            return self.settle_for_unwinding(ops);
         }
-        self.abandon(|| self.failure(describe_panic(None)));
+        self.is_open()
+    }
+
+    /// Peers may never do their part once this rank has panicked, so the wait has a limit, past
+    /// which the job ends.
+    #[cold]
+    fn settle_for_unwinding(&self, ops: &[OpId]) -> bool {
+        let settle = AssertUnwindSafe(|| self.enter().wait_briefly(ops));
+        // A second panic must not leave a drop.
+        let settled = self.is_free() && catch_unwind(settle).unwrap_or(false);
+        if !settled && !ops.is_empty() {
+            self.abandon(|| self.failure(describe_panic(None)));
+        }
+        settled
+    }
+
+    /// Leaves operations that use no user's memory to complete by themselves.
+    #[inline]
+    pub(crate) fn detach(&self, ops: &[OpId]) {
+        if !ops.is_empty() && self.is_free() {
+            let mut core = self.enter();
+            ops.iter().for_each(|&op| core.detach(op));
+            core.flush();
+        }
     }
 
     /// Waits until every rank has finished with these engines, and closes them.

@@ -15,6 +15,8 @@ pub(super) struct Op {
     pub(super) envelope: Envelope,
     pub(super) role: Role,
     pub(super) done: bool,
+    /// Whether its owner has left it to be forgotten when done.
+    pub(super) detached: bool,
     /// The collective that this is a step of, which collects it.
     pub(super) parent: Option<TaskId>,
     pub(super) arrival: Arrival,
@@ -136,6 +138,7 @@ impl Op {
             envelope: *envelope,
             role,
             done: false,
+            detached: false,
             parent,
             arrival: Arrival::default(),
             heap: Bytes::new(),

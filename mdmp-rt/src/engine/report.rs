@@ -95,7 +95,7 @@ impl Core {
         let (envelope, length) = (&op.envelope, op.landing().length());
         let (holds, sender) = self.describe_message(notice);
         let advice = if !envelope.key.context.is_point_to_point() {
-            "All ranks must make the same collective calls in the same order, with the same root, operator, type and length."
+            "All ranks must make the same collective calls and run each plan in the same order, with the same root, operator, type and length."
         } else if envelope.signature != notice.header.signature {
             "Both sides must use the same element type."
         } else if matches!(length, Length::Exactly(_)) {

@@ -7,7 +7,7 @@ use super::report;
 use super::state::{Core, Flight};
 use super::task::TaskId;
 use super::wire::{self, Content, Header, Record};
-use crate::bytes::{Byte, Span};
+use crate::bytes::{Byte, Bytes, Span};
 use crate::transport::{Lane, Rank};
 
 pub(super) struct Departure {
@@ -56,6 +56,32 @@ impl Core {
             let copy = self.pool.copy_of(data);
             self.depart(envelope, lane, Span::reading(&copy), Flight::Copied(copy));
         }
+    }
+
+    /// A pooled buffer in which to build a message.
+    #[inline]
+    pub(crate) fn blank(&mut self, len: usize) -> Bytes {
+        self.pool.take(len)
+    }
+
+    /// Sends a pooled buffer. Returns an operation unless the send is already complete.
+    pub(crate) fn send_owned(&mut self, envelope: &Envelope, message: Bytes) -> Option<OpId> {
+        // SAFETY: the operation owns the message.
+        let op = unsafe { self.send(envelope, &message, message.len()) };
+        match op {
+            Some(op) => self.ops[op.0].heap = message,
+            None => self.pool.give(message),
+        }
+        op
+    }
+
+    /// A complete operation that holds `message` in the heap, as if this rank had sent it to itself.
+    pub(crate) fn loop_back(&mut self, envelope: &Envelope, message: Bytes) -> OpId {
+        OpId(self.ops.insert(Op {
+            done: true,
+            heap: message,
+            ..Op::new(envelope, Role::Send, None)
+        }))
     }
 
     fn depart(&mut self, envelope: &Envelope, lane: Lane, data: Span, flight: Flight) {

@@ -132,6 +132,14 @@ impl Core {
         result
     }
 
+    /// Has the engine forget an operation, now or when it is done. It must use no user's memory.
+    pub(super) fn detach(&mut self, op: OpId) {
+        self.ops[op.0].detached = true;
+        if self.is_done(op) {
+            self.collect(op, |_, _| ());
+        }
+    }
+
     /// Sends all that has been gathered.
     #[inline]
     pub(crate) fn flush(&mut self) {
@@ -218,6 +226,8 @@ impl Core {
         if let Some(task) = op.parent {
             self.collect(id, |_, _| ());
             self.step_finished(task);
+        } else if op.detached {
+            self.collect(id, |_, _| ());
         }
     }
 

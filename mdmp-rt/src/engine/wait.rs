@@ -17,6 +17,9 @@ const ABSORB_WHEN_RECEIVING: Duration = Duration::from_millis(1);
 /// Shorter waits take no part in the search for a deadlock, and so cost no messages.
 const PASSIVE_AFTER: Duration = Duration::from_millis(100);
 
+/// How long a panic is held up for the transfers that it unwinds past.
+const UNWINDING_PATIENCE: Duration = Duration::from_secs(1);
+
 /// The course of one wait.
 pub(super) struct Vigil {
     began: Instant,
@@ -61,6 +64,20 @@ impl Core {
                 Passive::WaitingFor(op),
             );
         }
+    }
+
+    /// Waits for the operations for a limited time, and says whether they are done.
+    pub(super) fn wait_briefly(&mut self, ops: &[OpId]) -> bool {
+        let deadline = Instant::now() + UNWINDING_PATIENCE;
+        self.flush();
+        ops.iter().all(|&op| {
+            while !self.is_done(op) && Instant::now() < deadline {
+                self.poll(Driver::Owner);
+                self.absorb();
+                std::thread::yield_now();
+            }
+            self.is_done(op)
+        })
     }
 
     /// One round of waiting for the other ranks to finish. Says whether they have.

@@ -10,6 +10,7 @@ mod send;
 pub use hoist::Hoist;
 pub(crate) use hoist::Hoists;
 pub use recv::{RecvCall, Staged, recv};
+pub(crate) use request::Compound;
 pub use request::Request;
 pub use send::{SendCall, send};
 

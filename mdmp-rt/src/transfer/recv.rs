@@ -35,6 +35,13 @@ pub fn recv(comm: &Comm, from: impl Origin, tag: impl TagFilter) -> RecvCall<'st
 }
 
 impl<'s> RecvCall<'s> {
+    /// Names the call in reports.
+    #[inline]
+    pub(crate) fn called(mut self, what: &'static str) -> Self {
+        self.label.what = what;
+        self
+    }
+
     /// Has the wait write the sender's rank.
     #[inline]
     pub fn source(mut self, source: &'s mut usize) -> Self {

@@ -44,24 +44,20 @@ impl Pending {
         Some(core.collect(op, read))
     }
 
-    /// What a drop does: waits, unless a panic is unwinding, and says whether it did.
+    /// Whether a drop has something to wait for, and may.
     #[inline]
-    fn may_wait(&mut self) -> bool {
-        let engine = self.comm.engine();
-        if !std::thread::panicking() {
-            return engine.is_open();
-        }
-        if let Some(op) = self.op.take() {
-            engine.unwind_from(op);
-        }
-        false
+    fn must_wait(&mut self) -> bool {
+        self.op = self
+            .op
+            .filter(|&op| self.comm.engine().may_wait_in_drop(&[op]));
+        self.op.is_some()
     }
 }
 
 impl Drop for Pending {
     #[inline]
     fn drop(&mut self) {
-        if self.op.is_some() && self.may_wait() {
+        if self.must_wait() {
             self.wait(|_, _| ());
         }
     }
@@ -90,12 +86,19 @@ impl Matched<'_> {
 /// must not communicate. Until then it keeps alive what it captures.
 pub(crate) type Finish<'a> = Box<dyn FnOnce(&[Byte]) + 'a>;
 
+/// Several operations that complete as one, and that are safe to drop unfinished.
+pub(crate) trait Compound {
+    fn test(&self) -> bool;
+    fn wait(self: Box<Self>);
+}
+
 /// An operation that holds its buffers until it is waited for or dropped.
 #[must_use = "dropping a request waits for it"]
 pub struct Request<'a> {
     pending: Pending,
     matched: Matched<'a>,
     finish: Option<Finish<'a>>,
+    compound: Option<Box<dyn Compound + 'a>>,
     buffers: PhantomData<&'a mut ()>,
 }
 
@@ -106,6 +109,7 @@ impl<'a> Request<'a> {
             pending: Pending::new(comm, op),
             matched: Matched::default(),
             finish: None,
+            compound: None,
             buffers: PhantomData,
         }
     }
@@ -128,10 +132,29 @@ impl<'a> Request<'a> {
         self
     }
 
+    pub(crate) fn compound(comm: Comm, compound: impl Compound + 'a) -> Self {
+        let mut request = Self::new(comm, None);
+        request.compound = Some(Box::new(compound));
+        request
+    }
+
+    /// Hands over the operation, if any, unless more than a wait is needed to complete the request.
+    #[inline]
+    pub(crate) fn take_bare(&mut self) -> Option<Option<OpId>> {
+        let Matched { source, tag } = &self.matched;
+        let bare =
+            self.finish.is_none() && self.compound.is_none() && source.is_none() && tag.is_none();
+        bare.then(|| self.pending.op.take())
+    }
+
     /// Whether a wait would return at once. It does not poll.
     #[inline]
     pub fn test(&self) -> bool {
         self.pending.test()
+            && self
+                .compound
+                .as_ref()
+                .is_none_or(|compound| compound.test())
     }
 
     /// Blocks until the operation is complete.
@@ -144,6 +167,9 @@ impl<'a> Request<'a> {
     #[inline]
     #[track_caller]
     fn complete(&mut self) {
+        if let Some(compound) = self.compound.take() {
+            return compound.wait();
+        }
         let arrival = self.pending.wait(|arrival, bytes| {
             if let Some(finish) = self.finish.take() {
                 finish(bytes);
@@ -159,7 +185,10 @@ impl<'a> Request<'a> {
 impl Drop for Request<'_> {
     #[inline]
     fn drop(&mut self) {
-        if !self.pending.is_null() && self.pending.may_wait() {
+        let compound = self.compound.is_some()
+            && !std::thread::panicking()
+            && self.pending.comm.engine().is_open();
+        if compound || self.pending.must_wait() {
             self.complete();
         }
     }

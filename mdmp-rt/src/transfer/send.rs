@@ -31,6 +31,13 @@ pub fn send(comm: &Comm, to: impl Peer, tag: u32) -> SendCall {
 }
 
 impl SendCall {
+    /// Names the call in reports.
+    #[inline]
+    pub(crate) fn called(mut self, what: &'static str) -> Self {
+        self.label.what = what;
+        self
+    }
+
     /// Sends, and returns once the buffer is free again.
     #[inline]
     #[track_caller]

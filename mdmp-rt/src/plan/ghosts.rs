@@ -1,0 +1,89 @@
+//! The inspector-executor plan.
+
+use std::ops::Range;
+use std::rc::Rc;
+
+use super::exchange::{forward_methods, reverse_methods};
+use super::line::Line;
+use super::owners;
+use super::route::{Extent, Extents, Leg, Route};
+use super::selection::Selection;
+use crate::comm::Comm;
+use crate::element::Element;
+use crate::engine::Label;
+use crate::error::Result;
+
+/// Fetches elements of a distributed vector by their global indices.
+///
+/// Each rank owns one range of the vector, and names the indices of which it needs *ghosts*, or
+/// copies. An exchange fills them in the order named:
+///
+/// - `exchange!(ghosts, &x, &mut x_ghost)` with the owned part and the ghosts apart;
+/// - `exchange!(ghosts, &mut x)` with the ghosts stored after the owned part.
+///
+/// [`start`](Self::start) and `finish` take either form.
+pub struct Ghosts<T> {
+    route: Rc<Route<T>>,
+}
+
+impl<T: Element> Ghosts<T> {
+    /// Finds who owns each needed index. Every rank must call it.
+    ///
+    /// `needed` may be in any order, and may hold repeats, which travel once, and indices that this
+    /// rank owns. The ranks' ranges may be in any order, and empty.
+    ///
+    /// # Errors
+    ///
+    /// On every rank, if the ranges overlap or do not cover `0..total`, if a needed index has no
+    /// owner, or if the ranks disagree on `T`.
+    #[track_caller]
+    pub fn new(comm: &Comm, owned: Range<usize>, needed: &[usize]) -> Result<Self> {
+        let line = Line::open(comm, Label::here("Ghosts::new"));
+        line.agree_on_type::<T>()?;
+        let mut slots: Vec<usize> = (0..needed.len()).collect();
+        slots.sort_by_key(|&slot| needed[slot]);
+        let sorted: Vec<usize> = slots.iter().map(|&slot| needed[slot]).collect();
+
+        let (mut receives, mut wishes, mut rest) = (Vec::new(), Vec::new(), &slots[..]);
+        for (range, owner) in owners::find(&line, &owned, &sorted)? {
+            let theirs;
+            (theirs, rest) = rest.split_at(rest.partition_point(|&slot| needed[slot] < range.end));
+            if theirs.is_empty() {
+                continue;
+            }
+            let indices = || theirs.chunk_by(|&a, &b| needed[a] == needed[b]);
+            let repeats = indices()
+                .enumerate()
+                .flat_map(|(position, slots)| slots[1..].iter().map(move |&slot| (position, slot)));
+            receives.push(Leg {
+                peer: owner,
+                selection: Selection::of_indices(indices().map(|slots| slots[0])),
+                repeats: repeats.collect(),
+            });
+            wishes.push((
+                owner,
+                indices()
+                    .map(|slots| needed[slots[0]] - range.start)
+                    .collect(),
+            ));
+        }
+        let wanted = line.swap_lists::<usize>(&wishes).into_iter();
+        let sends = wanted
+            .map(|(peer, indices)| Leg::new(peer, Selection::of_indices(indices)))
+            .collect();
+        let extents = Extents {
+            source: Extent::Exactly(owned.len()),
+            destination: Extent::Exactly(needed.len()),
+            joint: Some((
+                Extent::Exactly(owned.len().saturating_add(needed.len())),
+                owned.len(),
+            )),
+        };
+        Ok(Self {
+            route: Rc::new(Route::new(line, sends, receives, extents)),
+        })
+    }
+
+    forward_methods!();
+    reverse_methods!();
+}

@@ -1,0 +1,193 @@
+//! The plan whose ranges are spelled out.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::rc::Rc;
+
+use super::exchange::{forward_methods, reverse_methods};
+use super::line::Line;
+use super::route::{Extent, Extents, Leg, Route};
+use super::selection::Selection;
+use crate::comm::Comm;
+use crate::element::Element;
+use crate::engine::Label;
+use crate::error::Result;
+
+/// A peer, a tag, and a range of the buffer.
+type Transfer = (usize, u32, Range<usize>);
+
+/// Transfers by peer, each peer's ordered by tag and then as they were listed.
+type ByPeer<'a> = BTreeMap<usize, Vec<&'a Transfer>>;
+
+/// Sends and receives fixed ranges of a buffer, as one message for each peer.
+///
+/// Run it with `exchange!(pattern, &source, &mut destination)` or `exchange!(pattern, &mut buffer)`.
+/// All ranges are read before any is written. A buffer may be longer than its ranges need.
+pub struct Pattern<T> {
+    route: Rc<Route<T>>,
+}
+
+impl<T: Element> Pattern<T> {
+    /// Checks the ranks' lists of `(peer, tag, range)` against each other. Every rank must call it.
+    ///
+    /// Sends and receives pair up as directives do: by peer and tag, and then in order. The tags
+    /// belong to the plan, and match no other message.
+    ///
+    /// # Errors
+    ///
+    /// On every rank, if a peer does not exist, a range runs backwards, two ranges to receive
+    /// overlap, a send and a receive do not pair up or differ in length, or the ranks disagree on `T`.
+    #[track_caller]
+    pub fn new(
+        comm: &Comm,
+        sends: &[(usize, u32, Range<usize>)],
+        receives: &[(usize, u32, Range<usize>)],
+    ) -> Result<Self> {
+        let line = Line::open(comm, Label::here("Pattern::new"));
+        line.agree_on_type::<T>()?;
+        let each = check_each::<T>(comm, "sends", "to", sends)
+            .and_then(|()| check_each::<T>(comm, "receives", "from", receives));
+        line.agree(each.and_then(|()| check_disjoint(comm.rank(), receives)))?;
+
+        let (outgoing, incoming) = (by_peer(sends), by_peer(receives));
+        let offers: Vec<_> = outgoing
+            .iter()
+            .map(|(&peer, transfers)| (peer, lengths(transfers)))
+            .collect();
+        let offered: BTreeMap<_, _> = line.swap_lists(&offers).into_iter().collect();
+        line.agree(offered.keys().chain(incoming.keys()).try_for_each(|peer| {
+            let expected = incoming
+                .get(peer)
+                .map(|transfers| lengths(transfers))
+                .unwrap_or_default();
+            check_pairs(
+                *peer,
+                offered.get(peer).map_or(&[], Vec::as_slice),
+                comm.rank(),
+                &expected,
+            )
+        }))?;
+
+        let end = |transfers: &[Transfer]| {
+            transfers
+                .iter()
+                .map(|(.., range)| range.end)
+                .max()
+                .unwrap_or(0)
+        };
+        let extents = Extents {
+            source: Extent::AtLeast(end(sends)),
+            destination: Extent::AtLeast(end(receives)),
+            joint: Some((Extent::AtLeast(end(sends).max(end(receives))), 0)),
+        };
+        Ok(Self {
+            route: Rc::new(Route::new(line, legs(outgoing), legs(incoming), extents)),
+        })
+    }
+
+    forward_methods!();
+    reverse_methods!();
+}
+
+fn by_peer(transfers: &[Transfer]) -> ByPeer<'_> {
+    let mut peers = ByPeer::new();
+    for transfer in transfers {
+        peers.entry(transfer.0).or_default().push(transfer);
+    }
+    peers
+        .values_mut()
+        .for_each(|transfers| transfers.sort_by_key(|(_, tag, _)| *tag));
+    peers
+}
+
+fn lengths(transfers: &[&Transfer]) -> Vec<(u32, usize)> {
+    transfers
+        .iter()
+        .map(|(_, tag, range)| (*tag, range.len()))
+        .collect()
+}
+
+fn legs(peers: ByPeer<'_>) -> Vec<Leg> {
+    let selection = |transfers: Vec<&Transfer>| {
+        Selection::of_ranges(transfers.into_iter().map(|(.., range)| range.clone()))
+    };
+    peers
+        .into_iter()
+        .map(|(peer, transfers)| Leg::new(peer, selection(transfers)))
+        .collect()
+}
+
+fn check_each<T>(
+    comm: &Comm,
+    verb: &str,
+    towards: &str,
+    transfers: &[Transfer],
+) -> Result<(), String> {
+    let (rank, size, mut room) = (
+        comm.rank(),
+        comm.size(),
+        isize::MAX.cast_unsigned() / size_of::<T>().max(1),
+    );
+    for (peer, tag, range) in transfers {
+        let fault = match room.checked_sub(range.len()) {
+            _ if *peer >= size => format!("the communicator has only {size} ranks"),
+            _ if range.start > range.end => "that range runs backwards".to_owned(),
+            None => "that is more than memory can hold".to_owned(),
+            Some(left) => {
+                room = left;
+                continue;
+            }
+        };
+        return Err(format!(
+            "rank {rank} {verb} {range:?} {towards} rank {peer} (tag {tag}), but {fault}."
+        ));
+    }
+    Ok(())
+}
+
+fn check_disjoint(rank: usize, receives: &[Transfer]) -> Result<(), String> {
+    let mut ranges: Vec<_> = receives
+        .iter()
+        .map(|(.., range)| range)
+        .filter(|range| !range.is_empty())
+        .collect();
+    ranges.sort_by_key(|range| range.start);
+    match ranges.windows(2).find(|pair| pair[1].start < pair[0].end) {
+        Some(pair) => Err(format!(
+            "rank {rank} receives into {:?} and {:?}, which overlap.",
+            pair[0], pair[1]
+        )),
+        None => Ok(()),
+    }
+}
+
+/// Both lists are of tags and lengths, ordered by tag.
+fn check_pairs(
+    sender: usize,
+    sent: &[(u32, usize)],
+    receiver: usize,
+    expected: &[(u32, usize)],
+) -> Result<(), String> {
+    let agreed = sent
+        .iter()
+        .zip(expected)
+        .take_while(|(a, b)| a == b)
+        .count();
+    let send =
+        |(tag, len)| format!("rank {sender} sends {len} elements to rank {receiver} (tag {tag})");
+    match (sent.get(agreed).copied(), expected.get(agreed).copied()) {
+        (None, None) => Ok(()),
+        (Some(sent), Some((tag, len))) if sent.0 == tag => {
+            Err(format!("{}, which expects {len}.", send(sent)))
+        }
+        (Some(sent), other) if other.is_none_or(|(tag, _)| sent.0 < tag) => {
+            Err(format!("{}, which lists no such receive.", send(sent)))
+        }
+        (_, other) => {
+            let (tag, len) = other.expect("the other arms take a missing receive");
+            Err(format!(
+                "rank {receiver} expects {len} elements from rank {sender} (tag {tag}), which lists no such send."
+            ))
+        }
+    }
+}

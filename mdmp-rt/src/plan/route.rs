@@ -1,0 +1,150 @@
+//! What a plan moves, as plain data.
+
+use std::cell::RefCell;
+use std::ops::Range;
+
+use super::line::Line;
+use super::selection::{Selection, hull};
+use crate::engine::{Label, OpId};
+
+/// One message of an exchange.
+pub(crate) struct Leg {
+    pub(crate) peer: usize,
+    pub(crate) selection: Selection,
+    /// In a receive, further elements that take a value of the message: its position, their index.
+    pub(crate) repeats: Box<[(usize, usize)]>,
+}
+
+impl Leg {
+    pub(crate) fn new(peer: usize, selection: Selection) -> Self {
+        Self {
+            peer,
+            selection,
+            repeats: Box::default(),
+        }
+    }
+
+    fn span(&self) -> Range<usize> {
+        let repeats = self.repeats.iter().map(|&(_, index)| index..index + 1);
+        hull(repeats.chain([self.selection.span()]))
+    }
+}
+
+/// The length that a buffer must have.
+#[derive(Clone, Copy)]
+pub(crate) enum Extent {
+    Exactly(usize),
+    AtLeast(usize),
+}
+
+/// The buffers that a plan takes.
+#[derive(Clone, Copy)]
+pub(crate) struct Extents {
+    pub(crate) source: Extent,
+    pub(crate) destination: Extent,
+    /// One buffer that is both, and where in it the destination begins.
+    pub(crate) joint: Option<(Extent, usize)>,
+}
+
+/// What a buffer is to an exchange.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Role {
+    Source,
+    Destination,
+    Joint,
+    /// The source, or else a joint buffer.
+    HoldsSource,
+    HoldsDestination,
+}
+
+pub(crate) struct Route<T> {
+    pub(crate) line: Line,
+    /// One for each peer, in rank order, which makes a reverse exchange repeat exactly.
+    pub(super) sends: Vec<Leg>,
+    pub(super) receives: Vec<Leg>,
+    extents: Extents,
+    /// Holds all that the receives write.
+    pub(super) written: Range<usize>,
+    /// Kept between exchanges for their capacity.
+    pub(super) spare_ops: RefCell<Vec<Vec<OpId>>>,
+    pub(super) spare_values: RefCell<Vec<T>>,
+}
+
+impl Extent {
+    fn admits(self, len: usize) -> bool {
+        match self {
+            Self::Exactly(exact) => len == exact,
+            Self::AtLeast(least) => len >= least,
+        }
+    }
+}
+
+impl std::fmt::Display for Extent {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Exactly(len) => write!(f, "{len}"),
+            Self::AtLeast(len) => write!(f, "at least {len}"),
+        }
+    }
+}
+
+impl<T> Route<T> {
+    /// Each send must be as long as its peer's receive.
+    pub(crate) fn new(
+        line: Line,
+        mut sends: Vec<Leg>,
+        mut receives: Vec<Leg>,
+        extents: Extents,
+    ) -> Self {
+        for legs in [&mut sends, &mut receives] {
+            legs.retain(|leg| leg.selection.count() > 0);
+            legs.sort_by_key(|leg| leg.peer);
+        }
+        Self {
+            written: hull(receives.iter().map(Leg::span)),
+            line,
+            sends,
+            receives,
+            extents,
+            spare_ops: RefCell::default(),
+            spare_values: RefCell::default(),
+        }
+    }
+
+    /// Ends the job unless a buffer of `len` can play the role. Returns where in it a destination
+    /// begins.
+    #[inline]
+    pub(crate) fn admit(&self, role: Role, len: usize, label: Label) -> usize {
+        let Extents {
+            source,
+            destination,
+            joint,
+        } = self.extents;
+        let (name, own, joint) = match role {
+            Role::Source => ("source", Some(source), None),
+            Role::Destination => ("destination", Some(destination), None),
+            Role::Joint => ("buffer", None, joint),
+            Role::HoldsSource => ("source", Some(source), joint),
+            Role::HoldsDestination => ("destination", Some(destination), joint),
+        };
+        match (own, joint) {
+            (Some(own), _) if own.admits(len) => 0,
+            (_, Some((joint, offset))) if joint.admits(len) => offset,
+            _ => self.fail_length(name, len, [own, joint.map(|(joint, _)| joint)], label),
+        }
+    }
+
+    #[cold]
+    fn fail_length(&self, name: &str, len: usize, allowed: [Option<Extent>; 2], label: Label) -> ! {
+        let allowed: Vec<_> = allowed.iter().flatten().map(Extent::to_string).collect();
+        let needs = match &allowed[..] {
+            [] => "cannot run in place".to_owned(),
+            [one, other] if one == other => format!("needs {one}"),
+            _ => format!("needs {}", allowed.join(" or ")),
+        };
+        let plan = self.line.label;
+        self.line.comm.engine().fail(format_args!(
+            "{label} has a {name} of {len} elements,\n      but its plan, from {plan}, {needs}."
+        ))
+    }
+}

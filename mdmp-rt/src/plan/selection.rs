@@ -1,0 +1,162 @@
+//! Which elements of a buffer make up a message, and the copies between the two.
+
+use std::ops::Range;
+
+use crate::bytes::{Byte, copy};
+use crate::element::Element;
+
+/// Elements of a buffer, in the order that a message holds them.
+pub(crate) struct Selection {
+    shape: Shape,
+    count: usize,
+    /// Holds every selected element.
+    span: Range<usize>,
+}
+
+enum Shape {
+    /// Runs of one length, so that the copy is chosen once for all.
+    Blocks {
+        starts: Box<[usize]>,
+        len: usize,
+    },
+    Runs(Box<[Range<usize>]>),
+}
+
+/// The smallest range that holds all of these.
+pub(crate) fn hull(ranges: impl IntoIterator<Item = Range<usize>>) -> Range<usize> {
+    let ranges = ranges.into_iter().filter(|range| !range.is_empty());
+    ranges
+        .reduce(|a, b| a.start.min(b.start)..a.end.max(b.end))
+        .unwrap_or_default()
+}
+
+impl Selection {
+    pub(crate) fn of_indices(indices: impl IntoIterator<Item = usize>) -> Self {
+        Self::of_ranges(indices.into_iter().map(|index| index..index + 1))
+    }
+
+    /// The lengths must have a sum that is a `usize`.
+    pub(crate) fn of_ranges(ranges: impl IntoIterator<Item = Range<usize>>) -> Self {
+        let mut runs: Vec<Range<usize>> = Vec::new();
+        for range in ranges.into_iter().filter(|range| !range.is_empty()) {
+            match runs.last_mut() {
+                Some(last) if last.end == range.start => last.end = range.end,
+                _ => runs.push(range),
+            }
+        }
+        let count = runs
+            .iter()
+            .try_fold(0_usize, |sum, run| sum.checked_add(run.len()));
+        let (count, span) = (
+            count.expect("a message's length is a usize"),
+            hull(runs.iter().cloned()),
+        );
+        let len = runs.first().map_or(0, Range::len);
+        let shape = if runs.iter().all(|run| run.len() == len) {
+            Shape::Blocks {
+                starts: runs.iter().map(|run| run.start).collect(),
+                len,
+            }
+        } else if count < 4 * runs.len() {
+            Shape::Blocks {
+                starts: runs.into_iter().flatten().collect(),
+                len: 1,
+            }
+        } else {
+            Shape::Runs(runs.into())
+        };
+        Self { shape, count, span }
+    }
+
+    pub(crate) fn count(&self) -> usize {
+        self.count
+    }
+
+    pub(crate) fn span(&self) -> Range<usize> {
+        self.span.clone()
+    }
+
+    /// Calls `each` with the start of each run in the buffer and in the message, and its length, all
+    /// in units of `size` for each element.
+    #[inline(always)]
+    fn for_each_run(&self, size: usize, mut each: impl FnMut(usize, usize, usize)) {
+        match &self.shape {
+            Shape::Blocks { starts, len } => {
+                macro_rules! blocks_of {
+                    ($len:expr) => {
+                        for (block, start) in starts.iter().enumerate() {
+                            each(start * size, block * $len, $len);
+                        }
+                    };
+                }
+                // A length that the compiler knows makes the copy a few moves.
+                match len * size {
+                    _ if *len == 1 => blocks_of!(size),
+                    16 => blocks_of!(16),
+                    32 => blocks_of!(32),
+                    64 => blocks_of!(64),
+                    other => blocks_of!(other),
+                }
+            }
+            Shape::Runs(runs) => {
+                let mut at = 0;
+                for run in runs {
+                    each(run.start * size, at, run.len() * size);
+                    at += run.len() * size;
+                }
+            }
+        }
+    }
+
+    #[inline]
+    fn check<T>(&self, buffer: &[T], message: &[Byte]) {
+        assert!(
+            self.span.end <= buffer.len()
+                && self.count.checked_mul(size_of::<T>()) == Some(message.len())
+        );
+    }
+
+    pub(crate) fn pack<T: Element>(&self, buffer: &[T], message: &mut [Byte]) {
+        self.check(buffer, message);
+        let (from, to) = (buffer.as_ptr().cast::<Byte>(), message.as_mut_ptr());
+        self.for_each_run(size_of::<T>(), |start, at, len| {
+            // SAFETY: `check` has put every run inside both.
+            unsafe { copy(from.add(start), to.add(at), len) };
+        });
+    }
+
+    /// # Safety
+    /// `message` holds valid values of `T`.
+    pub(crate) unsafe fn unpack<T: Element>(&self, message: &[Byte], buffer: &mut [T]) {
+        self.check(buffer, message);
+        let (from, to) = (message.as_ptr(), buffer.as_mut_ptr().cast::<Byte>());
+        self.for_each_run(size_of::<T>(), |start, at, len| {
+            // SAFETY: `check` has put every run inside both, and the caller vouches for the values.
+            unsafe { copy(from.add(at), to.add(start), len) };
+        });
+    }
+
+    /// Combines each selected element with its value in `message`, in order.
+    pub(crate) fn accumulate<T: Element>(
+        &self,
+        message: &[T],
+        buffer: &mut [T],
+        op: impl Fn(T, T) -> T,
+    ) {
+        self.for_each_run(1, |start, at, len| {
+            for (ours, &theirs) in buffer[start..start + len]
+                .iter_mut()
+                .zip(&message[at..at + len])
+            {
+                *ours = op(*ours, theirs);
+            }
+        });
+    }
+
+    pub(crate) fn gather<T: Element>(&self, buffer: &[T], message: &mut Vec<T>) {
+        message.clear();
+        self.for_each_run(1, |start, _, len| {
+            message.extend_from_slice(&buffer[start..start + len])
+        });
+    }
+}
