@@ -21,6 +21,7 @@ mod transfer;
 mod launch;
 mod plan;
 mod region;
+mod window;
 
 pub use buffer::{Buffer, BufferMut, MadeOf, Resizable};
 pub use comm::{Any, Comm, Origin, Peer, Status, TagFilter, Wildcard};
@@ -49,4 +50,5 @@ pub mod __private {
     pub use crate::launch::checks_enabled;
     pub use crate::plan::{ExchangeCall, StagedExchange};
     pub use crate::transfer::{Hoist, RecvCall, Request, SendCall, Staged, recv, send};
+    pub use crate::window::*;
 }

@@ -13,6 +13,7 @@ pub use mdmp_rt::{
 
 /// What a program needs: `use mdmp::prelude::*`.
 pub mod prelude {
+    pub use mdmp_rt::__private::any_order;
     pub use mdmp_rt::op::constants::*;
     pub use mdmp_rt::{Any, Comm};
 

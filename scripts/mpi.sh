@@ -1,0 +1,50 @@
+# Sourced by the other scripts: finds, installs and selects the MPI libraries.
+# shellcheck shell=bash
+
+LIBRARIES=(openmpi mpich)
+TARGET=${CARGO_TARGET_DIR:-target}
+
+export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
+
+# Prints the Debian packages that are missing.
+missing_packages() {
+    command -v cc >/dev/null || echo build-essential
+    command -v mpirun.openmpi >/dev/null || echo openmpi-bin
+    command -v mpirun.mpich >/dev/null || echo mpich
+    command -v pkg-config >/dev/null || echo pkg-config
+    pkg-config --exists ompi 2>/dev/null || echo libopenmpi-dev
+    pkg-config --exists mpich 2>/dev/null || echo libmpich-dev
+    [ -n "${LIBCLANG_PATH:-}" ] || compgen -G '/usr/lib/llvm-*/lib/libclang.so' >/dev/null || echo libclang-dev
+}
+
+# Installs the packages named, or says how to.
+install_packages() {
+    [ $# -gt 0 ] || return 0
+    local as_root=()
+    [ "$(id -u)" = 0 ] || as_root=(sudo)
+    if command -v apt-get >/dev/null && "${as_root[@]}" true; then
+        echo "Installing $*"
+        "${as_root[@]}" apt-get update -qq &&
+            "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq "$@" >/dev/null &&
+            return 0
+    fi
+    echo "These Debian packages, or their equals, are missing: $*" >&2
+    echo "As root, run: apt-get install $*" >&2
+    echo "The scripts look for mpirun.openmpi and mpirun.mpich, and for ompi and mpich in pkg-config." >&2
+    return 1
+}
+
+need_mpi() {
+    # shellcheck disable=SC2046 # one word for each package
+    install_packages $(missing_packages)
+}
+
+# Points cargo at one library. Each has its own build folder, since rsmpi does not notice a change.
+use_library() {
+    case $1 in
+    openmpi) export MPI_PKG_CONFIG=ompi MDMP_TEST_FOREIGN_LAUNCHER=mpirun.mpich ;;
+    mpich) export MPI_PKG_CONFIG=mpich MDMP_TEST_FOREIGN_LAUNCHER=mpirun.openmpi ;;
+    *) echo "The libraries are ${LIBRARIES[*]}, not $1." >&2 && return 2 ;;
+    esac
+    export MDMP_TEST_LAUNCHER=mpirun.$1 CARGO_TARGET_DIR=$TARGET/$1
+}
