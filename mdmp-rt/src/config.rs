@@ -14,11 +14,24 @@ pub(crate) enum Progress {
     None,
 }
 
+/// What runs a collective, as `MDMP_COLLECTIVES` or a [hint](crate::Hints::engine) chooses.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum CollectiveEngine {
+    /// Whichever has measured faster. That may change from one release to the next.
+    Auto,
+    /// The MPI library's own collectives, where it has one that is right. Otherwise portable.
+    Native,
+    /// mdmp's schedules, which give the same bits on threads and on every MPI library.
+    Portable,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Config {
     pub(crate) ranks: Option<usize>,
     pub(crate) shared_memory: bool,
     pub(crate) progress: Progress,
+    pub(crate) collectives: CollectiveEngine,
     pub(crate) check: bool,
     pub(crate) seed: Option<u64>,
     pub(crate) timeout: Option<Duration>,
@@ -39,6 +52,11 @@ impl Config {
             ("thread", Progress::Thread),
             ("none", Progress::None),
         ];
+        let collectives = [
+            ("auto", CollectiveEngine::Auto),
+            ("native", CollectiveEngine::Native),
+            ("portable", CollectiveEngine::Portable),
+        ];
         Ok(Self {
             ranks: variables.parse(
                 "MDMP_RANKS",
@@ -52,6 +70,9 @@ impl Config {
             progress: variables
                 .choice("MDMP_PROGRESS", &progress)?
                 .unwrap_or(Progress::Auto),
+            collectives: variables
+                .choice("MDMP_COLLECTIVES", &collectives)?
+                .unwrap_or(CollectiveEngine::Auto),
             check: variables
                 .switch("MDMP_CHECK")?
                 .unwrap_or(cfg!(debug_assertions)),
@@ -71,6 +92,7 @@ impl Config {
         vec![
             ("MDMP_SHARED_MEMORY", self.shared_memory.into()),
             ("MDMP_CHECK", self.check.into()),
+            ("MDMP_COLLECTIVES", self.collectives as i32),
         ]
     }
 }
@@ -142,6 +164,7 @@ mod tests {
             ("MDMP_RANKS", "2.5", "from 1 to 4096"),
             ("MDMP_RANKS", "1000000", "from 1 to 4096"),
             ("MDMP_PROGRESS", "fast", "auto, poll, thread, none"),
+            ("MDMP_COLLECTIVES", "mpi", "auto, native, portable"),
             ("MDMP_CHECK", "2", "0 or 1"),
             ("MDMP_SEED", "x", "whole number"),
             ("MDMP_TIMEOUT", "nan", "seconds"),

@@ -187,6 +187,10 @@ impl Scalar {
         }
     }
 
+    pub(crate) fn counted(&'static self) -> &'static Self {
+        self.counted.unwrap_or(self)
+    }
+
     /// The number of scalars in a message of length `len`.
     pub(crate) fn count(&self, len: usize) -> usize {
         len / self.size.max(1)

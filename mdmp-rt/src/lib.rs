@@ -24,7 +24,9 @@ mod region;
 mod window;
 
 pub use buffer::{Buffer, BufferMut, MadeOf, Resizable};
-pub use comm::{Any, Comm, Origin, Peer, Status, TagFilter, Wildcard};
+pub use collective::{Alike, Hints, persistent};
+pub use comm::{Any, Cartesian, Comm, Graph, Origin, Peer, Status, TagFilter, Wildcard};
+pub use config::CollectiveEngine;
 pub use element::Element;
 pub use engine::progress;
 pub use error::{Error, Result};

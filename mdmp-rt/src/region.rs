@@ -114,6 +114,10 @@ impl<'buf> Region<'buf> {
         self.keep(unsafe { recv(&self.comm, from, tag).called(name).start(output) });
     }
 
+    pub(crate) fn comm(&self) -> &Comm {
+        &self.comm
+    }
+
     /// Holds a request on the region's communicator until the region ends.
     #[inline]
     pub(crate) fn keep(&self, mut request: Request<'buf>) {

@@ -6,9 +6,10 @@ pub use mdmp_derive::{Element, distributed, test};
 #[cfg(feature = "mpi")]
 pub use mdmp_rt::mpi;
 pub use mdmp_rt::{
-    Any, Buffer, BufferMut, Comm, Element, Error, Ghosts, MadeOf, Origin, Pattern, Peer, Pending,
-    PendingReverse, Region, Resizable, Result, Status, TagFilter, Wildcard, disjoint, op, progress,
-    run, run_threads, try_run,
+    Alike, Any, Buffer, BufferMut, Cartesian, CollectiveEngine, Comm, Element, Error, Ghosts,
+    Graph, Hints, MadeOf, Origin, Pattern, Peer, Pending, PendingReverse, Region, Resizable,
+    Result, Status, TagFilter, Wildcard, disjoint, op, persistent, progress, run, run_threads,
+    try_run,
 };
 
 /// What a program needs: `use mdmp::prelude::*`.

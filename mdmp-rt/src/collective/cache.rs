@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
+use super::Problem;
 use super::cuts::Cuts;
+use super::native::Native;
 use super::spec::Spec;
 use crate::engine::Schedule;
 
@@ -16,9 +18,15 @@ pub(super) struct Cache {
     clock: u64,
 }
 
+#[derive(Clone)]
+pub(super) struct Plan {
+    pub(super) schedule: Arc<Schedule>,
+    pub(super) native: Option<Arc<Native>>,
+}
+
 struct Entry {
     spec: Spec,
-    schedule: Arc<Schedule>,
+    plan: Plan,
     weight: usize,
     used: u64,
 }
@@ -28,34 +36,38 @@ impl Cache {
     pub(super) fn get(
         &mut self,
         spec: Spec,
-        plan: impl FnOnce(&Spec) -> Schedule,
-    ) -> Arc<Schedule> {
+        plan: impl FnOnce(&Spec) -> Result<(Schedule, Option<Native>), Problem>,
+    ) -> Result<Plan, Problem> {
         self.clock += 1;
         // Newest first: the entries of a program's set-up linger behind those of its loop.
         let mut entries = self.entries.iter_mut().rev();
         if let Some(entry) = entries.find(|entry| entry.spec == spec) {
             entry.used = self.clock;
-            return Arc::clone(&entry.schedule);
+            return Ok(entry.plan.clone());
         }
-        let schedule = Arc::new(plan(&spec));
-        self.insert(spec, Arc::clone(&schedule));
-        schedule
+        let (schedule, native) = plan(&spec)?;
+        Ok(self.insert(spec, schedule, native))
     }
 
     #[cold]
-    fn insert(&mut self, spec: Spec, schedule: Arc<Schedule>) {
+    fn insert(&mut self, spec: Spec, schedule: Schedule, native: Option<Native>) -> Plan {
         let weight = schedule.steps.len() + spec.shape.cuts().map(Cuts::weight).sum::<usize>();
         while self.entries.len() >= MOST_ENTRIES || self.weight() + weight > MOST_WEIGHT {
             let oldest = (0..self.entries.len()).min_by_key(|&at| self.entries[at].used);
             let Some(oldest) = oldest else { break };
             self.entries.remove(oldest);
         }
+        let plan = Plan {
+            schedule: Arc::new(schedule),
+            native: native.map(Arc::new),
+        };
         self.entries.push(Entry {
             spec,
-            schedule,
+            plan: plan.clone(),
             weight,
             used: self.clock,
         });
+        plan
     }
 
     fn weight(&self) -> usize {
@@ -79,10 +91,11 @@ mod tests {
             in_place: true,
         };
         let mut planned = false;
-        cache.get(spec, |spec| {
+        let plan = cache.get(spec, |spec| {
             planned = true;
-            Schedule::new(spec.scalar, vec![Step::Wait; steps])
+            Ok((Schedule::new(spec.scalar, vec![Step::Wait; steps]), None))
         });
+        assert_eq!(plan.map(|plan| plan.schedule.steps.len()), Ok(steps));
         planned
     }
 

@@ -1,26 +1,34 @@
 //! Collectives.
 //!
-//! A call is checked into a [`Spec`], which is planned into a schedule, which the engine
-//! runs as a task. Directives and persistent requests differ only in who owns the buffers and for
-//! how long the schedule is kept.
+//! A call is checked into a [`Spec`], which one of two engines plans into a schedule, which runs as a
+//! task. Directives and persistent requests differ only in who owns the buffers and for how long the
+//! plan is kept.
 
 mod cache;
 mod cuts;
 mod directive;
+mod hints;
+#[cfg_attr(not(feature = "mpi"), path = "native/absent.rs")]
+mod native;
+pub mod persistent;
 mod portable;
 mod spec;
 
 use std::cell::{Cell, RefCell};
-use std::sync::Arc;
 
 use crate::comm::Comm;
+use crate::config::CollectiveEngine;
 use crate::engine::Schedule;
 use cache::Cache;
 pub use directive::{
-    BarrierCall, MoveCall, ReduceCall, Reduces, allgather, allreduce, alltoall, barrier, bcast,
-    exscan, gather, reduce, reduce_scatter, scan, scatter,
+    Alike, BarrierCall, MoveCall, ReduceCall, Reduces, allgather, allreduce, alltoall, barrier,
+    bcast, exscan, gather, reduce, reduce_scatter, scan, scatter,
 };
 pub(crate) use directive::{allgather_one, allreduce_slice};
+pub use hints::Hints;
+use native::Native;
+#[cfg(feature = "mpi")]
+pub(crate) use native::Queue;
 use portable::{Builder, Team};
 use spec::Spec;
 
@@ -30,29 +38,36 @@ type Problem = String;
 /// What a communicator keeps for its collectives.
 #[derive(Default)]
 pub(crate) struct Collectives {
-    /// How many have started, which is the same on every rank and so serves as the tag.
+    /// How many directives have started, which is the same on every rank and so serves as the tag.
     started: Cell<u32>,
+    /// The same for the persistent requests that have been made.
+    requests: Cell<u32>,
     cache: RefCell<Cache>,
+    hints: RefCell<Hints>,
 }
 
-impl Collectives {
-    /// The schedule of a directive.
-    #[inline]
-    fn schedule(&self, comm: &Comm, spec: Spec) -> Arc<Schedule> {
-        let plan = |spec: &Spec| plan_portable(&Team::of(comm), spec, comm.engine().config.check);
-        self.cache.borrow_mut().get(spec, plan)
-    }
-}
-
-/// With `check`, each rank also compares its call with its neighbour's. Otherwise a disagreement is
-/// found by the first message that it affects, which can be as late as the end of the run.
+/// Plans a call with the engine that the hints ask for, if that engine has it.
 #[cold]
-fn plan_portable(team: &Team, spec: &Spec, check: bool) -> Schedule {
-    let mut builder = Builder::new(team, spec.scalar);
-    if check && builder.size > 1 {
-        let len = spec.shape.shared_len(builder.size);
-        builder.counting(len, |builder, count| builder.compare(1, count));
+fn plan(
+    comm: &Comm,
+    spec: &Spec,
+    hints: &Hints,
+    persistent: bool,
+) -> Result<(Schedule, Option<Native>), Problem> {
+    let config = comm.engine().config;
+    // `Auto` is portable: behind its guard, no native call has measured faster.
+    if hints.engine.unwrap_or(config.collectives) == CollectiveEngine::Native
+        && let Some((guard, native)) = Native::plan(comm, spec, persistent)?
+    {
+        return Ok((guard, Some(native)));
+    }
+    let team = Team::of(comm);
+    let mut builder = Builder::new(&team, spec.scalar);
+    // Otherwise a disagreement is found by the first message that it affects, which can be as late
+    // as the end of the run.
+    if config.check && builder.size > 1 {
+        builder.compare_with_neighbour(spec);
     }
     builder.collective(spec);
-    builder.finish(&spec.shape)
+    Ok((builder.finish(&spec.shape), None))
 }

@@ -36,6 +36,7 @@ pub(super) enum Shape {
         send: Cuts,
         receive: Cuts,
     },
+    Edges(Box<Edges>),
     Reduction {
         kind: Reduction,
         len: usize,
@@ -44,6 +45,27 @@ pub(super) enum Shape {
         /// The length of one of the operator's operands, which no cut may split.
         grain: usize,
     },
+}
+
+/// Blocks that each go straight to a peer. Those for one peer pair up in order.
+#[derive(Clone, PartialEq)]
+pub(super) struct Edges {
+    pub(super) send: Vec<Edge>,
+    pub(super) receive: Vec<Edge>,
+    /// Of the input and the output, which may have gaps.
+    pub(super) lengths: (usize, usize),
+    /// Otherwise there is an edge each way for every rank, in order.
+    pub(super) are_neighbours: bool,
+    /// Whether each edge may have another scalar.
+    pub(super) is_mixed: bool,
+}
+
+#[derive(Clone, PartialEq)]
+pub(super) struct Edge {
+    pub(super) peer: usize,
+    pub(super) start: usize,
+    pub(super) len: usize,
+    pub(super) scalar: &'static Scalar,
 }
 
 /// The blocks of a gather or a scatter.
@@ -67,6 +89,15 @@ pub(super) enum Reduction {
 }
 
 impl Rooted {
+    /// The lengths of this rank's block, and of all blocks where it knows them.
+    pub(super) fn own_and_all(&self, rank: usize, ranks: usize) -> (usize, usize) {
+        match *self {
+            Self::Even(len) => (len, len.saturating_mul(ranks)),
+            Self::All(ref cuts) => (cuts.block(rank).len(), cuts.start(ranks)),
+            Self::Own(len) => (len, 0),
+        }
+    }
+
     pub(super) fn at_root(cuts: Cuts) -> Self {
         match cuts {
             Cuts::Even(len) => Self::Even(len),
@@ -101,6 +132,34 @@ impl Shape {
         Ok(Self::Alltoall { send, receive })
     }
 
+    /// The lengths of what a rank contributes and of what it gets, saturated.
+    pub(super) fn lengths(&self, rank: usize, ranks: usize) -> (usize, usize) {
+        let on = |root: usize, len: usize| if rank == root { len } else { 0 };
+        match *self {
+            Self::Barrier => (0, 0),
+            Self::Bcast { len, .. } => (0, len),
+            Self::Gather { root, ref blocks } => {
+                let (own, all) = blocks.own_and_all(rank, ranks);
+                (own, on(root, all))
+            }
+            Self::Scatter { root, ref blocks } => {
+                let (own, all) = blocks.own_and_all(rank, ranks);
+                (on(root, all), own)
+            }
+            Self::Allgather(ref cuts) => (cuts.block(rank).len(), cuts.start(ranks)),
+            Self::Alltoall {
+                ref send,
+                ref receive,
+            } => (send.start(ranks), receive.start(ranks)),
+            Self::Edges(ref edges) => edges.lengths,
+            Self::Reduction { ref kind, len, .. } => match *kind {
+                Reduction::To(root) => (len, on(root, len)),
+                Reduction::Scatter(ref cuts) => (len, cuts.block(rank).len()),
+                Reduction::All | Reduction::Scan | Reduction::Exscan => (len, len),
+            },
+        }
+    }
+
     /// A length that is the same on all ranks, unless they disagree.
     pub(super) fn shared_len(&self, ranks: usize) -> usize {
         match *self {
@@ -115,18 +174,19 @@ impl Shape {
                 receive: Cuts::Even(_),
             } => len,
             Self::Allgather(ref cuts) => cuts.start(ranks),
-            Self::Barrier | Self::Alltoall { .. } => 0,
+            Self::Barrier | Self::Alltoall { .. } | Self::Edges(_) => 0,
         }
     }
 
     /// Whether [`Self::shared_len`] settles the length of every block.
     pub(super) fn is_even(&self) -> bool {
-        self.cuts().all(|cuts| matches!(cuts, Cuts::Even(_)))
-            && !matches!(
-                self,
-                Self::Gather { blocks, .. } | Self::Scatter { blocks, .. }
-                    if !matches!(blocks, Rooted::Even(_))
-            )
+        match self {
+            Self::Gather { blocks, .. } | Self::Scatter { blocks, .. } => {
+                matches!(blocks, Rooted::Even(_))
+            }
+            Self::Edges(_) => false,
+            _ => self.cuts().all(|cuts| matches!(cuts, Cuts::Even(_))),
+        }
     }
 
     /// The arguments that all ranks share, apart from lengths: the operation, its form, its root and
@@ -139,6 +199,10 @@ impl Shape {
             Self::Scatter { root, .. } => (3, root),
             Self::Allgather(_) => (4, 0),
             Self::Alltoall { .. } => (5, 0),
+            Self::Edges(ref edges) => (
+                11 + u32::from(edges.are_neighbours) + 2 * u32::from(edges.is_mixed),
+                0,
+            ),
             Self::Reduction { ref kind, .. } => match *kind {
                 Reduction::To(root) => (6, root),
                 Reduction::All => (7, 0),

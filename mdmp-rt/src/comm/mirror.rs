@@ -2,11 +2,13 @@
 
 use std::cell::RefCell;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use mpi::topology::SimpleCommunicator;
 
 use super::{Comm, Shared};
-use crate::collective;
+use crate::collective::{self, Queue};
+use crate::config::CollectiveEngine;
 use crate::engine::{Engine, Label};
 use crate::op;
 use crate::transport::mpi::Communicator;
@@ -15,13 +17,19 @@ use crate::transport::mpi::Communicator;
 /// frees those that every rank has dropped: MPICH has only about 2,000.
 pub(crate) struct Mirror {
     communicator: Communicator,
+    /// A duplicate for the native collectives, whose order the user's own calls must not disturb.
+    native: Option<Arc<Queue>>,
     /// One for each split of the parent, and so in the same order on all its ranks.
     children: RefCell<Vec<Rc<Mirror>>>,
 }
 
 impl Mirror {
-    fn new(communicator: Communicator) -> Rc<Self> {
+    /// Collective.
+    fn new(communicator: Communicator, engine: &Engine) -> Rc<Self> {
+        let is_wanted =
+            engine.config.collectives != CollectiveEngine::Portable && communicator.size() > 1;
         Rc::new(Self {
+            native: is_wanted.then(|| Arc::new(Queue::new(communicator.private_duplicate()))),
             communicator,
             children: RefCell::default(),
         })
@@ -43,7 +51,10 @@ impl Mirror {
         // MPI's call blocks without serving the engine. That is safe, because every rank has now
         // entered this function and needs nothing more from the others than what MPI itself moves.
         let leader = child.group.rank_of(0).expect("a group has a member");
-        let mirror = Self::new(self.communicator.split(leader, child.rank as u32));
+        let mirror = Self::new(
+            self.communicator.split(leader, child.rank as u32),
+            &child.engine,
+        );
         kept.push(Rc::clone(&mirror));
         self.children.replace(kept);
         mirror
@@ -56,9 +67,15 @@ impl Mirror {
     fn free(self: Rc<Self>) {
         let Self {
             communicator,
+            native,
             children,
         } = Rc::into_inner(self).expect("it is unused");
         children.into_inner().into_iter().for_each(Self::free);
+        if let Some(queue) = native {
+            Arc::into_inner(queue)
+                .expect("its plans went with its communicator")
+                .free();
+        }
         communicator.free();
     }
 }
@@ -67,9 +84,14 @@ impl Comm {
     /// The communicator of all the ranks of `communicator`, which `engine` serves.
     pub(crate) fn mirroring(engine: Rc<Engine>, communicator: Communicator) -> Self {
         Self(Rc::new(Shared {
-            mirror: Some(Mirror::new(communicator)),
+            mirror: Some(Mirror::new(communicator, &engine)),
             ..Shared::whole(engine)
         }))
+    }
+
+    /// `None` where the native engine is not to be had, which is the same on every rank.
+    pub(crate) fn native_queue(&self) -> Option<&Arc<Queue>> {
+        self.0.mirror.as_ref()?.native.as_ref()
     }
 
     /// An rsmpi communicator of the same ranks in the same order, or `None` where ranks are threads.

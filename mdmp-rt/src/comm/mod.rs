@@ -1,6 +1,8 @@
 //! Communicators.
 
 mod address;
+mod cartesian;
+mod graph;
 mod group;
 #[cfg(feature = "mpi")]
 mod mirror;
@@ -19,6 +21,9 @@ use crate::transfer::Hoists;
 use crate::transport::Rank;
 pub(crate) use address::Sender;
 pub use address::{Any, Origin, Peer, TagFilter, Wildcard};
+pub use cartesian::Cartesian;
+pub use graph::Graph;
+pub(crate) use graph::Neighbours;
 pub(crate) use group::Group;
 #[cfg(feature = "mpi")]
 use mirror::Mirror;

@@ -20,6 +20,8 @@ pub(crate) enum Channel {
     Collective,
     /// Tagged by the count of plans on the communicator.
     Plan,
+    /// Tagged by the count of persistent requests on it, or of calls to MPI's collectives.
+    Request,
 }
 
 impl Context {

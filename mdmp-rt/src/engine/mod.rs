@@ -38,7 +38,7 @@ pub use registry::{flush, in_flight, progress};
 pub(crate) use schedule::{Address, Area, Part, Schedule, Step};
 pub(crate) use state::Core;
 use state::{Driver, Life};
-pub(crate) use task::{Combiner, Operands, Sequel};
+pub(crate) use task::{Combiner, Next, Operands, Sequel};
 use wait::Vigil;
 
 /// A rank's handle on its engine.
@@ -106,7 +106,7 @@ impl Engine {
     }
 
     #[inline]
-    fn is_free(&self) -> bool {
+    pub(crate) fn is_free(&self) -> bool {
         self.is_open() && !self.entered.get()
     }
 

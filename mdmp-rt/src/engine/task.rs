@@ -49,9 +49,21 @@ pub(crate) struct Operands {
     pub(crate) combiner: Option<Combiner>,
 }
 
-/// Plans the rest of a task from what its first schedule found out, or says what is wrong with the
-/// call. Other ranks may depend on the rest, so it cannot be left to the owner's wait.
-pub(crate) type Sequel = Box<dyn FnOnce() -> Result<(Schedule, Operands), String> + Send>;
+/// Says what a task does once its schedule has run, given its input, output and scratch. Other ranks
+/// may depend on that, so it cannot be left to the owner's wait.
+pub(crate) type Sequel = Box<dyn FnMut([Span; 3]) -> Next + Send>;
+
+pub(crate) enum Next {
+    /// The task goes on with this, and has no further sequel.
+    Schedule(Schedule, Operands),
+    /// What is wrong with the call, worded to follow its label.
+    Fail(String),
+    /// Ask again at the next poll. Nothing but polls may be needed for the answer to change.
+    #[cfg_attr(not(feature = "mpi"), expect(dead_code))]
+    NotYet,
+    #[cfg_attr(not(feature = "mpi"), expect(dead_code))]
+    Done,
+}
 
 pub(super) struct Task {
     schedule: Arc<Schedule>,
@@ -166,49 +178,63 @@ impl Core {
             if driver == Driver::Helper && combiner.is_some_and(|it| it.custom.is_some()) {
                 self.ready.push_back(id);
             } else {
-                self.advance(id);
-                moved = true;
+                moved |= self.advance(id);
             }
         }
         moved
     }
 
-    /// Runs steps until one must wait.
-    fn advance(&mut self, id: TaskId) {
+    /// Runs steps until one must wait. Says whether the task moved on.
+    fn advance(&mut self, id: TaskId) -> bool {
         self.tasks[id.0].pending = 1;
         loop {
             let task = &mut self.tasks[id.0];
             let step = task.schedule.steps.get(task.next).copied();
             if matches!(step, None | Some(Step::Wait)) && task.pending > 1 {
                 task.pending -= 1;
-                return;
+                return true;
             }
-            task.next += 1;
-            match step {
-                Some(step) => self.run_step(id, step),
-                None => match task.sequel.take() {
-                    Some(sequel) => self.continue_with(id, sequel),
-                    None => break,
-                },
+            match (step, &mut task.sequel) {
+                (Some(step), _) => {
+                    task.next += 1;
+                    self.run_step(id, step);
+                }
+                (None, None) => break,
+                (None, Some(sequel)) => {
+                    let Operands { input, output, .. } = task.operands;
+                    match sequel([input, output, task.scratch_span]) {
+                        Next::Schedule(schedule, operands) => {
+                            self.continue_with(id, schedule, operands)
+                        }
+                        Next::Fail(problem) => {
+                            let label = task.envelope.label;
+                            self.fail(format_args!("{label} {problem}"));
+                        }
+                        Next::NotYet => {
+                            self.ready.push_back(id);
+                            return false;
+                        }
+                        Next::Done => break,
+                    }
+                }
             }
         }
         let Task { scratch, op, .. } = self.tasks.remove(id.0);
         self.pool.give(scratch);
         self.complete(op);
+        true
     }
 
     #[cold]
-    fn continue_with(&mut self, id: TaskId, sequel: Sequel) {
-        let label = self.tasks[id.0].envelope.label;
-        let (schedule, operands) =
-            sequel().unwrap_or_else(|problem| self.fail(format_args!("{label} {problem}")));
+    fn continue_with(&mut self, id: TaskId, schedule: Schedule, operands: Operands) {
         let task = &mut self.tasks[id.0];
         let scratch = self.pool.take(schedule.scratch);
         self.pool
             .give(std::mem::replace(&mut task.scratch, scratch));
         task.scratch_span = Span::writing(&mut task.scratch);
         task.retype(schedule.scalar);
-        (task.schedule, task.operands, task.next) = (Arc::new(schedule), operands, 0);
+        (task.schedule, task.operands) = (Arc::new(schedule), operands);
+        (task.next, task.sequel) = (0, None);
     }
 
     #[inline]

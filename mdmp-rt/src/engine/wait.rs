@@ -125,7 +125,8 @@ impl Core {
             self.be_passive(why);
         }
         if !(moved || absorb || self.quiescence.all_finished) {
-            let settled = !(self.inbox.has_announced() || others_in_flight);
+            let settled =
+                !(self.inbox.has_announced() || others_in_flight) && self.ready.is_empty();
             self.transport.idle(Lull { quiet, settled });
         }
     }

@@ -69,7 +69,7 @@ impl Drop for Hoist {
 
 impl Hoists {
     #[inline]
-    pub(super) fn check_send(&self, comm: &Comm, key: Key, label: Label) {
+    pub(crate) fn check_send(&self, comm: &Comm, key: Key, label: Label) {
         if self.count.get() > 0 {
             self.check(comm, Direction::Send, key, label);
         }

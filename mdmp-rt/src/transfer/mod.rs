@@ -18,7 +18,12 @@ use crate::element::Scalar;
 use crate::engine::{Envelope, Key, Label};
 
 #[inline]
-fn envelope(scalar: &'static Scalar, key: Key, named_peer: usize, label: Label) -> Envelope {
+pub(crate) fn envelope(
+    scalar: &'static Scalar,
+    key: Key,
+    named_peer: usize,
+    label: Label,
+) -> Envelope {
     Envelope {
         key,
         named_peer: named_peer as u32,

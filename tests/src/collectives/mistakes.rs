@@ -1,5 +1,7 @@
 //! Bad arguments, and ranks that disagree, end the job with a message that names the cause.
 
+use mdmp::Hints;
+use mdmp::persistent::Block;
 use mdmp::prelude::*;
 
 use crate::harness::{Case, LARGE, case};
@@ -7,6 +9,7 @@ use crate::harness::{Case, LARGE, case};
 const HERE: &str = "at tests/src/collectives/mistakes.rs:";
 const CHECKED: &[(&str, &str)] = &[("MDMP_CHECK", "1")];
 const UNCHECKED: &[(&str, &str)] = &[("MDMP_CHECK", "0")];
+const NATIVE: &[(&str, &str)] = &[("MDMP_COLLECTIVES", " Native"), ("MDMP_CHECK", "1")];
 
 pub fn cases() -> Vec<Case> {
     let same = "All ranks must make the same collective calls";
@@ -28,8 +31,17 @@ pub fn cases() -> Vec<Case> {
         case!(counts_differ).fails_with(&["expects 2 × i32 from rank 1", "holds 3 × i32"]),
         case!(only_one_resizes).fails_with(&["allgather! with `resize`", same]),
         case!(a_rank_returns_early).fails_with(&["deadlock", "allreduce!", HERE, "has finished"]),
+        case!(requests_differ).fails_with(&["allgather_init", "alltoall_init", HERE, same]),
         case!(a_part_fills_no_element).fails_with(&["gets 4 × u8 from rank 1", "3 × u8 each"]),
     ];
+    // MPI would hang on these, or write past the end of a buffer.
+    let native = [
+        case!(native_lengths_differ).fails_with(&["20000 × f64", "2000000 × f64", HERE, same]),
+        case!(native_counts_differ).fails_with(&["expects 2 × i32 from rank 1", "holds 3 × i32"]),
+        case!(native_shared_counts_differ).fails_with(&["allgather!", "a digest of `counts`"]),
+        case!(native_request_is_not_started).fails_with(&["deadlock", "allreduce_init", HERE]),
+    ];
+    cases.extend(native.map(|case| case.with(NATIVE)));
     // These are found before anything moves, so the transport plays no part.
     if !cfg!(feature = "mpi") {
         cases.extend([
@@ -45,6 +57,7 @@ pub fn cases() -> Vec<Case> {
             case!(output_too_short).fails_with(&["output of 3 × i32, but needs 4", "`resize`"]),
             case!(total_too_long).fails_with(&["reduce!", "output of 3 × i32, but needs 2"]),
             case!(parts_are_unequal).fails_with(&["alltoall!", "3 elements equally among 2 ranks"]),
+            case!(a_block_has_another_type).fails_with(&[HERE, "block 1 holds 1 × u8, not i8"]),
             case!(an_operand_would_be_split).fails_with(&["would split the array"]),
         ]);
     }
@@ -160,4 +173,46 @@ fn parts_are_unequal(comm: &Comm) {
 
 fn an_operand_would_be_split(comm: &Comm) {
     reduce_scatter!(comm, &[1, 2], &mut 0, op = |a: [i32; 2], _: [i32; 2]| a);
+}
+
+fn a_block_has_another_type(comm: &Comm) {
+    let blocks = [Block::of::<u8>(1); 2];
+    let request = comm.alltoallw_init(&blocks, &blocks, &Hints::new());
+    request.unwrap().input_block_mut::<i8>(1)[0] = 1;
+}
+
+fn requests_differ(comm: &Comm) {
+    let request = match comm.rank() {
+        0 => comm.allgather_init::<u8>(1, &Hints::new()),
+        _ => comm.alltoall_init::<u8>(1, &Hints::new()),
+    };
+    request.unwrap().start().wait();
+}
+
+fn native_lengths_differ(comm: &Comm) {
+    bcast!(
+        comm,
+        &mut vec![0.0; [100 * LARGE, LARGE][comm.rank()]],
+        root = 0
+    );
+}
+
+fn native_counts_differ(comm: &Comm) {
+    counts_differ(comm);
+}
+
+fn native_shared_counts_differ(comm: &Comm) {
+    allgather!(
+        comm,
+        &[0],
+        &mut [0; 3],
+        counts = &[[1, 2], [2, 1]][comm.rank()]
+    );
+}
+
+fn native_request_is_not_started(comm: &Comm) {
+    let mut request = comm.allreduce_init::<f64>(1, Sum, &Hints::new()).unwrap();
+    for _ in 0..2 - comm.rank() {
+        request.start().wait();
+    }
 }

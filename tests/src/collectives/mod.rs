@@ -2,14 +2,25 @@
 
 mod mistakes;
 mod movement;
+mod persistent;
 mod reductions;
+mod regions;
+mod topologies;
 
 use mdmp::prelude::*;
+use mdmp::{CollectiveEngine, Hints};
 
 use crate::harness::{Case, values};
 
 pub fn cases() -> Vec<Case> {
-    let groups = [movement::cases(), reductions::cases(), mistakes::cases()];
+    let groups = [
+        movement::cases(),
+        reductions::cases(),
+        regions::cases(),
+        persistent::cases(),
+        topologies::cases(),
+        mistakes::cases(),
+    ];
     groups.into_iter().flatten().collect()
 }
 
@@ -18,6 +29,11 @@ const LENGTHS: [usize; 4] = [0, 1, 7, 2_101];
 
 fn on_each_engine(comm: &Comm, body: impl Fn(&Comm)) {
     body(comm);
+    if cfg!(feature = "mpi") {
+        let native = comm.duplicate();
+        native.set_hints(&Hints::new().engine(CollectiveEngine::Native));
+        body(&native);
+    }
 }
 
 /// Uneven counts, some of them zero, that differ with the `seed`.

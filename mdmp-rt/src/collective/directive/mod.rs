@@ -2,14 +2,17 @@
 
 mod movement;
 mod reduction;
+mod region;
 mod resize;
 
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use super::Problem;
+use super::cache::Plan;
 use super::cuts::Extent;
+use super::native::Native;
 use super::spec::{Shape, Spec};
+use super::{Problem, plan};
 use crate::buffer::{Input, Lone, Output, Place};
 use crate::bytes::{Span, bytes_of};
 use crate::comm::{Comm, handle};
@@ -20,11 +23,19 @@ pub(crate) use movement::allgather_one;
 pub use movement::{MoveCall, allgather, alltoall, bcast, gather, scatter};
 pub(crate) use reduction::allreduce_slice;
 pub use reduction::{ReduceCall, Reduces, allreduce, exscan, reduce, reduce_scatter, scan};
+pub use region::Alike;
 
 /// The arguments that all collectives have.
 struct Call {
     comm: Comm,
     label: Label,
+}
+
+/// What follows a task's schedule.
+enum Then {
+    Nothing,
+    Sequel(Sequel),
+    Native(Arc<Native>),
 }
 
 /// A call's buffers. Without an input, it works in place.
@@ -151,7 +162,10 @@ impl Call {
         Buffers { input, output }: Buffers<'a, A, B>,
         combiner: Option<Combiner>,
     ) -> Request<'a> {
-        let schedule = self.comm.0.collectives.schedule(&self.comm, spec);
+        let collectives = &self.comm.0.collectives;
+        let plan = |spec: &Spec| plan(&self.comm, spec, &collectives.hints.borrow(), false);
+        let plan = collectives.cache.borrow_mut().get(spec, plan);
+        let Plan { schedule, native } = self.checked(plan);
         let input = input.map_or(Cow::Borrowed(&[][..]), |input| input.data);
         let launch = |output: &mut [B]| {
             let operands = Operands {
@@ -160,7 +174,13 @@ impl Call {
                 combiner,
             };
             // SAFETY: the request borrows or owns both buffers; the rest is the caller's promise.
-            unsafe { self.launch(schedule, operands, None) }
+            unsafe {
+                self.launch(
+                    schedule,
+                    operands,
+                    native.map_or(Then::Nothing, Then::Native),
+                )
+            }
         };
         let request = match output.place {
             Place::Slice(slice) => launch(slice),
@@ -187,16 +207,24 @@ impl Call {
         self,
         schedule: Arc<Schedule>,
         operands: Operands,
-        sequel: Option<Sequel>,
+        then: Then,
     ) -> Request<'a> {
         let Self { comm, label } = self;
         let started = &comm.0.collectives.started;
         let tag = started.replace(started.get().wrapping_add(1));
-        let key = Key::new(comm.context(Channel::Collective), None, Some(tag));
-        let mut core = comm.engine().enter_batch();
-        // SAFETY: the caller's promise.
-        let op = unsafe { core.start_task(key, label, schedule, operands, sequel) };
-        drop(core);
+        let start = |channel, tag, sequel| {
+            let key = Key::new(comm.context(channel), None, Some(tag));
+            let mut core = comm.engine().enter_batch();
+            // SAFETY: the caller's promise.
+            unsafe { core.start_task(key, label, schedule, operands, sequel) }
+        };
+        let op = match then {
+            Then::Nothing => start(Channel::Collective, tag, None),
+            Then::Sequel(sequel) => start(Channel::Collective, tag, Some(sequel)),
+            Then::Native(native) => {
+                native.enqueue(|tag, sequel| start(Channel::Request, tag, Some(sequel)))
+            }
+        };
         Request::new(comm, Some(op))
     }
 }

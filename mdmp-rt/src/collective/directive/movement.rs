@@ -76,7 +76,7 @@ pub(crate) fn allgather_one<T: Element>(comm: &Comm, value: T, label: Label) -> 
 
 impl<'s> MoveCall<'s> {
     #[inline]
-    fn new(call: Call, kind: Kind) -> Self {
+    pub(super) fn new(call: Call, kind: Kind) -> Self {
         Self {
             call,
             kind,

@@ -24,7 +24,7 @@ pub trait Reduces<T, M>: Operator<Self::Operand> + sealed::Sealed<T, M> {
     type Operand: Element;
 }
 
-mod sealed {
+pub(super) mod sealed {
     pub trait Sealed<T, M> {}
     pub struct Whole;
     pub struct Items;
@@ -43,7 +43,7 @@ impl<T: Element, F: Fn(T, T) -> T, const N: usize> Reduces<[T; N], sealed::Items
 }
 
 #[derive(Clone, Copy)]
-enum Kind {
+pub(super) enum Kind {
     To(usize),
     All,
     Scatter,
@@ -112,7 +112,7 @@ pub(crate) fn allreduce_slice<T: Element>(
 
 impl<O> ReduceCall<O> {
     #[inline]
-    fn new(call: Call, kind: Kind, op: O) -> Self {
+    pub(super) fn new(call: Call, kind: Kind, op: O) -> Self {
         let counts = None;
         Self {
             arguments: Arguments { call, kind, counts },

@@ -2,8 +2,8 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use super::Buffers;
 use super::movement::{Kind, MoveCall};
+use super::{Buffers, Then};
 use crate::buffer::{Input, Output, Place};
 use crate::bytes::{Span, bytes_of};
 use crate::collective::Problem;
@@ -11,7 +11,7 @@ use crate::collective::cuts::{Cuts, Extent};
 use crate::collective::portable::{Builder, Team};
 use crate::collective::spec::{Rooted, Shape, Spec};
 use crate::element::{Element, Scalar, unit};
-use crate::engine::{Operands, Schedule};
+use crate::engine::{Next, Operands, Schedule};
 use crate::transfer::Request;
 
 const WORD: usize = size_of::<usize>();
@@ -41,7 +41,9 @@ impl<'s> MoveCall<'s> {
     where
         's: 'a,
     {
-        self.call.label.what = self.kind.name_with_resize();
+        if self.call.label.what.ends_with('!') {
+            self.call.label.what = self.kind.name_with_resize();
+        }
         let (scalar, rank) = (self.call.checked(buffers.scalar()), self.call.comm.rank());
         let mut lengths = self.call.checked(self.lengths::<B>(buffers.input_extent()));
         let Buffers {
@@ -76,7 +78,7 @@ impl<'s> MoveCall<'s> {
             combiner: None,
         };
         let shared = Arc::clone(&landing);
-        let sequel = Box::new(move || {
+        let second_half = move || {
             let (vec, received) = &mut *shared.lock().unwrap_or_else(PoisonError::into_inner);
             let cuts = lengths.received(unit::<B>(), scalar)?;
             let output = if is_filled {
@@ -91,14 +93,18 @@ impl<'s> MoveCall<'s> {
                 output,
                 combiner: None,
             };
-            Ok((schedule, operands))
-        });
+            Ok(Next::Schedule(schedule, operands))
+        };
+        let sequel = Box::new(move |_| second_half().unwrap_or_else(Next::Fail));
         let (got_counts, blocks) = (
             self.got_counts,
             self.kind.blocks_received(rank, self.call.comm.size()),
         );
         // SAFETY: the sequel owns the lengths, and the request owns or borrows the data.
-        let request = unsafe { self.call.launch(Arc::new(first), operands, Some(sequel)) };
+        let request = unsafe {
+            self.call
+                .launch(Arc::new(first), operands, Then::Sequel(sequel))
+        };
         request.then(move |_| {
             drop((input, former));
             let (landed, cuts) = &mut *landing.lock().unwrap_or_else(PoisonError::into_inner);

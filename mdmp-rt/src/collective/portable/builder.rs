@@ -56,7 +56,7 @@ impl<'a> Builder<'a> {
         self.schedule.signature = fingerprint(choice, &[self.schedule.signature]);
     }
 
-    pub(in crate::collective) fn push(&mut self, step: Step) {
+    fn push(&mut self, step: Step) {
         self.schedule.steps.push(step);
     }
 
@@ -66,23 +66,37 @@ impl<'a> Builder<'a> {
         part
     }
 
-    pub(in crate::collective) fn retype(&mut self, scalar: &'static Scalar) {
+    pub(super) fn retype(&mut self, scalar: &'static Scalar) {
         if std::mem::replace(&mut self.scalar, scalar).fingerprint != scalar.fingerprint {
             self.push(Step::Retype(scalar));
         }
     }
 
-    /// Adds steps whose messages carry no data, only a count of this schedule's scalars. `steps`
-    /// gets the count in a message of length `len`.
-    pub(in crate::collective) fn counting(
-        &mut self,
-        len: usize,
-        steps: impl FnOnce(&mut Self, usize),
-    ) {
-        let scalar = self.scalar;
-        self.retype(scalar.counted.expect("a scalar of elements"));
-        steps(self, scalar.count(len));
-        self.retype(scalar);
+    /// Adds the messages of some steps, each carrying its type and length but no data.
+    #[cfg(feature = "mpi")]
+    pub(super) fn rehearse(&mut self, steps: impl FnOnce(&mut Self)) {
+        let (mut scalar, mut real) = (
+            self.scalar,
+            Self {
+                schedule: Schedule::new(self.scalar, Vec::new()),
+                ..*self
+            },
+        );
+        steps(&mut real);
+        for step in real.schedule.steps {
+            let count = |part: Part| Area::Scratch.part(0, scalar.count(part.len));
+            let message = match step {
+                Step::Send(peer, part) => Step::Send(peer, count(part)),
+                Step::Receive(peer, part) => Step::Receive(peer, count(part)),
+                Step::Retype(next) => {
+                    scalar = next;
+                    continue;
+                }
+                Step::Wait | Step::Copy { .. } | Step::Combine { .. } => continue,
+            };
+            self.retype(scalar.counted());
+            self.push(message);
+        }
     }
 
     pub(super) fn send(&mut self, peer: usize, part: Part) {

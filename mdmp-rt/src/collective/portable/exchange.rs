@@ -1,7 +1,8 @@
-//! Collectives in which every rank hears from every other, and nothing is combined.
+//! Collectives that have no root and combine nothing.
 
 use super::{Builder, distances};
 use crate::collective::cuts::Cuts;
+use crate::collective::spec::Edges;
 use crate::engine::{Area, Part};
 
 /// Blocks up to this long are worth forwarding in bundles, on more than `FEW_RANKS`.
@@ -9,19 +10,15 @@ const SHORT_BLOCK: usize = 256;
 const FEW_RANKS: usize = 8;
 
 impl Builder<'_> {
-    /// Dissemination. Its messages have the length `count`, which needs a scalar without size.
-    pub(in crate::collective) fn barrier(&mut self, count: usize) {
-        for distance in distances(self.size) {
-            self.compare(distance, count);
-            self.wait();
+    pub(super) fn edges(&mut self, edges: &Edges) {
+        for edge in &edges.send {
+            self.retype(edge.scalar);
+            self.send(edge.peer, Area::Input.part(edge.start, edge.len));
         }
-    }
-
-    /// Has the rank that far ahead check this rank's signature, and `count` as in a barrier.
-    pub(in crate::collective) fn compare(&mut self, distance: usize, count: usize) {
-        let part = Area::Scratch.part(0, count);
-        self.send(self.ahead(distance), part);
-        self.receive(self.behind(distance), part);
+        for edge in &edges.receive {
+            self.retype(edge.scalar);
+            self.receive(edge.peer, Area::Output.part(edge.start, edge.len));
+        }
     }
 
     /// Bruck's algorithm without its rotation: a run of blocks that wraps round is two messages.

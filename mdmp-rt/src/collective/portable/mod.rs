@@ -4,6 +4,7 @@
 //! does not depend on the transport. The method is part of the signature, so ranks that disagree on
 //! a length never take each other's messages for their own.
 
+mod agree;
 mod builder;
 mod exchange;
 mod prefix;
@@ -11,7 +12,7 @@ mod reduce;
 mod tree;
 
 use super::cuts::Cuts;
-use super::spec::{Reduction, Rooted, Shape, Spec};
+use super::spec::{Reduction, Shape, Spec};
 use crate::engine::{Area, Part};
 pub(super) use builder::{Builder, Team};
 
@@ -27,63 +28,31 @@ impl Builder<'_> {
         } else {
             Area::Input
         };
-        let (input, output) = (|len| source.part(0, len), |len| Area::Output.part(0, len));
+        let (input, output) = spec.shape.lengths(rank, size);
+        let (input, output) = (source.part(0, input), Area::Output.part(0, output));
         match spec.shape {
             Shape::Barrier => self.barrier(0),
-            Shape::Bcast { root, len } => self.bcast(root, output(len), spec.scalar.size.max(1)),
-            Shape::Gather { root, ref blocks } => {
-                let (own, all) = self.own_and_all(blocks);
-                self.gather(root, blocks, input(own), output(all));
+            Shape::Bcast { root, .. } => self.bcast(root, output, spec.scalar.size.max(1)),
+            Shape::Gather { root, ref blocks } => self.gather(root, blocks, input, output),
+            Shape::Scatter { root, ref blocks } => self.scatter(root, blocks, input, output),
+            Shape::Allgather(ref cuts) if spec.in_place => {
+                self.allgather(cuts, output.slice(cuts.block(rank)), output, None);
             }
-            Shape::Scatter { root, ref blocks } => {
-                let (own, all) = self.own_and_all(blocks);
-                self.scatter(root, blocks, input(all), output(own));
-            }
-            Shape::Allgather(ref cuts) => {
-                let all = output(cuts.start(size));
-                let own = if spec.in_place {
-                    all.slice(cuts.block(rank))
-                } else {
-                    input(cuts.block(rank).len())
-                };
-                self.allgather(cuts, own, all, None);
-            }
+            Shape::Allgather(ref cuts) => self.allgather(cuts, input, output, None),
             Shape::Alltoall {
                 ref send,
                 ref receive,
-            } => self.alltoall(
-                (send, input(send.start(size))),
-                (receive, output(receive.start(size))),
-            ),
+            } => self.alltoall((send, input), (receive, output)),
+            Shape::Edges(ref edges) => self.edges(edges),
             Shape::Reduction {
-                ref kind,
-                len,
-                grain,
-                ..
-            } => self.reduction(kind, input(len), grain),
-        }
-    }
-
-    fn reduction(&mut self, kind: &Reduction, input: Part, grain: usize) {
-        let output = Area::Output.part(0, input.len);
-        match *kind {
-            Reduction::To(root) => self.reduce(root, input, output, grain),
-            Reduction::All => self.allreduce(input, output, grain),
-            Reduction::Scatter(ref cuts) => {
-                let own = Area::Output.part(0, cuts.block(self.rank).len());
-                self.reduce_scatter(cuts, input, own);
-            }
-            Reduction::Scan => self.scan(0, input, output, grain),
-            Reduction::Exscan => self.scan(1, input, output, grain),
-        }
-    }
-
-    /// The lengths of this rank's block, and of all blocks where it knows them.
-    pub(super) fn own_and_all(&self, blocks: &Rooted) -> (usize, usize) {
-        match *blocks {
-            Rooted::Even(len) => (len, len.saturating_mul(self.size)),
-            Rooted::All(ref cuts) => (cuts.block(self.rank).len(), cuts.start(self.size)),
-            Rooted::Own(len) => (len, 0),
+                ref kind, grain, ..
+            } => match *kind {
+                Reduction::To(root) => self.reduce(root, input, output, grain),
+                Reduction::All => self.allreduce(input, output, grain),
+                Reduction::Scatter(ref cuts) => self.reduce_scatter(cuts, input, output),
+                Reduction::Scan => self.scan(0, input, output, grain),
+                Reduction::Exscan => self.scan(1, input, output, grain),
+            },
         }
     }
 

@@ -8,7 +8,7 @@ use std::sync::OnceLock;
 use mpi::collective::SystemOperation;
 use mpi::ffi;
 use mpi::topology::{Color, SimpleCommunicator};
-use mpi::traits::{AsRaw, Communicator as _, CommunicatorCollectives as _};
+use mpi::traits::{AsRaw, Communicator as _, CommunicatorCollectives as _, FromRaw as _};
 
 use super::session::do_not_copy;
 use crate::transport::Rank;
@@ -51,7 +51,7 @@ impl Communicator {
     }
 
     /// Collective. Errors on the duplicate end the job, whatever the user chose for the original.
-    pub(super) fn private_duplicate(&self) -> Self {
+    pub(crate) fn private_duplicate(&self) -> Self {
         let duplicate = Self::new(self.0.duplicate());
         // SAFETY: both handles are live.
         unsafe { ffi::MPI_Comm_set_errhandler(duplicate.raw(), ffi::RSMPI_ERRORS_ARE_FATAL) };
@@ -64,6 +64,29 @@ impl Communicator {
             .0
             .split_by_color_with_key(Color::with_value(color.cast_signed()), key.cast_signed());
         Self::new(part.expect("the colour is defined"))
+    }
+
+    /// The same ranks as a graph. Collective, and the ranks must agree on the edges.
+    pub(crate) fn with_neighbours(&self, sources: &[usize], destinations: &[usize]) -> Self {
+        let [sources, destinations] = [sources, destinations]
+            .map(|ranks| ranks.iter().map(|&rank| rank as c_int).collect::<Vec<_>>());
+        let mut graph = self.raw();
+        // SAFETY: each list is as long as its count says, and MPI writes a new communicator.
+        unsafe {
+            ffi::MPI_Dist_graph_create_adjacent(
+                self.raw(),
+                sources.len() as c_int,
+                sources.as_ptr(),
+                ffi::RSMPI_UNWEIGHTED(),
+                destinations.len() as c_int,
+                destinations.as_ptr(),
+                ffi::RSMPI_UNWEIGHTED(),
+                ffi::RSMPI_INFO_NULL,
+                0,
+                &raw mut graph,
+            );
+            Self::new(SimpleCommunicator::from_raw(graph))
+        }
     }
 
     /// Collective.

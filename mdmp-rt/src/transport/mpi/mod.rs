@@ -1,9 +1,11 @@
 //! Ranks as MPI processes. Nothing outside this module calls MPI.
 
+mod collective;
 mod communicator;
 mod session;
 mod traffic;
 
+pub(crate) use collective::{Arithmetic, Blocks, Collective, Handle, Number, Operation};
 pub(crate) use communicator::Communicator;
 pub(crate) use session::{Session, abort, is_main_thread, is_running, library_name, on_finalize};
 pub(crate) use traffic::Mpi;

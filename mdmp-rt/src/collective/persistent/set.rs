@@ -1,0 +1,165 @@
+//! Several requests that are started and completed together.
+
+use std::fmt;
+
+use super::Persistent;
+use super::request::Reusable;
+use crate::engine;
+
+/// A [`Persistent`] request of any element type. To mix types in a set, use `&mut dyn AnyRequest`.
+pub trait AnyRequest: sealed::Sealed {}
+
+mod sealed {
+    pub trait Sealed {
+        fn request(&self) -> &super::Reusable;
+    }
+}
+
+impl<T> AnyRequest for Persistent<T> {}
+impl<T> sealed::Sealed for Persistent<T> {
+    fn request(&self) -> &Reusable {
+        &self.request
+    }
+}
+
+/// Starts the requests in order. Their small messages to one peer travel as one.
+///
+/// ```
+/// # use mdmp_rt as mdmp;
+/// use mdmp::persistent::{AnyRequest, start_all};
+/// use mdmp::{Hints, op::Max};
+///
+/// mdmp::run_threads(2, |comm| {
+///     let mut error = comm.allreduce_init::<f64>(1, Max, &Hints::new()).unwrap();
+///     let mut ranks = comm.allgather_init::<usize>(1, &Hints::new()).unwrap();
+///     ranks.input_mut()[0] = comm.rank();
+///     start_all([&mut error as &mut dyn AnyRequest, &mut ranks]).wait_all();
+///     assert_eq!(ranks.output(), [0, 1]);
+/// });
+/// ```
+#[track_caller]
+pub fn start_all<'a, R: AnyRequest + ?Sized>(
+    requests: impl IntoIterator<Item = &'a mut R>,
+) -> ActiveSet<'a, R> {
+    // Collected first: the iterator is the user's code, which must not run before the flush.
+    let set = ActiveSet {
+        requests: requests.into_iter().map(Some).collect(),
+    };
+    for (_, request) in set.active() {
+        request.start(true);
+    }
+    engine::flush();
+    set
+}
+
+/// Requests that are active, numbered in the order of their starts. Dropping it waits for them.
+#[must_use = "dropping active requests waits for them"]
+pub struct ActiveSet<'a, R: AnyRequest + ?Sized> {
+    /// `None` for one that has been handed back.
+    requests: Vec<Option<&'a mut R>>,
+}
+
+impl<'a, R: AnyRequest + ?Sized> ActiveSet<'a, R> {
+    /// Starts one more request, and returns its number: the lowest that is not in use.
+    #[track_caller]
+    pub fn start(&mut self, request: &'a mut R) -> usize {
+        request.request().start(false);
+        let free = self.requests.iter().position(Option::is_none);
+        let index = free.unwrap_or_else(|| {
+            self.requests.push(None);
+            self.requests.len() - 1
+        });
+        self.requests[index] = Some(request);
+        index
+    }
+
+    /// Whether every request has been handed back.
+    #[must_use]
+    pub fn is_empty(&self) -> bool {
+        self.active().next().is_none()
+    }
+
+    /// Advances this rank's transfers, and says whether `wait_all` would return at once.
+    #[must_use]
+    #[track_caller]
+    pub fn test_all(&self) -> bool {
+        self.poll();
+        self.active().all(|(_, request)| is_done(request))
+    }
+
+    /// Waits for every request. Each can then be read and started again.
+    #[track_caller]
+    pub fn wait_all(self) {
+        for (_, request) in self.active() {
+            request.settle();
+        }
+    }
+
+    /// Advances this rank's transfers, and hands back a complete request with its number, if there
+    /// is one.
+    #[track_caller]
+    pub fn test_any(&mut self) -> Option<(usize, &'a mut R)> {
+        self.poll();
+        let (index, request) = self.active().find(|(_, request)| is_done(request))?;
+        request.settle();
+        Some((index, self.requests[index].take()?))
+    }
+
+    /// Waits until a request is complete, and hands it back with its number. Returns `None` once the
+    /// set is empty.
+    #[track_caller]
+    pub fn wait_any(&mut self) -> Option<(usize, &'a mut R)> {
+        loop {
+            if let Some(complete) = self.test_any() {
+                return Some(complete);
+            }
+            let (_, first) = self.active().next()?;
+            let engine = first.comm.engine();
+            let requests = || self.active().map(|(_, request)| request);
+            match first.op() {
+                Some(op) if requests().all(|it| std::ptr::eq(it.comm.engine(), engine)) => {
+                    engine.enter().wait_until(op, |core| {
+                        requests().any(|it| it.op().is_none_or(|op| core.is_done(op)))
+                    });
+                }
+                // Communicators that wrap different ones of MPI's have an engine each.
+                _ => std::thread::yield_now(),
+            }
+        }
+    }
+
+    fn active(&self) -> impl Iterator<Item = (usize, &Reusable)> {
+        let numbered = self.requests.iter().enumerate();
+        numbered.filter_map(|(index, request)| Some((index, request.as_deref()?.request())))
+    }
+
+    /// A look at one engine serves the rank's others too.
+    #[track_caller]
+    fn poll(&self) {
+        if let Some((_, request)) = self.active().next() {
+            request.comm.engine().look();
+        }
+    }
+}
+
+fn is_done(request: &Reusable) -> bool {
+    let engine = request.comm.engine();
+    request.op().is_none_or(|op| engine.enter().is_done(op))
+}
+
+impl<R: AnyRequest + ?Sized> Drop for ActiveSet<'_, R> {
+    fn drop(&mut self) {
+        for (_, request) in self.active() {
+            request.release();
+        }
+    }
+}
+
+impl<R: AnyRequest + ?Sized> fmt::Debug for ActiveSet<'_, R> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let labels = self
+            .active()
+            .map(|(index, it)| (index, it.label.to_string()));
+        f.debug_map().entries(labels).finish()
+    }
+}

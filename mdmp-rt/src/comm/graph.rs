@@ -1,0 +1,171 @@
+//! Communicators whose ranks have neighbours.
+
+use std::ops::Deref;
+
+use super::Comm;
+use crate::collective::allreduce_slice;
+use crate::engine::Label;
+use crate::error::{Error, Result};
+use crate::op;
+
+/// A communicator in which each rank has neighbours, for the neighbourhood collectives. It is a
+/// [`Comm`] too, with the same ranks in the same order as the one that made it.
+#[derive(Debug)]
+pub struct Graph {
+    comm: Comm,
+    neighbours: Neighbours,
+}
+
+#[derive(Debug)]
+pub(crate) struct Neighbours {
+    pub(crate) sources: Vec<Option<usize>>,
+    pub(crate) destinations: Vec<Option<usize>>,
+    /// Whether they come in pairs, one for each side of an axis.
+    pub(super) are_sides: bool,
+}
+
+impl Neighbours {
+    pub(crate) fn all(size: usize) -> Self {
+        Self {
+            sources: (0..size).map(Some).collect(),
+            destinations: (0..size).map(Some).collect(),
+            are_sides: false,
+        }
+    }
+
+    /// The index and rank of each destination, in the order in which to send.
+    ///
+    /// Messages to one rank pair up in order. Where both sides of an axis are one rank, what it
+    /// takes first is from below, so what goes up must leave first.
+    pub(crate) fn sends(&self) -> impl Iterator<Item = (usize, usize)> {
+        let order = (0..self.destinations.len()).map(|index| index ^ usize::from(self.are_sides));
+        order.filter_map(|index| Some((index, self.destinations[index]?)))
+    }
+
+    /// The index and rank of each source.
+    pub(crate) fn receives(&self) -> impl Iterator<Item = (usize, usize)> {
+        let sources = self.sources.iter().enumerate();
+        sources.filter_map(|(index, &source)| Some((index, source?)))
+    }
+}
+
+impl Comm {
+    /// A communicator in which this rank hears from `sources` and speaks to `destinations`. A rank
+    /// may be named several times, and may name itself; such edges pair up in order. Every rank must
+    /// call it.
+    ///
+    /// # Errors
+    /// The same on every rank, if a neighbour is no rank, or if an edge is named at only one end.
+    #[track_caller]
+    pub fn graph(&self, sources: &[usize], destinations: &[usize]) -> Result<Graph> {
+        let label = Label::here("graph");
+        self.check_edges(sources, destinations, label)
+            .map_err(|problem| Error::new(format_args!("{label}: {problem}")))?;
+        let neighbours = Neighbours {
+            sources: sources.iter().copied().map(Some).collect(),
+            destinations: destinations.iter().copied().map(Some).collect(),
+            are_sides: false,
+        };
+        Ok(Graph::new(self.duplicate(), neighbours, label))
+    }
+
+    fn check_edges(
+        &self,
+        sources: &[usize],
+        destinations: &[usize],
+        label: Label,
+    ) -> Result<(), String> {
+        let (rank, size) = (self.rank(), self.size());
+        let stranger = sources
+            .iter()
+            .chain(destinations)
+            .find(|&&peer| peer >= size);
+        let mut first = [stranger.map_or((size, 0), |&peer| (rank, peer))];
+        allreduce_slice(self, &mut first, op::MinLoc, label);
+        if let [(culprit, peer)] = first
+            && culprit < size
+        {
+            return Err(format!(
+                "rank {culprit} names rank {peer} as a neighbour, but the ranks are 0 to {}.",
+                size - 1
+            ));
+        }
+        // Each end of an edge gives it the same weight, with opposite signs.
+        let leaving = destinations.iter().map(|&to| (to, weight(rank, to)));
+        let arriving = sources
+            .iter()
+            .map(|&from| (rank, weight(from, rank).wrapping_neg()));
+        let ends = leaving.chain(arriving);
+        let mut balance = [ends.clone().fold(0, |sum, (_, it)| it.wrapping_add(sum))];
+        allreduce_slice(self, &mut balance, op::Sum, label);
+        if balance == [0] {
+            return Ok(());
+        }
+        let mut balances = vec![0_u64; size];
+        ends.for_each(|(to, it)| balances[to] = it.wrapping_add(balances[to]));
+        allreduce_slice(self, &mut balances, op::Sum, label);
+        let culprit = balances
+            .iter()
+            .position(|&it| it != 0)
+            .expect("they sum to the whole");
+        Err(format!(
+            "the sources of rank {culprit} are not the ranks that name it as a destination."
+        ))
+    }
+}
+
+fn weight(from: usize, to: usize) -> u64 {
+    fastrand::Rng::with_seed((from as u64) << 32 | to as u64).u64(..)
+}
+
+impl Graph {
+    /// Collective. `comm` is new, and its ranks agree on the edges.
+    #[cfg_attr(not(feature = "mpi"), expect(unused_variables))]
+    pub(super) fn new(comm: Comm, neighbours: Neighbours, label: Label) -> Self {
+        let graph = Self { comm, neighbours };
+        #[cfg(feature = "mpi")]
+        graph.tell_mpi(label);
+        graph
+    }
+
+    /// Libraries differ in how they pair repeated edges, so graphs with any stay portable.
+    #[cfg(feature = "mpi")]
+    fn tell_mpi(&self, label: Label) {
+        let Some(queue) = self.native_queue() else {
+            return;
+        };
+        let sources: Vec<_> = self.neighbours.receives().map(|(_, rank)| rank).collect();
+        let destinations: Vec<_> = self.neighbours.sends().map(|(_, rank)| rank).collect();
+        let mut met = std::collections::HashSet::from([self.rank()]);
+        let mut is_simple = [sources.iter().all(|&source| met.insert(source))];
+        // This also brings every rank here, which makes MPI's blocking call safe.
+        allreduce_slice(self, &mut is_simple, op::And, label);
+        if is_simple == [true] {
+            queue.connect(&sources, &destinations);
+        }
+    }
+
+    /// The ranks that this one hears from, in the order of an output's blocks. Only the edge of a
+    /// [`Cartesian`](crate::Cartesian) grid gives `None`.
+    #[must_use]
+    pub fn sources(&self) -> &[Option<usize>] {
+        &self.neighbours.sources
+    }
+
+    /// The ranks that this one speaks to, in the order of an input's blocks.
+    #[must_use]
+    pub fn destinations(&self) -> &[Option<usize>] {
+        &self.neighbours.destinations
+    }
+
+    pub(crate) fn neighbours(&self) -> &Neighbours {
+        &self.neighbours
+    }
+}
+
+impl Deref for Graph {
+    type Target = Comm;
+    fn deref(&self) -> &Comm {
+        &self.comm
+    }
+}
