@@ -97,7 +97,7 @@ impl Pool {
     const MOST_HELD: usize = 256 << 20;
 
     /// A buffer of `len` bytes with unspecified contents.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn take(&mut self, len: usize) -> Bytes {
         let mut bytes = if len > 1 << Self::LARGEST_CLASS {
             Bytes::with_capacity(len)
@@ -116,14 +116,15 @@ impl Pool {
         bytes
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn copy_of(&mut self, data: &[Byte]) -> Bytes {
         let mut bytes = self.take(data.len());
-        bytes.copy_from_slice(data);
+        // SAFETY: the two are equally long, and the buffer is new.
+        unsafe { copy(data.as_ptr(), bytes.as_mut_ptr(), data.len()) };
         bytes
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn give(&mut self, bytes: Bytes) {
         let capacity = bytes.capacity();
         if (Self::SMALLEST..=1 << Self::LARGEST_CLASS).contains(&capacity)

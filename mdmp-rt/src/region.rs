@@ -101,7 +101,7 @@ impl<'buf> Region<'buf> {
         flush();
     }
 
-    #[inline]
+    #[inline(always)]
     #[track_caller]
     fn receive<T: Element>(
         &self,
@@ -119,10 +119,11 @@ impl<'buf> Region<'buf> {
     }
 
     /// Holds a request on the region's communicator until the region ends.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn keep(&self, mut request: Request<'buf>) {
         match request.take_bare() {
-            Some(op) => self.bare.borrow_mut().extend(op),
+            Some(None) => {}
+            Some(Some(op)) => self.bare.borrow_mut().push(op),
             None => self.requests.borrow_mut().push(request),
         }
     }

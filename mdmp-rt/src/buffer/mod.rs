@@ -254,5 +254,5 @@ impl<'a, T: Element> Output<'a, T> {
 #[inline]
 unsafe fn copy_values<T>(bytes: &[Byte], to: *mut T) {
     // SAFETY: the caller's promise; a shared and a unique borrow cannot overlap.
-    unsafe { std::ptr::copy_nonoverlapping(bytes.as_ptr(), to.cast(), bytes.len()) };
+    unsafe { crate::bytes::copy(bytes.as_ptr(), to.cast(), bytes.len()) };
 }

@@ -178,7 +178,7 @@ impl Comm {
     }
 
     /// The job's rank for a member that the user named with `key`. Ends the job if there is none.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn resolve(&self, member: usize, key: &str, label: Label) -> Rank {
         self.0
             .group
@@ -203,7 +203,7 @@ impl Comm {
     }
 
     /// What a receive matches, unless it is from nobody.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn pattern(&self, from: Sender, tag: Option<u32>, label: Label) -> Option<Key> {
         let source = match from {
             Sender::Nobody => return None,

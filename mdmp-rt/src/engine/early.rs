@@ -54,8 +54,8 @@ impl Core {
     fn decide_all(&mut self, helped: bool) {
         let mut undecided = std::mem::take(&mut self.earliness.undecided);
         for (id, serial) in undecided.drain(..) {
-            let role = self.ops.get(id.0).map(|op| &op.role);
-            if matches!(role, Some(&Role::Receive(_, Early::Undecided(it))) if it == serial) {
+            if matches!(self.ops[id.0].role, Role::Receive(_, Early::Undecided(it)) if it == serial)
+            {
                 let early = self.decide(id, helped);
                 if matches!(early, Early::Deferred) {
                     let key = self.ops[id.0].envelope.key;
@@ -100,7 +100,7 @@ impl Core {
     }
 
     /// Returns the ticket of a matched receive's payload, if it was posted early.
-    #[inline]
+    #[inline(always)]
     pub(super) fn end_early(&mut self, id: OpId) -> Option<Ticket> {
         match self.set_early(id, Early::Needless) {
             Early::Posted(ticket) => return Some(ticket),
@@ -118,7 +118,7 @@ impl Core {
         None
     }
 
-    #[inline]
+    #[inline(always)]
     fn set_early(&mut self, id: OpId, new: Early) -> Early {
         match &mut self.ops[id.0].role {
             Role::Receive(_, early) => std::mem::replace(early, new),

@@ -116,9 +116,14 @@ impl Label {
     #[inline]
     #[track_caller]
     pub(crate) fn here(what: &'static str) -> Self {
+        Self::new(what, Location::caller())
+    }
+
+    #[inline]
+    pub(crate) fn new(what: &'static str, at: &'static Location<'static>) -> Self {
         Self {
             what,
-            at: Location::caller(),
+            at,
             root: None,
             op: None,
         }

@@ -107,13 +107,13 @@ impl<T: Copy> Posted<T> {
         self.recent.is_empty() && self.hashed.nodes.is_empty()
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn push(&mut self, pattern: Key, receive: T) {
         self.recent.push_back((pattern, receive));
     }
 
     /// Removes the oldest receive that a message with this key matches.
-    #[inline]
+    #[inline(always)]
     pub(super) fn take(&mut self, key: Key) -> Option<T> {
         if !self.hashed.nodes.is_empty()
             && let Some(receive) = self.take_hashed(key)
@@ -189,7 +189,7 @@ impl<T: Copy> Unmatched<T> {
     }
 
     /// Removes the oldest message that the pattern matches.
-    #[inline]
+    #[inline(always)]
     pub(super) fn take(&mut self, pattern: Key) -> Option<T> {
         if self.messages.is_empty() {
             return None;

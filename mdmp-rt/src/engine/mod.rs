@@ -16,6 +16,7 @@ mod report;
 mod schedule;
 mod send;
 mod state;
+mod table;
 mod task;
 mod wait;
 mod wire;
@@ -110,7 +111,7 @@ impl Engine {
         self.is_open() && !self.entered.get()
     }
 
-    #[inline]
+    #[inline(always)]
     #[track_caller]
     pub(crate) fn enter(&self) -> Entered<'_> {
         if !self.is_free() {
@@ -128,7 +129,7 @@ impl Engine {
     }
 
     /// Enters to start a transfer that a flush will follow.
-    #[inline]
+    #[inline(always)]
     #[track_caller]
     pub(crate) fn enter_batch(&self) -> Entered<'_> {
         let mut entered = self.enter();
@@ -271,24 +272,40 @@ impl DerefMut for Entered<'_> {
 }
 
 impl Drop for Entered<'_> {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
         let engine = self.engine;
-        if std::thread::panicking() && !self.was_panicking && self.life == Life::Open {
-            // A panic, such as an operator's, has cut a step short: no buffer can be trusted to it.
-            self.abandon(Some(engine.failure(describe_panic(None))));
+        // In the midst of a batch nothing has changed.
+        if self.batching
+            && engine.active.get()
+            && self.life == Life::Open
+            && !std::thread::panicking()
+        {
+            return engine.entered.set(false);
         }
-        let life = self.life;
-        let active = life == Life::Open && (self.batching || self.in_flight());
+        Self::leave(std::mem::ManuallyDrop::new(Self { ..*self }));
+    }
+}
+
+impl Entered<'_> {
+    /// Takes a copy of the guard, so that the guard itself can stay in registers.
+    fn leave(mut this: std::mem::ManuallyDrop<Self>) {
+        let engine = this.engine;
+        if std::thread::panicking() && !this.was_panicking && this.life == Life::Open {
+            // A panic, such as an operator's, has cut a step short: no buffer can be trusted to it.
+            this.abandon(Some(engine.failure(describe_panic(None))));
+        }
+        let life = this.life;
+        let active = life == Life::Open && (this.batching || this.in_flight());
         engine.entered.set(false);
         if engine.active.replace(active) != active {
             registry::count_active(active);
         }
         if life != Life::Open {
             engine.retire(life);
-        } else if !self.batching {
+        } else if !this.batching {
             let helper = engine.helper.borrow();
-            self.post_early(helper.is_some());
+            this.post_early(helper.is_some());
             let Some(helper) = helper.as_ref().filter(|_| active) else {
                 return;
             };

@@ -1,10 +1,10 @@
 //! An operation between its start and its wait.
 
 use super::early::Early;
-use super::envelope::Envelope;
+use super::envelope::{Context, Envelope, Key, Label};
 use super::task::TaskId;
 use crate::bytes::{Byte, Bytes, Span};
-use crate::element::{Element, unit};
+use crate::element::{Element, Scalar, unit};
 use crate::transport::Rank;
 
 /// Names an operation until its owner collects it.
@@ -132,7 +132,21 @@ impl Length {
 }
 
 impl Op {
-    #[inline]
+    pub(super) fn vacant() -> Self {
+        let envelope = Envelope {
+            key: Key::new(Context(0), None, None),
+            named_peer: 0,
+            signature: 0,
+            scalar: Scalar::of::<()>(),
+            label: Label::here(""),
+        };
+        Self {
+            done: true,
+            ..Self::new(&envelope, Role::Task, None)
+        }
+    }
+
+    #[inline(always)]
     pub(super) fn new(envelope: &Envelope, role: Role, parent: Option<TaskId>) -> Self {
         Self {
             envelope: *envelope,

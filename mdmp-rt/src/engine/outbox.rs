@@ -33,7 +33,7 @@ pub(super) struct Outbox {
 }
 
 impl Outbox {
-    #[inline]
+    #[inline(always)]
     pub(super) fn link(&mut self, rank: Rank, transport: &dyn Transport) -> LinkId {
         if self
             .links
@@ -65,7 +65,7 @@ impl Outbox {
     }
 
     /// Whether the peer has yet to hear of this site. It is taken to have heard afterwards.
-    #[inline]
+    #[inline(always)]
     pub(super) fn is_new_site(&mut self, id: LinkId, site: u32, signature: u32) -> bool {
         let link = &mut self.links[id.0];
         let recent = &mut link.recent_sites[site as usize % 4];
@@ -85,9 +85,6 @@ impl Outbox {
         let link = &mut self.links[id.0];
         if link.frame.len() + size > link.limits.frame {
             link.send(transport);
-        }
-        if link.frame.capacity() == 0 {
-            link.frame = transport.blank_frame();
         }
         record.write(&mut link.frame);
         if !std::mem::replace(&mut link.listed, true) {
@@ -114,7 +111,7 @@ impl Link {
     #[inline]
     fn send(&mut self, transport: &mut dyn Transport) {
         if !self.frame.is_empty() {
-            transport.send_frame(self.rank, std::mem::take(&mut self.frame));
+            transport.send_frame(self.rank, &mut self.frame);
         }
     }
 }

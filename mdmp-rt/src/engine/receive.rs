@@ -7,7 +7,7 @@ use super::operation::{Arrival, Landing, Length, Op, OpId, Role};
 use super::state::{Core, Flight};
 use super::task::TaskId;
 use super::wire::{Content, Header};
-use crate::bytes::{Byte, Bytes, Span};
+use crate::bytes::{Byte, Bytes, Span, copy};
 use crate::transport::{LEAST_INLINE, Lane, Rank, Ticket};
 
 impl Core {
@@ -16,7 +16,7 @@ impl Core {
     /// # Safety
     /// The landing's memory holds elements of the envelope's scalar, and is the receive's alone
     /// until it is done or the engine stops.
-    #[inline]
+    #[inline(always)]
     pub(crate) unsafe fn receive(&mut self, envelope: &Envelope, landing: Landing) -> OpId {
         // SAFETY: the caller's promise.
         unsafe { self.receive_for(None, envelope, landing) }
@@ -24,7 +24,7 @@ impl Core {
 
     /// # Safety
     /// As for [`Self::receive`].
-    #[inline]
+    #[inline(always)]
     pub(super) unsafe fn receive_for(
         &mut self,
         parent: Option<TaskId>,
@@ -45,7 +45,7 @@ impl Core {
     }
 
     /// Handles a message that has just come off the wire.
-    #[inline]
+    #[inline(always)]
     pub(super) fn arrive(&mut self, key: Key, header: Header, content: Content<'_>) {
         if let Content::Payload { lane, .. } = content
             && lane == self.lanes.serial(0)
@@ -72,7 +72,7 @@ impl Core {
     }
 
     /// Ends the job unless the message is of the type and length that the receive expects.
-    #[inline]
+    #[inline(always)]
     pub(super) fn accept(&mut self, id: OpId, notice: &Notice) {
         let op = &mut self.ops[id.0];
         if op.envelope.signature != notice.header.signature
@@ -137,7 +137,7 @@ impl Core {
     }
 
     /// Completes an accepted receive with these bytes.
-    #[inline]
+    #[inline(always)]
     fn deliver(&mut self, id: OpId, bytes: &[Byte]) {
         if !self.place(id, bytes) {
             self.ops[id.0].heap = self.pool.copy_of(bytes);
@@ -155,7 +155,7 @@ impl Core {
     }
 
     /// Checks the bytes, and copies them to the user's memory unless the receive lands in the heap.
-    #[inline]
+    #[inline(always)]
     fn place(&mut self, id: OpId, bytes: &[Byte]) -> bool {
         let op = &self.ops[id.0];
         let (scalar, Arrival { source, len, .. }) = (op.envelope.scalar, op.arrival);
@@ -172,7 +172,7 @@ impl Core {
             let Some(room) = landing.room(len, bytes.len()) else {
                 return false;
             };
-            std::ptr::copy_nonoverlapping(bytes.as_ptr(), room.ptr, room.len);
+            copy(bytes.as_ptr(), room.ptr, room.len);
             landing.filled(len);
         }
         true

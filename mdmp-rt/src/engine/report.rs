@@ -146,7 +146,7 @@ impl Core {
                 format!("{label} waits for {amount} from {}", peer(envelope, None))
             }
             Role::Task => {
-                let mut steps = self.ops.iter().map(|(_, step)| step);
+                let mut steps = self.ops.unfinished();
                 match steps.find(|step| step.parent.is_some_and(|task| self.task_op(task) == id)) {
                     Some(step) => format!("{label} waits for {}", peer(&step.envelope, None)),
                     None => format!("{label} waits"),

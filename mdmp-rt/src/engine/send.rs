@@ -22,7 +22,7 @@ impl Core {
     ///
     /// # Safety
     /// `data` stays alive and unchanged until that operation is done or the engine stops.
-    #[inline]
+    #[inline(always)]
     pub(crate) unsafe fn send(
         &mut self,
         envelope: &Envelope,
@@ -35,7 +35,7 @@ impl Core {
 
     /// # Safety
     /// As for [`Self::send`].
-    #[inline]
+    #[inline(always)]
     pub(super) unsafe fn send_for(
         &mut self,
         parent: Option<TaskId>,
@@ -50,7 +50,7 @@ impl Core {
     }
 
     /// Sends a copy of `data`, which nobody need wait for.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn send_copy(&mut self, envelope: &Envelope, data: &[Byte], len: usize) {
         if let Some(lane) = self.write_record(envelope, data, len) {
             let copy = self.pool.copy_of(data);
@@ -95,7 +95,7 @@ impl Core {
     }
 
     /// Returns the lane that the data must take, unless the record holds it.
-    #[inline]
+    #[inline(always)]
     fn write_record(&mut self, envelope: &Envelope, data: &[Byte], len: usize) -> Option<Lane> {
         let key = envelope.key;
         let link = self.outbox.link(key.peer, &*self.transport);
@@ -120,6 +120,7 @@ impl Core {
         }
     }
 
+    #[inline(never)]
     fn write_announcement(
         &mut self,
         link: LinkId,

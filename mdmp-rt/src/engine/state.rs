@@ -11,10 +11,11 @@ use super::envelope::{Context, Key};
 use super::inbox::{Inbox, MessageId};
 use super::lanes::Lanes;
 use super::matching::Posted;
-use super::operation::{Arrival, Op, OpId};
+use super::operation::{Arrival, OpId};
 use super::outbox::Outbox;
 use super::quiescence::Quiescence;
 use super::send::Departure;
+use super::table::Table;
 use super::task::{Task, TaskId};
 use super::wire::Record;
 use crate::bytes::{Byte, Bytes, Pool};
@@ -30,7 +31,7 @@ pub(crate) struct Core {
     pub(super) timeout: Option<Duration>,
     pub(super) lanes: Lanes,
     pub(super) pool: Pool,
-    pub(super) ops: Slab<Op>,
+    pub(super) ops: Table,
     pub(super) outbox: Outbox,
     /// Payloads that leave with the next flush, behind their headers.
     pub(super) departures: Vec<Departure>,
@@ -88,7 +89,7 @@ impl Core {
             life: Life::Open,
             timeout,
             pool: Pool::default(),
-            ops: Slab::new(),
+            ops: Table::default(),
             outbox: Outbox::default(),
             departures: Vec::new(),
             posted: Posted::new(),
@@ -118,17 +119,15 @@ impl Core {
     }
 
     /// Forgets a completed operation, after showing `read` the message if it landed in the heap.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn collect<R>(&mut self, op: OpId, read: impl FnOnce(Arrival, &[Byte]) -> R) -> R {
-        let Op {
-            done,
-            arrival,
-            heap,
-            ..
-        } = self.ops.remove(op.0);
-        assert!(done, "an operation is collected only once complete");
-        let result = read(arrival, &heap);
-        self.pool.give(heap);
+        let slot = &mut self.ops[op.0];
+        assert!(slot.done, "an operation is collected only once complete");
+        let result = read(slot.arrival, &slot.heap);
+        if slot.heap.capacity() > 0 {
+            self.pool.give(std::mem::take(&mut slot.heap));
+        }
+        self.ops.vacate(op.0);
         result
     }
 
@@ -156,8 +155,9 @@ impl Core {
     pub(super) fn step(&mut self, driver: Driver) -> bool {
         let mut moved = false;
         if let Some((source, frame)) = self.transport.poll(&mut self.landed) {
-            moved = self.read_frame(source, &frame);
-            self.transport.return_frame(frame);
+            // SAFETY: the frame is valid until it is released, and reading it does not poll.
+            moved = self.read_frame(source, unsafe { frame.as_slice() });
+            self.transport.release_frame();
         }
         while let Some(token) = self.landed.pop() {
             moved = true;
@@ -182,7 +182,7 @@ impl Core {
     }
 
     /// Says whether the frame held a message.
-    #[inline]
+    #[inline(always)]
     fn read_frame(&mut self, source: Rank, mut frame: &[Byte]) -> bool {
         let before = self.quiescence.received;
         while !frame.is_empty() {
@@ -219,7 +219,7 @@ impl Core {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn complete(&mut self, id: OpId) {
         let op = &mut self.ops[id.0];
         op.done = true;

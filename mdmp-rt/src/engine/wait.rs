@@ -9,11 +9,9 @@ use super::state::{Core, Driver, Life};
 use crate::transport::Lull;
 
 /// Polls between two looks at the clock.
-const SPINS: u32 = 32;
-/// A rank blocked on its own send is most likely facing a peer that is too.
-const ABSORB_WHEN_SENDING: Duration = Duration::from_micros(20);
-/// Otherwise the receive tends to come soon, and saves the copy.
-const ABSORB_WHEN_RECEIVING: Duration = Duration::from_millis(1);
+const SPINS: u32 = 128;
+/// How long a payload waits for its receive, which would save a copy, before it is absorbed.
+const ABSORB_AFTER: Duration = Duration::from_millis(1);
 /// Shorter waits take no part in the search for a deadlock, and so cost no messages.
 const PASSIVE_AFTER: Duration = Duration::from_millis(100);
 
@@ -56,6 +54,10 @@ impl Core {
                 moved |= self.step(Driver::Owner);
                 if over(self) {
                     return;
+                }
+                if self.inbox.has_announced() && matches!(self.ops[op.0].role, Role::Send) {
+                    // Most likely this rank and its peer are each blocked on a send to the other.
+                    self.absorb();
                 }
             }
             self.linger(
@@ -110,17 +112,14 @@ impl Core {
                         "{wait},\n      and has done so for more than MDMP_TIMEOUT ({seconds} s)."
                     ));
                 }
-                match self.ops[op.0].role {
-                    Role::Send => (ABSORB_WHEN_SENDING, PASSIVE_AFTER),
-                    Role::Receive(..) | Role::Task => (ABSORB_WHEN_RECEIVING, PASSIVE_AFTER),
-                }
+                (ABSORB_AFTER, PASSIVE_AFTER)
             }
         };
         let absorb = self.inbox.has_announced() && waited >= absorb_after;
         if absorb {
             self.absorb();
         }
-        let others_in_flight = registry::serve_others(waited >= ABSORB_WHEN_RECEIVING);
+        let others_in_flight = registry::serve_others(waited >= ABSORB_AFTER);
         if quiet >= passive_after && self.is_still() {
             self.be_passive(why);
         }

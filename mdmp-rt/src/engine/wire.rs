@@ -2,7 +2,7 @@
 //!
 //! Ranks of one job run the same build, so fields are in native byte order.
 
-use crate::bytes::{Byte, Bytes, bytes_of};
+use crate::bytes::{Byte, Bytes, bytes_of, copy};
 use crate::transport::Lane;
 
 /// What matching and checking need to know about a message.
@@ -72,8 +72,13 @@ impl<'a> Record<'a> {
             } = header;
             let prefix: Prefix = [context, tag, signature, site, kind, body.len() as u32];
             frame.reserve(PREFIX + body.len());
-            frame.extend_from_slice(bytes_of(&prefix));
-            frame.extend_from_slice(body);
+            // SAFETY: the room has just been reserved, and `Byte` needs no initialising.
+            unsafe {
+                let end = frame.as_mut_ptr().add(frame.len());
+                end.cast::<Prefix>().write_unaligned(prefix);
+                copy(body.as_ptr(), end.add(PREFIX), body.len());
+                frame.set_len(frame.len() + PREFIX + body.len());
+            }
         };
         match self {
             Self::Message(header, Content::Inline(bytes)) => put(header, INLINE, bytes),

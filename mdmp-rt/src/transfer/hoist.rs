@@ -68,20 +68,21 @@ impl Drop for Hoist {
 }
 
 impl Hoists {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn check_send(&self, comm: &Comm, key: Key, label: Label) {
         if self.count.get() > 0 {
             self.check(comm, Direction::Send, key, label);
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn check_receive(&self, comm: &Comm, pattern: Key, label: Label) {
         if self.count.get() > 0 {
             self.check(comm, Direction::Receive, pattern, label);
         }
     }
 
+    #[cold]
     fn check(&self, comm: &Comm, direction: Direction, key: Key, label: Label) {
         if self.starting.take().is_some() {
             return;

@@ -17,7 +17,7 @@ pub use send::{SendCall, send};
 use crate::element::Scalar;
 use crate::engine::{Envelope, Key, Label};
 
-#[inline]
+#[inline(always)]
 pub(crate) fn envelope(
     scalar: &'static Scalar,
     key: Key,

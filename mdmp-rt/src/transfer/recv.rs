@@ -1,15 +1,16 @@
 //! `recv!`.
 
 use std::marker::PhantomData;
+use std::panic::Location;
 
 use super::hoist::{Direction, Hoist};
 use super::request::{Matched, Pending};
 use super::{Request, envelope};
 use crate::buffer::{Output, Place};
-use crate::bytes::Span;
+use crate::bytes::{Byte, Span};
 use crate::comm::{Comm, Origin, Sender, TagFilter, handle};
 use crate::element::{Element, Scalar, unit};
-use crate::engine::{Envelope, Label, Landing, Length};
+use crate::engine::{Label, Landing, Length, OpId};
 
 /// The arguments of a receive.
 #[must_use]
@@ -68,53 +69,104 @@ impl<'s> RecvCall<'s> {
     ///
     /// # Safety
     /// The request must be waited for or dropped, never leaked.
-    #[inline]
+    #[inline(always)]
     #[track_caller]
     pub unsafe fn start<'a, T: Element>(self, output: Output<'a, T>) -> Request<'a>
     where
         's: 'a,
     {
         let scalar = output.lone.scalar::<T>();
-        let landing = match output.place {
-            Place::Slice(slice) => {
-                let len = slice.len().saturating_mul(unit::<T>());
-                Landing::Memory(Span::writing(slice).ptr, len)
+        // SAFETY: the request borrows the memory until the receive is done. The engine checks the
+        // type, length and values of what lands in its heap.
+        unsafe {
+            match output.place {
+                Place::Slice(slice) => {
+                    let memory = (
+                        Span::writing(slice).ptr,
+                        slice.len().saturating_mul(unit::<T>()),
+                    );
+                    let op = self.post(scalar, memory, in_memory);
+                    self.into_request(op)
+                }
+                Place::Resize(vec) => {
+                    let op = self.post(scalar, Landing::vector(vec), std::convert::identity);
+                    self.into_request(op)
+                }
+                #[cfg(feature = "ndarray")]
+                Place::Strided(_) => {
+                    let (op, count) = (
+                        self.post(scalar, length(&output), Landing::Heap),
+                        output.count(),
+                    );
+                    self.into_request(op)
+                        .then(move |bytes| output.fill(bytes, count))
+                }
             }
-            Place::Resize(vec) => Landing::vector(vec),
-            #[cfg(feature = "ndarray")]
-            Place::Strided(_) => {
-                // SAFETY: the heap is the engine's own.
-                let request = unsafe { self.post(scalar, Landing::Heap(length(&output))) };
-                let count = output.count();
-                // SAFETY: the engine has checked the message's type, length and values.
-                return request.then(move |bytes| unsafe { output.fill(bytes, count) });
-            }
-        };
-        // SAFETY: the request borrows the memory until the receive is done.
-        unsafe { self.post(scalar, landing) }
+        }
     }
 
-    /// # Safety
-    /// As for [`Core::receive`](crate::engine::Core::receive), with the request as the guard.
-    #[inline]
-    #[track_caller]
-    unsafe fn post(self, scalar: &'static Scalar, landing: Landing) -> Request<'s> {
-        let op = self.envelope(scalar).map(|envelope| {
-            // SAFETY: the caller's promise.
-            unsafe { self.comm.engine().enter_batch().receive(&envelope, landing) }
-        });
+    #[inline(always)]
+    fn into_request(self, op: Option<OpId>) -> Request<'s> {
         Request::new(self.comm, op).reporting(self.matched)
     }
 
+    /// Posts a receive that lands at `landing(place)`.
+    ///
+    /// # Safety
+    /// As for [`Core::receive`](crate::engine::Core::receive).
+    #[inline(always)]
+    #[track_caller]
+    unsafe fn post<P>(
+        &self,
+        scalar: &'static Scalar,
+        place: P,
+        landing: impl FnOnce(P) -> Landing,
+    ) -> Option<OpId> {
+        /// One copy of the code serves each kind of landing. Its arguments are scalars, as a send's.
+        #[expect(clippy::too_many_arguments)]
+        #[inline(never)]
+        #[track_caller]
+        unsafe fn post<P>(
+            comm: &Comm,
+            from: Sender,
+            tag: Option<u32>,
+            what: &'static str,
+            at: &'static Location<'static>,
+            scalar: &'static Scalar,
+            place: P,
+            landing: impl FnOnce(P) -> Landing,
+        ) -> Option<OpId> {
+            let label = Label::new(what, at);
+            let pattern = comm.pattern(from, tag, label)?;
+            comm.0.hoists.check_receive(comm, pattern, label);
+            let named = if let Sender::Rank(from) = from {
+                from
+            } else {
+                0
+            };
+            let envelope = envelope(scalar, pattern, named, label);
+            // SAFETY: the caller's promise.
+            Some(unsafe {
+                comm.engine()
+                    .enter_batch()
+                    .receive(&envelope, landing(place))
+            })
+        }
+        let Label { what, at, .. } = self.label;
+        // SAFETY: the caller's promise.
+        unsafe {
+            post(
+                &self.comm, self.from, self.tag, what, at, scalar, place, landing,
+            )
+        }
+    }
+
     /// Starts the receive into a pooled buffer, for an output of this one's length.
-    #[inline]
+    #[inline(always)]
     #[track_caller]
     pub fn stage<T: Element>(self, output: &Output<'_, T>) -> Staged<'s, T> {
-        let op = self.envelope(output.lone.scalar::<T>()).map(|envelope| {
-            let mut core = self.comm.engine().enter_batch();
-            // SAFETY: the heap is the engine's own.
-            unsafe { core.receive(&envelope, Landing::Heap(length(output))) }
-        });
+        // SAFETY: the heap is the engine's own.
+        let op = unsafe { self.post(output.lone.scalar::<T>(), length(output), Landing::Heap) };
         Staged {
             pending: Pending::new(self.comm, op),
             matched: self.matched,
@@ -133,21 +185,11 @@ impl<'s> RecvCall<'s> {
         let pattern = self.comm.pattern(self.from, self.tag, self.label);
         Hoist::new(&self.comm, Direction::Receive, pattern, self.label)
     }
+}
 
-    #[inline]
-    fn envelope(&self, scalar: &'static Scalar) -> Option<Envelope> {
-        let pattern = self.comm.pattern(self.from, self.tag, self.label)?;
-        self.comm
-            .0
-            .hoists
-            .check_receive(&self.comm, pattern, self.label);
-        let named = if let Sender::Rank(from) = self.from {
-            from
-        } else {
-            0
-        };
-        Some(envelope(scalar, pattern, named, self.label))
-    }
+#[inline(always)]
+fn in_memory((ptr, len): (*mut Byte, usize)) -> Landing {
+    Landing::Memory(ptr, len)
 }
 
 #[inline]

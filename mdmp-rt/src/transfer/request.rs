@@ -45,7 +45,7 @@ impl Pending {
     }
 
     /// Whether a drop has something to wait for, and may.
-    #[inline]
+    #[inline(always)]
     fn must_wait(&mut self) -> bool {
         self.op = self
             .op
@@ -55,7 +55,7 @@ impl Pending {
 }
 
 impl Drop for Pending {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
         if self.must_wait() {
             self.wait(|_, _| ());
@@ -139,7 +139,7 @@ impl<'a> Request<'a> {
     }
 
     /// Hands over the operation, if any, unless more than a wait is needed to complete the request.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn take_bare(&mut self) -> Option<Option<OpId>> {
         let Matched { source, tag } = &self.matched;
         let bare =
@@ -183,7 +183,7 @@ impl<'a> Request<'a> {
 }
 
 impl Drop for Request<'_> {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
         let compound = self.compound.is_some()
             && !std::thread::panicking()

@@ -1,13 +1,15 @@
 //! `send!`.
 
 use std::borrow::Cow;
+use std::panic::Location;
 
 use super::hoist::{Direction, Hoist};
 use super::{Request, envelope};
 use crate::buffer::Input;
+use crate::bytes::Byte;
 use crate::comm::{Comm, Peer, handle};
 use crate::element::{Element, Scalar};
-use crate::engine::{Channel, Envelope, Key, Label};
+use crate::engine::{Channel, Key, Label, OpId};
 
 /// The arguments of a send.
 #[must_use]
@@ -50,16 +52,11 @@ impl SendCall {
     ///
     /// # Safety
     /// The request must be waited for or dropped, never leaked.
-    #[inline]
+    #[inline(always)]
     #[track_caller]
     pub unsafe fn start<T: Element>(self, input: Input<'_, T>) -> Request<'_> {
-        let op = self
-            .envelope(input.lone.scalar::<T>())
-            .and_then(|envelope| {
-                let mut core = self.comm.engine().enter_batch();
-                // SAFETY: the request borrows or owns the data until the send is done.
-                unsafe { core.send(&envelope, input.bytes(), input.message_len()) }
-            });
+        // SAFETY: the request borrows or owns the data until the send is done.
+        let op = unsafe { self.post(&input, false) };
         let request = Request::new(self.comm, op);
         match input.data {
             Cow::Owned(packed) if op.is_some() => request.then(move |_| drop(packed)),
@@ -68,13 +65,60 @@ impl SendCall {
     }
 
     /// Sends a copy, which needs no wait.
-    #[inline]
+    #[inline(always)]
     #[track_caller]
     #[expect(clippy::needless_pass_by_value, reason = "it ends the borrow")]
     pub fn start_copied<T: Element>(self, input: Input<'_, T>) {
-        if let Some(envelope) = self.envelope(input.lone.scalar::<T>()) {
-            let mut core = self.comm.engine().enter_batch();
-            core.send_copy(&envelope, input.bytes(), input.message_len());
+        // SAFETY: the data is copied.
+        unsafe { self.post(&input, true) };
+    }
+
+    /// # Safety
+    /// Unless it is `copied`, the data stays alive and unchanged until the operation is done.
+    #[inline(always)]
+    #[track_caller]
+    unsafe fn post<T: Element>(&self, input: &Input<'_, T>, copied: bool) -> Option<OpId> {
+        /// One copy of the code serves every call. Its arguments are scalars, since a struct that is
+        /// copied just after it was written stalls the processor.
+        #[expect(clippy::too_many_arguments)]
+        #[track_caller]
+        unsafe fn post(
+            comm: &Comm,
+            (to, tag): (usize, u32),
+            what: &'static str,
+            at: &'static Location<'static>,
+            scalar: &'static Scalar,
+            data: &[Byte],
+            len: usize,
+            copied: bool,
+        ) -> Option<OpId> {
+            let label = Label::new(what, at);
+            let key = key(comm, to, tag, label);
+            comm.0.hoists.check_send(comm, key, label);
+            let (envelope, mut core) = (
+                envelope(scalar, key, to, label),
+                comm.engine().enter_batch(),
+            );
+            if copied {
+                core.send_copy(&envelope, data, len);
+                return None;
+            }
+            // SAFETY: the caller's promise.
+            unsafe { core.send(&envelope, data, len) }
+        }
+        let (Label { what, at, .. }, scalar) = (self.label, input.lone.scalar::<T>());
+        // SAFETY: the caller's promise.
+        unsafe {
+            post(
+                &self.comm,
+                (self.to?, self.tag),
+                what,
+                at,
+                scalar,
+                input.bytes(),
+                input.message_len(),
+                copied,
+            )
         }
     }
 
@@ -86,25 +130,13 @@ impl SendCall {
 
     /// Marks the next start as hoisted, until the guard is dropped where the send is written.
     pub fn hoist(&self) -> Hoist {
-        let key = self.to.map(|to| self.key(to));
+        let key = self.to.map(|to| key(&self.comm, to, self.tag, self.label));
         Hoist::new(&self.comm, Direction::Send, key, self.label)
     }
+}
 
-    #[inline]
-    fn key(&self, to: usize) -> Key {
-        let peer = self.comm.resolve(to, "to", self.label);
-        Key::new(
-            self.comm.context(Channel::PointToPoint),
-            Some(peer),
-            Some(self.tag),
-        )
-    }
-
-    #[inline]
-    fn envelope(&self, scalar: &'static Scalar) -> Option<Envelope> {
-        let to = self.to?;
-        let key = self.key(to);
-        self.comm.0.hoists.check_send(&self.comm, key, self.label);
-        Some(envelope(scalar, key, to, self.label))
-    }
+#[inline(always)]
+fn key(comm: &Comm, to: usize, tag: u32, label: Label) -> Key {
+    let peer = comm.resolve(to, "to", label);
+    Key::new(comm.context(Channel::PointToPoint), Some(peer), Some(tag))
 }

@@ -2,6 +2,8 @@
 
 #[cfg(feature = "mpi")]
 pub(crate) mod mpi;
+#[cfg(feature = "mpi")]
+pub(crate) mod segment;
 pub(crate) mod threads;
 
 use std::time::Duration;
@@ -55,17 +57,15 @@ pub(crate) trait Transport: Send {
     /// Whether a payload that is longer than its room is certain to stay inside it.
     fn truncates_safely(&self) -> bool;
 
-    /// An empty frame to fill.
-    fn blank_frame(&mut self) -> Bytes;
-
-    /// Never blocks. Frames from one rank to another arrive in order.
-    fn send_frame(&mut self, peer: Rank, frame: Bytes);
+    /// Never blocks, and leaves an empty frame to fill. Frames from one rank to another arrive in
+    /// order.
+    fn send_frame(&mut self, peer: Rank, frame: &mut Bytes);
 
     /// Makes progress, adds watched payloads that have moved to `done`, and returns the next frame
-    /// to arrive, which must be handed back before the next call.
-    fn poll(&mut self, done: &mut Vec<Token>) -> Option<(Rank, Bytes)>;
+    /// to arrive, which stays valid until `release_frame`. That comes before the next poll.
+    fn poll(&mut self, done: &mut Vec<Token>) -> Option<(Rank, Span)>;
 
-    fn return_frame(&mut self, frame: Bytes);
+    fn release_frame(&mut self);
 
     /// Whether frames have yet to leave this rank.
     fn has_backlog(&self) -> bool;

@@ -94,12 +94,16 @@ impl Communicator {
         drop(ManuallyDrop::into_inner(self.0));
     }
 
-    /// The ranks that share memory with this one, in order. Collective.
-    pub(super) fn ranks_on_this_node(&self) -> Vec<Rank> {
-        let node = self.0.split_shared(self.0.rank());
-        let mut ranks = vec![0; node.size() as usize];
-        node.all_gather_into(&self.rank(), &mut ranks[..]);
-        ranks
+    /// The ranks that share memory with this one, in their order. Collective.
+    pub(super) fn split_by_node(&self) -> Self {
+        Self::new(self.0.split_shared(self.0.rank()))
+    }
+
+    /// Every rank's words. Collective.
+    pub(super) fn gather_words<const N: usize>(&self, words: &[u64; N]) -> Vec<[u64; N]> {
+        let mut all = vec![[0; N]; self.size() as usize];
+        self.0.all_gather_into(&words[..], all.as_flattened_mut());
+        all
     }
 
     /// The index of the first value that differs between ranks. Collective.

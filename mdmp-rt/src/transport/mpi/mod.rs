@@ -2,6 +2,8 @@
 
 mod collective;
 mod communicator;
+mod node;
+mod ring;
 mod session;
 mod traffic;
 

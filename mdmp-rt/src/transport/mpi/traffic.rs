@@ -1,4 +1,4 @@
-//! Frames and payloads over two private communicators.
+//! Frames and payloads over two private communicators. Within a node, frames take a short cut.
 
 use std::collections::VecDeque;
 use std::ffi::c_int;
@@ -10,22 +10,26 @@ use mpi::ffi::{self, MPI_Request, MPI_Status};
 use slab::Slab;
 
 use super::communicator::{Communicator, greatest_tag};
+use super::node::Node;
+use super::ring;
 use super::session::abort;
 use crate::bytes::{Bytes, Span};
 use crate::failure::Failure;
 use crate::transport::{CHUNK, Lane, Limits, Lull, Rank, SpareFrames, Ticket, Token, Transport};
 
 /// The room that the receive for a frame offers.
-const LONGEST_FRAME: usize = 128 << 10;
+const LONGEST_FRAME: usize = ring::LONGEST;
 /// How many requests a poll tests, so that it costs the same however many are in flight.
 const WINDOW: usize = 15;
 
-/// On one node a second message is cheap, and a copy is not.
+/// Up to here, copying through shared memory beats MPI's handshake. Long batches leave in parts, so
+/// that the receiver can begin on them.
 const NEAR: Limits = Limits {
-    inline: 2 << 10,
-    frame: LONGEST_FRAME,
+    inline: 16 << 10,
+    frame: 17 << 10,
 };
-/// Across a network it is the other way round. Frames stay below Open MPI's eager limit for TCP.
+/// Across a network a second message costs more than a copy. Frames stay below Open MPI's eager
+/// limit for TCP.
 const FAR: Limits = Limits {
     inline: 62 << 10,
     frame: 63 << 10,
@@ -36,9 +40,11 @@ pub(crate) struct Mpi {
     communicators: Option<[Communicator; 2]>,
     frames: ffi::MPI_Comm,
     payloads: ffi::MPI_Comm,
-    near: Vec<Rank>,
+    node: Option<Node>,
+    /// Whether some rank's frames always come through MPI.
+    has_far_peers: bool,
     lane_bits: u32,
-    /// Where the next frame lands. Empty while the engine reads one.
+    /// Where the next frame lands.
     landing: Bytes,
     listener: Option<MPI_Request>,
     spare: SpareFrames,
@@ -73,14 +79,16 @@ impl Mpi {
     /// Collective over `base`.
     pub(crate) fn new(base: &Communicator, shared_memory: bool) -> Self {
         let communicators = [base.private_duplicate(), base.private_duplicate()];
+        let node = shared_memory
+            .then(|| Node::new(&communicators[0]))
+            .flatten();
         Self {
             frames: communicators[0].raw(),
             payloads: communicators[1].raw(),
-            near: if shared_memory {
-                communicators[0].ranks_on_this_node()
-            } else {
-                vec![base.rank()]
-            },
+            has_far_peers: node
+                .as_ref()
+                .is_none_or(|node| node.size() < base.size() as usize),
+            node,
             communicators: Some(communicators),
             lane_bits: (greatest_tag() + 1).ilog2(),
             landing: Bytes::with_capacity(LONGEST_FRAME),
@@ -203,6 +211,29 @@ impl Mpi {
         Some(unsafe { statuses[at].assume_init() })
     }
 
+    fn poll_mpi(&mut self, done: &mut Vec<Token>) -> Option<(Rank, Span)> {
+        let listener = self.listen();
+        let status = if self.watched.is_empty() {
+            test(listener)
+        } else {
+            self.test_window(listener, done)
+        }?;
+        self.listener = None;
+        let (source, mut len) = (status.MPI_SOURCE.cast_unsigned(), 0);
+        // SAFETY: the status is that of a receive into the capacity of `landing`.
+        unsafe {
+            ffi::MPI_Get_count(&raw const status, ffi::RSMPI_UINT8_T, &raw mut len);
+            self.landing.set_len(len as usize);
+        }
+        if let Some(node) = &mut self.node
+            && let Some(near) = node.find(source)
+        {
+            node.take_bypassed(near, &self.landing);
+            return node.receive();
+        }
+        Some((source, Span::reading(&self.landing)))
+    }
+
     fn finish(&mut self, watched: Watched, done: &mut Vec<Token>) {
         match watched {
             Watched::Frame(frame) => {
@@ -232,7 +263,11 @@ fn test(mut request: MPI_Request) -> Option<MPI_Status> {
 
 impl Transport for Mpi {
     fn limits(&self, peer: Rank) -> Limits {
-        if self.near.binary_search(&peer).is_ok() {
+        if self
+            .node
+            .as_ref()
+            .is_some_and(|node| node.find(peer).is_some())
+        {
             NEAR
         } else {
             FAR
@@ -248,40 +283,41 @@ impl Transport for Mpi {
         false
     }
 
-    fn blank_frame(&mut self) -> Bytes {
-        self.spare.take()
-    }
-
-    fn send_frame(&mut self, peer: Rank, frame: Bytes) {
+    fn send_frame(&mut self, peer: Rank, frame: &mut Bytes) {
+        if let Some(node) = &mut self.node
+            && let Some(near) = node.find(peer)
+            && node.send(near, frame)
+        {
+            return frame.clear();
+        }
         // SAFETY: the frame is kept until its request completes.
-        let request = unsafe { Self::isend(self.frames, peer, 0, Span::reading(&frame)) };
+        let request = unsafe { Self::isend(self.frames, peer, 0, Span::reading(frame)) };
         if test(request).is_some() {
-            self.spare.give(frame);
-        } else {
-            self.backlog += 1;
-            self.watched.push_back((request, Watched::Frame(frame)));
+            return frame.clear();
         }
+        self.backlog += 1;
+        self.watched.push_back((
+            request,
+            Watched::Frame(std::mem::replace(frame, self.spare.take())),
+        ));
     }
 
-    fn poll(&mut self, done: &mut Vec<Token>) -> Option<(Rank, Bytes)> {
-        let listener = self.listen();
-        let status = if self.watched.is_empty() {
-            test(listener)
-        } else {
-            self.test_window(listener, done)
-        }?;
-        self.listener = None;
-        let (mut len, mut frame) = (0, std::mem::take(&mut self.landing));
-        // SAFETY: the status is that of a receive into the frame's capacity.
-        unsafe {
-            ffi::MPI_Get_count(&raw const status, ffi::RSMPI_UINT8_T, &raw mut len);
-            frame.set_len(len as usize);
+    fn poll(&mut self, done: &mut Vec<Token>) -> Option<(Rank, Span)> {
+        if let Some(node) = &mut self.node {
+            let frame = node.receive();
+            if frame.is_some()
+                || !(self.has_far_peers || !self.watched.is_empty() || node.expects_bypass())
+            {
+                return frame;
+            }
         }
-        Some((status.MPI_SOURCE.cast_unsigned(), frame))
+        self.poll_mpi(done)
     }
 
-    fn return_frame(&mut self, frame: Bytes) {
-        self.landing = frame;
+    fn release_frame(&mut self) {
+        if let Some(node) = &mut self.node {
+            node.release();
+        }
     }
 
     fn has_backlog(&self) -> bool {
@@ -313,6 +349,20 @@ impl Transport for Mpi {
     }
 
     fn idle(&mut self, lull: Lull) {
+        if !self.has_far_peers && lull.quiet > Duration::from_micros(5) {
+            // Polls have not called MPI, and the user's own requests may need it.
+            let mut found = 0;
+            // SAFETY: the communicator is live, and the call only writes the flag.
+            unsafe {
+                ffi::MPI_Iprobe(
+                    ffi::RSMPI_ANY_SOURCE,
+                    1,
+                    self.frames,
+                    &raw mut found,
+                    ffi::RSMPI_STATUS_IGNORE,
+                )
+            };
+        }
         // Ranks may outnumber cores. A nap adds under 1% to a wait that has already lasted so long.
         if lull.settled && self.watched.is_empty() && lull.quiet > Duration::from_millis(20) {
             std::thread::sleep(Duration::from_micros(100));

@@ -100,26 +100,28 @@ impl Transport for Threads {
         true
     }
 
-    fn blank_frame(&mut self) -> Bytes {
-        self.spare.take()
+    fn send_frame(&mut self, peer: Rank, frame: &mut Bytes) {
+        self.fabric
+            .send(self.rank, peer, std::mem::replace(frame, self.spare.take()));
     }
 
-    fn send_frame(&mut self, peer: Rank, frame: Bytes) {
-        self.fabric.send(self.rank, peer, frame);
-    }
-
-    fn poll(&mut self, done: &mut Vec<Token>) -> Option<(Rank, Bytes)> {
+    fn poll(&mut self, done: &mut Vec<Token>) -> Option<(Rank, Span)> {
         if self.mail.frames.is_empty() {
             self.fabric.collect(self.rank, &mut self.mail);
         }
         while let Some(ticket) = self.mail.changed.pop_front() {
             done.extend(self.test(ticket));
         }
-        self.mail.frames.pop_front()
+        self.mail
+            .frames
+            .front()
+            .map(|(source, frame)| (*source, Span::reading(frame)))
     }
 
-    fn return_frame(&mut self, frame: Bytes) {
-        self.spare.give(frame);
+    fn release_frame(&mut self) {
+        if let Some((_, frame)) = self.mail.frames.pop_front() {
+            self.spare.give(frame);
+        }
     }
 
     fn has_backlog(&self) -> bool {

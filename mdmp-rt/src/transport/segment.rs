@@ -1,0 +1,154 @@
+//! Memory that the ranks of a node share.
+//!
+//! A segment is an anonymous file, which a peer opens through `/proc`. So it needs no room in
+//! `/dev/shm`, and the kernel frees it with its last mapping however the job ends. Wherever that
+//! fails, on another node or another system, the caller sends messages instead.
+
+use std::ptr::NonNull;
+
+use crate::bytes::{Byte, Span};
+
+/// What a peer needs to find a segment: a process, a descriptor, a length and a random name.
+pub(crate) type Key = [u64; 5];
+
+/// Names no segment.
+pub(crate) const NO_KEY: Key = [0; 5];
+
+/// A mapping, which stays valid whatever the other ranks do.
+pub(crate) struct Segment {
+    start: NonNull<Byte>,
+    len: usize,
+}
+
+// SAFETY: a mapping belongs to the process, not to a thread.
+unsafe impl Send for Segment {}
+
+/// Lets peers open a segment, for as long as it is kept.
+pub(crate) struct Offer {
+    pub(crate) key: Key,
+    _file: std::fs::File,
+}
+
+impl Segment {
+    pub(crate) fn span(&self) -> Span {
+        Span {
+            ptr: self.start.as_ptr(),
+            len: self.len,
+        }
+    }
+}
+
+#[cfg(all(target_os = "linux", not(miri)))]
+mod linux {
+    use std::ffi::CString;
+    use std::fs::File;
+    use std::hash::{BuildHasher, RandomState};
+    use std::os::fd::{AsRawFd, FromRawFd};
+    use std::ptr::{NonNull, null_mut};
+
+    use super::{Key, Offer, Segment};
+
+    fn name(random: [u64; 2]) -> String {
+        format!("mdmp-{:016x}{:016x}", random[0], random[1])
+    }
+
+    impl Segment {
+        /// A new segment of `len` bytes, if the system can provide one.
+        pub(crate) fn create(len: usize) -> Option<(Self, Offer)> {
+            let random = [0, 1].map(|seed| RandomState::new().hash_one(seed));
+            let name = CString::new(name(random)).ok()?;
+            // SAFETY: the name is a C string.
+            let descriptor = unsafe { libc::memfd_create(name.as_ptr(), libc::MFD_CLOEXEC) };
+            let number = u64::try_from(descriptor).ok()?;
+            // SAFETY: the descriptor is new, and nothing else owns it.
+            let file = unsafe { File::from_raw_fd(descriptor) };
+            // With its pages reserved now, a shortage is a refusal here and not SIGBUS later.
+            // SAFETY: the call touches no memory of this process.
+            if unsafe { libc::fallocate(descriptor, 0, 0, len.try_into().ok()?) } != 0 {
+                return None;
+            }
+            let segment = Self::map(&file, len)?;
+            let process = std::process::id().into();
+            let key = [process, number, len as u64, random[0], random[1]];
+            Some((segment, Offer { key, _file: file }))
+        }
+
+        /// A peer's segment, if this process can reach it.
+        pub(crate) fn open([process, descriptor, len, random @ ..]: Key) -> Option<Self> {
+            let path = format!("/proc/{process}/fd/{descriptor}");
+            // On another node, or in another container, those numbers mean something else.
+            let target = std::fs::read_link(&path).ok()?;
+            if !target
+                .to_str()?
+                .starts_with(&format!("/memfd:{}", name(random)))
+            {
+                return None;
+            }
+            let file = File::options().read(true).write(true).open(path).ok()?;
+            if file.metadata().ok()?.len() != len {
+                return None;
+            }
+            Self::map(&file, len.try_into().ok()?)
+        }
+
+        fn map(file: &File, len: usize) -> Option<Self> {
+            let (access, flags) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_SHARED);
+            let file = file.as_raw_fd();
+            // SAFETY: the system picks a free address, so no other mapping is disturbed.
+            let start = unsafe { libc::mmap(null_mut(), len, access, flags, file, 0) };
+            let start = NonNull::new(start.cast()).filter(|_| start != libc::MAP_FAILED)?;
+            Some(Self { start, len })
+        }
+    }
+
+    impl Drop for Segment {
+        fn drop(&mut self) {
+            // SAFETY: this is the mapping that `map` made, and its spans do not outlive it.
+            unsafe { libc::munmap(self.start.as_ptr().cast(), self.len) };
+        }
+    }
+
+    #[cfg(test)]
+    mod tests {
+        use super::super::NO_KEY;
+        use super::*;
+
+        #[test]
+        fn a_reader_sees_later_writes_and_outlives_the_writer() {
+            let (ours, offer) = Segment::create(5000).unwrap();
+            let theirs = Segment::open(offer.key).unwrap();
+            // SAFETY: both bytes are inside their mappings.
+            let byte = unsafe {
+                ours.span().part(4999, 1).ptr.cast::<u8>().write_volatile(7);
+                drop((ours, offer));
+                theirs.span().part(4999, 1).ptr.cast::<u8>().read_volatile()
+            };
+            assert_eq!(byte, 7);
+        }
+
+        #[test]
+        fn a_key_that_is_wrong_or_withdrawn_opens_nothing() {
+            let (_segment, offer) = Segment::create(64).unwrap();
+            let key = offer.key;
+            for word in 2..key.len() {
+                let mut wrong = key;
+                wrong[word] += 1;
+                assert!(Segment::open(wrong).is_none());
+            }
+            drop(offer);
+            assert!(Segment::open(key).is_none() && Segment::open(NO_KEY).is_none());
+            assert!(Segment::create(usize::MAX).is_none());
+        }
+    }
+}
+
+#[cfg(not(all(target_os = "linux", not(miri))))]
+impl Segment {
+    pub(crate) fn create(_: usize) -> Option<(Self, Offer)> {
+        None
+    }
+
+    pub(crate) fn open(_: Key) -> Option<Self> {
+        None
+    }
+}
