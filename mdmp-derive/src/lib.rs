@@ -1,17 +1,44 @@
 //! The macros of mdmp. Use them through the `mdmp` crate.
+//!
+//! The attribute is a pipeline: `syntax` reads directives and places, `check` refuses what cannot
+//! be annotated, `analyze` gathers facts, `schedule` decides, and `expand` writes the code. Only
+//! the first two can fail. `report` puts a schedule into words.
 
+mod analyze;
+mod attribute;
+mod check;
 mod element;
 mod expand;
 mod krate;
 mod ranks;
+mod report;
+mod schedule;
 mod syntax;
 
 use proc_macro::TokenStream;
 
-/// Overlaps a function's communication with its computation.
+/// Overlaps a function's communication with its computation, without changing its results.
+///
+/// It starts each transfer as early as it can, waits for it where its buffer is first needed, and
+/// polls in the loops between. It goes on a function or a method, or on an `impl` block or an
+/// inline module for all inside. On a function with no directives it only adds the polls.
+///
+/// Directives order data, not hidden side effects: a wait may move past a call that writes a file
+/// or blocks. `barrier!`, `wait!`, the printing macros, `wtime()` and `as_mpi()` order everything.
+///
+/// | Option | Meaning |
+/// |---|---|
+/// | `off` | Emit the plain program. |
+/// | `explain` | While compiling, print where each transfer starts and waits, and why. `MDMP_EXPLAIN=1` does so for all. |
+/// | `hoist = false` | Start each transfer where it is written. |
+/// | `poll = false` | Add no polls to loops. |
+/// | `crate = path` | The path of the `mdmp` crate, where the manifest does not show it. |
 #[proc_macro_attribute]
-pub fn distributed(_options: TokenStream, item: TokenStream) -> TokenStream {
-    item
+pub fn distributed(options: TokenStream, item: TokenStream) -> TokenStream {
+    or_untouched(
+        attribute::distributed(options.into(), item.clone().into()),
+        item,
+    )
 }
 
 /// Lets a `Copy` struct travel in messages. Every field must be an element.

@@ -7,6 +7,7 @@ use quote::{format_ident, quote};
 use syn::{Attribute, Error, ItemFn, LitInt, Path, Result, ReturnType};
 
 use crate::krate;
+use crate::syntax::make_visible;
 
 #[derive(FromMeta)]
 struct Options {
@@ -19,7 +20,7 @@ pub fn tests(options: TokenStream, item: TokenStream) -> Result<TokenStream> {
     let options = Options::from_list(&NestedMeta::parse_meta_list(options)?)?;
     let counts = counts(&options.ranks.unwrap_or_default())?;
     let krate = krate::path(options.krate);
-    let mut function: ItemFn = syn::parse2(item)?;
+    let mut function: ItemFn = syn::parse2(make_visible(item))?;
     let signature = &function.sig;
     if signature.inputs.len() != 1 || signature.asyncness.is_some() {
         let message = "a test on ranks is written `fn name(comm: &Comm)`";

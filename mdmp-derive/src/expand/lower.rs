@@ -6,7 +6,7 @@ use syn::spanned::Spanned;
 use syn::{Error, Expr, Result};
 
 use super::{generated, temporary};
-use crate::syntax::{Buffer, Directive, Family, Form, Key, Passing, Role, bare};
+use crate::syntax::{Buffer, Directive, Family, Form, Key, Passing, Role, bare, make_visible};
 
 /// Expands `$crate name arguments..` into a directive that completes where it stands.
 pub fn plain(input: TokenStream) -> Result<TokenStream> {
@@ -17,7 +17,7 @@ pub fn plain(input: TokenStream) -> Result<TokenStream> {
         _ => None,
     };
     let form = form.ok_or_else(|| Error::new(Span::call_site(), "not a directive"))?;
-    let directive = Directive::parse(form, Span::call_site(), input.collect())?;
+    let directive = Directive::parse(form, Span::call_site(), make_visible(input.collect()))?;
     let runtime = quote!(#krate::__private);
     Ok(Lowering::new(&directive, &runtime).run())
 }
@@ -116,6 +116,16 @@ impl<'a> Lowering<'a> {
         call
     }
 
+    /// The buffer as an `Input` or `Output` that borrows no temporary, if it is a place.
+    pub fn lasting_buffer(&self, buffer: &Buffer) -> TokenStream {
+        match bare(&buffer.expr) {
+            Expr::MethodCall(view) if buffer.role == Role::Input => {
+                self.adapt(buffer.role, &view.to_token_stream())
+            }
+            _ => self.buffer(buffer),
+        }
+    }
+
     /// The buffer as the runtime's `Input` or `Output`.
     pub fn buffer(&self, Buffer { role, expr }: &Buffer) -> TokenStream {
         let reference = match role {
@@ -125,7 +135,7 @@ impl<'a> Lowering<'a> {
         self.adapt(*role, &reference)
     }
 
-    pub fn adapt(&self, role: Role, reference: &TokenStream) -> TokenStream {
+    fn adapt(&self, role: Role, reference: &TokenStream) -> TokenStream {
         let runtime = self.runtime;
         match role {
             Role::Input => quote_spanned!(self.span=> #runtime::input(#reference)),

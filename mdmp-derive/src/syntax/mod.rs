@@ -1,9 +1,15 @@
 //! Reads what the user wrote.
 
 mod directive;
+mod groups;
+pub mod macros;
+mod options;
+pub mod place;
 mod table;
 
 pub use directive::{Buffer, Directive, Role};
+pub use groups::make_visible;
+pub use options::Options;
 pub use table::{Family, Form, Key, Passing};
 
 use syn::Expr;

@@ -1,4 +1,27 @@
-//! What generated code needs between a start and its wait.
+//! What `#[distributed]` calls between a transfer's start and its wait.
+//!
+//! The attribute sees no types. It leaves to this module every question that needs one: whether a
+//! container indexes as usual, which elements a loop touches, whether a value can hold a `Comm`.
+
+mod cells;
+mod extent;
+mod items;
+#[cfg(feature = "ndarray")]
+mod ndarray;
+mod pace;
+mod pending;
+mod probe;
+mod shape;
+mod strips;
+
+pub use cells::Cells;
+pub use extent::Extent;
+pub use items::Deferring;
+pub use pace::Ticker;
+pub use pending::{Arrivals, Requests, leaves};
+pub use probe::{Probe, TypeOf, never};
+pub use strips::Strips;
+
 /// Tells `#[distributed]` that a loop's iterations may run in any order. It returns its argument.
 ///
 /// The attribute then runs last the iterations that need a message, so that the others hide its

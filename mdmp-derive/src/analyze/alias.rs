@@ -1,0 +1,253 @@
+//! Which variables may borrow from which.
+
+use std::collections::HashSet;
+use std::ops::Range;
+
+use super::walk::Walker;
+use super::{Access, Class, Facts, Kind, LocalId, Mode, Origin, Path, Pos, slice};
+
+/// How a value depends on a place.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Link {
+    /// It is a copy or a clone: it borrows what the place does, but not the place.
+    Copy,
+    Shared,
+    Unique,
+}
+
+/// A place that the value of an expression may depend on.
+#[derive(Clone)]
+pub(super) struct Source {
+    pub place: Path,
+    pub link: Link,
+    pub at: Pos,
+    /// An element, or a part that has a subscript.
+    pub is_part: bool,
+    /// The expression shows the borrow, rather than only allowing one.
+    pub is_plain: bool,
+    /// It is most likely a number.
+    pub is_faint: bool,
+}
+
+impl Source {
+    pub fn new(place: Path, link: Link, at: Pos) -> Self {
+        Self {
+            is_part: place.is_indexed(),
+            place: place.container(),
+            link,
+            at,
+            is_plain: false,
+            is_faint: false,
+        }
+    }
+}
+
+/// A variable that may depend on a place.
+#[derive(Clone)]
+pub struct Loan {
+    pub holder: LocalId,
+    pub place: Path,
+    pub link: Link,
+    at: Pos,
+    /// The earliest that it can be in force: a loop carries it back to its start.
+    since: Pos,
+    /// Only a container of references could hold it.
+    is_faint: bool,
+    is_plain: bool,
+}
+
+/// Which borrowers of a place matter.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Borrowers {
+    All,
+    Unique,
+    /// Those made with a visible `&mut`, or by a closure.
+    PlainlyUnique,
+}
+
+/// Whether a value can hold a communicator.
+pub enum Reach {
+    No,
+    /// Only if one of these parameters is not `Sync`.
+    Through(Vec<Path>),
+    Yes,
+}
+
+impl Walker {
+    /// Notes that `holder` may come to depend on `sources`.
+    pub(super) fn lend(&mut self, holder: LocalId, sources: &[Source], is_faint: bool) {
+        let local = &self.facts.locals[holder];
+        // A loan that a parameter could hold outlasts the function, so it frees nothing here.
+        if local.origin == Origin::Parameter || local.class.is_owned_data() {
+            return;
+        }
+        for source in sources.iter().filter(|source| source.place.root != holder) {
+            let loan = Loan {
+                holder,
+                place: source.place.clone(),
+                link: source.link,
+                at: source.at,
+                since: self.outermost_loop.unwrap_or(source.at),
+                is_faint: source.is_faint || is_faint && !source.is_plain,
+                is_plain: source.is_plain,
+            };
+            let borrows = &mut self.facts.locals[holder].borrows;
+            if !borrows
+                .iter()
+                .any(|old| old.place == loan.place && old.link == loan.link)
+            {
+                borrows.push(loan.clone());
+            }
+            self.facts.locals[source.place.root].lends.push(loan);
+        }
+    }
+
+    /// Takes back what was assumed of a variable that turns out to be a number.
+    pub(super) fn make_number(&mut self, local: LocalId) {
+        self.facts.locals[local].class = Class::NUMBER;
+        for loan in std::mem::take(&mut self.facts.locals[local].borrows) {
+            self.facts.locals[loan.place.root]
+                .lends
+                .retain(|it| it.holder != local);
+        }
+    }
+
+    /// Notes a write of `sources` into `target`, and so into whatever `target` points to.
+    pub(super) fn store(&mut self, target: LocalId, sources: &[Source], is_faint: bool) {
+        let class = self.facts.locals[target].class;
+        if sources.is_empty() || class.is_data {
+            return;
+        }
+        let behind = self.facts.lenders(target, Pos::MAX);
+        let behind = behind.iter().filter(|loan| loan.link == Link::Unique);
+        let behind: Vec<_> = behind.map(|loan| loan.place.root).collect();
+        self.lend(target, sources, is_faint);
+        for holder in behind {
+            self.lend(holder, sources, true);
+        }
+    }
+}
+
+impl Facts {
+    pub(super) fn sort_loans(&mut self) {
+        for local in &mut self.locals {
+            local.lends.sort_by_key(|loan| loan.at);
+        }
+    }
+
+    /// Every loan that `local` may depend on at `at`, directly or not.
+    fn lenders(&self, local: LocalId, at: Pos) -> Vec<&Loan> {
+        let (mut seen, mut queue, mut loans) = (HashSet::from([local]), vec![local], Vec::new());
+        while let Some(holder) = queue.pop() {
+            for loan in self.locals[holder]
+                .borrows
+                .iter()
+                .filter(|loan| loan.since <= at)
+            {
+                loans.push(loan);
+                if seen.insert(loan.place.root) {
+                    queue.push(loan.place.root);
+                }
+            }
+        }
+        loans
+    }
+
+    /// The places that `local` may be borrowing at `at`.
+    pub fn ancestors(&self, local: LocalId, at: Pos) -> Vec<Loan> {
+        let loans = self.lenders(local, at).into_iter();
+        loans
+            .filter(|loan| loan.link != Link::Copy && loan.place.root != local)
+            .cloned()
+            .collect()
+    }
+
+    /// A use in `range` of something that may borrow `place`.
+    pub fn use_of_borrower(
+        &self,
+        place: &Path,
+        which: Borrowers,
+        range: &Range<Pos>,
+    ) -> Option<&Access> {
+        let excludes = |loan: &&Loan| match which {
+            Borrowers::All => loan.link != Link::Copy,
+            Borrowers::Unique => loan.link == Link::Unique,
+            Borrowers::PlainlyUnique => loan.link == Link::Unique && loan.is_plain,
+        };
+        let direct = self.locals[place.root].lends.iter().filter(excludes);
+        let direct = direct.filter(|loan| !loan.place.is_beside(place) && !loan.is_faint);
+        let mut seen = HashSet::from([place.root]);
+        let is_earlier = |loan: &&Loan| loan.since < range.end;
+        let mut queue: Vec<_> = direct.filter(is_earlier).map(|loan| loan.holder).collect();
+        while let Some(holder) = queue.pop() {
+            let local = &self.locals[holder];
+            // One that is made in the range shows there as a use of what it borrows.
+            if !seen.insert(holder) || local.declared >= range.start {
+                continue;
+            }
+            if let Some(access) = self.accesses_to(holder, range).next() {
+                return Some(access);
+            }
+            queue.extend(
+                local
+                    .lends
+                    .iter()
+                    .filter(is_earlier)
+                    .map(|loan| loan.holder),
+            );
+        }
+        None
+    }
+
+    /// Whether a borrow of `place` made in `range` may be kept by a variable that outlives it.
+    pub fn escapes(&self, place: &Path, range: &Range<Pos>) -> bool {
+        let made = |local: LocalId| slice(&self.locals[local].lends, range, |loan| loan.at).iter();
+        let direct =
+            made(place.root).filter(|loan| loan.link != Link::Copy && !loan.place.is_beside(place));
+        let (mut seen, mut queue) = (HashSet::from([place.root]), direct.collect::<Vec<_>>());
+        while let Some(loan) = queue.pop() {
+            if loan.is_faint || !seen.insert(loan.holder) {
+                continue;
+            }
+            if self.locals[loan.holder].expires >= range.end {
+                return true;
+            }
+            queue.extend(made(loan.holder));
+        }
+        false
+    }
+
+    /// Whether `access` may move its place away, rather than copy it or reborrow it.
+    pub fn may_move(&self, access: &Access) -> bool {
+        let is_behind_reference = self.locals[access.path.root].class.kind == Kind::Unique
+            && !access.path.steps.is_empty();
+        !access.path.is_indexed()
+            && !is_behind_reference
+            && matches!(access.mode, Mode::Value | Mode::Write)
+    }
+
+    /// Whether a call that is given `place` could reach a communicator through it.
+    pub fn reach(&self, place: &Path) -> Reach {
+        if self.locals[place.root].class.is_data {
+            return Reach::No;
+        }
+        let mut parameters = Vec::new();
+        let lenders = self.lenders(place.root, Pos::MAX);
+        for place in lenders.iter().map(|loan| &loan.place).chain([place]) {
+            let local = &self.locals[place.root];
+            let holds = |subject: &Path| subject.root == place.root && !subject.is_beside(place);
+            match local.origin {
+                _ if local.class.is_data => {}
+                _ if self.subjects.iter().any(holds) => return Reach::Yes,
+                Origin::ClosureParameter => return Reach::Yes,
+                Origin::Parameter => parameters.push(place.container()),
+                _ => {}
+            }
+        }
+        if parameters.is_empty() {
+            Reach::No
+        } else {
+            Reach::Through(parameters)
+        }
+    }
+}

@@ -1,0 +1,369 @@
+//! What a directive holds while it is in flight, and how far its syntax lets it move.
+
+use std::ops::Range;
+
+use syn::{BinOp, Expr, Macro, UnOp};
+
+use super::class::is_literal;
+use super::walk::{Walked, Walker};
+use super::{Fence, Kind, Loan, Mode, Origin, Path, Pos, Shape, Term};
+use crate::syntax::place::{self, Projection, View, argument_of, referent};
+use crate::syntax::{Buffer, Directive, Family, Key, Passing, Role, bare};
+
+pub struct Transfer {
+    pub directive: Directive,
+    /// The macro's name, as the user wrote it.
+    pub name: syn::Path,
+    pub range: Range<Pos>,
+    /// Where it reads its communicator.
+    pub subject_at: Pos,
+    pub mobility: Mobility,
+    /// Its buffers in order, then whatever else it borrows.
+    pub claims: Vec<Claim>,
+    /// What must hold for its arguments to be evaluated early, if they can be at all.
+    pub guards: Option<Vec<Guard>>,
+    /// The variables that select its part of the buffer, and a send's peer.
+    pub selectors: Vec<Path>,
+    /// It only orders ranks.
+    pub is_token: bool,
+}
+
+/// What its syntax allows.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Mobility {
+    /// It completes where it stands, for this reason.
+    Fixed(&'static str),
+    /// Its buffer is a temporary, or a view that is one.
+    MustCopy,
+    MustBorrow,
+    Either,
+}
+
+pub struct Claim {
+    pub path: Path,
+    pub role: Role,
+    /// The places that its variable may be borrowing.
+    pub ancestors: Vec<Loan>,
+    /// It goes through the variable, so it can outlive a variable that is a reference.
+    pub is_reborrow: bool,
+}
+
+impl Claim {
+    pub fn writes(&self) -> bool {
+        self.role != Role::Input
+    }
+
+    /// Whether it may leave elements of its container free.
+    pub fn is_partial(&self) -> bool {
+        self.path
+            .subscripts()
+            .any(|subscript| !subscript.is_whole())
+    }
+}
+
+/// A test that evaluating a part of a directive will not panic.
+pub enum Guard {
+    Fits(Term),
+    /// This place's last subscript is in bounds.
+    InBounds(Box<Expr>),
+}
+
+impl Transfer {
+    pub fn family(&self) -> Family {
+        self.directive.form.family
+    }
+}
+
+impl Walker {
+    /// `may_move` is false where a statement cannot take the directive's place.
+    pub(super) fn directive(
+        &mut self,
+        directive: Directive,
+        call: &Macro,
+        may_move: bool,
+    ) -> Walked {
+        let start = self.event(directive.span, ());
+        let (first, regions, fences) = (start.at, self.regions.len(), self.facts.fences.len());
+        self.facts.directives.push(start);
+        let in_macro = std::mem::replace(&mut self.in_macro, true);
+        let (mut claims, mut selectors) = self.arguments(&directive);
+        let subject_at = self.facts.accesses.last().map_or(0, |access| access.at);
+        let mut buffers = Vec::new();
+        for (index, buffer) in directive.buffers.iter().enumerate() {
+            let mode = if buffer.role == Role::Input {
+                Mode::Read
+            } else {
+                Mode::Write
+            };
+            let first = self.facts.accesses.len();
+            self.expr(referent(&buffer.expr), mode);
+            let subscripts = self.facts.accesses[first..].iter().rev().skip(1);
+            selectors.extend(subscripts.map(|access| access.path.container()));
+            let claim = self.claim(&buffer.expr, buffer.role);
+            buffers.extend(claim.as_ref().map(|_| self.facts.accesses.len() - 1));
+            claims.insert(index, claim);
+        }
+        self.in_macro = in_macro;
+        self.regions.truncate(regions);
+
+        let name = directive.form.name;
+        if matches!(directive.form.family, Family::Barrier | Family::Wait) {
+            self.fence(directive.span, Fence::Orders(format!("`{name}!`")));
+            return Walked::simple(Vec::new());
+        }
+        let mobility = if !may_move || in_macro {
+            Mobility::Fixed("it is not a statement of its own")
+        } else if self.is_unsafe {
+            Mobility::Fixed("an `unsafe fn` may follow raw pointers anywhere")
+        } else if self.facts.fences.len() > fences {
+            Mobility::Fixed("its arguments hold code that cannot be read")
+        } else {
+            self.mobility(&directive, &claims)
+        };
+        let id = self.facts.transfers.len();
+        for access in buffers {
+            self.facts.accesses[access].buffer_of = Some(id);
+        }
+        let transfer = Transfer {
+            guards: self.guards(&directive),
+            is_token: directive.form.family == Family::Send
+                && is_literal(referent(&directive.buffers[0].expr)),
+            directive,
+            name: call.path.clone(),
+            range: first..self.tick(),
+            subject_at,
+            mobility,
+            claims: claims.into_iter().flatten().collect(),
+            selectors,
+        };
+        self.facts.transfers.push(transfer);
+        Walked {
+            shape: Shape::Transfer(id),
+            ..Walked::simple(Vec::new())
+        }
+    }
+
+    /// Walks the keys and the communicator. Returns what they borrow, and what names a send's peer.
+    fn arguments(&mut self, directive: &Directive) -> (Vec<Option<Claim>>, Vec<Path>) {
+        let (mut claims, mut peer) = (Vec::new(), Vec::new());
+        for (key, value) in &directive.keys {
+            let first = self.facts.accesses.len();
+            match key.passing() {
+                Passing::Written => {
+                    self.expr(referent(value), Mode::Write);
+                    claims.push(self.claim(value, Role::Output));
+                }
+                Passing::Copied => drop(self.expr(value, Mode::Read)),
+                // The request keeps the operator, and with it whatever that borrows.
+                Passing::Argument if *key == Key::Op => {
+                    let flow = self.expr(value, Mode::Value);
+                    let is_given =
+                        |root: usize| self.facts.locals[root].origin == Origin::Parameter;
+                    let is_free = flow
+                        .iter()
+                        .all(|it| is_given(it.place.root) && place::variable(value).is_some());
+                    if !is_free || !matches!(bare(value), Expr::Path(_) | Expr::Closure(_)) {
+                        claims.push(None);
+                    }
+                }
+                Passing::Argument => drop(self.expr(value, Mode::Value)),
+            }
+            if *key == Key::To {
+                peer.extend(
+                    self.facts.accesses[first..]
+                        .iter()
+                        .map(|it| it.path.container()),
+                );
+            }
+        }
+        let subject = referent(&directive.subject);
+        self.expr(subject, Mode::Read);
+        if let Some(path) = self.path(subject).map(|path| path.container())
+            && !self.facts.subjects.contains(&path)
+        {
+            self.facts.subjects.push(path);
+        }
+        (claims, peer)
+    }
+
+    fn claim(&self, expr: &Expr, role: Role) -> Option<Claim> {
+        let path = self.path(referent(expr))?;
+        let is_variable = place::variable(referent(expr)).is_some();
+        let is_borrowed = matches!(bare(expr), Expr::Reference(_)) || role == Role::Input;
+        // Writing through a shared reference takes a guard, which must not be kept or made twice.
+        if role != Role::Input && self.facts.locals[path.root].class.kind == Kind::Shared {
+            return None;
+        }
+        Some(Claim {
+            ancestors: Vec::new(),
+            is_reborrow: !(is_variable && is_borrowed),
+            path,
+            role,
+        })
+    }
+
+    fn mobility(&self, directive: &Directive, claims: &[Option<Claim>]) -> Mobility {
+        let family = directive.form.family;
+        if claims.iter().any(Option::is_none) {
+            return match claims.iter().position(Option::is_none) {
+                _ if family == Family::Send => Mobility::MustCopy,
+                Some(at) if at < directive.buffers.len() => Mobility::Fixed(
+                    "its buffer is not a place; bind it with `let` first to let the wait move",
+                ),
+                _ => {
+                    Mobility::Fixed("an argument borrows a local that the wait would have to hold")
+                }
+            };
+        }
+        let is_lone = claims.len() == 1;
+        let can_copy = match family {
+            Family::Send => true,
+            Family::Recv | Family::Exchange => is_lone && can_be_saved(&directive.buffers[0]),
+            _ => false,
+        };
+        let written = directive
+            .keys
+            .iter()
+            .filter(|(key, _)| key.passing() == Passing::Written);
+        let mut borrowed = directive
+            .buffers
+            .iter()
+            .map(|it| &it.expr)
+            .chain(written.map(|(_, it)| it));
+        match (borrowed.all(can_be_borrowed), can_copy) {
+            (true, true) => Mobility::Either,
+            (true, false) => Mobility::MustBorrow,
+            (false, true) => Mobility::MustCopy,
+            (false, false) => Mobility::Fixed(
+                "its buffer is a temporary view; bind it with `let` first to let the wait move",
+            ),
+        }
+    }
+
+    fn guards(&self, directive: &Directive) -> Option<Vec<Guard>> {
+        let mut guards = Vec::new();
+        let subject = self.path(referent(&directive.subject))?;
+        let values = directive.keys.iter().map(|(_, value)| value);
+        let buffers = directive.buffers.iter().map(|buffer| &buffer.expr);
+        for expr in values.chain([&directive.subject]).chain(buffers) {
+            self.guard(expr, &subject, &mut guards)?;
+        }
+        Some(guards)
+    }
+
+    /// Fails unless `expr` has no effect but a panic that `guards` can rule out.
+    fn guard(&self, expr: &Expr, subject: &Path, guards: &mut Vec<Guard>) -> Option<()> {
+        if let Some((base, projection)) = place::project(expr) {
+            self.guard(base, subject, guards)?;
+            match projection {
+                Projection::Field(_) => return Some(()),
+                Projection::Deref => return self.path(base).map(drop),
+                Projection::View(call, View::AsSlice | View::Whole) => {
+                    return (call.method != "unwrap" && call.method != "expect").then_some(());
+                }
+                Projection::Index(at) | Projection::View(_, View::Lane(_, at)) => {
+                    self.guard(at, subject, guards)?
+                }
+                Projection::View(_, View::Slice(info)) => {
+                    for entry in place::slice_entries(info)? {
+                        entry.step.is_none().then_some(())?;
+                        self.guard(&entry.cut, subject, guards)?;
+                    }
+                }
+            }
+            guards.push(Guard::InBounds(Box::new(expr.clone())));
+            return Some(());
+        }
+        let mut parts = |parts: &mut dyn Iterator<Item = &Expr>| {
+            for part in parts {
+                self.guard(part, subject, guards)?;
+            }
+            Some(())
+        };
+        match bare(expr) {
+            Expr::Lit(_) | Expr::Path(_) => Some(()),
+            Expr::Unary(it) if matches!(it.op, UnOp::Neg(_)) => place::integer(&it.expr).map(drop),
+            Expr::Reference(it) => parts(&mut [&*it.expr].into_iter()),
+            Expr::Cast(it) if !matches!(bare(&it.expr), Expr::Binary(_)) => {
+                parts(&mut [&*it.expr].into_iter())
+            }
+            Expr::Array(it) => parts(&mut it.elems.iter()),
+            Expr::Tuple(it) => parts(&mut it.elems.iter()),
+            Expr::Range(it) => parts(&mut it.start.as_deref().into_iter().chain(it.end.as_deref())),
+            Expr::Call(_) => parts(&mut [argument_of("Some", expr)?].into_iter()),
+            Expr::Binary(it)
+                if matches!(it.op, BinOp::BitXor(_) | BinOp::BitAnd(_) | BinOp::BitOr(_)) =>
+            {
+                parts(&mut [&*it.left, &it.right].into_iter())
+            }
+            Expr::Binary(it) => {
+                parts(&mut [&*it.left, &it.right].into_iter())?;
+                let term = Some(self.term(expr)).filter(|term| *term != Term::Unknown)?;
+                guards.push(Guard::Fits(term));
+                Some(())
+            }
+            Expr::MethodCall(it) if it.method == "checked_sub" || it.method == "checked_add" => {
+                parts(&mut [&*it.receiver].into_iter().chain(&it.args))
+            }
+            Expr::MethodCall(_) => match self.term(expr) {
+                Term::Query(path, _) => (path == *subject).then_some(()),
+                // Only a standard container's `len` is known to have no effect.
+                length @ Term::Length(..) => {
+                    guards.push(Guard::Fits(length));
+                    Some(())
+                }
+                _ => None,
+            },
+            _ => None,
+        }
+    }
+
+    /// Finishes the facts that depend on the whole function.
+    pub(super) fn finish_transfers(&mut self) {
+        let facts = &self.facts;
+        let only_travels = |local: &super::Local| {
+            local.origin == Origin::Literal
+                && local
+                    .accesses
+                    .iter()
+                    .all(|&at| facts.accesses[at].buffer_of.is_some())
+        };
+        let tokens: Vec<bool> = facts.locals.iter().map(only_travels).collect();
+        let mut transfers = std::mem::take(&mut self.facts.transfers);
+        for transfer in &mut transfers {
+            let is_point_to_point = matches!(transfer.family(), Family::Send | Family::Recv);
+            for claim in &mut transfer.claims {
+                claim.ancestors = self.facts.ancestors(claim.path.root, transfer.range.end);
+            }
+            let buffer = transfer.claims.first().filter(|_| is_point_to_point);
+            transfer.is_token |= buffer.is_some_and(|claim| tokens[claim.path.root]);
+            // A collective of nothing but tokens is a barrier.
+            transfer.is_token |= !transfer.claims.is_empty()
+                && transfer.claims.iter().all(|claim| tokens[claim.path.root]);
+        }
+        self.facts.transfers = transfers;
+    }
+}
+
+/// A view is a temporary, which cannot lend its elements until the wait. `as_slice()` is a reference.
+fn can_be_borrowed(expr: &Expr) -> bool {
+    let steps = place::split(referent(expr))
+        .map(|(_, steps)| steps)
+        .unwrap_or_default();
+    let is_reference = matches!(bare(expr), Expr::Reference(_));
+    steps.iter().enumerate().all(|(index, step)| match step {
+        Projection::View(_, View::AsSlice) => !is_reference || index + 1 < steps.len(),
+        Projection::View(..) => false,
+        _ => true,
+    })
+}
+
+/// A subscript that is saved until the wait must not borrow.
+fn can_be_saved(buffer: &Buffer) -> bool {
+    let steps = place::split(referent(&buffer.expr))
+        .map(|(_, steps)| steps)
+        .unwrap_or_default();
+    !steps
+        .iter()
+        .any(|step| matches!(step, Projection::Index(at) if matches!(bare(at), Expr::Reference(_))))
+}

@@ -1,0 +1,410 @@
+//! The walk over expressions.
+
+use proc_macro2::Span;
+use quote::ToTokens;
+use syn::{BinOp, Expr, Lifetime, UnOp};
+
+use super::alias::{Link, Source};
+use super::class::is_assignment;
+use super::walk::{Flow, Target, TargetKind, Walked, Walker};
+use super::{Access, Anchor, Class, Exit, Kind, Mode, Origin, Path, Shape, Tail};
+use crate::syntax::bare;
+use crate::syntax::place::{self, Projection, View};
+
+impl Walker {
+    /// An expression that is a whole statement, so that transfers can pass through its parts.
+    pub(super) fn structured(&mut self, expr: &Expr, tail: Tail) -> Walked {
+        match bare(expr) {
+            Expr::If(it) => self.scoped(|this| this.conditional(it, tail)),
+            Expr::Match(it) => self.selection(it, tail),
+            Expr::Block(it) if it.label.is_none() => {
+                let (block, flow) = self.block(&it.block, tail);
+                branch(vec![block], flow, true, false)
+            }
+            Expr::ForLoop(_) | Expr::While(_) | Expr::Loop(_) => self.repetition(bare(expr)),
+            Expr::Macro(it) => self.macro_statement(&it.mac, it.attrs.is_empty()),
+            inner => {
+                let leaves = matches!(inner, Expr::Return(_) | Expr::Break(_) | Expr::Continue(_));
+                Walked {
+                    diverges: leaves || super::calls::ends_the_process(inner),
+                    ..Walked::simple(self.expr(expr, Mode::Value))
+                }
+            }
+        }
+    }
+
+    fn conditional(&mut self, it: &syn::ExprIf, tail: Tail) -> Walked {
+        let locals = self.facts.locals.len();
+        self.expr(&it.cond, Mode::Value);
+        let binds = self.facts.locals.len() > locals || matches!(bare(&it.cond), Expr::Let(_));
+        let tail = if it.else_branch.is_some() {
+            tail
+        } else {
+            Tail::Unit
+        };
+        let (then, mut flow) = self.block(&it.then_branch, tail);
+        self.hide_since(locals);
+        let mut arms = vec![then];
+        if let Some((keyword, otherwise)) = &it.else_branch {
+            let (arm, more) = self.arm(otherwise, tail, keyword.span);
+            arms.push(arm);
+            flow.extend(more);
+        }
+        self.mark_dead_ends(&arms);
+        branch(arms, flow, it.else_branch.is_some(), binds)
+    }
+
+    fn selection(&mut self, it: &syn::ExprMatch, tail: Tail) -> Walked {
+        let matched = self.scrutinee(&it.expr, it.arms.iter().map(|arm| &arm.pat));
+        let class = self.class_of(&it.expr);
+        let (mut arms, mut flow) = (Vec::new(), Vec::new());
+        for arm in &it.arms {
+            let (block, more) = self.scoped(|this| {
+                this.bind(&arm.pat, class, Origin::Other, &matched);
+                this.arm(&arm.body, tail, arm.fat_arrow_token.spans[0])
+            });
+            arms.push(block);
+            flow.extend(more);
+        }
+        self.mark_dead_ends(&arms);
+        branch(arms, flow, true, true)
+    }
+
+    fn mark_dead_ends(&mut self, arms: &[super::Block]) {
+        for arm in arms.iter().filter(|arm| arm.may_diverge()) {
+            self.mark_dead_end(arm.range.clone());
+        }
+    }
+
+    /// Records what evaluating `expr` does. If it is a place, `mode` is what is done to it.
+    pub(super) fn expr(&mut self, expr: &Expr, mode: Mode) -> Flow {
+        if let Some(flow) = self.place(expr, mode, false) {
+            return flow;
+        }
+        let expr = bare(expr);
+        match expr {
+            Expr::Lit(_) | Expr::Path(_) | Expr::Infer(_) | Expr::Const(_) => Vec::new(),
+            Expr::Array(it) => self.values(&it.elems),
+            Expr::Tuple(it) => self.values(&it.elems),
+            Expr::Struct(it) => self.values(
+                it.fields
+                    .iter()
+                    .map(|it| &it.expr)
+                    .chain(it.rest.as_deref()),
+            ),
+            Expr::Repeat(it) => self.expr(&it.expr, Mode::Value),
+            Expr::Range(it) => {
+                self.operands(it.start.as_deref().into_iter().chain(it.end.as_deref()));
+                Vec::new()
+            }
+            Expr::Field(it) => self.expr(&it.base, mode),
+            Expr::Index(it) => {
+                let flow = self.expr(&it.expr, mode);
+                self.expr(&it.index, Mode::Value);
+                flow
+            }
+            Expr::Unary(it) if matches!(it.op, UnOp::Deref(_)) => self.expr(&it.expr, mode),
+            Expr::Unary(it) => self.operands([&*it.expr]),
+            Expr::Cast(it) if Class::of_type(&it.ty) == Class::NUMBER => self.operands([&*it.expr]),
+            Expr::Cast(it) => self.expr(&it.expr, Mode::Value),
+            Expr::Binary(it) => self.binary(it),
+            Expr::Assign(it) => self.assign(it),
+            Expr::Reference(it) => self.borrow(&it.expr, it.mutability.is_some()),
+            Expr::RawAddr(it) => self.borrow(&it.expr, true),
+            Expr::Call(it) => self.call(it),
+            Expr::MethodCall(it) => self.method_call(it),
+            Expr::Macro(it) => self.macro_call(&it.mac, false).flow,
+            Expr::Closure(it) if it.asyncness.is_none() => self.closure(it),
+            Expr::Let(it) => {
+                let flow = self.scrutinee(&it.expr, [&*it.pat]);
+                self.bind(&it.pat, self.class_of(&it.expr), Origin::Other, &flow);
+                Vec::new()
+            }
+            Expr::Try(it) => {
+                let flow = self.expr(&it.expr, Mode::Value);
+                self.exit(expr, it.question_token.span, TargetKind::Function, None);
+                flow
+            }
+            Expr::Return(it) => {
+                self.parting_value(it.expr.as_deref());
+                self.exit(expr, it.return_token.span, TargetKind::Function, None);
+                Vec::new()
+            }
+            Expr::Continue(it) => {
+                self.exit(
+                    expr,
+                    it.continue_token.span,
+                    TargetKind::Loop,
+                    it.label.as_ref(),
+                );
+                Vec::new()
+            }
+            Expr::Break(it) => {
+                let flow = self.parting_value(it.expr.as_deref());
+                let target = self.exit(
+                    expr,
+                    it.break_token.span,
+                    TargetKind::Loop,
+                    it.label.as_ref(),
+                );
+                target.value.get_or_insert_default().extend(flow);
+                Vec::new()
+            }
+            Expr::Block(it) if it.label.is_some() => {
+                let start = self.tick();
+                self.targets
+                    .push(Target::new(start, TargetKind::Block, it.label.as_ref()));
+                let (block, mut flow) = self.block(&it.block, Tail::Value);
+                self.regions.push(block);
+                flow.extend(
+                    self.targets
+                        .pop()
+                        .and_then(|it| it.value)
+                        .unwrap_or_default(),
+                );
+                flow
+            }
+            Expr::If(_)
+            | Expr::Match(_)
+            | Expr::Block(_)
+            | Expr::ForLoop(_)
+            | Expr::While(_)
+            | Expr::Loop(_) => {
+                let walked = self.structured(expr, Tail::Value);
+                match walked.shape {
+                    Shape::Branch { arms, .. } => self.regions.extend(arms),
+                    Shape::Loop(it) => self.regions.push(it.body),
+                    Shape::Simple | Shape::Transfer(_) => {}
+                }
+                walked.flow
+            }
+            Expr::Unsafe(_) => self.opaque("an `unsafe` block", expr.to_token_stream(), false),
+            Expr::Async(_) | Expr::Closure(_) => {
+                self.opaque("`async` code", expr.to_token_stream(), false)
+            }
+            _ => self.opaque("this syntax", expr.to_token_stream(), false),
+        }
+    }
+
+    pub(super) fn values<'a>(&mut self, list: impl IntoIterator<Item = &'a Expr>) -> Flow {
+        list.into_iter()
+            .flat_map(|it| self.expr(it, Mode::Value))
+            .collect()
+    }
+
+    /// Operands of arithmetic, whose result borrows nothing. An element is copied, not reborrowed.
+    fn operands<'a>(&mut self, list: impl IntoIterator<Item = &'a Expr>) -> Flow {
+        for operand in list {
+            let is_element = matches!(bare(operand), Expr::Index(_));
+            self.expr(operand, if is_element { Mode::Read } else { Mode::Value });
+        }
+        Vec::new()
+    }
+
+    fn binary(&mut self, it: &syn::ExprBinary) -> Flow {
+        match it.op {
+            BinOp::Eq(_)
+            | BinOp::Ne(_)
+            | BinOp::Lt(_)
+            | BinOp::Le(_)
+            | BinOp::Gt(_)
+            | BinOp::Ge(_) => {
+                self.expr(&it.left, Mode::Read);
+                self.expr(&it.right, Mode::Read);
+            }
+            _ if is_assignment(&it.op) => {
+                self.operands([&*it.right]);
+                self.expr(&it.left, Mode::Write);
+            }
+            _ => return self.operands([&*it.left, &it.right]),
+        }
+        Vec::new()
+    }
+
+    fn assign(&mut self, it: &syn::ExprAssign) -> Flow {
+        let flow = self.expr(&it.right, Mode::Value);
+        // The target's type holds these borrows from its declaration on.
+        let outer = self.outermost_loop.replace(0);
+        self.assign_to(&it.left, &flow);
+        self.outermost_loop = outer;
+        Vec::new()
+    }
+
+    fn assign_to(&mut self, target: &Expr, flow: &[Source]) {
+        let parts: Vec<&Expr> = match bare(target) {
+            Expr::Tuple(it) => it.elems.iter().collect(),
+            Expr::Array(it) => it.elems.iter().collect(),
+            Expr::Call(it) => it.args.iter().collect(),
+            Expr::Struct(it) => it.fields.iter().map(|field| &field.expr).collect(),
+            _ => Vec::new(),
+        };
+        for part in &parts {
+            self.assign_to(part, flow);
+        }
+        if !parts.is_empty() {
+            return;
+        }
+        let written = self.expr(target, Mode::Write);
+        if let Some(local) = place::variable(target).and_then(|name| self.resolve(name)) {
+            self.last_access().needs_value = false;
+            return self.lend(local, flow, false);
+        }
+        for holder in written {
+            self.store(holder.place.root, flow, holder.is_part);
+        }
+    }
+
+    fn borrow(&mut self, expr: &Expr, is_mut: bool) -> Flow {
+        let is_place = self.path(expr).is_some();
+        let mut flow = self.expr(expr, if is_mut { Mode::Write } else { Mode::Read });
+        for source in flow.iter_mut().filter(|_| is_place) {
+            source.is_plain = true;
+        }
+        flow
+    }
+
+    /// Records a use of `expr`, if it is a place in a local.
+    pub(super) fn place(&mut self, expr: &Expr, mode: Mode, by_name: bool) -> Option<Flow> {
+        let (name, projections) = place::split(expr)?;
+        let root = self.resolve(name)?;
+        let path = self.path_from(root, &projections);
+        let mut view = None;
+        for projection in &projections {
+            self.subscript(projection);
+            if let Projection::View(call, _) = projection {
+                let is_mut = call.method.to_string().contains("_mut");
+                view = view.or(Some(if is_mut { Mode::Write } else { Mode::Read }));
+            }
+        }
+        let local = &self.facts.locals[root];
+        let (class, is_whole) = (local.class, projections.is_empty());
+        let is_element =
+            mode == Mode::Value && matches!(projections.last(), Some(Projection::Index(_)));
+        let only_reads = match class.kind {
+            Kind::Shared => !is_whole || !local.is_mut || mode == Mode::Value,
+            Kind::Copy => mode == Mode::Value,
+            _ => is_element && class.is_data,
+        };
+        let is_assigned = is_whole && local.origin == Origin::Deferred;
+        let used = match view.unwrap_or(mode) {
+            Mode::Value | Mode::Write if only_reads && !is_assigned => Mode::Read,
+            used => used,
+        };
+        let link = match (view.unwrap_or(mode), class.kind) {
+            (Mode::Length, _) => None,
+            _ if is_element && class.is_data => None,
+            (Mode::Value, _) if class.is_owned_data() => None,
+            (Mode::Value, Kind::Shared | Kind::Owned) if is_whole => Some(Link::Copy),
+            (_, Kind::Shared) if only_reads => Some(Link::Copy),
+            (Mode::Read, _) => Some(Link::Shared),
+            (Mode::Value | Mode::Write, _) => Some(Link::Unique),
+        };
+        let source = link.map(|link| Source {
+            is_plain: view.is_some() && !is_element,
+            is_faint: is_element || mode == Mode::Value && view.is_none() && !path.steps.is_empty(),
+            ..Source::new(path.clone(), link, 0)
+        });
+        let access = self.record(path, used, name.span());
+        access.by_name = (by_name || view.is_some()) && class.kind != Kind::Shared;
+        let at = access.at;
+        Some(
+            source
+                .map(|source| Source { at, ..source })
+                .into_iter()
+                .collect(),
+        )
+    }
+
+    fn subscript(&mut self, projection: &Projection) {
+        match *projection {
+            Projection::Index(at) | Projection::View(_, View::Lane(_, at)) => {
+                self.expr(at, Mode::Value);
+            }
+            Projection::View(_, View::Slice(info)) => {
+                let outer = std::mem::replace(&mut self.in_macro, true);
+                for entry in place::slice_entries(info).unwrap_or_default() {
+                    self.operands([&entry.cut].into_iter().chain(&entry.step));
+                }
+                self.in_macro = outer;
+            }
+            _ => {}
+        }
+    }
+
+    pub(super) fn record(&mut self, mut path: Path, mut mode: Mode, span: Span) -> &mut Access {
+        let local = &self.facts.locals[path.root];
+        let closure = self
+            .closure
+            .filter(|closure| local.declared < closure.start);
+        if let Some(closure) = closure {
+            let is_copied = matches!(local.class.kind, Kind::Copy | Kind::Shared);
+            if closure.moves && !is_copied {
+                (path, mode) = (Path::whole(path.root), Mode::Write);
+            }
+        }
+        let index = self.facts.accesses.len();
+        self.facts.locals[path.root].accesses.push(index);
+        let at = self.tick();
+        self.facts.accesses.push(Access {
+            at,
+            span,
+            path,
+            mode,
+            by_name: false,
+            in_closure: closure.is_some(),
+            needs_value: true,
+            dead_end: 0,
+            buffer_of: None,
+        });
+        &mut self.facts.accesses[index]
+    }
+
+    pub(super) fn last_access(&mut self) -> &mut Access {
+        self.facts
+            .accesses
+            .last_mut()
+            .expect("a place was recorded")
+    }
+
+    fn parting_value(&mut self, value: Option<&Expr>) -> Flow {
+        let start = self.tick();
+        let flow = self.values(value);
+        let end = self.tick();
+        self.mark_dead_end(start..end);
+        flow
+    }
+
+    fn exit(
+        &mut self,
+        expr: &Expr,
+        span: Span,
+        kind: TargetKind,
+        label: Option<&Lifetime>,
+    ) -> &mut Target {
+        let is_it = |target: &Target| match label {
+            Some(label) => target.label.as_ref() == Some(&label.ident),
+            None => target.kind == kind,
+        };
+        let index = self.targets.iter().rposition(is_it).unwrap_or(0);
+        let exit = Exit {
+            target: self.targets[index].start,
+            is_break: matches!(expr, Expr::Break(_)),
+            anchor: (!self.in_macro).then(|| Anchor::expr(expr)),
+        };
+        let event = self.event(span, exit);
+        self.facts.exits.push(event);
+        &mut self.targets[index]
+    }
+}
+
+fn branch(arms: Vec<super::Block>, flow: Flow, is_exhaustive: bool, binds: bool) -> Walked {
+    Walked {
+        diverges: is_exhaustive && arms.iter().all(super::Block::diverges),
+        shape: Shape::Branch {
+            arms,
+            is_exhaustive,
+            binds,
+        },
+        flow,
+    }
+}

@@ -1,0 +1,58 @@
+//! What the standard library's and ndarray's method names promise.
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Method {
+    /// Returns a size, and reads no element.
+    Length,
+    /// Makes a number from numbers.
+    Arithmetic,
+    /// Reads its receiver, and returns a copy.
+    Copies,
+    /// Reads its receiver, and returns something that borrows nothing.
+    Summarises,
+    /// Reads its receiver, and may return a borrow of it, at once.
+    Lends,
+    /// Returns at once, with a borrow of its receiver or a wrapper around it.
+    Adapts,
+    /// May write its receiver, and returns something that borrows nothing.
+    Consumes,
+    /// Orders every transfer.
+    Fence,
+    Unknown,
+}
+
+impl Method {
+    pub fn named(name: &str) -> Self {
+        match name {
+            "len" | "is_empty" | "nrows" | "ncols" | "dim" | "rank" | "size" => Self::Length,
+            "min" | "max" | "clamp" | "abs" | "abs_diff" | "signum" | "pow" | "powi" | "powf"
+            | "sqrt" | "exp" | "ln" | "sin" | "cos" | "tanh" | "mul_add" | "recip" | "floor"
+            | "ceil" | "round" | "div_ceil" | "rem_euclid" | "is_multiple_of" | "is_nan"
+            | "is_finite" | "to_bits" | "checked_add" | "checked_sub" | "checked_mul"
+            | "saturating_add" | "saturating_sub" | "wrapping_add" | "wrapping_sub"
+            | "wrapping_mul" => Self::Arithmetic,
+            "clone" | "to_vec" | "to_owned" => Self::Copies,
+            "contains" | "to_string" | "dot" | "sum" | "product" => Self::Summarises,
+            "iter" | "first" | "last" | "get" | "chunks" | "chunks_exact" | "windows"
+            | "split_at" | "as_ref" | "is_some" | "is_none" | "is_ok" | "is_err" | "rows"
+            | "columns" | "outer_iter" | "axis_iter" | "indexed_iter" => Self::Lends,
+            "iter_mut" | "into_iter" | "chunks_mut" | "chunks_exact_mut" | "split_at_mut"
+            | "get_mut" | "enumerate" | "zip" | "rev" | "skip" | "take" | "step_by" | "copied"
+            | "cloned" | "flatten" | "filter" | "then_some" | "unwrap" | "unwrap_or" | "expect" => {
+                Self::Adapts
+            }
+            "count" | "any" | "all" | "position" | "for_each" | "fill" | "copy_from_slice"
+            | "copy_within" | "assign" | "clear" => Self::Consumes,
+            "wtime" | "as_mpi" | "abort" => Self::Fence,
+            _ => Self::Unknown,
+        }
+    }
+
+    /// Whether it may take long, or reach a communicator.
+    pub fn is_work(self) -> bool {
+        !matches!(
+            self,
+            Self::Length | Self::Arithmetic | Self::Lends | Self::Adapts
+        )
+    }
+}

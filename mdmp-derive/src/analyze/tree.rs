@@ -1,0 +1,113 @@
+//! The function's statements, reduced to their control flow.
+
+use std::ops::Range;
+
+use proc_macro2::Span;
+
+use super::{LocalId, Pos, Term, TransferId};
+
+/// Names a node of the syntax tree by its address, so that expansion can find it again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Anchor {
+    Block(usize),
+    Stmt(usize),
+    Expr(usize),
+}
+
+impl Anchor {
+    pub fn block(block: &syn::Block) -> Self {
+        Self::Block(std::ptr::from_ref(block).addr())
+    }
+
+    pub fn stmt(stmt: &syn::Stmt) -> Self {
+        Self::Stmt(std::ptr::from_ref(stmt).addr())
+    }
+
+    pub fn expr(expr: &syn::Expr) -> Self {
+        Self::Expr(std::ptr::from_ref(expr).addr())
+    }
+}
+
+/// A block, or an expression that stands where one could: a match arm, an `else if`.
+pub struct Block {
+    pub anchor: Anchor,
+    pub range: Range<Pos>,
+    pub stmts: Vec<Stmt>,
+    pub tail: Tail,
+    pub end: Span,
+    pub in_closure: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Tail {
+    /// Statements can follow the last.
+    Unit,
+    /// The last is the block's value.
+    Value,
+    /// The last is the function's value, which a `let` of the return type can hold.
+    Returned,
+}
+
+pub struct Stmt {
+    pub anchor: Anchor,
+    pub range: Range<Pos>,
+    pub shape: Shape,
+    /// Blocks inside its expressions. A transfer that starts in one ends there.
+    pub regions: Vec<Block>,
+    /// Control never reaches the next statement.
+    pub diverges: bool,
+    /// It may not, for it ends in a call that might return `!`.
+    pub may_diverge: bool,
+}
+
+pub enum Shape {
+    Simple,
+    Transfer(TransferId),
+    /// An `if`, a `match` or a block, perhaps as the value of a `let`.
+    Branch {
+        arms: Vec<Block>,
+        /// One of the arms always runs.
+        is_exhaustive: bool,
+        /// What it tests may stay borrowed while an arm runs.
+        binds: bool,
+    },
+    Loop(Box<Loop>),
+}
+
+pub struct Loop {
+    pub anchor: Anchor,
+    pub span: Span,
+    pub style: LoopStyle,
+    pub counter: Option<Counter>,
+    pub any_order: bool,
+    /// It has a few iterations, and so has every loop inside it.
+    pub is_tiny: bool,
+    /// Where what runs on every iteration begins. A `for` evaluates its iterator before that.
+    pub repeats_from: Pos,
+    pub body: Block,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LoopStyle {
+    Range,
+    Items,
+    /// `while` or `loop`.
+    Open,
+}
+
+/// The variable that numbers a loop's iterations.
+pub struct Counter {
+    pub local: LocalId,
+    /// Its first value, in a loop over `enumerate()`.
+    pub start: Option<Term>,
+}
+
+impl Block {
+    pub fn diverges(&self) -> bool {
+        self.stmts.iter().any(|stmt| stmt.diverges)
+    }
+
+    pub fn may_diverge(&self) -> bool {
+        self.diverges() || self.stmts.last().is_some_and(|last| last.may_diverge)
+    }
+}

@@ -1,0 +1,158 @@
+//! A buffer whose subscripts are evaluated once and kept, so that it can be named again later.
+
+use proc_macro2::{Ident, Span, TokenStream};
+use quote::{ToTokens, quote_spanned};
+use syn::Expr;
+
+use super::temporary;
+use crate::syntax::place::{self, Projection, View};
+use crate::syntax::{Buffer, bare};
+
+pub struct Saved {
+    /// The variable that holds each subscript, and its value.
+    pub subscripts: Vec<(Ident, Expr)>,
+    /// Whether the last step of the place takes the last of them.
+    pub ends_in_subscript: bool,
+    /// The buffer, taking copies of the subscripts.
+    pub now: Buffer,
+    /// The buffer, taking the subscripts themselves.
+    pub later: Buffer,
+    /// The runtime's `Cells` for it.
+    pub cells: TokenStream,
+}
+
+impl Saved {
+    pub fn new(buffer: &Buffer, span: Span) -> Self {
+        let mut subscripts = Vec::new();
+        let mut later = buffer.expr.clone();
+        for_each_subscript(&mut later, &mut |at| {
+            let name = temporary(&format!("__at{}", "_".repeat(subscripts.len())), span);
+            let value = std::mem::replace(at, Expr::Verbatim(name.to_token_stream()));
+            subscripts.push((name, value));
+        });
+        let (mut now, mut names) = (buffer.expr.clone(), subscripts.iter());
+        for_each_subscript(&mut now, &mut |at| {
+            let name = names.next().map(|(name, _)| name);
+            *at = Expr::Verbatim(quote_spanned!(span=> #name.clone()));
+        });
+
+        let mut names = subscripts.iter().map(|(name, _)| name);
+        let (cells, _) = cells(
+            place::referent(&buffer.expr),
+            place::referent(&now),
+            &mut names,
+            span,
+        );
+        let last =
+            place::project(place::referent(&buffer.expr)).and_then(|(_, step)| subscript(&step));
+        let role = buffer.role;
+        Self {
+            ends_in_subscript: last.is_some_and(needs_saving),
+            cells: cells.unwrap_or_else(|| quote_spanned!(span=> __mdmp::Cells::WHOLE)),
+            subscripts,
+            now: Buffer { role, expr: now },
+            later: Buffer { role, expr: later },
+        }
+    }
+
+    /// The subscripts as one value, or as the pattern that takes it apart.
+    pub fn tuple(&self, span: Span) -> TokenStream {
+        let names = self.subscripts.iter().map(|(name, _)| name);
+        match &self.subscripts[..] {
+            [(name, _)] => name.to_token_stream(),
+            _ => quote_spanned!(span=> (#(#names),*)),
+        }
+    }
+}
+
+fn subscript<'a>(step: &Projection<'a>) -> Option<&'a Expr> {
+    match *step {
+        Projection::Index(at) | Projection::View(_, View::Lane(_, at) | View::Slice(at)) => {
+            Some(at)
+        }
+        _ => None,
+    }
+}
+
+fn needs_saving(at: &Expr) -> bool {
+    match bare(at) {
+        Expr::Lit(_) => false,
+        Expr::Range(range) => range.start.is_some() || range.end.is_some(),
+        _ => true,
+    }
+}
+
+/// Visits the subscripts that need saving, in the order of their evaluation.
+fn for_each_subscript(expr: &mut Expr, visit: &mut dyn FnMut(&mut Expr)) {
+    let is_subscripted =
+        place::project(expr).is_some_and(|(_, step)| subscript(&step).is_some_and(needs_saving));
+    let (base, at) = match expr {
+        Expr::Reference(it) => (&mut it.expr, None),
+        Expr::Paren(it) => (&mut it.expr, None),
+        Expr::Group(it) => (&mut it.expr, None),
+        Expr::Unary(it) => (&mut it.expr, None),
+        Expr::Field(it) => (&mut it.base, None),
+        Expr::Index(it) => (&mut it.expr, Some(&mut *it.index)),
+        Expr::MethodCall(it) => (&mut it.receiver, it.args.last_mut()),
+        _ => return,
+    };
+    for_each_subscript(base, visit);
+    if let Some(at) = at.filter(|_| is_subscripted) {
+        visit(at);
+    }
+}
+
+/// The cells of the place `written`, which is `saved` once its subscripts are. Also returns whether
+/// a further subscript can narrow them.
+fn cells<'a>(
+    written: &Expr,
+    saved: &Expr,
+    names: &mut impl Iterator<Item = &'a Ident>,
+    span: Span,
+) -> (Option<TokenStream>, bool) {
+    let Some((base, step)) = place::project(written) else {
+        return (None, true);
+    };
+    let saved_base = match bare(saved) {
+        Expr::Field(it) => &it.base,
+        Expr::Index(it) => &it.expr,
+        Expr::Unary(it) => &it.expr,
+        Expr::MethodCall(it) => &it.receiver,
+        _ => base,
+    };
+    let (outer, is_open) = cells(base, saved_base, names, span);
+    let is_view = matches!(step, Projection::View(..));
+    let Some(at) = subscript(&step).filter(|_| is_open) else {
+        return (outer, is_open && !is_view);
+    };
+    let at = if needs_saving(at) {
+        names.next().to_token_stream()
+    } else {
+        quote_spanned!(span=> (#at))
+    };
+    let picked = pick(saved_base, &step, &at, span);
+    let cells = match outer {
+        Some(outer) => quote_spanned!(span=> #outer.then(#picked)),
+        None => picked,
+    };
+    (Some(cells), !is_view)
+}
+
+/// The cells that `step`, whose subscript is `at`, picks from `base`.
+fn pick(base: &Expr, step: &Projection, at: &TokenStream, span: Span) -> TokenStream {
+    let at = quote_spanned!(span=> __mdmp::Probe(&#at).subscript());
+    let shape = quote_spanned!(span=> __mdmp::Probe(&#base).shape());
+    match step {
+        Projection::View(_, View::Lane(axis, _)) => quote_spanned!(span=> #shape.lane(#axis, #at)),
+        Projection::View(..) => quote_spanned!(span=> #shape.slice(#at)),
+        _ => quote_spanned!(span=> #shape.index(#at)),
+    }
+}
+
+/// A test that the last subscript of `place` will not panic.
+pub fn in_bounds(place: &Expr, span: Span) -> Option<TokenStream> {
+    let (base, step) = place::project(place)?;
+    let at = subscript(&step)?;
+    let cells = pick(base, &step, &quote_spanned!(span=> (#at)), span);
+    Some(quote_spanned!(span=> #cells.in_bounds()))
+}

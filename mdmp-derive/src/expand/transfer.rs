@@ -1,0 +1,297 @@
+//! The start and the wait of a transfer that moves.
+//!
+//! The one `unsafe` block that the attribute writes is here. A borrowed start asks that its request
+//! never be leaked. It goes into a local that only generated code can name, or into such a local's
+//! list; that code only waits for it, and every other path drops it, which waits too.
+
+use proc_macro2::{Ident, Span, TokenStream};
+use quote::{format_ident, quote, quote_spanned};
+
+use super::footprint::Arithmetic;
+use super::lower::Lowering;
+use super::place::{Saved, in_bounds};
+use super::{Context, generated, temporary};
+use crate::analyze::{Guard, Path, Step, Transfer, TransferId};
+use crate::schedule::{Footprint, Form, Placement};
+use crate::syntax::Family;
+
+/// The parts of one transfer's code.
+pub struct Parts<'a> {
+    context: &'a Context<'a>,
+    transfer: &'a Transfer,
+    placement: &'a Placement,
+    name: &'a Ident,
+    /// `__mdmp`, in the user's span so that run-time errors name the directive's line.
+    runtime_at_user: TokenStream,
+    runtime: TokenStream,
+    span: Span,
+}
+
+impl<'a> Parts<'a> {
+    pub fn new(context: &'a Context<'a>, id: TransferId) -> Self {
+        let transfer = &context.facts.transfers[id];
+        let span = generated(transfer.directive.span);
+        Self {
+            context,
+            transfer,
+            placement: &context.schedule.placements[id],
+            name: &context.names[id],
+            runtime_at_user: quote_spanned!(transfer.directive.span=> __mdmp),
+            runtime: quote_spanned!(span=> __mdmp),
+            span,
+        }
+    }
+
+    fn lowering(&self) -> Lowering<'_> {
+        Lowering::new(&self.transfer.directive, &self.runtime)
+    }
+
+    fn call(&self) -> TokenStream {
+        let call = Lowering::new(&self.transfer.directive, &self.runtime_at_user).call();
+        quote_spanned!(self.span=> let __call = #call;)
+    }
+
+    fn saved(&self) -> Saved {
+        Saved::new(&self.transfer.directive.buffers[0], self.span)
+    }
+
+    fn hoist_name(&self) -> Ident {
+        format_ident!("{}_hoist", self.name)
+    }
+
+    /// Declares the list that holds it.
+    pub fn slot(&self) -> TokenStream {
+        let (name, span) = (self.name, self.span);
+        match self.placement.choice.form {
+            Form::Staged if self.placement.waits_above => {
+                let saved = self.saved();
+                let open = usize::from(saved.ends_in_subscript);
+                let numbers = (open..saved.subscripts.len())
+                    .map(|_| quote_spanned!(span=> ::core::primitive::usize));
+                let types = numbers.chain((0..open).map(|_| quote_spanned!(span=> _)));
+                quote_spanned!(span=> let mut #name = __mdmp::Arrivals::<_, (#(#types),*)>::new();)
+            }
+            Form::Staged => quote_spanned!(span=> let mut #name = __mdmp::Arrivals::new();),
+            Form::Borrowed => quote_spanned!(span=> let mut #name = __mdmp::Requests::new();),
+            Form::InPlace | Form::Copied => TokenStream::new(),
+        }
+    }
+
+    /// What takes the directive's place.
+    pub fn written(&self) -> TokenStream {
+        let (name, span, macro_name) = (self.name, self.span, &self.transfer.name);
+        let (call, probes, start) = (self.call(), self.ask_fields(), self.start());
+        let start = if self.placement.hoist.is_some() {
+            // The list is empty here, but rustc must see it let go of the buffer.
+            let release = (self.placement.choice.form == Form::Borrowed).then(|| self.wait());
+            let hoist = self.hoist_name();
+            quote_spanned! {span=>
+                if #hoist.is_none() { #release #call #probes #start }
+                ::core::mem::drop(#hoist);
+            }
+        } else if self.placement.choice.form == Form::Borrowed && self.placement.slot.is_none() {
+            quote_spanned!(span=> let #name = { #call #start };)
+        } else {
+            quote_spanned!(span=> { #call #probes #start })
+        };
+        quote_spanned!(span=> #macro_name!(@moved); #start)
+    }
+
+    /// The early start, which is skipped if anything about it could fail.
+    pub fn hoisted(&self) -> TokenStream {
+        let (span, hoist) = (self.span, self.hoist_name());
+        let mut tests = Vec::new();
+        if let Some(plan) = &self.placement.hoist {
+            tests.extend(
+                plan.probes
+                    .iter()
+                    .map(|&probe| self.context.probe_name(probe))
+                    .map(|name| quote!(#name)),
+            );
+            for &other in &plan.behind {
+                let other = Parts::new(self.context, other).hoist_name();
+                tests.push(quote_spanned!(span=> #other.is_some()));
+            }
+        }
+        let footprint = Footprint::default();
+        for guard in self.transfer.guards.iter().flatten() {
+            tests.extend(match guard {
+                Guard::Fits(term) => {
+                    Some(Arithmetic::new(self.context, &footprint, span).fits(term))
+                }
+                Guard::InBounds(place) => in_bounds(place, span),
+            });
+        }
+        let (call, probes, start) = (self.call(), self.ask_fields(), self.start());
+        let fields = (0..self.forks().len()).map(|index| self.fields_name(index));
+        let test = (!tests.is_empty()).then(|| quote_spanned!(span=> if #(#tests)&&*));
+        quote_spanned! {span=>
+            let mut #hoist = ::core::option::Option::None;
+            #test {
+                #call
+                #probes
+                if __call.is_valid() #(&& #fields.are_apart())* {
+                    #hoist = ::core::option::Option::Some(__call.hoist());
+                    #start
+                }
+            }
+        }
+    }
+
+    /// The structs whose fields it must be able to borrow apart.
+    fn forks(&self) -> Vec<Path> {
+        let mut forks = Vec::new();
+        let choice = &self.placement.choice;
+        for claim in self
+            .transfer
+            .claims
+            .iter()
+            .filter(|_| choice.form != Form::Copied)
+        {
+            for depth in 0..claim.path.fields().count().min(choice.forks) {
+                let steps = claim
+                    .path
+                    .fields()
+                    .take(depth)
+                    .cloned()
+                    .map(Step::Field)
+                    .collect();
+                let path = Path {
+                    root: claim.path.root,
+                    steps,
+                };
+                forks.extend((!forks.contains(&path)).then_some(path));
+            }
+        }
+        forks
+    }
+
+    fn fields_name(&self, index: usize) -> Ident {
+        temporary(&format!("__fields{}", "_".repeat(index)), self.span)
+    }
+
+    fn ask_fields(&self) -> TokenStream {
+        let ask = |(index, path): (usize, &Path)| {
+            let (name, value) = (self.fields_name(index), self.context.path(path));
+            quote_spanned! {self.span=>
+                #[allow(unreachable_code)]
+                let #name = if true { __mdmp::TypeOf::IT } else { __mdmp::TypeOf::of(__mdmp::never(), &#value) }.fields();
+            }
+        };
+        self.forks().iter().enumerate().map(ask).collect()
+    }
+
+    /// Starts `__call`.
+    fn start(&self) -> TokenStream {
+        let (name, span, lowering) = (self.name, self.span, self.lowering());
+        let form = self.placement.choice.form;
+        if form == Form::Borrowed {
+            return self.borrowed_start();
+        }
+        if form == Form::Copied && self.placement.checks.is_empty() {
+            let input = lowering.buffer(&self.transfer.directive.buffers[0]);
+            return quote_spanned!(span=> __call.start_copied(#input););
+        }
+
+        let saved = self.saved();
+        let (buffer, cells, at) = (lowering.buffer(&saved.now), &saved.cells, saved.tuple(span));
+        let lets = saved
+            .subscripts
+            .iter()
+            .map(|(name, value)| quote_spanned!(span=> let #name = #value;));
+        let used = quote_spanned!(span=> [__cells]);
+        let checks = self
+            .placement
+            .checks
+            .iter()
+            .map(|&other| Parts::new(self.context, other).wait_if(&used));
+        let start = match (form, self.transfer.family()) {
+            (Form::Copied, _) => quote_spanned!(span=> __call.start_copied(#buffer);),
+            (_, Family::Exchange) => self.staged_exchange(&buffer, &at),
+            _ => quote_spanned!(span=> #name.stage(__call, __cells, #buffer, #at);),
+        };
+        let joined = (0..self.forks().len()).map(|index| self.fields_name(index));
+        let joined = (!self.forks().is_empty()).then(|| {
+            let wait = self.wait();
+            quote_spanned!(span=> if #(!#joined.are_apart())||* { #wait })
+        });
+        quote_spanned!(span=> #(#lets)* let __cells = #cells; #(#checks)* #start #joined)
+    }
+
+    fn staged_exchange(&self, buffer: &TokenStream, at: &TokenStream) -> TokenStream {
+        let (name, span, place) = (self.name, self.span, &self.transfer.claims[0].path);
+        let ghosts = (!place.is_indexed()).then(|| {
+            let container = self.context.path(place);
+            quote_spanned!(span=> let __cells = __mdmp::Probe(&#container).shape().span(__staged.span());)
+        });
+        quote_spanned! {span=>
+            let __staged = __call.stage_in_place(#buffer);
+            #ghosts
+            #name.push(__cells, __staged, #at);
+        }
+    }
+
+    fn borrowed_start(&self) -> TokenStream {
+        let (name, span, lowering) = (self.name, self.span, self.lowering());
+        let start = lowering.method("start");
+        let buffers = self.transfer.directive.buffers.iter();
+        let buffers: Vec<_> = buffers
+            .map(|buffer| lowering.lasting_buffer(buffer))
+            .collect();
+        let (lets, arguments) = match &buffers[..] {
+            [input, output] => (
+                quote_spanned! {span=>
+                    let (__input, __output) = (#input, #output);
+                    __mdmp::relate(&__input, &__output).infer();
+                },
+                quote_spanned!(span=> __input, __output),
+            ),
+            _ => (
+                quote_spanned!(span=> let __buffer = #(#buffers)*;),
+                quote_spanned!(span=> __buffer),
+            ),
+        };
+        let mut request = quote_spanned!(span=> unsafe { __call.#start(#arguments) });
+        for index in 0..self.forks().len() {
+            let fields = self.fields_name(index);
+            request = quote_spanned!(span=> #fields.keep(#request));
+        }
+        match self.placement.slot {
+            Some(_) => quote_spanned!(span=> #lets #name.push(#request);),
+            None => quote_spanned!(span=> #lets #request),
+        }
+    }
+
+    /// A wait that consumes the request or its list, and with it every borrow.
+    pub fn last_wait(&self) -> TokenStream {
+        let name = self.name;
+        match self.placement.choice.form {
+            Form::Staged => self.wait(),
+            _ => quote_spanned!(self.span=> #name.wait();),
+        }
+    }
+
+    pub fn wait(&self) -> TokenStream {
+        let (name, span) = (self.name, self.span);
+        match (self.placement.choice.form, self.placement.slot) {
+            (Form::Staged, _) => {
+                let saved = self.saved();
+                let (buffer, at) = (self.lowering().buffer(&saved.later), saved.tuple(span));
+                let wait = if self.placement.waits_above {
+                    quote_spanned!(span=> __mdmp::Staged::wait_into(__staged, #buffer))
+                } else {
+                    quote_spanned!(span=> __staged.wait_into(#buffer))
+                };
+                quote_spanned!(span=> for (__staged, #at) in &mut #name { #wait; })
+            }
+            (_, Some(_)) => quote_spanned!(span=> #name.wait(); #name = __mdmp::Requests::new();),
+            (_, None) => quote_spanned!(span=> #name.wait();),
+        }
+    }
+
+    /// Lands a staged receive if it overlaps the array of cells `used`.
+    pub fn wait_if(&self, used: &TokenStream) -> TokenStream {
+        let (name, wait) = (self.name, self.wait());
+        quote_spanned!(self.span=> if #name.meet(&#used) { #wait })
+    }
+}

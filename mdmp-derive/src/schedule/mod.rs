@@ -1,0 +1,228 @@
+//! Where each transfer starts and waits, and why. The result is plain data.
+//!
+//! A pass walks the statements with the set of transfers that may be in flight, and waits for one
+//! where a statement needs it. What it learns late, such as that a receive must be staged, changes
+//! what it did earlier, so it notes a [`Choice`] and runs again. Choices only ever grow more
+//! cautious or reach further out, so the passes end; there are seldom more than three.
+
+mod contact;
+mod footprint;
+mod hoist;
+mod loops;
+mod pass;
+mod waits;
+
+use std::collections::HashMap;
+
+use proc_macro2::Span;
+
+pub use footprint::Footprint;
+
+use crate::analyze::{
+    Anchor, Block, Facts, Fence, LoopStyle, Mobility, Path, Pos, Transfer, TransferId,
+};
+use crate::syntax::{Family, Options};
+
+#[derive(Default)]
+pub struct Schedule {
+    /// One for each transfer.
+    pub placements: Vec<Placement>,
+    /// The statements that are transfers which move.
+    pub starts: HashMap<Anchor, TransferId>,
+    pub before: HashMap<Anchor, Vec<Action>>,
+    pub endings: HashMap<Anchor, Ending>,
+    /// The staged receives that land when an exit is taken. A borrowed transfer waits as it drops.
+    pub exits: HashMap<Anchor, Vec<TransferId>>,
+    pub loops: HashMap<Anchor, Polling>,
+    /// The parameters that are asked, on entry, whether they can hold a communicator.
+    pub probes: Vec<Path>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Form {
+    /// The plain directive.
+    InPlace,
+    /// Its request holds the user's buffers.
+    Borrowed,
+    /// A send of a copy, which needs no wait.
+    Copied,
+    /// A receive that lands elsewhere, and is copied into place by its wait.
+    Staged,
+}
+
+/// What the passes have learnt about a transfer.
+#[derive(Clone)]
+pub struct Choice {
+    pub form: Form,
+    /// Why it is not borrowed.
+    pub why: Option<Stop>,
+    /// How many leading fields of its place must not lie behind a `Deref`, for it to stay in flight.
+    pub forks: usize,
+    /// The outermost loop that it outlasts, by where that repeats from.
+    pub outlasts: Option<Pos>,
+    may_outlast: bool,
+    may_hoist: bool,
+}
+
+pub struct Placement {
+    pub choice: Choice,
+    /// The statement before which its list is declared, if it may be in flight any number of times.
+    pub slot: Option<Anchor>,
+    /// A loop waits for it at a point above its start, where rustc does not know its types yet.
+    pub waits_above: bool,
+    /// The staged receives that must land first if they overlap its buffer.
+    pub checks: Vec<TransferId>,
+    pub hoist: Option<Hoist>,
+    /// What keeps it from starting earlier.
+    pub ceiling: Option<Stop>,
+    pub waits: Vec<Stop>,
+}
+
+pub struct Hoist {
+    /// The work that it starts before.
+    pub above: Span,
+    /// Indices into [`Schedule::probes`].
+    pub probes: Vec<usize>,
+    /// The transfers that must have been hoisted too, or it would overtake them.
+    pub behind: Vec<TransferId>,
+}
+
+pub enum Action {
+    Hoist(TransferId),
+    /// `is_last` if no path goes on to another wait for the same list.
+    Wait {
+        id: TransferId,
+        is_last: bool,
+    },
+    WaitIfTouched(Check),
+    Flush,
+}
+
+/// Staged receives, each of which lands if it overlaps a footprint.
+pub struct Check {
+    pub footprint: Footprint,
+    pub transfers: Vec<TransferId>,
+}
+
+#[derive(Default)]
+pub struct Ending {
+    pub actions: Vec<Action>,
+    /// The function's value is computed first, and returned after them.
+    pub keeps_value: bool,
+    /// The last statement may never return, which would make them unreachable.
+    pub may_be_dead: bool,
+}
+
+/// How a loop is cut into strips.
+pub struct Polling {
+    pub span: Span,
+    pub style: LoopStyle,
+    pub polls: bool,
+    /// Its body has no loop and no call, so an iteration is cheap.
+    pub is_tight: bool,
+    pub any_order: bool,
+    /// For a loop over `enumerate()`, a footprint whose one cell is the first number.
+    pub start: Option<Footprint>,
+    pub checks: Vec<Check>,
+    /// Its `break`s, which must leave the loop over strips too.
+    pub breaks: Vec<Anchor>,
+}
+
+#[derive(Clone)]
+pub struct Stop {
+    pub span: Span,
+    pub reason: Reason,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Reason {
+    Used(String),
+    /// The buffer may be borrowed from this.
+    UsedThrough(String),
+    /// A part of the buffer is used, and its subscript cannot be bounded.
+    Unbounded(String),
+    /// A part of the buffer is borrowed beyond the statement.
+    Borrowed(String),
+    /// Another field is used, and the two may be one borrow.
+    Beside(String),
+    Declared(String),
+    MayMove(String),
+    Fence(Fence),
+    Exit,
+    ScopeEnd,
+    Latch,
+    FunctionEnd,
+    Token,
+    Crowd,
+    /// Its syntax decides.
+    Syntax(&'static str),
+    /// Only if the statement touches its part.
+    Touched(String),
+    /// Only before the strip that touches its part.
+    Strip {
+        any_order: bool,
+    },
+    /// A loop issues many.
+    Repeated,
+    /// It cannot start above this, which might reach the communicator.
+    Reaches(String),
+    /// It cannot start above this directive.
+    Directive,
+    MayPanic,
+}
+
+impl Reason {
+    fn at(self, span: Span) -> Stop {
+        Stop { span, reason: self }
+    }
+}
+
+impl Choice {
+    fn first(transfer: &Transfer) -> Self {
+        let (form, why) = match transfer.mobility {
+            Mobility::Fixed(why) => (Form::InPlace, Some(Reason::Syntax(why))),
+            // A token's receive starts together with the directives after it, and no more.
+            _ if transfer.is_token && transfer.family() != Family::Recv => {
+                (Form::InPlace, Some(Reason::Token))
+            }
+            Mobility::MustCopy => (
+                Form::copy_of(transfer),
+                Some(Reason::Syntax("its buffer is a temporary or a view")),
+            ),
+            Mobility::MustBorrow | Mobility::Either => (Form::Borrowed, None),
+        };
+        Self {
+            form,
+            why: why.map(|why| why.at(transfer.directive.span)),
+            forks: 0,
+            outlasts: None,
+            may_outlast: true,
+            may_hoist: true,
+        }
+    }
+}
+
+impl Form {
+    fn copy_of(transfer: &Transfer) -> Self {
+        if transfer.family() == Family::Send {
+            Self::Copied
+        } else {
+            Self::Staged
+        }
+    }
+}
+
+pub fn schedule(facts: &Facts, body: &Block, options: &Options) -> Schedule {
+    let mut choices: Vec<_> = facts.transfers.iter().map(Choice::first).collect();
+    loop {
+        let (schedule, is_settled) = pass::run(facts, body, options, choices);
+        if is_settled {
+            return schedule;
+        }
+        choices = schedule
+            .placements
+            .into_iter()
+            .map(|placement| placement.choice)
+            .collect();
+    }
+}

@@ -1,0 +1,418 @@
+//! What to do about each transfer in flight before a statement: nothing, wait, copy, or test.
+
+use std::ops::Range;
+
+use super::contact::Contact;
+use super::footprint::Builder;
+use super::pass::{Pass, Pending, Site, State};
+use super::{Action, Check, Footprint, Form, Reason, Stop};
+use crate::analyze::{
+    Access, Event, Exit, Kind, LocalId, Mobility, Mode, Pos, Stmt, Transfer, TransferId, within,
+};
+use crate::syntax::Family;
+
+/// How many staged receives one statement is tested against. Older ones are waited for.
+const TESTED: usize = 32;
+
+/// What becomes of a use that may or may not reach a pending receive.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Parts {
+    /// It forces a wait.
+    Refused,
+    /// Its footprint is tested first.
+    Checked,
+    /// The same, as a function of this loop counter, for the uses from this position on.
+    Counted(LocalId, Pos),
+    /// The same, except for the buffer of this directive, which tests its own subscripts.
+    Starting(TransferId),
+    /// It is left to the statements of the loop body that begins here.
+    Inside(Pos),
+}
+
+impl<'a> Pass<'a> {
+    /// Waits before `site` for what `range` needs. Returns the tests that remain to be made.
+    pub fn clear(
+        &mut self,
+        range: &Range<Pos>,
+        parts: Parts,
+        state: &mut State,
+        site: Site<'a>,
+    ) -> Vec<Check> {
+        let mut tested: Vec<(TransferId, Footprint, Stop)> = Vec::new();
+        for pending in self.concerned(range, state) {
+            let contact = self.contact(pending.id, range);
+            match self.verdict(pending, contact, range, parts, state) {
+                Err(stop) => self.wait(pending.id, state, site, stop),
+                Ok(Some((footprint, stop))) => tested.push((pending.id, footprint, stop)),
+                Ok(None) => {}
+            }
+        }
+        let excess = tested.len().saturating_sub(TESTED);
+        let mut checks: Vec<Check> = Vec::new();
+        for (index, (id, footprint, stop)) in tested.into_iter().enumerate() {
+            if index < excess {
+                self.wait(id, state, site, Reason::Crowd.at(stop.span));
+                continue;
+            }
+            self.note_wait(id, range.start, stop);
+            match checks.iter_mut().find(|check| check.footprint == footprint) {
+                Some(check) => check.transfers.push(id),
+                None => checks.push(Check {
+                    footprint,
+                    transfers: vec![id],
+                }),
+            }
+        }
+        checks
+    }
+
+    /// The pending transfers that `range` might touch. For a short one, a glance rules out most.
+    fn concerned(&self, range: &Range<Pos>, state: &State) -> Vec<Pending> {
+        let facts = self.facts;
+        let accesses = facts.accesses_in(range);
+        let is_short = accesses.len() <= 16
+            && !facts.declares(range)
+            && within(&facts.fences, range).is_empty();
+        let roots: Vec<_> = accesses.iter().take(16).map(|it| it.path.root).collect();
+        let is_named = |transfer: &Transfer| {
+            transfer.claims.iter().any(|claim| {
+                roots.contains(&claim.path.root)
+                    || claim
+                        .ancestors
+                        .iter()
+                        .any(|loan| roots.contains(&loan.place.root))
+            })
+        };
+        let concerned = state
+            .pending
+            .iter()
+            .filter(|it| !is_short || is_named(&facts.transfers[it.id]));
+        concerned.copied().collect()
+    }
+
+    /// `Err` calls for a wait, and `Some` for a test.
+    fn verdict(
+        &mut self,
+        pending: Pending,
+        mut contact: Contact<'a>,
+        range: &Range<Pos>,
+        parts: Parts,
+        state: &mut State,
+    ) -> Result<Option<(Footprint, Stop)>, Stop> {
+        let (facts, id) = (self.facts, pending.id);
+        let (transfer, place) = (&facts.transfers[id], &facts.transfers[id].claims[0].path);
+        let name = || facts.describe(place);
+        let first = contact.parts.iter().chain(&contact.misses).next().copied();
+        let used = |access: &Access| Reason::Used(name()).at(access.span);
+        if transfer.family() == Family::Send {
+            let is_sure = contact.stop.is_some();
+            let Some(stop) = contact.stop.take().or(first.map(used)) else {
+                return self.siblings(id, &contact, range, state).map(|()| None);
+            };
+            let is_hard = matches!(stop.reason, Reason::Fence(_))
+                || is_sure && matches!(parts, Parts::Starting(_)) && !contact.is_indirect;
+            let is_early = !pending.has_overlapped || !within(&facts.loops, range).is_empty();
+            let is_repeated =
+                self.schedule.placements[id].choice.outlasts.is_some() && self.quiet_loop.is_some();
+            let is_cheap = transfer.claims[0].is_partial() || contact.is_indirect;
+            let is_copied = is_repeated || !is_hard && is_early && is_cheap;
+            return if is_copied && self.copy(id, state, &stop) {
+                Ok(None)
+            } else {
+                Err(stop)
+            };
+        }
+        if let Some(stop) = contact.stop.take() {
+            return Err(stop);
+        }
+        self.siblings(id, &contact, range, state)?;
+        let Some(first) = first else {
+            return Ok(None);
+        };
+
+        // A directive's own buffer is tested by the values of its subscripts.
+        let mut footprinted = Vec::new();
+        for &access in contact.parts.iter().chain(&contact.misses) {
+            let is_part = contact.parts.iter().any(|it| it.at == access.at);
+            let starting = access.buffer_of.filter(|&other| match parts {
+                Parts::Starting(it) => it == other,
+                _ => matches!(parts, Parts::Inside(_)),
+            });
+            let is_header = matches!(parts, Parts::Inside(body) if access.at < body);
+            match starting {
+                Some(other)
+                    if self.can_copy(other)
+                        && facts.transfers[other].family() != Family::Exchange => {}
+                Some(_) => return Err(used(access)),
+                None if access.mode == Mode::Length && !is_part => {}
+                None if parts == Parts::Refused || is_header => return Err(used(access)),
+                None => footprinted.extend(is_part.then_some(access)),
+            }
+        }
+        let leaves = |exit: &&Event<Exit>| self.is_left_by(id, exit);
+        let is_whole = !matches!(parts, Parts::Inside(_));
+        if let Some(exit) = within(&facts.exits, range)
+            .iter()
+            .find(leaves)
+            .filter(|_| is_whole)
+        {
+            return Err(Reason::Exit.at(exit.span));
+        }
+        if facts.escapes(place, range) {
+            return Err(Reason::Borrowed(name()).at(first.span));
+        }
+        let counter = match parts {
+            // A borrow in the header lasts for the whole loop, so no wait can go between its strips.
+            Parts::Counted(counter, from) => {
+                let mut uses = contact.parts.iter().chain(&contact.misses);
+                uses.all(|it| it.at > from || it.mode == Mode::Length)
+                    .then_some(counter)
+            }
+            _ => None,
+        };
+        let footprint = Builder::new(facts, range, counter).of_accesses(place, &footprinted);
+        let footprint = footprint.map_err(|access| Reason::Unbounded(name()).at(access.span))?;
+        if !self.copy(id, state, &used(first)) {
+            return Err(used(first));
+        }
+        if let Parts::Starting(other) = parts {
+            self.share_container(id, other, &contact, state);
+        }
+        let stop = footprinted
+            .first()
+            .map(|access| Reason::Touched(name()).at(access.span));
+        Ok(stop.filter(|_| is_whole).map(|stop| (footprint, stop)))
+    }
+
+    /// The directive `other` uses the container that `staged` will land in, so it cannot borrow it.
+    fn share_container(
+        &mut self,
+        staged: TransferId,
+        other: TransferId,
+        contact: &Contact,
+        state: &mut State,
+    ) {
+        let is_buffer = |access: &&&Access| access.buffer_of == Some(other);
+        let Some(buffer) = contact.parts.iter().chain(&contact.misses).find(is_buffer) else {
+            return;
+        };
+        let name = self.facts.describe(&buffer.path);
+        let span = self.facts.transfers[staged].directive.span;
+        self.copy(other, state, &Reason::Used(name).at(span));
+        if contact
+            .parts
+            .iter()
+            .any(|access| access.buffer_of == Some(other))
+        {
+            self.schedule.placements[other].checks.push(staged);
+        }
+    }
+
+    /// Other fields stay free only if no `Deref` lies between, which is asked at the start.
+    pub fn siblings(
+        &mut self,
+        id: TransferId,
+        contact: &Contact,
+        range: &Range<Pos>,
+        state: &mut State,
+    ) -> Result<(), Stop> {
+        let facts = self.facts;
+        for &(access, depth) in &contact.siblings {
+            let stop = || Reason::Beside(facts.describe(&access.path)).at(access.span);
+            // A closure would have to capture the whole variable to ask.
+            let cannot_ask =
+                facts.locals[access.path.root].class.kind == Kind::Guard || self.in_closure;
+            if cannot_ask {
+                if facts.escapes(&access.path, range)
+                    && facts.transfers[id].family() != Family::Send
+                    || !self.copy(id, state, &stop())
+                {
+                    return Err(stop());
+                }
+                continue;
+            }
+            // A staged receive borrows nothing, but the other field may be where the `Deref` leads.
+            let may_hold_it = !access.path.is_indexed()
+                && access.mode != Mode::Value
+                && !facts.has_directives(range);
+            if self.form(id) == Form::Borrowed || may_hold_it {
+                self.fork(id, depth);
+            }
+        }
+        Ok(())
+    }
+
+    fn fork(&mut self, id: TransferId, depth: usize) {
+        if self.schedule.placements[id].choice.forks <= depth {
+            self.revise(id).forks = depth + 1;
+        }
+    }
+
+    /// A directive that moves, at its written place.
+    pub fn transfer(&mut self, id: TransferId, stmt: &'a Stmt, state: &mut State) {
+        let site = Site::Before(stmt);
+        self.schedule.starts.insert(stmt.anchor, id);
+        for check in self.clear(&stmt.range, Parts::Starting(id), state, site) {
+            self.act(site, Action::WaitIfTouched(check));
+        }
+        self.leave(&stmt.range, state, site);
+        let mut checks = std::mem::take(&mut self.schedule.placements[id].checks);
+        let span = self.facts.transfers[id].directive.span;
+        for other in checks.drain(..checks.len().saturating_sub(TESTED)) {
+            self.wait(other, state, site, Reason::Crowd.at(span));
+        }
+        for &other in &checks {
+            let name = self
+                .facts
+                .describe(&self.facts.transfers[other].claims[0].path);
+            self.note_wait(other, stmt.range.start, Reason::Touched(name).at(span));
+        }
+        if self.schedule.placements[id].hoist.is_some() && !checks.is_empty() {
+            self.revise(id).may_hoist = false;
+        }
+        self.schedule.placements[id].checks = checks;
+        self.start(id, stmt, state);
+        for pending in state.pending.iter_mut().filter(|it| it.id == id) {
+            pending.is_ahead = false;
+        }
+    }
+
+    pub fn start(&mut self, id: TransferId, stmt: &Stmt, state: &mut State) {
+        let (facts, transfer) = (self.facts, &self.facts.transfers[id]);
+        self.homes[id].get_or_insert(stmt.anchor);
+        // A staged receive writes its field whenever it lands.
+        for other in state.pending.clone() {
+            if self.form(other.id) != Form::Staged || self.form(id) != Form::Borrowed {
+                continue;
+            }
+            let theirs = &facts.transfers[other.id].claims[0].path;
+            let ours = transfer
+                .claims
+                .iter()
+                .filter(|claim| claim.path.root == theirs.root);
+            let Some(depth) = ours.filter_map(|claim| claim.path.fork(theirs)).max() else {
+                continue;
+            };
+            let stop = Reason::Beside(facts.describe(theirs)).at(transfer.directive.span);
+            if facts.locals[theirs.root].class.kind != Kind::Guard && !self.in_closure {
+                self.fork(id, depth);
+            } else if !self.copy(id, state, &stop) {
+                let choice = self.revise(id);
+                (choice.form, choice.why) = (Form::InPlace, Some(stop));
+            }
+        }
+        state.is_unflushed |= transfer.family() != Family::Recv;
+        match self.form(id) {
+            Form::InPlace => return,
+            Form::Copied => state.has_copies = true,
+            Form::Borrowed | Form::Staged => state.add(Pending::new(id)),
+        }
+        let choice = &self.schedule.placements[id].choice;
+        if choice.form == Form::Staged || choice.forks > 0 && choice.form == Form::Borrowed {
+            self.give_slot(id);
+        }
+    }
+
+    fn can_copy(&self, id: TransferId) -> bool {
+        let is_free = matches!(
+            self.facts.transfers[id].mobility,
+            Mobility::Either | Mobility::MustCopy
+        );
+        is_free && self.form(id) != Form::InPlace
+    }
+
+    /// Has a transfer hold no borrow, if it can. Returns whether it does.
+    pub fn copy(&mut self, id: TransferId, state: &mut State, why: &Stop) -> bool {
+        if !self.can_copy(id) {
+            return false;
+        }
+        let form = Form::copy_of(&self.facts.transfers[id]);
+        if self.form(id) != form {
+            let choice = self.revise(id);
+            (choice.form, choice.why) = (form, Some(why.clone()));
+        }
+        if form == Form::Copied {
+            state.pending.retain(|it| it.id != id);
+            state.has_copies = true;
+        }
+        true
+    }
+
+    pub fn wait(&mut self, id: TransferId, state: &mut State, site: Site<'a>, stop: Stop) {
+        let Some(index) = state.pending.iter().position(|it| it.id == id) else {
+            return;
+        };
+        // Waiting above its written place could wait for a send that is yet to start.
+        if state.pending.remove(index).is_ahead {
+            self.revise(id).may_hoist = false;
+        }
+        let transfer = &self.facts.transfers[id];
+        if self.innermost_loop > transfer.range.start {
+            self.give_slot(id);
+        }
+        if transfer.family() != Family::Send {
+            state.time_passes();
+        }
+        // A wait sends what has been gathered, but a list may be empty.
+        state.is_unflushed &=
+            self.schedule.placements[id].slot.is_some() || self.homes[id].is_none();
+        let at = match site {
+            Site::Before(stmt) => stmt.range.start,
+            Site::End(block) => block.range.end,
+        };
+        self.note_wait(id, at, stop);
+        let home = self.schedule.placements[id]
+            .choice
+            .outlasts
+            .unwrap_or(transfer.range.start);
+        let is_last = home > self.block_start();
+        self.act(site, Action::Wait { id, is_last });
+    }
+
+    fn note_wait(&mut self, id: TransferId, at: Pos, stop: Stop) {
+        let transfer = &self.facts.transfers[id];
+        if at <= transfer.range.start && self.form(id) == Form::Staged {
+            self.schedule.placements[id].waits_above = true;
+            if !self.has_plain_subscripts(id) {
+                self.stop_outlasting(id);
+            }
+        }
+        self.schedule.placements[id].waits.push(stop);
+    }
+
+    fn is_left_by(&self, id: TransferId, exit: &Event<Exit>) -> bool {
+        let home = self.schedule.placements[id].choice.outlasts;
+        exit.what.target < home.unwrap_or(self.facts.transfers[id].range.start)
+    }
+
+    /// Completes transfers on the paths that leave `range` for somewhere outside their window.
+    pub fn leave(&mut self, range: &Range<Pos>, state: &mut State, site: Site<'a>) {
+        let exits = within(&self.facts.exits, range);
+        for pending in state
+            .pending
+            .clone()
+            .into_iter()
+            .filter(|_| !exits.is_empty())
+        {
+            let id = pending.id;
+            let exits: Vec<_> = exits
+                .iter()
+                .filter(|exit| self.is_left_by(id, exit))
+                .collect();
+            let is_staged = self.form(id) == Form::Staged;
+            if let Some(hidden) = exits
+                .iter()
+                .find(|exit| is_staged && exit.what.anchor.is_none())
+            {
+                self.wait(id, state, site, Reason::Exit.at(hidden.span));
+                continue;
+            }
+            for exit in exits {
+                self.note_wait(id, exit.at, Reason::Exit.at(exit.span));
+                if let Some(anchor) = exit.what.anchor.filter(|_| is_staged) {
+                    self.schedule.exits.entry(anchor).or_default().push(id);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,179 @@
+//! Transfers that may or may not be in flight: started in a branch or a loop, or waited for in one.
+
+use std::collections::VecDeque;
+use std::ops::ControlFlow;
+use std::task::Poll;
+
+use super::Cells;
+use crate::buffer::Output;
+use crate::element::Element;
+use crate::launch::checks_enabled;
+use crate::transfer::{RecvCall, Request, Staged};
+
+/// The borrowed transfers of one directive. One alone allocates nothing.
+///
+/// Generated code waits with `requests.wait(); requests = Requests::new();`. Between the two
+/// nothing holds the buffers, which is how the borrow checker sees that they are free.
+#[derive(Default)]
+pub struct Requests<'a> {
+    first: Option<Request<'a>>,
+    rest: Vec<Request<'a>>,
+}
+
+impl<'a> Requests<'a> {
+    /// None.
+    #[inline]
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds one, if there is one.
+    #[inline]
+    pub fn push(&mut self, request: impl Into<Option<Request<'a>>>) {
+        match self.first {
+            None => self.first = request.into(),
+            // A small send is complete at once, and a loop may issue millions.
+            Some(_) => self.rest.extend(request.into().filter(|it| !it.test())),
+        }
+    }
+
+    /// Waits for all, in the order of their starts.
+    #[inline]
+    #[track_caller]
+    pub fn wait(self) {
+        if let Some(first) = self.first {
+            first.wait();
+        }
+        for request in self.rest {
+            request.wait();
+        }
+    }
+}
+
+/// The staged receives of one directive, each with the subscripts `I` of its place. Iterating
+/// takes them out in the order of their starts. One alone allocates nothing.
+pub struct Arrivals<S, I> {
+    first: Option<(S, I, Cells)>,
+    rest: VecDeque<(S, I, Cells)>,
+    /// Encloses the cells of all.
+    hull: Cells,
+}
+
+impl<S, I> Default for Arrivals<S, I> {
+    #[inline]
+    fn default() -> Self {
+        Self {
+            first: None,
+            rest: VecDeque::new(),
+            hull: Cells::NONE,
+        }
+    }
+}
+
+impl<S, I> Arrivals<S, I> {
+    /// Above this many, only the hull is compared, so that a loop of transfers takes linear time.
+    const SCANNED: usize = 256;
+
+    /// None.
+    #[inline]
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds one whose wait will write `cells`.
+    #[inline]
+    pub fn push(&mut self, cells: Cells, staged: S, subscripts: I) {
+        self.hull.grow(&cells);
+        match self.first {
+            None => self.first = Some((staged, subscripts, cells)),
+            Some(_) => self.rest.push_back((staged, subscripts, cells)),
+        }
+    }
+
+    /// Whether a wait may write any of `used`.
+    pub fn meet(&self, used: &[Cells]) -> bool {
+        used.iter()
+            .filter(|used| self.hull.meets(used))
+            .any(|used| {
+                let mut all = self.first.iter().chain(&self.rest);
+                self.rest.len() > Self::SCANNED || all.any(|(.., cells)| cells.meets(used))
+            })
+    }
+}
+
+impl<T: Element, I> Arrivals<Staged<'static, T>, I> {
+    /// Starts a receive for `output`, which is `cells` of its container.
+    #[inline]
+    #[track_caller]
+    pub fn stage(&mut self, call: RecvCall<'static>, cells: Cells, output: Output<'_, T>, at: I) {
+        let staged = call.stage(&output);
+        let is_resized = output.message_len().is_none();
+        if staged.is_null() && !is_resized {
+            return;
+        }
+        if checks_enabled() && !is_resized {
+            poison(output);
+        }
+        self.push(cells, staged, at);
+    }
+}
+
+impl<S, I> Iterator for Arrivals<S, I> {
+    type Item = (S, I);
+
+    #[inline]
+    fn next(&mut self) -> Option<(S, I)> {
+        let next = self.rest.pop_front();
+        if next.is_none() {
+            self.hull = Cells::NONE;
+        }
+        std::mem::replace(&mut self.first, next).map(|(staged, at, _)| (staged, at))
+    }
+}
+
+/// Fills a destination with ones, NaN for a float. The compiler does not check that a staged
+/// receive is waited for in time; this makes a late wait show in the results.
+#[cold]
+fn poison<T: Element>(output: Output<'_, T>) {
+    if !T::CHECKED {
+        let count = output.count();
+        let ones = vec![crate::bytes::Byte::new(0xff); count * size_of::<T>()];
+        // SAFETY: every bit pattern is a value of an element that is not `CHECKED`.
+        unsafe { output.fill(&ones, count) };
+    }
+}
+
+/// Whether `value?` may return, so that staged receives must land first.
+#[inline]
+pub fn leaves<T: Leaves>(value: &T) -> bool {
+    value.leaves()
+}
+
+#[diagnostic::on_unimplemented(message = "the `?` operator cannot be applied to `{Self}`")]
+pub trait Leaves {
+    fn leaves(&self) -> bool;
+}
+
+impl<T, E> Leaves for Result<T, E> {
+    fn leaves(&self) -> bool {
+        self.is_err()
+    }
+}
+
+impl<T> Leaves for Option<T> {
+    fn leaves(&self) -> bool {
+        self.is_none()
+    }
+}
+
+impl<B, C> Leaves for ControlFlow<B, C> {
+    fn leaves(&self) -> bool {
+        self.is_break()
+    }
+}
+
+impl<T> Leaves for Poll<T> {
+    fn leaves(&self) -> bool {
+        self.is_ready()
+    }
+}

@@ -1,0 +1,65 @@
+//! Loops poll. There is no helper thread here, and a rank sees a message only by polling, so a loop
+//! that runs until nothing is in flight ends only if it polls.
+
+use std::time::{Duration, Instant};
+
+use mdmp::__private::in_flight;
+use mdmp::prelude::*;
+
+use crate::{Gate, held_back};
+
+/// Opens the gate. Says whether the message is still to come, and gives up after a while.
+fn is_awaited(gate: &Gate, start: Instant, patience: Duration) -> bool {
+    gate.open();
+    in_flight() && start.elapsed() < patience
+}
+
+const LONG: Duration = Duration::from_secs(20);
+
+macro_rules! polled {
+    ($($name:ident: $options:tt, $patience:expr, $polls:expr, |$awaited:ident| $body:block)*) => {$(
+        #[test]
+        fn $name() {
+            #[mdmp::distributed $options]
+            fn run(comm: &Comm, gate: &Gate) -> (bool, f64) {
+                let (mut x, start) = (0.0, Instant::now());
+                let $awaited = || is_awaited(gate, start, $patience);
+                recv!(comm, &mut x, from = 1);
+                $body
+                let has_arrived = !in_flight();
+                (has_arrived, x)
+            }
+            held_back(&[&[1.0]], |comm, gate| assert_eq!(run(comm, gate), ($polls, 1.0)));
+        }
+    )*};
+}
+
+polled! {
+    a_while_loop: (), LONG, true, |awaited| { while awaited() {} }
+    a_bare_loop: (), LONG, true, |awaited| { loop { if !awaited() { break; } } }
+    a_range: (), LONG, true, |awaited| { for _ in 0..u64::from(u32::MAX) { if !awaited() { break; } } }
+    an_iterator: (), LONG, true, |awaited| {
+        'outer: for _ in std::iter::repeat(0) { for _ in 0..2 { if !awaited() { break 'outer; } } }
+    }
+    not_with_poll_off: (poll = false), Duration::from_millis(50), false, |awaited| { while awaited() {} }
+}
+
+#[test]
+fn a_kernel_with_no_directives() {
+    #[mdmp::distributed]
+    fn kernel(gate: &Gate) -> bool {
+        let start = Instant::now();
+        while is_awaited(gate, start, LONG) {}
+        !in_flight()
+    }
+    #[mdmp::distributed]
+    fn run(comm: &Comm, gate: &Gate) -> (bool, f64) {
+        let mut x = 0.0;
+        recv!(comm, &mut x, from = 1);
+        let has_arrived = kernel(gate);
+        (has_arrived, x)
+    }
+    held_back(&[&[1.0]], |comm, gate| {
+        assert_eq!(run(comm, gate), (true, 1.0))
+    });
+}
