@@ -10,6 +10,8 @@ mod batching;
 mod cg;
 #[cfg(feature = "mpi")]
 mod exchange;
+#[cfg(feature = "mpi")]
+mod grid;
 mod harness;
 #[cfg(feature = "mpi")]
 mod helper;
@@ -46,6 +48,12 @@ const SUITES: &[Suite] = {
         ("cg", &[Shared, Link], cg::poisson),
         #[cfg(feature = "mpi")]
         ("opaque", &[Link], helper::opaque_call),
+        #[cfg(feature = "mpi")]
+        ("transpose", &[Shared, Tcp], grid::transpose::all_orders),
+        #[cfg(feature = "mpi")]
+        ("halo", &[Shared], grid::halo::six_faces),
+        #[cfg(feature = "mpi")]
+        ("wave3d", &[Link], grid::wave::hidden),
         // Last, since the second engine that it starts lasts as long as MPI.
         #[cfg(feature = "mpi")]
         ("helper", &[Shared, Link], helper::cost),

@@ -10,6 +10,7 @@ mod failure;
 pub mod op;
 
 mod buffer;
+mod strided;
 mod transport;
 
 mod engine;
@@ -21,6 +22,8 @@ mod transfer;
 mod launch;
 mod plan;
 mod region;
+
+pub mod grid;
 mod window;
 
 pub use buffer::{Buffer, BufferMut, MadeOf, Resizable};

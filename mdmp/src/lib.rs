@@ -8,8 +8,8 @@ pub use mdmp_rt::mpi;
 pub use mdmp_rt::{
     Alike, Any, Buffer, BufferMut, Cartesian, CollectiveEngine, Comm, Element, Error, Ghosts,
     Graph, Hints, MadeOf, Origin, Pattern, Peer, Pending, PendingReverse, Region, Resizable,
-    Result, Status, TagFilter, Wildcard, disjoint, op, persistent, progress, run, run_threads,
-    try_run,
+    Result, Status, TagFilter, Wildcard, disjoint, grid, op, persistent, progress, run,
+    run_threads, try_run,
 };
 
 /// What a program needs: `use mdmp::prelude::*`.

@@ -5,6 +5,7 @@ mod allocations;
 mod buffers;
 mod collectives;
 mod communicators;
+mod grid;
 mod harness;
 #[cfg(feature = "mpi")]
 mod interop;
@@ -20,6 +21,7 @@ fn main() {
         buffers::cases(),
         collectives::cases(),
         communicators::cases(),
+        grid::cases(),
         #[cfg(feature = "mpi")]
         interop::cases(),
         mistakes::cases(),

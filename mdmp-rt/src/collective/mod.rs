@@ -24,7 +24,7 @@ pub use directive::{
     Alike, BarrierCall, MoveCall, ReduceCall, Reduces, allgather, allreduce, alltoall, barrier,
     bcast, exscan, gather, reduce, reduce_scatter, scan, scatter,
 };
-pub(crate) use directive::{allgather_one, allreduce_slice};
+pub(crate) use directive::{PlannedAlltoall, allgather_one, allreduce_slice};
 pub use hints::Hints;
 use native::Native;
 #[cfg(feature = "mpi")]

@@ -161,6 +161,13 @@ impl Comm {
         self.0.group.member_at(rank)
     }
 
+    /// Whether both number the same ranks alike.
+    pub(crate) fn has_ranks_of(&self, other: &Self) -> bool {
+        let same = |member| self.0.group.rank_of(member) == other.0.group.rank_of(member);
+        Rc::ptr_eq(&self.0, &other.0)
+            || (Rc::ptr_eq(&self.0.engine, &other.0.engine) && (0..=self.size()).all(same))
+    }
+
     pub(crate) fn group(&self) -> &Group {
         &self.0.group
     }

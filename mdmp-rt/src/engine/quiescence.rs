@@ -159,7 +159,10 @@ impl Core {
 
     /// Whether no payload or task will move on without a message.
     pub(super) fn is_still(&self) -> bool {
-        self.flights.is_empty() && self.ready.is_empty() && !self.inbox.has_announced()
+        self.flights.is_empty()
+            && self.ready.is_empty()
+            && !self.pumps.restless
+            && !self.inbox.has_announced()
     }
 
     /// Takes this rank's turn in the search. Only a message may be able to wake the rank.

@@ -149,6 +149,9 @@ impl Core {
                 let mut steps = self.ops.unfinished();
                 match steps.find(|step| step.parent.is_some_and(|task| self.task_op(task) == id)) {
                     Some(step) => format!("{label} waits for {}", peer(&step.envelope, None)),
+                    None if envelope.key.peer().is_some() => {
+                        format!("{label} waits for {}", peer(envelope, None))
+                    }
                     None => format!("{label} waits"),
                 }
             }

@@ -75,6 +75,11 @@ impl Core {
         op
     }
 
+    /// Puts a pooled buffer that an operation uses into its heap.
+    pub(crate) fn keep_with(&mut self, op: OpId, bytes: Bytes) {
+        self.ops[op.0].heap = bytes;
+    }
+
     /// A complete operation that holds `message` in the heap, as if this rank had sent it to itself.
     pub(crate) fn loop_back(&mut self, envelope: &Envelope, message: Bytes) -> OpId {
         OpId(self.ops.insert(Op {

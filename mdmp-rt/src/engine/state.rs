@@ -13,6 +13,7 @@ use super::lanes::Lanes;
 use super::matching::Posted;
 use super::operation::{Arrival, OpId};
 use super::outbox::Outbox;
+use super::pump::Pumps;
 use super::quiescence::Quiescence;
 use super::send::Departure;
 use super::table::Table;
@@ -42,6 +43,7 @@ pub(crate) struct Core {
     landed: Vec<Token>,
     pub(super) tasks: Slab<Task>,
     pub(super) ready: VecDeque<TaskId>,
+    pub(super) pumps: Pumps,
     pub(super) quiescence: Quiescence,
 }
 
@@ -99,6 +101,7 @@ impl Core {
             landed: Vec::new(),
             tasks: Slab::new(),
             ready: VecDeque::new(),
+            pumps: Pumps::default(),
             quiescence: Quiescence::default(),
         }
     }
@@ -109,6 +112,7 @@ impl Core {
         !(self.posted.is_empty()
             && self.flights.is_empty()
             && self.tasks.is_empty()
+            && self.pumps.is_empty()
             && self.outbox.is_empty())
             || self.transport.has_backlog()
     }
@@ -165,6 +169,9 @@ impl Core {
         }
         if !self.ready.is_empty() {
             moved |= self.run_tasks(driver);
+        }
+        if !self.pumps.is_empty() {
+            moved |= self.turn_pumps();
         }
         self.flush();
         moved

@@ -1,11 +1,14 @@
 //! `exchange!`.
 
+use std::borrow::Cow;
 use std::ops::Range;
 use std::rc::Rc;
 
-use super::exchange::Flight;
+use super::carrier::Carrier;
+use super::exchange::{Flight, Load};
 use super::route::{Role, Route};
-use crate::buffer::{Input, MadeOf, Output};
+use crate::buffer::{Input, MadeOf, Output, Place};
+use crate::bytes::{Span, bytes_of};
 use crate::comm::handle;
 use crate::element::Element;
 use crate::engine::Label;
@@ -31,13 +34,17 @@ impl<T: Element> ExchangeCall<T> {
     /// Exchanges from one buffer into another.
     #[track_caller]
     pub fn run<A: MadeOf<T>, B: MadeOf<T>>(self, input: Input<'_, A>, output: Output<'_, B>) {
-        self.stage(input, &output).wait_into(output);
+        // SAFETY: the request is waited for at once.
+        match unsafe { self.pipeline(&input, output) } {
+            Ok(request) => request.wait(),
+            Err(mut output) => self.begin(&input, &mut output).wait_into(output),
+        }
     }
 
     /// Exchanges within one buffer.
     #[track_caller]
     pub fn run_in_place<B: MadeOf<T>>(self, mut output: Output<'_, B>) {
-        self.stage_in_place(output.reborrow()).wait_into(output);
+        self.begin_in_place(&mut output).wait_into(output);
     }
 
     /// Starts an exchange from one buffer into another.
@@ -50,7 +57,9 @@ impl<T: Element> ExchangeCall<T> {
         input: Input<'a, A>,
         output: Output<'a, B>,
     ) -> Request<'a> {
-        self.stage(input, &output).into_request(output)
+        // SAFETY: the caller's promise.
+        unsafe { self.pipeline(&input, output) }
+            .unwrap_or_else(|mut output| self.begin(&input, &mut output).into_request(output))
     }
 
     /// Starts an exchange within one buffer.
@@ -59,7 +68,7 @@ impl<T: Element> ExchangeCall<T> {
     /// The request must be waited for or dropped, never leaked.
     #[track_caller]
     pub unsafe fn start_in_place<B: MadeOf<T>>(self, mut output: Output<'_, B>) -> Request<'_> {
-        self.stage_in_place(output.reborrow()).into_request(output)
+        self.begin_in_place(&mut output).into_request(output)
     }
 
     /// Starts an exchange that borrows neither buffer.
@@ -72,14 +81,83 @@ impl<T: Element> ExchangeCall<T> {
     ) -> StagedExchange<T> {
         self.route
             .admit(Role::Source, input.items().len(), self.label);
-        self.launch(input.items(), Role::Destination, output)
+        self.launch(input.items(), Role::Destination, output, Load::WHOLE)
     }
 
     /// Starts an exchange within one buffer, which it does not keep borrowed.
     #[track_caller]
     #[expect(clippy::needless_pass_by_value, reason = "it ends the borrow")]
     pub fn stage_in_place<B: MadeOf<T>>(self, output: Output<'_, B>) -> StagedExchange<T> {
-        self.launch(output.as_input().items(), Role::Joint, &output)
+        self.launch(output.as_input().items(), Role::Joint, &output, Load::WHOLE)
+    }
+
+    /// Has the route's pipeline work on the buffers themselves, if it has one and they are slices.
+    ///
+    /// # Safety
+    /// The request must be waited for or dropped, never leaked.
+    #[inline]
+    #[track_caller]
+    unsafe fn pipeline<'a, A: MadeOf<T>, B: MadeOf<T>>(
+        &self,
+        input: &Input<'a, A>,
+        output: Output<'a, B>,
+    ) -> Result<Request<'a>, Output<'a, B>> {
+        let (Self { route, label }, len) = (self, output.item_count());
+        match (&route.carrier, &input.data, output) {
+            (
+                Some(Carrier::Pipeline(pipeline)),
+                &Cow::Borrowed(source),
+                Output {
+                    place: Place::Slice(destination),
+                    ..
+                },
+            ) => {
+                route.admit(Role::Source, input.items().len(), *label);
+                route.admit(Role::Destination, len, *label);
+                let arrays = [Span::reading(bytes_of(source)), Span::writing(destination)];
+                let comm = &route.line.comm;
+                // SAFETY: both are made of `T`, and the request borrows them.
+                let op =
+                    unsafe { pipeline.start(&mut comm.engine().enter_batch(), arrays, *label) };
+                Ok(Request::new(handle(comm), Some(op)))
+            }
+            (.., output) => Err(output),
+        }
+    }
+
+    /// Like [`Self::stage`], but what stays on this rank may be written at once.
+    #[track_caller]
+    fn begin<A: MadeOf<T>, B: MadeOf<T>>(
+        self,
+        input: &Input<'_, A>,
+        output: &mut Output<'_, B>,
+    ) -> StagedExchange<T> {
+        let (source, load) = (input.items(), self.load_beside_shortcut());
+        self.route.admit(Role::Source, source.len(), self.label);
+        let staged = self.launch(source, Role::Destination, output, load);
+        if load.skips_own {
+            let route = staged.sent();
+            (output.reborrow()).with_items(|destination| route.take_shortcut(source, destination));
+        }
+        staged
+    }
+
+    #[track_caller]
+    fn begin_in_place<B: MadeOf<T>>(self, output: &mut Output<'_, B>) -> StagedExchange<T> {
+        let load = self.load_beside_shortcut();
+        let staged = self.launch(output.as_input().items(), Role::Joint, output, load);
+        if load.skips_own {
+            let route = staged.sent();
+            (output.reborrow()).with_items(|joint| route.take_shortcut_within(joint));
+        }
+        staged
+    }
+
+    fn load_beside_shortcut(&self) -> Load {
+        Load {
+            skips_own: self.route.has_shortcut(),
+            ..Load::WHOLE
+        }
     }
 
     #[track_caller]
@@ -88,13 +166,14 @@ impl<T: Element> ExchangeCall<T> {
         source: &[T],
         role: Role,
         output: &Output<'_, B>,
+        load: Load,
     ) -> StagedExchange<T> {
         let Self { route, label } = self;
         let offset = route.admit(role, output.item_count(), label);
         let written = offset + route.written.start..offset + route.written.end;
         let per_element = if output.lone.0 { 1 } else { B::COUNT.max(1) };
         StagedExchange {
-            flight: Flight::forward(&route, source, label),
+            flight: Flight::forward(&route, source, load, label),
             span: written.start / per_element..written.end.div_ceil(per_element),
             role,
             label,
@@ -130,6 +209,14 @@ impl<T: Element> StagedExchange<T> {
     /// The smallest range of elements that holds all that the wait will write.
     pub fn span(&self) -> Range<usize> {
         self.span.clone()
+    }
+
+    /// The route, once the messages have left: peers need not wait for this rank's own copies.
+    #[track_caller]
+    fn sent(&self) -> &Route<T> {
+        let route = &self.flight.route;
+        route.line.comm.engine().enter().flush();
+        route
     }
 
     fn into_request<B: MadeOf<T>>(self, output: Output<'_, B>) -> Request<'_> {

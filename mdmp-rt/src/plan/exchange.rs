@@ -4,6 +4,7 @@
 use std::rc::Rc;
 
 use super::route::{Leg, Role, Route};
+use super::selection::Selection;
 use crate::buffer::{Buffer, BufferMut, MadeOf, resizable};
 use crate::bytes::{Byte, Bytes, bytes_of};
 use crate::element::Element;
@@ -17,9 +18,30 @@ enum Direction {
     Reverse,
 }
 
+/// What an exchange's messages hold.
+#[derive(Clone, Copy)]
+pub(super) struct Load {
+    /// How many buffers' selections, one after another.
+    pub(super) fields: usize,
+    /// Whether the rank's message to itself is left to the route's shortcut.
+    pub(super) skips_own: bool,
+}
+
+impl Load {
+    pub(super) const WHOLE: Self = Self {
+        fields: 1,
+        skips_own: false,
+    };
+
+    fn legs(self, legs: &[Leg], rank: usize) -> impl Iterator<Item = &Leg> {
+        (legs.iter()).filter(move |leg| !(self.skips_own && leg.peer == rank))
+    }
+}
+
 /// The operations of one exchange.
 pub(crate) struct Flight<T> {
     pub(super) route: Rc<Route<T>>,
+    load: Load,
     /// One for each incoming leg, and then the sends that are still under way.
     ops: Vec<OpId>,
 }
@@ -30,6 +52,7 @@ impl<T: Element> Flight<T> {
     fn start(
         route: &Rc<Route<T>>,
         direction: Direction,
+        load: Load,
         label: Label,
         mut pack: impl FnMut(&Leg) -> Bytes,
     ) -> Self {
@@ -42,21 +65,32 @@ impl<T: Element> Flight<T> {
         let ops = route.spare_ops.borrow_mut().pop().unwrap_or_default();
         let mut flight = Self {
             route: Rc::clone(route),
+            load,
             ops,
         };
-        for leg in incoming {
-            flight.ops.push(if leg.peer == rank {
-                let own = outgoing.iter().find(|leg| leg.peer == rank);
-                let message = pack(own.expect("a rank sends itself what it receives from itself"));
-                engine.enter_batch().loop_back(&envelope(leg), message)
-            } else {
-                let landing =
-                    Landing::Heap(Length::Exactly(leg.selection.count() * size_of::<T>()));
-                // SAFETY: the heap is the engine's own.
-                unsafe { engine.enter_batch().receive(&envelope(leg), landing) }
+        for leg in load.legs(incoming, rank) {
+            let len = load.fields * leg.selection.count() * size_of::<T>();
+            let mut counterpart = || {
+                let sent = outgoing.iter().find(|sent| sent.peer == leg.peer);
+                pack(sent.expect("own and bulk legs come in pairs"))
+            };
+            flight.ops.push(match &route.carrier {
+                _ if leg.peer == rank => {
+                    let message = counterpart();
+                    engine.enter_batch().loop_back(&envelope(leg), message)
+                }
+                Some(carrier) => carrier.start(engine, counterpart(), len, label),
+                None => {
+                    let landing = Landing::Heap(Length::Exactly(len));
+                    // SAFETY: the heap is the engine's own.
+                    unsafe { engine.enter_batch().receive(&envelope(leg), landing) }
+                }
             });
         }
-        for leg in outgoing.iter().filter(|leg| leg.peer != rank) {
+        for leg in outgoing
+            .iter()
+            .filter(|leg| ![rank, Leg::BULK].contains(&leg.peer))
+        {
             let message = pack(leg);
             flight
                 .ops
@@ -67,26 +101,67 @@ impl<T: Element> Flight<T> {
 
     /// A flush must follow.
     #[track_caller]
-    pub(crate) fn forward(route: &Rc<Route<T>>, source: &[T], label: Label) -> Self {
-        Self::start(route, Direction::Forward, label, |leg| {
+    pub(super) fn forward(route: &Rc<Route<T>>, source: &[T], load: Load, label: Label) -> Self {
+        Self::forward_with(route, load, label, |selection, _, part| {
+            selection.pack(source, part)
+        })
+    }
+
+    /// `pack` puts a selection of the nth field into its part of a message. A flush must follow.
+    #[track_caller]
+    pub(super) fn forward_with(
+        route: &Rc<Route<T>>,
+        load: Load,
+        label: Label,
+        pack: impl Fn(&Selection, usize, &mut [Byte]),
+    ) -> Self {
+        Self::start(route, Direction::Forward, load, label, |leg| {
             let len = leg.selection.count() * size_of::<T>();
-            let mut message = route.line.comm.engine().enter_batch().blank(len);
-            leg.selection.pack(source, &mut message);
+            let mut message = route
+                .line
+                .comm
+                .engine()
+                .enter_batch()
+                .blank(load.fields * len);
+            for nth in 0..load.fields {
+                pack(&leg.selection, nth, &mut message[nth * len..][..len]);
+            }
             message
         })
     }
 
-    /// Completes a forward exchange.
+    /// Ends the job unless the exchange began with this many fields.
+    pub(super) fn expect_fields(&self, fields: usize, label: Label) {
+        if fields != self.load.fields {
+            self.route.line.comm.engine().fail(format_args!(
+                "{label} must take the {} fields that its exchange began with, not {fields}.",
+                self.load.fields
+            ));
+        }
+    }
+
+    /// Completes a forward exchange of one field.
     #[track_caller]
-    pub(crate) fn finish(mut self, destination: &mut [T]) {
-        let mut core = self.route.line.comm.engine().enter();
+    pub(crate) fn finish(self, destination: &mut [T]) {
+        self.finish_with(|_, unpack| unpack(destination));
+    }
+
+    /// Completes a forward exchange. `lend` shows the nth field to a function that writes into it.
+    #[track_caller]
+    pub(super) fn finish_with(mut self, mut lend: impl FnMut(usize, &dyn Fn(&mut [T]))) {
+        let comm = &self.route.line.comm;
+        let mut legs = self.load.legs(&self.route.receives, comm.rank());
+        let mut core = comm.engine().enter();
         core.flush();
-        for (index, op) in self.ops.drain(..).enumerate() {
+        for op in self.ops.drain(..) {
             core.wait(op);
             core.collect(op, |_, message| {
-                if let Some(leg) = self.route.receives.get(index) {
+                let Some(leg) = legs.next() else { return };
+                let len = leg.selection.count() * size_of::<T>();
+                for nth in 0..self.load.fields {
+                    let part = &message[nth * len..][..len];
                     // SAFETY: the engine has checked the message's type and values.
-                    unsafe { unpack(leg, message, destination) };
+                    lend(nth, &|field| unsafe { unpack(leg, part, field) });
                 }
             });
         }
@@ -126,7 +201,7 @@ impl<T> Drop for Flight<T> {
 ///
 /// Dropping it discards what arrives, without waiting. Later exchanges are unaffected.
 #[must_use = "the data reaches its destination only through `finish`"]
-pub struct Pending<T>(Flight<T>);
+pub struct Pending<T>(pub(super) Flight<T>);
 
 impl<T: Element> Pending<T> {
     #[track_caller]
@@ -136,7 +211,7 @@ impl<T: Element> Pending<T> {
     {
         let (label, source) = (Label::here("start"), source.input());
         route.admit(Role::HoldsSource, source.items().len(), label);
-        let flight = Flight::forward(route, source.items(), label);
+        let flight = Flight::forward(route, source.items(), Load::WHOLE, label);
         route.line.comm.engine().enter().flush();
         Self(flight)
     }
@@ -155,6 +230,7 @@ impl<T: Element> Pending<T> {
         B: BufferMut<M, Elem: MadeOf<T>> + ?Sized,
     {
         let label = Label::here("finish");
+        self.0.expect_fields(1, label);
         destination.output().with_items(|destination| {
             let offset = self
                 .0
@@ -179,7 +255,7 @@ impl<T: Element, O: Operator<T>> PendingReverse<T, O> {
         let (label, copies) = (Label::here("reverse"), copies.input());
         let copies = &copies.items()[route.admit(role, copies.items().len(), label)..];
         let (engine, mut values) = (route.line.comm.engine(), route.spare_values.take());
-        let flight = Flight::start(route, Direction::Reverse, label, |leg| {
+        let flight = Flight::start(route, Direction::Reverse, Load::WHOLE, label, |leg| {
             leg.selection.gather(copies, &mut values);
             for &(position, index) in &leg.repeats {
                 values[position] = op.apply(values[position], copies[index]);
@@ -264,7 +340,7 @@ macro_rules! reverse_methods {
             A: $crate::buffer::Buffer<M, Elem: $crate::buffer::MadeOf<T>> + ?Sized,
             B: $crate::buffer::BufferMut<N, Elem: $crate::buffer::MadeOf<T>> + ?Sized,
         {
-            use $crate::plan::route::Role;
+            use $crate::plan::Role;
             let (label, len) = (
                 $crate::engine::Label::here("reverse"),
                 originals.output().item_count::<T>(),
@@ -280,13 +356,8 @@ macro_rules! reverse_methods {
         where
             B: $crate::buffer::BufferMut<M, Elem: $crate::buffer::MadeOf<T>> + ?Sized,
         {
-            $crate::plan::PendingReverse::start(
-                &self.route,
-                buffer,
-                $crate::plan::route::Role::Joint,
-                op,
-            )
-            .finish(buffer);
+            $crate::plan::PendingReverse::start(&self.route, buffer, $crate::plan::Role::Joint, op)
+                .finish(buffer);
         }
 
         /// Begins [`reverse`](Self::reverse). `copies` is read now and then free.
@@ -303,7 +374,7 @@ macro_rules! reverse_methods {
             $crate::plan::PendingReverse::start(
                 &self.route,
                 copies,
-                $crate::plan::route::Role::HoldsDestination,
+                $crate::plan::Role::HoldsDestination,
                 op,
             )
         }

@@ -3,15 +3,24 @@
 //! A plan is a [`Route`](route::Route), which is plain data, and one executor runs them all.
 
 mod call;
+mod carrier;
 mod exchange;
+mod fields;
 mod ghosts;
 mod line;
 mod owners;
 mod pattern;
+mod pipeline;
 mod route;
 mod selection;
 
 pub use call::{ExchangeCall, StagedExchange};
+pub(crate) use carrier::Carrier;
 pub use exchange::{Pending, PendingReverse};
+pub(crate) use exchange::{forward_methods, reverse_methods};
 pub use ghosts::Ghosts;
+pub(crate) use line::{Line, agree};
 pub use pattern::Pattern;
+pub(crate) use pipeline::{Course, Passage, Pipeline, Shortcut};
+pub(crate) use route::{Extent, Extents, Leg, Role, Route};
+pub(crate) use selection::Selection;

@@ -3,9 +3,11 @@
 use std::cell::RefCell;
 use std::ops::Range;
 
+use super::carrier::Carrier;
 use super::line::Line;
 use super::selection::{Selection, hull};
 use crate::engine::{Label, OpId};
+use crate::strided::{Stores, Strided};
 
 /// One message of an exchange.
 pub(crate) struct Leg {
@@ -16,6 +18,9 @@ pub(crate) struct Leg {
 }
 
 impl Leg {
+    /// The peer of the one send and the one receive that a route's carrier takes.
+    pub(crate) const BULK: usize = usize::MAX;
+
     pub(crate) fn new(peer: usize, selection: Selection) -> Self {
         Self {
             peer,
@@ -62,6 +67,10 @@ pub(crate) struct Route<T> {
     /// One for each peer, in rank order, which makes a reverse exchange repeat exactly.
     pub(super) sends: Vec<Leg>,
     pub(super) receives: Vec<Leg>,
+    /// Present where the legs for other ranks are bulk ones.
+    pub(super) carrier: Option<Carrier>,
+    /// The rank's message to itself as direct copies, for when both buffers are at hand.
+    shortcut: Vec<Strided>,
     extents: Extents,
     /// Holds all that the receives write.
     pub(super) written: Range<usize>,
@@ -97,7 +106,7 @@ impl<T> Route<T> {
         extents: Extents,
     ) -> Self {
         for legs in [&mut sends, &mut receives] {
-            legs.retain(|leg| leg.selection.count() > 0);
+            legs.retain(|leg| leg.selection.count() > 0 || leg.peer == Leg::BULK);
             legs.sort_by_key(|leg| leg.peer);
         }
         Self {
@@ -105,9 +114,48 @@ impl<T> Route<T> {
             line,
             sends,
             receives,
+            carrier: None,
+            shortcut: Vec::new(),
             extents,
             spare_ops: RefCell::default(),
             spare_values: RefCell::default(),
+        }
+    }
+
+    pub(crate) fn with_carrier(self, carrier: Carrier) -> Self {
+        let carrier = Some(carrier);
+        Self { carrier, ..self }
+    }
+
+    /// In a joint buffer, where the destination must begin at 0, no copy may read what it writes.
+    pub(crate) fn with_shortcut(self, shortcut: Vec<Strided>) -> Self {
+        Self { shortcut, ..self }
+    }
+
+    pub(super) fn has_shortcut(&self) -> bool {
+        !self.shortcut.is_empty()
+    }
+
+    pub(super) fn take_shortcut(&self, source: &[T], destination: &mut [T])
+    where
+        T: Copy,
+    {
+        for copy in &self.shortcut {
+            copy.copy(
+                source,
+                destination,
+                Stores::for_bytes(copy.cells() * size_of::<T>()),
+            );
+        }
+    }
+
+    pub(super) fn take_shortcut_within(&self, joint: &mut [T])
+    where
+        T: Copy,
+    {
+        for copy in &self.shortcut {
+            // SAFETY: see `with_shortcut`.
+            unsafe { copy.copy_within(joint) };
         }
     }
 

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use crate::bytes::{Byte, copy};
 use crate::element::Element;
+use crate::strided::{Stores, Strided};
 
 /// Elements of a buffer, in the order that a message holds them.
 pub(crate) struct Selection {
@@ -20,6 +21,8 @@ enum Shape {
         len: usize,
     },
     Runs(Box<[Range<usize>]>),
+    /// Each copies from the buffer into the message.
+    Strided(Box<[Strided]>),
 }
 
 /// The smallest range that holds all of these.
@@ -68,6 +71,17 @@ impl Selection {
         Self { shape, count, span }
     }
 
+    /// The copies make a message of `count` elements. Only a carrier's may have gaps.
+    pub(crate) fn of_copies(copies: impl IntoIterator<Item = Strided>, count: usize) -> Self {
+        let copies: Box<[_]> = copies.into_iter().collect();
+        assert!(copies.iter().all(|copy| copy.fits(usize::MAX, count)));
+        Self {
+            span: hull(copies.iter().map(|copy| copy.spans()[0].clone())),
+            shape: Shape::Strided(copies),
+            count,
+        }
+    }
+
     pub(crate) fn count(&self) -> usize {
         self.count
     }
@@ -105,6 +119,11 @@ impl Selection {
                     at += run.len() * size;
                 }
             }
+            Shape::Strided(copies) => {
+                for copy in copies {
+                    copy.for_each_run(|start, at, len| each(start * size, at * size, len * size));
+                }
+            }
         }
     }
 
@@ -119,6 +138,12 @@ impl Selection {
     pub(crate) fn pack<T: Element>(&self, buffer: &[T], message: &mut [Byte]) {
         self.check(buffer, message);
         let (from, to) = (buffer.as_ptr().cast::<Byte>(), message.as_mut_ptr());
+        if let Shape::Strided(copies) = &self.shape {
+            let stores = Stores::for_bytes(message.len());
+            // SAFETY: `check` has put every copy inside both.
+            let pack = |copy: &Strided| unsafe { copy.copy_raw(from, to, size_of::<T>(), stores) };
+            return copies.iter().for_each(pack);
+        }
         self.for_each_run(size_of::<T>(), |start, at, len| {
             // SAFETY: `check` has put every run inside both.
             unsafe { copy(from.add(start), to.add(at), len) };
@@ -130,6 +155,12 @@ impl Selection {
     pub(crate) unsafe fn unpack<T: Element>(&self, message: &[Byte], buffer: &mut [T]) {
         self.check(buffer, message);
         let (from, to) = (message.as_ptr(), buffer.as_mut_ptr().cast::<Byte>());
+        if let Shape::Strided(copies) = &self.shape {
+            let stores = Stores::for_bytes(message.len());
+            // SAFETY: `check` has put every copy inside both, and the caller vouches for the values.
+            let unpack = |copy: Strided| unsafe { copy.copy_raw(from, to, size_of::<T>(), stores) };
+            return copies.iter().map(Strided::reversed).for_each(unpack);
+        }
         self.for_each_run(size_of::<T>(), |start, at, len| {
             // SAFETY: `check` has put every run inside both, and the caller vouches for the values.
             unsafe { copy(from.add(at), to.add(start), len) };
@@ -154,9 +185,13 @@ impl Selection {
     }
 
     pub(crate) fn gather<T: Element>(&self, buffer: &[T], message: &mut Vec<T>) {
-        message.clear();
-        self.for_each_run(1, |start, _, len| {
-            message.extend_from_slice(&buffer[start..start + len])
+        // Runs need not come in the message's order, so it needs its length first.
+        message.truncate(self.count);
+        if self.count > 0 {
+            message.resize(self.count, buffer[self.span.start]);
+        }
+        self.for_each_run(1, |start, at, len| {
+            message[at..at + len].copy_from_slice(&buffer[start..start + len]);
         });
     }
 }

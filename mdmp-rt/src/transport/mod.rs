@@ -2,7 +2,6 @@
 
 #[cfg(feature = "mpi")]
 pub(crate) mod mpi;
-#[cfg(feature = "mpi")]
 pub(crate) mod segment;
 pub(crate) mod threads;
 

@@ -1,6 +1,7 @@
 //! The collective directives, as generated code calls them.
 
 mod movement;
+mod planned;
 mod reduction;
 mod region;
 mod resize;
@@ -21,6 +22,7 @@ use crate::engine::{Channel, Combiner, Key, Label, Operands, Schedule, Sequel};
 use crate::transfer::Request;
 pub(crate) use movement::allgather_one;
 pub use movement::{MoveCall, allgather, alltoall, bcast, gather, scatter};
+pub(crate) use planned::PlannedAlltoall;
 pub(crate) use reduction::allreduce_slice;
 pub use reduction::{ReduceCall, Reduces, allreduce, exscan, reduce, reduce_scatter, scan};
 pub use region::Alike;

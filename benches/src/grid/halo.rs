@@ -1,0 +1,199 @@
+//! Six faces of a periodic cube: by a plan, packed by hand, and as MPI datatypes.
+
+use mdmp::grid::{Halo, Layout};
+use mdmp::mpi::request::scope;
+use mdmp::mpi::topology::SimpleCommunicator;
+use mdmp::mpi::traits::{Communicator, Destination, Source};
+use mdmp::prelude::*;
+
+use super::datatypes::{Subarray, Swap, swap_all};
+use super::{N, fill, halved};
+use crate::harness::{Bench, Job, digest};
+
+/// One rank's array, with a halo one cell wide, as a program without mdmp sees it.
+struct Block {
+    /// The owned cells along each axis.
+    extents: [usize; 3],
+    strides: [usize; 3],
+    /// The axis along which the other rank lies, on both sides.
+    divided: usize,
+    out: [Vec<f64>; 2],
+    inbox: [Vec<f64>; 2],
+}
+
+impl Block {
+    /// For each direction along `axis`, the layer that is sent and the one that it fills.
+    fn layers(&self, axis: usize) -> [(usize, usize); 2] {
+        let n = self.extents[axis];
+        [(1, n + 1), (n, 0)]
+    }
+
+    /// Calls `each` with where each row of the layer 0 across axis 0 or 1 begins.
+    fn rows(&self, axis: usize) -> impl Iterator<Item = usize> + use<> {
+        let stride = self.strides[1 - axis];
+        (1..=self.extents[1 - axis]).map(move |row| row * stride + 1)
+    }
+
+    /// Calls `each` with every owned row and its two halo cells.
+    fn for_each_row(&self, cells: &mut [f64], mut each: impl FnMut(&mut [f64])) {
+        let ([nx, ny, _], [plane, row, _]) = (self.extents, self.strides);
+        for plane in cells.chunks_exact_mut(plane).skip(1).take(nx) {
+            plane
+                .chunks_exact_mut(row)
+                .skip(1)
+                .take(ny)
+                .for_each(&mut each);
+        }
+    }
+
+    fn wrap(&self, cells: &mut [f64], axis: usize) {
+        let n = self.extents[2];
+        if axis == 2 {
+            return self.for_each_row(cells, |row| (row[0], row[n + 1]) = (row[n], row[1]));
+        }
+        for (from, to) in self
+            .layers(axis)
+            .map(|(from, to)| (from * self.strides[axis], to * self.strides[axis]))
+        {
+            self.rows(axis)
+                .for_each(|row| cells.copy_within(from + row..from + row + n, to + row));
+        }
+    }
+
+    fn pack(&mut self, cells: &mut [f64]) {
+        let (axis, n, mut out) = (self.divided, self.extents[2], std::mem::take(&mut self.out));
+        if axis == 2 {
+            let ([low, high], mut at) = (&mut out, 0);
+            self.for_each_row(cells, |row| {
+                (low[at], high[at], at) = (row[1], row[n], at + 1)
+            });
+        } else {
+            for (out, (layer, _)) in out.iter_mut().zip(self.layers(axis)) {
+                for (out, row) in out.chunks_exact_mut(n).zip(self.rows(axis)) {
+                    out.copy_from_slice(&cells[layer * self.strides[axis] + row..][..n]);
+                }
+            }
+        }
+        self.out = out;
+    }
+
+    fn unpack(&self, cells: &mut [f64]) {
+        let (axis, n) = (self.divided, self.extents[2]);
+        if axis == 2 {
+            let ([low, high], mut at) = (&self.inbox, 0);
+            return self.for_each_row(cells, |row| {
+                (row[0], row[n + 1], at) = (high[at], low[at], at + 1)
+            });
+        }
+        for (inbox, (_, layer)) in self.inbox.iter().zip(self.layers(axis)) {
+            for (inbox, row) in inbox.chunks_exact(n).zip(self.rows(axis)) {
+                cells[layer * self.strides[axis] + row..][..n].copy_from_slice(inbox);
+            }
+        }
+    }
+
+    fn wrap_the_rest(&self, cells: &mut [f64]) {
+        (0..3)
+            .filter(|&axis| axis != self.divided)
+            .for_each(|axis| self.wrap(cells, axis));
+    }
+
+    fn exchange(&mut self, world: &SimpleCommunicator, cells: &mut [f64]) {
+        let peer = world.process_at_rank(world.rank() ^ 1);
+        self.pack(cells);
+        let mut inbox = std::mem::take(&mut self.inbox);
+        scope(|scope| {
+            let receives = inbox
+                .each_mut()
+                .map(|inbox| peer.immediate_receive_into(scope, &mut inbox[..]));
+            let sends = self
+                .out
+                .each_ref()
+                .map(|out| peer.immediate_send(scope, &out[..]));
+            self.wrap_the_rest(cells);
+            receives
+                .into_iter()
+                .chain(sends)
+                .for_each(|request| request.wait_without_status());
+        });
+        self.inbox = inbox;
+        self.unpack(cells);
+    }
+
+    fn swaps(&self, world: &SimpleCommunicator) -> [Swap; 2] {
+        let layer = |at: usize| {
+            let (mut start, mut extents) = ([1; 3], self.extents);
+            (start[self.divided], extents[self.divided]) = (at, 1);
+            Subarray::new(self.extents.map(|n| n + 2), start, extents)
+        };
+        self.layers(self.divided).map(|(face, halo)| Swap {
+            peer: world.rank() ^ 1,
+            face: layer(face),
+            halo: layer(halo),
+        })
+    }
+}
+
+fn measure(bench: &Bench, n: usize, divided: usize) {
+    let (comm, world) = (
+        bench.comm,
+        bench.comm.as_mpi().expect("ranks are processes"),
+    );
+    let grid = Layout::builder(comm, [n; 3])
+        .parts(halved(divided))
+        .halo([1; 3])
+        .periodic([true; 3]);
+    let grid = grid.build().expect("a layout");
+    let halo = Halo::<f64>::builder(&grid)
+        .faces_only()
+        .build()
+        .expect("a plan");
+    let faces = || [(); 2].map(|()| vec![0.0; n * n]);
+    let block = Block {
+        extents: grid.owned().map(|it| it.len()),
+        strides: grid.strides(),
+        divided,
+        out: faces(),
+        inbox: faces(),
+    };
+    let swaps = block.swaps(world);
+    let mut start = vec![0.0; grid.len()];
+    fill(&grid, &mut start);
+    let steps = 16 * (N / n).pow(2);
+    let job = Job {
+        title: format!("Halo of six faces, {n}³ f64, periodic, divided along axis {divided}"),
+        steps,
+        repeats: 15,
+        reset: &|(cells, _): &mut (Vec<f64>, Block)| cells.copy_from_slice(&start),
+        answer: &|(cells, _)| digest(cells),
+        variants: &[
+            ("packed by hand", &|(cells, block)| {
+                (0..steps).for_each(|_| block.exchange(world, cells))
+            }),
+            // Its own faces go by hand, which is faster than sending them to itself.
+            ("MPI datatypes", &|(cells, block)| {
+                for _ in 0..steps {
+                    swap_all(world, cells, &swaps);
+                    block.wrap_the_rest(cells);
+                }
+            }),
+            ("mdmp", &|(cells, _)| {
+                for _ in 0..steps {
+                    exchange!(halo, &mut *cells);
+                }
+            }),
+        ],
+        partial: &[],
+    };
+    let times = bench.compare(&mut (start.clone(), block), &job);
+    times.ratio(
+        "mdmp",
+        times.best(&["packed by hand", "MPI datatypes"]),
+        (n == N).then_some(1.05),
+    );
+}
+
+pub fn six_faces(bench: &Bench) {
+    (0..3).for_each(|axis| measure(bench, N, axis));
+    measure(bench, 32, 0);
+}

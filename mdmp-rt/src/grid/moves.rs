@@ -1,0 +1,161 @@
+//! Plans a transpose: intersects this rank's boxes with the other layout's.
+
+use super::brick::Brick;
+use super::layout::Geometry;
+use super::storage::Storage;
+use crate::plan::{Course, Passage, Shortcut};
+use crate::strided::{Strided, Tiling, View};
+
+/// One rank's part in a transpose. Messages have their axes in the source's order, so a sender
+/// copies rows, and a receiver permutes from memory that is still in a cache.
+pub(super) struct Moves<'a> {
+    from: &'a Storage,
+    to: &'a Storage,
+    /// The cells for each other rank, in rank order.
+    pub(super) sends: Vec<(usize, Brick)>,
+    pub(super) receives: Vec<(usize, Brick)>,
+    pub(super) local: Option<Brick>,
+}
+
+impl<'a> Moves<'a> {
+    pub(super) fn plan(from: &'a Geometry, to: &'a Geometry) -> Self {
+        let shares = |ours: &Geometry, theirs: &Geometry| {
+            let mut shares = Vec::new();
+            theirs
+                .partition
+                .for_each_owner(&ours.storage.owned, |rank, brick| {
+                    shares.extend((rank != ours.rank).then_some((rank, brick)));
+                });
+            shares.sort_unstable_by_key(|&(rank, _)| rank);
+            shares
+        };
+        Self {
+            from: &from.storage,
+            to: &to.storage,
+            sends: shares(from, to),
+            receives: shares(to, from),
+            local: from.storage.owned.meet(&to.storage.owned),
+        }
+    }
+
+    fn packed(&self, brick: &Brick, start: usize) -> View {
+        View::dense(start, brick.extents(), self.from.order)
+    }
+
+    /// The copy of a box of the source into a message, at `start`.
+    pub(super) fn source_copy(&self, brick: &Brick, start: usize) -> Strided {
+        Strided::new(
+            brick.extents(),
+            self.from.view(brick),
+            self.packed(brick, start),
+        )
+    }
+
+    /// The same for the destination. Unpacking runs it backwards.
+    pub(super) fn destination_copy(&self, brick: &Brick, start: usize) -> Strided {
+        Strided::new(
+            brick.extents(),
+            self.packed(brick, start),
+            self.to.view(brick),
+        )
+        .reversed()
+    }
+
+    /// From the source straight to the destination.
+    pub(super) fn local_copy(&self, brick: &Brick) -> Strided {
+        Strided::new(brick.extents(), self.from.view(brick), self.to.view(brick))
+    }
+
+    /// The same moves in tiles of at most `tile` cells, with room for `window` cells in flight.
+    pub(super) fn course(&self, tile: usize, window: usize) -> Course {
+        let tiling =
+            |brick: &Brick| Tiling::new(brick.extents(), self.from.order, self.to.order, tile);
+        let passages = |shares: &[(usize, Brick)], storage: &Storage| {
+            let passage = |(peer, brick): &(usize, Brick)| Passage {
+                peer: *peer,
+                view: storage.view(brick),
+                tiling: tiling(brick),
+            };
+            shares.iter().map(passage).collect()
+        };
+        Course {
+            sends: passages(&self.sends, self.from),
+            receives: passages(&self.receives, self.to),
+            local: self.local.map(|brick| Shortcut {
+                from: self.from.view(&brick),
+                to: self.to.view(&brick),
+                tiling: tiling(&brick),
+            }),
+            window,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Instant;
+
+    use super::super::faces::{Faces, Reach};
+    use super::super::spec::{Division, Spec};
+    use super::*;
+
+    /// With `--nocapture` it shows how long each took.
+    #[test]
+    fn one_rank_of_100_000_plans_for_its_own_peers_only() {
+        let (ranks, rank) = (100_000, 54_321);
+        let layout = |division, order| {
+            let mut spec = Spec::new(3, [10_000, 10_000, 10_000, 1]);
+            (spec.division, spec.order) = (division, order);
+            (spec.halo, spec.periodic) =
+                ([[2; 2], [2; 2], [2; 2], [0; 2]], [true, true, true, false]);
+            spec.geometry(spec.blocks(ranks).unwrap(), rank, ranks, 0)
+                .unwrap()
+        };
+        let parts = |[x, y, z]: [usize; 3]| Division::Parts([x, y, z, 1]);
+        for (name, from, to, peers) in [
+            (
+                "x to y pencils",
+                parts([1, 250, 400]),
+                parts([250, 1, 400]),
+                249,
+            ),
+            (
+                "x to z pencils",
+                Division::Pencils(0),
+                Division::Pencils(2),
+                2 * 320,
+            ),
+            (
+                "blocks to pencils",
+                parts([40, 50, 50]),
+                parts([1, 250, 400]),
+                40,
+            ),
+        ] {
+            let began = Instant::now();
+            let (from, to) = (layout(from, [2, 1, 0, 3]), layout(to, [0, 1, 2, 3]));
+            let moves = Moves::plan(&from, &to);
+            let course = moves.course(1 << 15, 1 << 17);
+            let reach = Reach {
+                axes: [true; 4],
+                corners: true,
+            };
+            let faces = Faces::plan(&from, reach);
+            println!(
+                "{name}, {} peers, and a halo: {:?}",
+                course.sends.len(),
+                began.elapsed()
+            );
+
+            assert!(course.sends.len() <= peers, "{name}");
+            assert!(matches!(faces.sends.len(), 9 | 26), "{name}");
+            for (shares, grid) in [(&moves.sends, &from), (&moves.receives, &to)] {
+                let bricks = shares.iter().map(|(_, brick)| brick).chain(&moves.local);
+                assert_eq!(
+                    bricks.map(Brick::cells).sum::<usize>(),
+                    grid.storage.owned.cells()
+                );
+            }
+        }
+    }
+}

@@ -1,0 +1,300 @@
+//! Moves a field from one layout to another.
+
+use std::fmt;
+use std::rc::Rc;
+use std::time::Instant;
+
+use super::brick::Brick;
+use super::facts::Facts;
+use super::layout::{Geometry, Layout};
+use super::moves::Moves;
+use super::storage::Storage;
+use crate::buffer::{Buffer, BufferMut, MadeOf};
+use crate::collective::{PlannedAlltoall, allreduce_slice};
+use crate::comm::Comm;
+use crate::element::Element;
+use crate::engine::Label;
+use crate::error::Result;
+use crate::op;
+use crate::plan::{
+    Carrier, Extent, Extents, Leg, Line, Pipeline, Route, Selection, forward_methods,
+};
+use crate::strided::Strided;
+
+/// The bytes of a pipeline's tile. The largest, with its copies, still fits a core's own cache.
+const TILE: std::ops::RangeInclusive<usize> = 16 << 10..=256 << 10;
+/// The tiles that may be on their way from a rank, and as many to it.
+const TILES_IN_FLIGHT: usize = 3;
+/// An average rank's part is at least this many tiles, which keeps those in flight under a tenth.
+const TILES_IN_A_PART: usize = 64;
+
+/// How a [`Transpose`] moves the cells that change rank.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Method {
+    /// In tiles that stay in the cache, through shared memory between ranks on one node. It needs
+    /// little memory, and is the default from 1 MiB a rank.
+    Pipelined,
+    /// As one nonblocking message for each peer, all at once. The default for less.
+    Pairs,
+    /// As one uneven all-to-all collective.
+    AllToAll,
+}
+
+/// Copies a field from one [`Layout`] of a grid to any other.
+///
+/// `exchange!(plan, &source, &mut destination)` gives each cell that a rank owns in the second
+/// layout its value from the first. Halos and padding stay as they are.
+///
+/// ```
+/// use mdmp::grid::{Layout, Transpose};
+/// use mdmp::prelude::*;
+///
+/// mdmp::run_threads(2, |comm| {
+///     let rows = Layout::builder(comm, [2, 2]).slabs(0).build().unwrap();
+///     let columns = Layout::builder(comm, [2, 2]).slabs(1).build().unwrap();
+///     let plan = Transpose::<u8>::new(&rows, &columns).unwrap();
+///     let (row, mut column) = ([[1, 2], [3, 4]][comm.rank()], vec![0; 2]);
+///     exchange!(plan, &row[..], &mut column);
+///     assert_eq!(column, [[1, 3], [2, 4]][comm.rank()]);
+/// });
+/// ```
+pub struct Transpose<T> {
+    route: Rc<Route<T>>,
+    from: Rc<Geometry>,
+    to: Rc<Geometry>,
+    method: Method,
+    workspace: usize,
+}
+
+impl<T: Element> Transpose<T> {
+    /// Plans a transpose, by a method that suits its size. Every rank must call it.
+    ///
+    /// # Errors
+    /// The same error on every rank, if the layouts differ in shape or in their ranks, if an array
+    /// of `T` would be too large, or if the ranks disagree on the layouts or on `T`.
+    #[track_caller]
+    pub fn new<const D: usize>(from: &Layout<D>, to: &Layout<D>) -> Result<Self> {
+        let is_large = Self::average_bytes(&from.geometry) >= TILES_IN_A_PART * TILE.start();
+        let method = if is_large {
+            Method::Pipelined
+        } else {
+            Method::Pairs
+        };
+        Self::checked(from, to, method, Label::here("Transpose::new"))
+    }
+
+    /// Plans a transpose by this method. Every rank must call it.
+    ///
+    /// # Errors
+    /// As for [`new`](Self::new), or if the ranks disagree on the method.
+    #[track_caller]
+    pub fn with_method<const D: usize>(
+        from: &Layout<D>,
+        to: &Layout<D>,
+        method: Method,
+    ) -> Result<Self> {
+        Self::checked(from, to, method, Label::here("Transpose::with_method"))
+    }
+
+    /// Plans the way back, by the same method. Every rank must call it.
+    #[must_use]
+    #[track_caller]
+    pub fn inverse(&self) -> Self {
+        let line = Line::open(self.comm(), Label::here("Transpose::inverse"));
+        Self::plan(line, &self.to, &self.from, self.method)
+    }
+
+    /// Times each method on these buffers, keeps the fastest and returns it. Every rank must call
+    /// it, and all choose alike. It leaves `destination` as an exchange would.
+    #[track_caller]
+    pub fn autotune<M, N, A, B>(&mut self, source: &A, destination: &mut B) -> Method
+    where
+        A: Buffer<M, Elem: MadeOf<T>> + ?Sized,
+        B: BufferMut<N, Elem: MadeOf<T>> + ?Sized,
+    {
+        /// The first warms up, so it is rarely the best.
+        const RUNS: usize = 4;
+        let (label, mut least) = (Label::here("Transpose::autotune"), f64::INFINITY);
+        for method in [Method::Pipelined, Method::Pairs, Method::AllToAll] {
+            let plan = Self::plan(Line::open(self.comm(), label), &self.from, &self.to, method);
+            let mut best = f64::INFINITY;
+            for _ in 0..RUNS {
+                let began = Instant::now();
+                plan.__exchange().run(source.input(), destination.output());
+                // This also lines the ranks up for the next run.
+                let mut slowest = [began.elapsed().as_secs_f64()];
+                allreduce_slice(self.comm(), &mut slowest, op::Max, label);
+                best = best.min(slowest[0]);
+            }
+            if best < least {
+                (*self, least) = (plan, best);
+            }
+        }
+        self.method
+    }
+
+    /// The method in use.
+    #[must_use]
+    pub fn method(&self) -> Method {
+        self.method
+    }
+
+    /// The bytes of buffer that one `exchange!` needs on this rank, beside the two fields.
+    ///
+    /// [`start`](Self::start) borrows nothing, and so also needs room for a copy of each field.
+    #[must_use]
+    pub fn workspace(&self) -> usize {
+        self.workspace
+    }
+
+    forward_methods!();
+
+    fn comm(&self) -> &Comm {
+        &self.route.line.comm
+    }
+
+    /// The same on every rank.
+    fn average_bytes(grid: &Geometry) -> usize {
+        (Brick::whole(grid.shape).cells() / grid.ranks).saturating_mul(size_of::<T>())
+    }
+
+    fn checked<const D: usize>(
+        from: &Layout<D>,
+        to: &Layout<D>,
+        method: Method,
+        label: Label,
+    ) -> Result<Self> {
+        let line = Line::open(&from.comm, label);
+        line.agree_on_type::<T>()?;
+        let mut facts = Facts::default();
+        facts.add("first layout", &from.geometry);
+        facts.add("second layout", &to.geometry);
+        facts.add("method", method);
+        line.agree(facts.compare(&from.comm, label).and_then(|()| {
+            if from.shape() != to.shape() {
+                let (from, to) = (from.shape(), to.shape());
+                return Err(format!(
+                    "the layouts have different shapes, {from:?} and {to:?}."
+                ));
+            }
+            if !from.comm.has_ranks_of(&to.comm) {
+                return Err(
+                    "the layouts' communicators must have the same ranks in the same order.".into(),
+                );
+            }
+            from.geometry.admit::<T>().and(to.geometry.admit::<T>())
+        }))?;
+        Ok(Self::plan(line, &from.geometry, &to.geometry, method))
+    }
+
+    /// Collective.
+    fn plan(line: Line, from: &Rc<Geometry>, to: &Rc<Geometry>, method: Method) -> Self {
+        let moves = Moves::plan(from, to);
+        let extents = Extents {
+            source: Extent::Exactly(from.storage.len),
+            destination: Extent::Exactly(to.storage.len),
+            joint: None,
+        };
+        let shares = moves.sends.iter().chain(&moves.receives);
+        let mut workspace = shares
+            .map(|(_, brick)| brick.cells() * size_of::<T>())
+            .sum();
+        let route = match method {
+            Method::Pipelined if size_of::<T>() > 0 => {
+                let bytes =
+                    (Self::average_bytes(from) / TILES_IN_A_PART).clamp(*TILE.start(), *TILE.end());
+                let tile = (bytes / size_of::<T>()).max(1);
+                let pipeline =
+                    Pipeline::new::<T>(&line, moves.course(tile, TILES_IN_FLIGHT * tile));
+                workspace = pipeline.workspace();
+                let [send, receive] = [from, to].map(|grid| vec![image(&grid.storage)]);
+                Route::new(line, send, receive, extents).with_carrier(Carrier::Pipeline(pipeline))
+            }
+            Method::AllToAll if size_of::<T>() > 0 => by_alltoall(line, &moves, extents),
+            // Elements of no size leave nothing to pipeline or to gather.
+            _ => by_pairs(line, &moves, extents),
+        };
+        Self {
+            route: Rc::new(route),
+            from: Rc::clone(from),
+            to: Rc::clone(to),
+            method,
+            workspace,
+        }
+    }
+}
+
+/// The owned cells, in a message that has the shape of the array.
+fn image(storage: &Storage) -> Leg {
+    let owned = (!storage.owned.is_empty()).then(|| {
+        let view = storage.view(&storage.owned);
+        Strided::new(storage.owned.extents(), view, view)
+    });
+    Leg::new(Leg::BULK, Selection::of_copies(owned, storage.len))
+}
+
+/// A route with these legs, and those for the cells that stay on this rank.
+fn with_local<T>(
+    line: Line,
+    moves: &Moves<'_>,
+    [mut sends, mut receives]: [Vec<Leg>; 2],
+    extents: Extents,
+) -> Route<T> {
+    if let Some(brick) = &moves.local {
+        let leg = |copy| {
+            Leg::new(
+                line.comm.rank(),
+                Selection::of_copies([copy], brick.cells()),
+            )
+        };
+        sends.push(leg(moves.source_copy(brick, 0)));
+        receives.push(leg(moves.destination_copy(brick, 0)));
+    }
+    let shortcut = moves.local.iter().map(|brick| moves.local_copy(brick));
+    Route::new(line, sends, receives, extents).with_shortcut(shortcut.collect())
+}
+
+fn by_pairs<T>(line: Line, moves: &Moves<'_>, extents: Extents) -> Route<T> {
+    let legs = |shares: &[(usize, Brick)], copy: &dyn Fn(&Brick) -> Strided| {
+        let leg = |(peer, brick): &(usize, Brick)| {
+            Leg::new(*peer, Selection::of_copies([copy(brick)], brick.cells()))
+        };
+        shares.iter().map(leg).collect()
+    };
+    let sends = legs(&moves.sends, &|brick| moves.source_copy(brick, 0));
+    let receives = legs(&moves.receives, &|brick| moves.destination_copy(brick, 0));
+    with_local(line, moves, [sends, receives], extents)
+}
+
+fn by_alltoall<T: Element>(line: Line, moves: &Moves<'_>, extents: Extents) -> Route<T> {
+    let mut len = 0;
+    let mut lay_out = |shares: &[(usize, Brick)], copy: &dyn Fn(&Brick, usize) -> Strided| {
+        let (mut counts, mut copies) = (vec![0; line.comm.size()], Vec::new());
+        for (peer, brick) in shares {
+            copies.push(copy(brick, len));
+            counts[*peer] = brick.cells();
+            len += brick.cells();
+        }
+        (counts, copies)
+    };
+    let (sent, packs) = lay_out(&moves.sends, &|brick, start| {
+        moves.source_copy(brick, start)
+    });
+    let (received, unpacks) = lay_out(&moves.receives, &|brick, start| {
+        moves.destination_copy(brick, start)
+    });
+    let alltoall = PlannedAlltoall::new::<T>(&line.comm, [sent, received], line.label);
+    let legs =
+        [packs, unpacks].map(|copies| vec![Leg::new(Leg::BULK, Selection::of_copies(copies, len))]);
+    with_local(line, moves, legs, extents).with_carrier(Carrier::Alltoall(alltoall))
+}
+
+impl<T> fmt::Debug for Transpose<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Transpose")
+            .field("method", &self.method)
+            .field("workspace", &self.workspace)
+            .finish_non_exhaustive()
+    }
+}

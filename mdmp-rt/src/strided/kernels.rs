@@ -1,0 +1,237 @@
+//! The loops that move bytes: long rows, and scattered short runs.
+//!
+//! Steps are in bytes here. Every function has the contract of [`copy`] for the loops that it is
+//! given. Pointers advance by wrapping arithmetic, since they step past the last cell.
+
+use std::array::from_fn;
+use std::ptr::copy_nonoverlapping;
+
+use super::machine::{LINE, Line, STREAMS, fence, prefetch, stream_line};
+use super::permute;
+use super::{LOOPS, Loop, Stores, for_each_step};
+use crate::bytes::Byte;
+
+/// Rows up to this long are asked for ahead of their copy, by about as many bytes.
+const LONG_ROW: usize = 4096;
+const STREAMS_AT_ONCE: usize = 4;
+/// In a shorter row, too many of the lines are shared with other data to gain by streaming.
+pub(super) const SHORTEST_STREAM: usize = 4 * LINE;
+
+/// Copies a run of `run` bytes for each turn of `loops`.
+///
+/// # Safety
+/// All the runs lie inside their arrays, and none that is written is read or otherwise in use.
+pub(super) unsafe fn copy(
+    from: *const Byte,
+    to: *mut Byte,
+    run: usize,
+    mut loops: [Loop; LOOPS],
+    stores: Stores,
+) {
+    let streamed = STREAMS && stores == Stores::Streamed;
+    let permutes = bring_permutation_inside(&mut loops, run);
+    let kernel: Kernel = match run {
+        _ if permutes => permute::kernel(run, streamed && to.addr().is_multiple_of(run)),
+        1 => scatter::<1>,
+        2 => scatter::<2>,
+        4 => scatter::<4>,
+        8 => scatter::<8>,
+        12 => scatter::<12>,
+        16 => scatter::<16>,
+        24 => scatter::<24>,
+        32 => scatter::<32>,
+        SHORTEST_STREAM.. if streamed => stream_rows,
+        _ => copy_rows,
+    };
+    let [inner, outer, ref rest @ ..] = loops;
+    for_each_step(rest, 0, 0, &mut |from_step, to_step| {
+        let (from, to) = (from.wrapping_offset(from_step), to.wrapping_offset(to_step));
+        // SAFETY: the plane is part of the copy.
+        unsafe {
+            kernel(Plane {
+                from,
+                to,
+                run,
+                inner,
+                outer,
+            });
+        }
+    });
+    if streamed {
+        fence();
+    }
+}
+
+/// Where short runs are adjacent along one loop in the destination and along another in the
+/// source, makes those the inner and the outer loop of the plane, and says so.
+fn bring_permutation_inside(loops: &mut [Loop; LOOPS], run: usize) -> bool {
+    let adjacent = |len: usize, step: isize| len > 1 && step == run.cast_signed();
+    let written = loops.iter().position(|it| adjacent(it.len, it.to));
+    let read = loops.iter().position(|it| adjacent(it.len, it.from));
+    match (written, read) {
+        (Some(written), Some(read)) if written != read && run < LINE => {
+            loops[..=written].rotate_right(1);
+            loops[1..=read + usize::from(read < written)].rotate_right(1);
+            true
+        }
+        _ => false,
+    }
+}
+
+/// The two innermost loops of a copy.
+#[derive(Clone, Copy)]
+pub(super) struct Plane {
+    from: *const Byte,
+    to: *mut Byte,
+    pub(super) run: usize,
+    pub(super) inner: Loop,
+    pub(super) outer: Loop,
+}
+
+pub(super) type Kernel = unsafe fn(Plane);
+
+impl Plane {
+    #[inline(always)]
+    pub(super) fn source(&self, outer: usize, inner: usize) -> *const Byte {
+        let outer = outer.cast_signed().wrapping_mul(self.outer.from);
+        let inner = inner.cast_signed().wrapping_mul(self.inner.from);
+        self.from.wrapping_offset(outer.wrapping_add(inner))
+    }
+
+    #[inline(always)]
+    pub(super) fn destination(&self, outer: usize, inner: usize) -> *mut Byte {
+        let outer = outer.cast_signed().wrapping_mul(self.outer.to);
+        let inner = inner.cast_signed().wrapping_mul(self.inner.to);
+        self.to.wrapping_offset(outer.wrapping_add(inner))
+    }
+
+    /// Copies one run, whose length is `size`.
+    #[inline(always)]
+    pub(super) unsafe fn copy_run(&self, outer: usize, inner: usize, size: usize) {
+        let (from, to) = (self.source(outer, inner), self.destination(outer, inner));
+        // SAFETY: the caller names a run of the plane.
+        unsafe { copy_nonoverlapping(from, to, size) };
+    }
+}
+
+/// Runs that are far apart: the time goes in waiting for lines, so many are asked for at once.
+unsafe fn scatter<const SIZE: usize>(plane: Plane) {
+    const RUNS_AHEAD: usize = 16;
+    let Plane { inner, outer, .. } = plane;
+    if inner.len == 2 {
+        for turn in 0..outer.len {
+            prefetch(plane.source(turn + RUNS_AHEAD, 0));
+            prefetch(plane.destination(turn + RUNS_AHEAD, 0));
+            // SAFETY: both runs are in the plane.
+            unsafe {
+                plane.copy_run(turn, 0, SIZE);
+                plane.copy_run(turn, 1, SIZE);
+            }
+        }
+        return;
+    }
+    for row in 0..outer.len {
+        for turn in 0..inner.len {
+            // SAFETY: the run is in the plane.
+            unsafe { plane.copy_run(row, turn, SIZE) };
+        }
+    }
+}
+
+unsafe fn copy_rows(plane: Plane) {
+    let Plane { run, inner, .. } = plane;
+    // The processor finds the next lines of a long row by itself, but not those of the next row.
+    let jumps = |step: isize| run <= LONG_ROW && step.unsigned_abs() > run + LINE;
+    let (rows_ahead, reads, writes) = (LONG_ROW.div_ceil(run), jumps(inner.from), jumps(inner.to));
+    for outer in 0..plane.outer.len {
+        for row in 0..inner.len {
+            if reads {
+                prefetch_row(plane.source(outer, row + rows_ahead), run);
+            }
+            if writes {
+                prefetch_row(plane.destination(outer, row + rows_ahead), run);
+            }
+            // SAFETY: the run is in the plane.
+            unsafe { plane.copy_run(outer, row, run) };
+        }
+    }
+}
+
+#[inline(always)]
+fn prefetch_row(start: *const Byte, len: usize) {
+    for line in (0..len + start.addr() % LINE).step_by(LINE) {
+        prefetch(start.wrapping_add(line));
+    }
+}
+
+/// One stream of reads cannot keep memory busy, so this copies several rows, or parts of one, at once.
+unsafe fn stream_rows(plane: Plane) {
+    let Plane { run, inner, .. } = plane;
+    let grouped = if run > LONG_ROW {
+        0
+    } else {
+        inner.len - inner.len % STREAMS_AT_ONCE
+    };
+    for outer in 0..plane.outer.len {
+        let row = |nth| (plane.source(outer, nth), plane.destination(outer, nth));
+        for first in (0..grouped).step_by(STREAMS_AT_ONCE) {
+            let rows: [_; STREAMS_AT_ONCE] = from_fn(|nth| row(first + nth));
+            let next = inner.from.wrapping_mul(STREAMS_AT_ONCE.cast_signed());
+            // SAFETY: the runs are in the plane.
+            unsafe { stream_together(rows, run, Some(next)) };
+        }
+        for (from, to) in (grouped..inner.len).map(row) {
+            let head = to.addr().wrapping_neg() % LINE;
+            let part = (run - head) / (STREAMS_AT_ONCE * LINE) * LINE;
+            let at = |start| (from.wrapping_add(start), to.wrapping_add(start));
+            let parts: [_; STREAMS_AT_ONCE] = from_fn(|nth| at(head + nth * part));
+            let tail = head + STREAMS_AT_ONCE * part;
+            // SAFETY: the three make up the run.
+            unsafe {
+                stream_together(parts, part, None);
+                stream_together([at(tail)], run - tail, None);
+                copy_nonoverlapping(from, to, head);
+            }
+        }
+    }
+}
+
+/// Copies rows of `len` bytes, a line of each in turn, and asks for what lies `ahead` of each line.
+#[inline(always)]
+unsafe fn stream_together<const ROWS: usize>(
+    rows: [(*const Byte, *mut Byte); ROWS],
+    len: usize,
+    ahead: Option<isize>,
+) {
+    let heads = rows.map(|(_, to)| (to.addr().wrapping_neg() % LINE).min(len));
+    let lines = heads.map(|head| (len - head) / LINE);
+    // The lines at both ends are shared with other data, so they must be read first.
+    for ((_, to), head) in rows.into_iter().zip(heads) {
+        if head > 0 {
+            prefetch(to);
+        }
+        if !(len - head).is_multiple_of(LINE) {
+            prefetch(to.wrapping_add(len - 1));
+        }
+    }
+    // SAFETY: a row is its head, its whole lines, which are aligned, and its tail.
+    unsafe {
+        for line in 0..len / LINE {
+            for nth in (0..ROWS).filter(|&nth| line < lines[nth]) {
+                let ((from, to), at) = (rows[nth], heads[nth] + line * LINE);
+                if let Some(ahead) = ahead {
+                    prefetch(from.add(at).wrapping_offset(ahead));
+                }
+                stream_line(
+                    to.add(at).cast(),
+                    from.add(at).cast::<Line>().read_unaligned(),
+                );
+            }
+        }
+        for nth in 0..ROWS {
+            let ((from, to), tail) = (rows[nth], heads[nth] + lines[nth] * LINE);
+            copy_nonoverlapping(from, to, heads[nth]);
+            copy_nonoverlapping(from.add(tail), to.add(tail), len - tail);
+        }
+    }
+}

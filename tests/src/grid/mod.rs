@@ -1,0 +1,19 @@
+//! Layouts, halos and transposes.
+
+mod halos;
+mod layouts;
+mod mistakes;
+mod model;
+mod transposes;
+
+use crate::harness::Case;
+
+pub fn cases() -> Vec<Case> {
+    [
+        layouts::cases(),
+        halos::cases(),
+        transposes::cases(),
+        mistakes::cases(),
+    ]
+    .concat()
+}
