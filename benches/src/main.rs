@@ -9,6 +9,8 @@ mod batching;
 #[cfg(feature = "mpi")]
 mod cg;
 #[cfg(feature = "mpi")]
+mod collectives;
+#[cfg(feature = "mpi")]
 mod exchange;
 #[cfg(feature = "mpi")]
 mod grid;
@@ -39,6 +41,10 @@ const SUITES: &[Suite] = {
         ("exchange", &[Shared, Tcp], exchange::all_sizes),
         #[cfg(feature = "mpi")]
         ("exchange", &[Single], exchange::smallest),
+        #[cfg(feature = "mpi")]
+        ("collectives-small", &[Shared, Tcp], collectives::small),
+        #[cfg(feature = "mpi")]
+        ("collectives-large", &[Shared, Tcp], collectives::large),
         ("memory", &[Serial, Shared], memory::a_million_steps),
         #[cfg(feature = "mpi")]
         ("batching", &[Shared], batching::small_messages),

@@ -165,6 +165,11 @@ impl Core {
         }
     }
 
+    #[cfg(test)]
+    pub(crate) fn messages_sent(&self) -> u64 {
+        self.quiescence.sent
+    }
+
     pub(super) fn task_op(&self, id: TaskId) -> OpId {
         self.tasks[id.0].op
     }

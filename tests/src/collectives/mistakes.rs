@@ -1,8 +1,8 @@
 //! Bad arguments, and ranks that disagree, end the job with a message that names the cause.
 
-use mdmp::Hints;
 use mdmp::persistent::Block;
 use mdmp::prelude::*;
+use mdmp::{CollectiveEngine, Hints};
 
 use crate::harness::{Case, LARGE, case};
 
@@ -42,6 +42,9 @@ pub fn cases() -> Vec<Case> {
         case!(native_request_is_not_started).fails_with(&["deadlock", "allreduce_init", HERE]),
     ];
     cases.extend(native.map(|case| case.with(NATIVE)));
+    if cfg!(feature = "mpi") {
+        cases.push(case!(engines_differ).fails_with(&["deadlock", "never received", "bcast_init"]));
+    }
     // These are found before anything moves, so the transport plays no part.
     if !cfg!(feature = "mpi") {
         cases.extend([
@@ -215,4 +218,11 @@ fn native_request_is_not_started(comm: &Comm) {
     for _ in 0..2 - comm.rank() {
         request.start().wait();
     }
+}
+
+/// This also shows that the library's persistent calls have been found.
+fn engines_differ(comm: &Comm) {
+    let engine = [CollectiveEngine::Portable, CollectiveEngine::Native][comm.rank()];
+    let request = comm.bcast_init::<u8>(1, 0, &Hints::new().engine(engine));
+    request.unwrap().start().wait();
 }

@@ -9,6 +9,8 @@ mod builder;
 mod exchange;
 mod prefix;
 mod reduce;
+#[cfg(test)]
+mod tests;
 mod tree;
 
 use super::cuts::Cuts;

@@ -78,10 +78,12 @@ unsafe impl Send for Handle {}
 impl Collective {
     /// Whether this library has a persistent form that works.
     pub(crate) fn can_persist(&self) -> bool {
-        // MPICH 4's gather packs its input once, in the `_init` call.
-        let is_stale = matches!(self.operation, Operation::Gather(..))
-            && library_name().starts_with("MPICH Version: 4.");
-        !is_stale && persistent_form(self.operation.name()).is_some()
+        // In MPICH 4 these give stale data, or fail, from the second start on.
+        let is_broken = matches!(
+            self.operation,
+            Operation::Gather(..) | Operation::Scatter(..) | Operation::Allgather(..)
+        ) && library_name().starts_with("MPICH Version: 4.");
+        !is_broken && persistent_form(self.operation.name()).is_some()
     }
 
     /// Starts the nonblocking form.
