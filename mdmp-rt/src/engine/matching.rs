@@ -103,6 +103,11 @@ impl<T: Copy> Posted<T> {
     }
 
     #[inline]
+    pub(super) fn len(&self) -> usize {
+        self.recent.len() + self.hashed.nodes.len()
+    }
+
+    #[inline]
     pub(super) fn is_empty(&self) -> bool {
         self.recent.is_empty() && self.hashed.nodes.is_empty()
     }

@@ -57,11 +57,13 @@ pub(crate) struct Engine {
     life: Cell<Life>,
     entered: Cell<bool>,
     lent: Cell<bool>,
+    /// Whether transfers have started since the last flush.
+    gathering: Cell<bool>,
     /// Whether the registry counts this engine as having transfers in flight.
     active: Cell<bool>,
 }
 
-/// Exclusive use of an engine's state.
+/// Exclusive use of an engine's state. Unless it is batching, its end sends what has been gathered.
 pub(crate) struct Entered<'a> {
     engine: &'a Engine,
     /// Whether more starts or a flush follow before any of the user's code runs.
@@ -89,6 +91,7 @@ impl Engine {
             life: Cell::new(Life::Open),
             entered: Cell::new(false),
             lent: Cell::new(false),
+            gathering: Cell::new(false),
             active: Cell::new(false),
         });
         if threaded && matches!(config.progress, Progress::Auto | Progress::Thread) {
@@ -115,10 +118,16 @@ impl Engine {
 
     #[inline(always)]
     #[track_caller]
-    pub(crate) fn enter(&self) -> Entered<'_> {
+    pub(crate) fn expect_free(&self) {
         if !self.is_free() {
             self.refuse();
         }
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    pub(crate) fn enter(&self) -> Entered<'_> {
+        self.expect_free();
         self.entered.set(true);
         if self.lent.replace(false) {
             self.lease.reclaim();
@@ -149,12 +158,19 @@ impl Engine {
         }
     }
 
+    /// Sends what has been gathered.
+    #[inline]
+    pub(crate) fn flush(&self) {
+        if self.gathering.get() {
+            drop(self.enter());
+        }
+    }
+
     fn poll_if_active(&self) {
         if self.active.get() {
-            let mut core = self.enter();
             match self.config.progress {
-                Progress::None => core.flush(),
-                _ => core.poll(Driver::Owner),
+                Progress::None => self.flush(),
+                _ => self.enter().poll(Driver::Owner),
             }
         }
     }
@@ -279,7 +295,7 @@ impl Drop for Entered<'_> {
         let engine = self.engine;
         // In the midst of a batch nothing has changed.
         if self.batching
-            && engine.active.get()
+            && engine.gathering.get()
             && self.life == Life::Open
             && !std::thread::panicking()
         {
@@ -298,6 +314,10 @@ impl Entered<'_> {
             this.abandon(Some(engine.failure(describe_panic(None))));
         }
         let life = this.life;
+        if life == Life::Open && !this.batching {
+            this.flush();
+        }
+        engine.gathering.set(life == Life::Open && this.batching);
         let active = life == Life::Open && (this.batching || this.in_flight());
         engine.entered.set(false);
         if engine.active.replace(active) != active {

@@ -54,7 +54,7 @@ pub fn in_flight() -> bool {
 #[inline]
 pub fn flush() {
     if in_flight() {
-        for_each_free(|engine| engine.enter().flush());
+        for_each_free(Engine::flush);
     }
 }
 

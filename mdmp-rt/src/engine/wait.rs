@@ -10,6 +10,9 @@ use crate::transport::Lull;
 
 /// Polls between two looks at the clock.
 const SPINS: u32 = 128;
+/// With this many receives left, a wait reads all that has arrived. Waits cost less once nothing is
+/// in flight.
+const MANY: usize = 16;
 /// How long a payload waits for its receive, which would save a copy, before it is absorbed.
 const ABSORB_AFTER: Duration = Duration::from_millis(1);
 /// Shorter waits take no part in the search for a deadlock, and so cost no messages.
@@ -41,6 +44,9 @@ impl Core {
         self.flush();
         if !self.is_done(op) {
             self.wait_until(op, |core| core.is_done(op));
+            if self.posted.len() > MANY {
+                self.poll(Driver::Owner);
+            }
         }
     }
 

@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 use std::panic::Location;
 
 use super::hoist::{Direction, Hoist};
-use super::request::{Matched, Pending};
+use super::request::Matched;
 use super::{Request, envelope};
 use crate::buffer::{Output, Place};
 use crate::bytes::{Byte, Span};
@@ -168,8 +168,7 @@ impl<'s> RecvCall<'s> {
         // SAFETY: the heap is the engine's own.
         let op = unsafe { self.post(output.lone.scalar::<T>(), length(output), Landing::Heap) };
         Staged {
-            pending: Pending::new(self.comm, op),
-            matched: self.matched,
+            request: self.into_request(op),
             element: PhantomData,
         }
     }
@@ -202,42 +201,33 @@ fn length<T: Element>(output: &Output<'_, T>) -> Length {
 /// A receive that lands in a pooled buffer. Dropping it waits, and discards the message.
 #[must_use = "the message reaches its place only through `wait_into`"]
 pub struct Staged<'s, T> {
-    pending: Pending,
-    matched: Matched<'s>,
+    request: Request<'s>,
     element: PhantomData<fn() -> T>,
 }
 
 impl<T: Element> Staged<'_, T> {
     /// Waits, and copies the message to `output`, which must be as long as it was at the start.
-    #[inline]
+    #[inline(always)]
     #[track_caller]
-    pub fn wait_into(mut self, output: Output<'_, T>) {
-        if self.is_null() {
-            if let Place::Resize(vec) = output.place {
-                vec.clear();
-            }
-            self.pending.wait(|_, _| ());
-            return;
+    pub fn wait_into(self, mut output: Output<'_, T>) {
+        if let (true, Place::Resize(vec)) = (self.is_null(), &mut output.place) {
+            vec.clear();
         }
-        let arrival = self.pending.wait(|arrival, bytes| {
+        self.request.wait_reading(|arrival, bytes| {
             // SAFETY: the engine has checked the message's type and values.
             unsafe { output.fill(bytes, arrival.len / unit::<T>()) };
-            arrival
         });
-        if let Some(arrival) = arrival {
-            self.matched.write(&self.pending.comm, arrival);
-        }
     }
 
     /// Whether a wait would return at once. It does not poll.
     #[inline]
     pub fn test(&self) -> bool {
-        self.pending.test()
+        self.request.test()
     }
 
     /// Whether the receive is from nobody.
     #[inline]
     pub fn is_null(&self) -> bool {
-        self.pending.is_null()
+        self.request.is_null()
     }
 }

@@ -1,67 +1,10 @@
 //! The owner's handle on an operation in flight.
 
-use std::marker::PhantomData;
+use std::mem::ManuallyDrop;
 
 use crate::bytes::Byte;
 use crate::comm::Comm;
 use crate::engine::{Arrival, OpId};
-
-/// An operation that is waited for at the latest when this is dropped.
-pub(crate) struct Pending {
-    pub(crate) comm: Comm,
-    /// `None` if there was nothing to wait for, or once it has been collected.
-    op: Option<OpId>,
-}
-
-impl Pending {
-    #[inline]
-    pub(crate) fn new(comm: Comm, op: Option<OpId>) -> Self {
-        Self { comm, op }
-    }
-
-    #[inline]
-    pub(crate) fn is_null(&self) -> bool {
-        self.op.is_none()
-    }
-
-    #[inline]
-    pub(crate) fn test(&self) -> bool {
-        self.op
-            .is_none_or(|op| self.comm.engine().enter().is_done(op))
-    }
-
-    /// Waits, and shows `read` the outcome and whatever landed in the heap. Like every wait, it
-    /// sends what has been gathered.
-    #[inline]
-    #[track_caller]
-    pub(crate) fn wait<R>(&mut self, read: impl FnOnce(Arrival, &[Byte]) -> R) -> Option<R> {
-        let mut core = self.comm.engine().enter();
-        let Some(op) = self.op.take() else {
-            core.flush();
-            return None;
-        };
-        core.wait(op);
-        Some(core.collect(op, read))
-    }
-
-    /// Whether a drop has something to wait for, and may.
-    #[inline(always)]
-    fn must_wait(&mut self) -> bool {
-        self.op = self
-            .op
-            .filter(|&op| self.comm.engine().may_wait_in_drop(&[op]));
-        self.op.is_some()
-    }
-}
-
-impl Drop for Pending {
-    #[inline(always)]
-    fn drop(&mut self) {
-        if self.must_wait() {
-            self.wait(|_, _| ());
-        }
-    }
-}
 
 /// Where a receive writes what its wildcards matched.
 #[derive(Default)]
@@ -70,21 +13,9 @@ pub(crate) struct Matched<'a> {
     pub(crate) tag: Option<&'a mut u32>,
 }
 
-impl Matched<'_> {
-    #[inline]
-    pub(crate) fn write(&mut self, comm: &Comm, arrival: Arrival) {
-        if let Some(source) = self.source.take() {
-            *source = comm.member_at(arrival.source);
-        }
-        if let Some(tag) = self.tag.take() {
-            *tag = arrival.tag;
-        }
-    }
-}
-
 /// The last step of an operation, given what landed in the heap. It runs inside the engine, so it
 /// must not communicate. Until then it keeps alive what it captures.
-pub(crate) type Finish<'a> = Box<dyn FnOnce(&[Byte]) + 'a>;
+type Finish<'a> = Box<dyn FnOnce(&[Byte]) + 'a>;
 
 /// Several operations that complete as one, and that are safe to drop unfinished.
 pub(crate) trait Compound {
@@ -92,37 +23,52 @@ pub(crate) trait Compound {
     fn wait(self: Box<Self>);
 }
 
-/// An operation that holds its buffers until it is waited for or dropped.
-#[must_use = "dropping a request waits for it"]
-pub struct Request<'a> {
-    pending: Pending,
+/// What few requests need. It is boxed to keep the others small.
+#[derive(Default)]
+struct Extras<'a> {
     matched: Matched<'a>,
     finish: Option<Finish<'a>>,
     compound: Option<Box<dyn Compound + 'a>>,
-    buffers: PhantomData<&'a mut ()>,
+}
+
+/// An operation that holds its buffers until it is waited for or dropped.
+#[must_use = "dropping a request waits for it"]
+pub struct Request<'a> {
+    comm: Comm,
+    /// `None` if there was nothing to wait for, or once it has been collected.
+    op: Option<OpId>,
+    /// Taken by every wait and drop, which leaves the compiler next to no drop to generate.
+    extras: ManuallyDrop<Option<Box<Extras<'a>>>>,
 }
 
 impl<'a> Request<'a> {
     #[inline]
     pub(crate) fn new(comm: Comm, op: Option<OpId>) -> Self {
         Self {
-            pending: Pending::new(comm, op),
-            matched: Matched::default(),
-            finish: None,
-            compound: None,
-            buffers: PhantomData,
+            comm,
+            op,
+            extras: ManuallyDrop::new(None),
         }
     }
 
-    #[inline]
+    pub(crate) fn compound(comm: Comm, compound: impl Compound + 'a) -> Self {
+        let mut request = Self::new(comm, None);
+        request.extras.get_or_insert_default().compound = Some(Box::new(compound));
+        request
+    }
+
+    #[inline(always)]
     pub(crate) fn reporting(mut self, matched: Matched<'a>) -> Self {
-        self.matched = matched;
+        if matched.source.is_some() || matched.tag.is_some() {
+            self.extras.get_or_insert_default().matched = matched;
+        }
         self
     }
 
     /// Adds a step to the wait, after any that it has.
     pub(crate) fn then(mut self, finish: impl FnOnce(&[Byte]) + 'a) -> Self {
-        self.finish = Some(match self.finish.take() {
+        let slot = &mut self.extras.get_or_insert_default().finish;
+        *slot = Some(match slot.take() {
             None => Box::new(finish),
             Some(earlier) => Box::new(move |bytes| {
                 earlier(bytes);
@@ -132,52 +78,84 @@ impl<'a> Request<'a> {
         self
     }
 
-    pub(crate) fn compound(comm: Comm, compound: impl Compound + 'a) -> Self {
-        let mut request = Self::new(comm, None);
-        request.compound = Some(Box::new(compound));
-        request
-    }
-
     /// Hands over the operation, if any, unless more than a wait is needed to complete the request.
     #[inline(always)]
     pub(crate) fn take_bare(&mut self) -> Option<Option<OpId>> {
-        let Matched { source, tag } = &self.matched;
-        let bare =
-            self.finish.is_none() && self.compound.is_none() && source.is_none() && tag.is_none();
-        bare.then(|| self.pending.op.take())
+        self.extras.is_none().then(|| self.op.take())
+    }
+
+    /// Whether there is no operation to wait for.
+    #[inline]
+    pub(super) fn is_null(&self) -> bool {
+        self.op.is_none()
     }
 
     /// Whether a wait would return at once. It does not poll.
     #[inline]
     pub fn test(&self) -> bool {
-        self.pending.test()
-            && self
-                .compound
-                .as_ref()
-                .is_none_or(|compound| compound.test())
+        let compound = self
+            .extras
+            .as_ref()
+            .and_then(|extras| extras.compound.as_ref());
+        self.op
+            .is_none_or(|op| self.comm.engine().enter().is_done(op))
+            && compound.is_none_or(|compound| compound.test())
     }
 
     /// Blocks until the operation is complete.
-    #[inline]
+    #[inline(always)]
     #[track_caller]
-    pub fn wait(mut self) {
-        self.complete();
+    pub fn wait(self) {
+        self.wait_reading(ignore);
     }
 
-    #[inline]
+    /// Waits, and shows `read` the outcome and whatever landed in the heap. Like every wait, it
+    /// sends what has been gathered.
+    #[inline(always)]
     #[track_caller]
-    fn complete(&mut self) {
-        if let Some(compound) = self.compound.take() {
-            return compound.wait();
+    pub(super) fn wait_reading(mut self, read: impl FnOnce(Arrival, &[Byte])) {
+        // Inside an operator this panics, and must do so while the request still guards its buffers.
+        self.comm.engine().expect_free();
+        match (self.op.take(), self.extras.take()) {
+            (op, Some(extras)) => extras.complete(&self.comm, op, read),
+            (Some(op), None) => complete(&self.comm, op, read),
+            (None, None) => self.comm.engine().flush(),
         }
-        let arrival = self.pending.wait(|arrival, bytes| {
-            if let Some(finish) = self.finish.take() {
-                finish(bytes);
-            }
-            arrival
-        });
-        if let Some(arrival) = arrival {
-            self.matched.write(&self.pending.comm, arrival);
+    }
+}
+
+fn ignore(_: Arrival, _: &[Byte]) {}
+
+#[inline(never)]
+fn complete(comm: &Comm, op: OpId, read: impl FnOnce(Arrival, &[Byte])) {
+    let mut core = comm.engine().enter();
+    core.wait(op);
+    core.collect(op, read);
+}
+
+impl Extras<'_> {
+    #[inline(never)]
+    fn complete(
+        mut self: Box<Self>,
+        comm: &Comm,
+        op: Option<OpId>,
+        read: impl FnOnce(Arrival, &[Byte]),
+    ) {
+        match (op, self.compound.take()) {
+            (_, Some(compound)) => compound.wait(),
+            (None, None) => comm.engine().flush(),
+            (Some(op), None) => complete(comm, op, |arrival, bytes| {
+                read(arrival, bytes);
+                if let Some(finish) = self.finish.take() {
+                    finish(bytes);
+                }
+                if let Some(source) = self.matched.source.take() {
+                    *source = comm.member_at(arrival.source);
+                }
+                if let Some(tag) = self.matched.tag.take() {
+                    *tag = arrival.tag;
+                }
+            }),
         }
     }
 }
@@ -185,11 +163,18 @@ impl<'a> Request<'a> {
 impl Drop for Request<'_> {
     #[inline(always)]
     fn drop(&mut self) {
-        let compound = self.compound.is_some()
-            && !std::thread::panicking()
-            && self.pending.comm.engine().is_open();
-        if compound || self.pending.must_wait() {
-            self.complete();
+        #[cold]
+        fn wait_in_drop(comm: &Comm, op: Option<OpId>, extras: Option<Box<Extras<'_>>>) {
+            let may_wait = match op {
+                Some(op) => comm.engine().may_wait_in_drop(&[op]),
+                None => !std::thread::panicking() && comm.engine().is_open(),
+            };
+            if may_wait {
+                extras.unwrap_or_default().complete(comm, op, ignore);
+            }
+        }
+        if self.op.is_some() || self.extras.is_some() {
+            wait_in_drop(&self.comm, self.op, self.extras.take());
         }
     }
 }

@@ -230,7 +230,13 @@ impl Reader {
         (cell.stamp.load(Ordering::Acquire) == self.next.cell.wrapping_add(1)).then(|| {
             // SAFETY: the stamp shows that the writer has finished with the cell.
             let slip = unsafe { cell.slip.get().read() };
-            (slip, self.ring.frame(self.next, slip.len as usize).0)
+            let frame = self.ring.frame(self.next, slip.len as usize).0;
+            // Records are read one after another. Asking for all their lines now overlaps the misses.
+            for line in (0..frame.len).step_by(LINE as usize) {
+                // SAFETY: as above, and the byte is inside the frame.
+                unsafe { frame.ptr.add(line).read_volatile() };
+            }
+            (slip, frame)
         })
     }
 
