@@ -149,6 +149,8 @@ impl<T: Copy> Posted<T> {
 
 /// Messages that wait for a receive.
 pub(super) struct Unmatched<T> {
+    /// The newest, not yet hashed: receives mostly come in the order of their messages.
+    recent: VecDeque<(Key, T)>,
     messages: Slab<Waiting<T>>,
     queues: Queues<usize>,
     /// Messages are queued under a shape of wildcard only once a receive has used it.
@@ -166,6 +168,7 @@ struct Waiting<T> {
 impl<T: Copy> Unmatched<T> {
     pub(super) fn new() -> Self {
         Self {
+            recent: VecDeque::new(),
             messages: Slab::new(),
             queues: Queues::default(),
             indexed: [true, false, false, false],
@@ -174,6 +177,10 @@ impl<T: Copy> Unmatched<T> {
     }
 
     pub(super) fn push(&mut self, key: Key, message: T) {
+        self.recent.push_back((key, message));
+    }
+
+    fn hash(&mut self, key: Key, message: T) {
         let slot = self.messages.vacant_key();
         let mut nodes = [0; Key::SHAPES];
         for shape in (0..Key::SHAPES).filter(|&shape| self.indexed[shape]) {
@@ -190,15 +197,40 @@ impl<T: Copy> Unmatched<T> {
 
     /// The oldest message that the pattern matches.
     pub(super) fn peek(&mut self, pattern: Key) -> Option<T> {
-        self.find(pattern).map(|slot| self.messages[slot].message)
+        match self.find(pattern) {
+            Some(slot) => Some(self.messages[slot].message),
+            None => self.skip_to(pattern),
+        }
+    }
+
+    /// Hashes recent messages until the first of them matches, and returns that one.
+    fn skip_to(&mut self, pattern: Key) -> Option<T> {
+        loop {
+            let &(key, message) = self.recent.front()?;
+            if key == pattern || key.overlaps(pattern) {
+                return Some(message);
+            }
+            self.recent.pop_front();
+            self.hash(key, message);
+        }
     }
 
     /// Removes the oldest message that the pattern matches.
     #[inline(always)]
     pub(super) fn take(&mut self, pattern: Key) -> Option<T> {
-        if self.messages.is_empty() {
+        if !self.messages.is_empty()
+            && let Some(message) = self.take_hashed(pattern)
+        {
+            return Some(message);
+        }
+        if self.recent.is_empty() {
             return None;
         }
+        self.skip_to(pattern)?;
+        self.recent.pop_front().map(|(_, message)| message)
+    }
+
+    fn take_hashed(&mut self, pattern: Key) -> Option<T> {
         let slot = self.find(pattern)?;
         let Waiting {
             key,
@@ -215,7 +247,10 @@ impl<T: Copy> Unmatched<T> {
     /// Every message, oldest first.
     pub(super) fn in_order(&self) -> Vec<T> {
         let slots = self.slots_in_order().into_iter();
-        slots.map(|slot| self.messages[slot].message).collect()
+        let hashed = slots.map(|slot| self.messages[slot].message);
+        hashed
+            .chain(self.recent.iter().map(|&(_, message)| message))
+            .collect()
     }
 
     fn slots_in_order(&self) -> Vec<usize> {

@@ -45,7 +45,12 @@ impl Core {
         if !self.is_done(op) {
             self.wait_until(op, |core| core.is_done(op));
             if self.posted.len() > MANY {
-                self.poll(Driver::Owner);
+                // Reading further would only take messages whose receives are still to come.
+                for _ in 0..self.posted.len() {
+                    if self.posted.is_empty() || !self.step(Driver::Owner) {
+                        break;
+                    }
+                }
             }
         }
     }
