@@ -24,10 +24,10 @@ pub fn update(y: &mut [f64], alpha: f64, x: &[f64], beta: f64) {
 /// `q = a * p`. The attribute finishes the exchange after the interior, and polls meanwhile.
 #[mdmp::distributed]
 fn apply(a: &Matrix, ghosts: &Ghosts<f64>, p: &mut [f64], q: &mut [f64]) {
-    let (owned, copies) = p.split_at_mut(a.rows());
-    exchange!(ghosts, &*owned, &mut *copies);
+    let n = a.rows();
+    exchange!(ghosts, &mut *p);
     for rows in a.interior.chunks(ROWS_AT_A_TIME) {
-        a.multiply(rows, owned, q);
+        a.multiply(rows, &p[..n], q);
     }
     a.multiply(&a.rim, p, q);
 }

@@ -136,10 +136,10 @@ impl<S, I> Iterator for Arrivals<S, I> {
 #[cold]
 fn poison<T: Element>(output: Output<'_, T>) {
     if !T::CHECKED {
-        let count = output.count();
-        let ones = vec![crate::bytes::Byte::new(0xff); count * size_of::<T>()];
-        // SAFETY: every bit pattern is a value of an element that is not `CHECKED`.
-        unsafe { output.fill(&ones, count) };
+        output.with_items(|values: &mut [T]| {
+            // SAFETY: every bit pattern is a value of an element that is not `CHECKED`.
+            unsafe { values.as_mut_ptr().write_bytes(0xff, values.len()) };
+        });
     }
 }
 
