@@ -1,5 +1,6 @@
 //! Untyped memory, as the engine and the transports see it.
 
+use std::ffi::c_void;
 use std::mem::MaybeUninit;
 
 /// A byte of a message. The padding of an element is never initialised.
@@ -34,6 +35,26 @@ pub(crate) unsafe fn copy(from: *const Byte, to: *mut Byte, len: usize) {
             _ => std::ptr::copy_nonoverlapping(from, to, len),
         }
     }
+}
+
+/// Copies bytes that another thread or process may be reading or writing.
+///
+/// A racing `ptr::copy` is undefined, because the compiler assumes that there is no race, and Rust
+/// has no atomic one. So this calls the C library's where the compiler cannot see what it calls. It
+/// must then allow for a callee that moves each byte with a relaxed atomic and writes only
+/// initialised ones, which is what the machine code amounts to.
+///
+/// # Safety
+/// Both ranges are allocated, and Rust code that races with the copy uses it too, or atomics.
+#[inline(always)]
+pub(crate) unsafe fn copy_racing(from: *const Byte, to: *mut Byte, len: usize) {
+    type Move = unsafe extern "C" fn(*mut c_void, *const c_void, usize) -> *mut c_void;
+    unsafe extern "C" {
+        fn memmove(to: *mut c_void, from: *const c_void, len: usize) -> *mut c_void;
+    }
+    static HIDDEN: Move = memmove;
+    // SAFETY: the caller's promise.
+    unsafe { (&raw const HIDDEN).read_volatile()(to.cast(), from.cast(), len) };
 }
 
 /// Memory whose lifetime the holder's contract guarantees, rather than a borrow.

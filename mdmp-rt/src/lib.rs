@@ -19,6 +19,7 @@ mod collective;
 mod comm;
 mod transfer;
 
+pub mod heap;
 mod launch;
 mod plan;
 mod region;
@@ -52,6 +53,7 @@ pub mod __private {
     pub use crate::comm::{Comm, Origin, Peer, TagFilter, handle};
     pub use crate::element::{Element, fingerprint};
     pub use crate::engine::{flush, in_flight, progress};
+    pub use crate::heap::{GetCall, PutCall, get, put};
     pub use crate::launch::checks_enabled;
     pub use crate::plan::{ExchangeCall, StagedExchange};
     pub use crate::transfer::{Hoist, RecvCall, Request, SendCall, Staged, recv, send};

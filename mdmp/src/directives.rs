@@ -200,3 +200,40 @@ macro_rules! exchange {
     (@moved) => {};
     ($($argument:tt)*) => { $crate::__private::directive!($crate exchange $($argument)*) };
 }
+
+/// Writes a buffer into a [`Heap`](crate::heap::Heap): `put!(heap, &buf, to = handle)`.
+///
+/// `to` is a [`Handle`](crate::heap::Handle) of the buffer's length, or one with a
+/// [step](crate::heap::Handle::step_by). The buffer is free again on return, but other ranks are sure
+/// to see the data only after [`quiet`](crate::heap::Heap::quiet) or
+/// [`barrier`](crate::heap::Heap::barrier).
+///
+/// ```
+/// use mdmp::prelude::*;
+///
+/// mdmp::run_threads(3, |comm| {
+///     let heap = mdmp::heap::Heap::new(comm, 4096).unwrap();
+///     let names = heap.alloc::<usize>(3).unwrap();
+///     put!(heap, &comm.rank(), to = names.on(0).at(comm.rank()));
+///     heap.barrier();
+///     let mut all = [9; 3];
+///     get!(heap, &mut all, from = names.on(0));
+///     assert_eq!(all, [0, 1, 2]);
+/// });
+/// ```
+#[macro_export]
+macro_rules! put {
+    (@moved) => {};
+    ($($argument:tt)*) => { $crate::__private::directive!($crate put $($argument)*) };
+}
+
+/// Reads from a [`Heap`](crate::heap::Heap) into a buffer: `get!(heap, &mut buf, from = handle)`.
+///
+/// `from` is a [`Handle`](crate::heap::Handle) of the buffer's length, or one with a
+/// [step](crate::heap::Handle::step_by). It sees this rank's own earlier puts. If another rank writes
+/// the elements meanwhile, it gives some mixture of old and new bytes. [`put!`] has an example.
+#[macro_export]
+macro_rules! get {
+    (@moved) => {};
+    ($($argument:tt)*) => { $crate::__private::directive!($crate get $($argument)*) };
+}

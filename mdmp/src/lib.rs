@@ -12,6 +12,15 @@ pub use mdmp_rt::{
     run_threads, try_run,
 };
 
+/// Symmetric memory: a heap that ranks read and write without its host's help, through handles.
+///
+/// Start at [`Heap`](heap::Heap). [`put!`] and [`get!`] move the data.
+pub mod heap {
+    pub use mdmp_rt::heap::{
+        Exclusive, Handle, Heap, Local, Signal, Strided, Symmetric, Until, Word,
+    };
+}
+
 /// What a program needs: `use mdmp::prelude::*`.
 pub mod prelude {
     pub use mdmp_rt::__private::any_order;
@@ -19,8 +28,8 @@ pub mod prelude {
     pub use mdmp_rt::{Any, Comm};
 
     pub use crate::{
-        allgather, allreduce, alltoall, barrier, bcast, exchange, exscan, gather, recv, reduce,
-        reduce_scatter, scan, scatter, send, wait,
+        allgather, allreduce, alltoall, barrier, bcast, exchange, exscan, gather, get, put, recv,
+        reduce, reduce_scatter, scan, scatter, send, wait,
     };
 }
 

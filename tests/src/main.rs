@@ -7,6 +7,7 @@ mod collectives;
 mod communicators;
 mod grid;
 mod harness;
+mod heap;
 #[cfg(feature = "mpi")]
 mod interop;
 mod mistakes;
@@ -22,6 +23,7 @@ fn main() {
         collectives::cases(),
         communicators::cases(),
         grid::cases(),
+        heap::cases(),
         #[cfg(feature = "mpi")]
         interop::cases(),
         mistakes::cases(),

@@ -208,6 +208,9 @@ impl<'a> Parts<'a> {
         let start = match (form, self.transfer.family()) {
             (Form::Copied, _) => quote_spanned!(span=> __call.start_copied(#buffer);),
             (_, Family::Exchange) => self.staged_exchange(&buffer, &at),
+            _ if self.transfer.directive.form.is_one_sided() => {
+                quote_spanned!(span=> #name.stage_get(__call, __cells, #buffer, #at);)
+            }
             _ => quote_spanned!(span=> #name.stage(__call, __cells, #buffer, #at);),
         };
         let joined = (0..self.forks().len()).map(|index| self.fields_name(index));
@@ -226,6 +229,7 @@ impl<'a> Parts<'a> {
         });
         quote_spanned! {span=>
             let __staged = __call.stage_in_place(#buffer);
+            __staged.note_moved();
             #ghosts
             #name.push(__cells, __staged, #at);
         }
@@ -252,6 +256,9 @@ impl<'a> Parts<'a> {
             ),
         };
         let mut request = quote_spanned!(span=> unsafe { __call.#start(#arguments) });
+        if self.transfer.family() != Family::Send && !self.transfer.directive.form.is_one_sided() {
+            request = quote_spanned!(span=> __mdmp::moved(#request));
+        }
         for index in 0..self.forks().len() {
             let fields = self.fields_name(index);
             request = quote_spanned!(span=> #fields.keep(#request));

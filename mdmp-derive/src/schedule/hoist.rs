@@ -25,6 +25,11 @@ pub(super) struct Perch {
     behind: Vec<TransferId>,
 }
 
+fn is_message(transfer: &Transfer) -> bool {
+    matches!(transfer.family(), Family::Send | Family::Recv)
+        && !transfer.directive.form.is_one_sided()
+}
+
 impl<'a> Pass<'a> {
     /// Every perch in a block, by statement and then by transfer.
     pub fn hoists_in(&mut self, block: &Block) -> Vec<Perch> {
@@ -42,14 +47,13 @@ impl<'a> Pass<'a> {
                 &self.facts.transfers[id],
                 &self.schedule.placements[id].choice,
             );
-            let is_point_to_point = matches!(transfer.family(), Family::Send | Family::Recv);
             let is_free =
                 choice.may_hoist && choice.outlasts.is_none() && choice.form != Form::InPlace;
             let earlier = index.saturating_sub(REACH)..index;
             let has_work = block.stmts[earlier.clone()]
                 .iter()
                 .any(|it| self.work_in(it).is_some());
-            if is_point_to_point && is_free && !transfer.is_token && has_work {
+            if is_message(transfer) && is_free && !transfer.is_token && has_work {
                 self.schedule.placements[id].ceiling =
                     self.climb(id, block, earlier, &mut perches).err();
             }
@@ -130,7 +134,7 @@ impl<'a> Pass<'a> {
         };
         // A collective or a token may be what keeps two rounds of messages apart.
         let other = &facts.transfers[id];
-        if other.is_token || !matches!(other.family(), Family::Send | Family::Recv) {
+        if other.is_token || !is_message(other) {
             return Err(stop);
         }
         let tag = |it: &Transfer| it.directive.key(Key::Tag).map_or(Some(0), integer);

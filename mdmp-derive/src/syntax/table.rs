@@ -81,6 +81,12 @@ pub struct Form {
 }
 
 impl Form {
+    /// Whether it is a put or a get. Those move like a send and a receive, but match no message and
+    /// never start early.
+    pub fn is_one_sided(&self) -> bool {
+        matches!(self.name, "put" | "get")
+    }
+
     pub fn named(name: &str) -> Option<&'static Self> {
         FORMS.iter().find(|form| form.name == name)
     }
@@ -102,6 +108,8 @@ macro_rules! forms {
 forms! {
     send: Send, [1], [To, Tag], false, "comm, &buf, to = peer";
     recv: Recv, [1], [From, Tag, Source, GotTag], true, "comm, &mut buf, from = peer";
+    put: Send, [1], [To], false, "heap, &buf, to = handle";
+    get: Recv, [1], [From], false, "heap, &mut buf, from = handle";
     bcast: Collective, [1], [Root], true, "comm, &mut buf, root = 0";
     reduce: Collective, [1, 2], [Op, Root], false, "comm, &part, &mut total, op = Sum, root = 0";
     allreduce: Collective, [1, 2], [Op], false, "comm, &part, &mut total, op = Sum";

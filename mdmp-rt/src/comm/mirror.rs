@@ -94,6 +94,11 @@ impl Comm {
         self.0.mirror.as_ref()?.native.as_ref()
     }
 
+    /// `None` where ranks are threads.
+    pub(crate) fn communicator(&self) -> Option<&Communicator> {
+        Some(&self.0.mirror.as_ref()?.communicator)
+    }
+
     /// An rsmpi communicator of the same ranks in the same order, or `None` where ranks are threads.
     ///
     /// For the `Comm` of [`run`](crate::run), and one made from the world, it is the world itself.

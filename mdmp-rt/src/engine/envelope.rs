@@ -26,6 +26,8 @@ pub(crate) enum Channel {
 
 impl Context {
     const CHANNELS: u32 = 4;
+    /// Accesses to heaps, which the engine itself receives. No communicator's number is so high.
+    pub(super) const REMOTE: Self = Self(u32::MAX);
     pub(crate) const MOST_COMMUNICATORS: u32 = u32::MAX / Self::CHANNELS;
 
     #[inline]

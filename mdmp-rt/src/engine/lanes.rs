@@ -26,6 +26,9 @@ impl Lanes {
     const CLASS_BITS: u32 = 5;
     /// Tags just below `u32::MAX` are as popular as small ones.
     const TAG_SHIFT: u32 = 16;
+    /// The data of large puts and gets. No direct lane has their class, which is longer than a chunk.
+    pub(super) const PUTS: Lane = (1 << Self::CLASS_BITS) - 1;
+    pub(super) const GETS: Lane = 1 << Self::CLASS_BITS | Self::PUTS;
 
     pub(super) fn new(bits: u32) -> Self {
         let stream_bits = bits - 1 - Self::CLASS_BITS;
@@ -64,7 +67,7 @@ mod tests {
     #[test]
     fn no_two_streams_share_a_lane_within_the_fewest_tags_that_mpi_promises() {
         let lanes = Lanes::new(15);
-        let mut seen = HashSet::new();
+        let mut seen = HashSet::from([Lanes::PUTS, Lanes::GETS]);
         for context in 0..10 {
             for tag in (0..300).chain(u32::MAX - 300..=u32::MAX) {
                 for lane in
@@ -74,7 +77,7 @@ mod tests {
                 }
             }
         }
-        assert_eq!(seen.len(), 20 << 9);
+        assert_eq!(seen.len(), 2 + (20 << 9));
         for serial in 0..1 << 14 {
             let lane = lanes.serial(serial);
             assert!(lane <= 32767 && seen.insert(lane));

@@ -8,11 +8,13 @@ mod lanes;
 mod lease;
 mod matching;
 mod operation;
+mod order;
 mod outbox;
 mod pump;
 mod quiescence;
 mod receive;
 mod registry;
+mod remote;
 mod report;
 mod schedule;
 mod send;
@@ -36,8 +38,10 @@ pub(crate) use envelope::{Channel, Context, Envelope, Key, Label};
 use helper::Helper;
 use lease::Lease;
 pub(crate) use operation::{Arrival, Landing, Length, OpId};
+pub(crate) use order::Debts;
 pub(crate) use pump::{Pump, Turn, lock_pump};
 pub use registry::{flush, in_flight, progress};
+pub(crate) use remote::{HeapId, NOT_ALLOCATED, Place, Target};
 pub(crate) use schedule::{Address, Area, Part, Schedule, Step};
 pub(crate) use state::Core;
 use state::{Driver, Life};
@@ -143,6 +147,14 @@ impl Engine {
     #[inline(always)]
     #[track_caller]
     pub(crate) fn enter_batch(&self) -> Entered<'_> {
+        Debts::GETS.settle();
+        self.enter_batch_at_once()
+    }
+
+    /// The same, for a start that need not follow the gets in flight.
+    #[inline(always)]
+    #[track_caller]
+    pub(crate) fn enter_batch_at_once(&self) -> Entered<'_> {
         let mut entered = self.enter();
         entered.batching = true;
         entered

@@ -17,6 +17,8 @@ pub(super) struct Op {
     pub(super) done: bool,
     /// Whether its owner has left it to be forgotten when done.
     pub(super) detached: bool,
+    /// Whether a use of a heap must wait for it.
+    pub(super) is_moved: bool,
     /// The collective that this is a step of, which collects it.
     pub(super) parent: Option<TaskId>,
     pub(super) arrival: Arrival,
@@ -153,6 +155,7 @@ impl Op {
             role,
             done: false,
             detached: false,
+            is_moved: false,
             parent,
             arrival: Arrival::default(),
             heap: Bytes::new(),

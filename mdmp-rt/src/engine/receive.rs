@@ -1,7 +1,7 @@
 //! The receiving side of the protocol.
 
 use super::early::Early;
-use super::envelope::{Envelope, Key};
+use super::envelope::{Context, Envelope, Key};
 use super::inbox::Notice;
 use super::operation::{Arrival, Landing, Length, Op, OpId, Role};
 use super::state::{Core, Flight};
@@ -58,6 +58,9 @@ impl Core {
             header,
             len: content.len(),
         };
+        if key.context == Context::REMOTE {
+            return self.serve(&notice, content);
+        }
         let Some(op) = self.posted.take(key) else {
             return self.keep(notice, content);
         };
@@ -138,7 +141,7 @@ impl Core {
 
     /// Completes an accepted receive with these bytes.
     #[inline(always)]
-    fn deliver(&mut self, id: OpId, bytes: &[Byte]) {
+    pub(super) fn deliver(&mut self, id: OpId, bytes: &[Byte]) {
         if !self.place(id, bytes) {
             self.ops[id.0].heap = self.pool.copy_of(bytes);
         }

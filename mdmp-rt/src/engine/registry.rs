@@ -36,7 +36,7 @@ pub(super) fn count_active(active: bool) {
 
 /// Calls `each` on the engines that are not in use further up the stack.
 #[inline]
-fn for_each_free(mut each: impl FnMut(&Engine)) {
+pub(super) fn for_each_free(mut each: impl FnMut(&Engine)) {
     // No borrow is held meanwhile: an operator may run, and start or end an engine.
     let nth = |n: usize| ENGINES.with(|engines| engines.borrow().get(n).cloned());
     for engine in (0..).map_while(nth).filter(|engine| engine.is_free()) {

@@ -79,7 +79,7 @@ fn amount(envelope: &Envelope, length: Length) -> String {
 
 impl Core {
     /// "64 × f64", and the place that sent it.
-    fn describe_message(&self, notice: &Notice) -> (String, &str) {
+    pub(super) fn describe_message(&self, notice: &Notice) -> (String, &str) {
         match self.inbox.site(notice) {
             Some(site) => (
                 format!("{} × {}", site.count(notice.len), site.scalar_name),

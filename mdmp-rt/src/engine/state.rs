@@ -15,6 +15,7 @@ use super::operation::{Arrival, OpId};
 use super::outbox::Outbox;
 use super::pump::Pumps;
 use super::quiescence::Quiescence;
+use super::remote::{Errand, Remote};
 use super::send::Departure;
 use super::table::Table;
 use super::task::{Task, TaskId};
@@ -45,6 +46,9 @@ pub(crate) struct Core {
     pub(super) ready: VecDeque<TaskId>,
     pub(super) pumps: Pumps,
     pub(super) quiescence: Quiescence,
+    pub(super) remote: Remote,
+    /// Holds every unfinished operation that `is_moved`.
+    pub(super) moved: Vec<OpId>,
 }
 
 // SAFETY: the raw pointers inside name buffers of elements, which are `Send + Sync`, and operators,
@@ -74,6 +78,7 @@ pub(super) enum Flight {
     Receive(OpId),
     /// A payload with no receive yet, on its way into the heap.
     Absorbed(MessageId, Bytes),
+    Remote(Errand),
 }
 
 impl Core {
@@ -103,6 +108,8 @@ impl Core {
             ready: VecDeque::new(),
             pumps: Pumps::default(),
             quiescence: Quiescence::default(),
+            remote: Remote::default(),
+            moved: Vec::new(),
         }
     }
 
@@ -114,6 +121,7 @@ impl Core {
             && self.tasks.is_empty()
             && self.pumps.is_empty()
             && self.outbox.is_empty())
+            || self.remote.is_serving()
             || self.transport.has_backlog()
     }
 
@@ -223,6 +231,7 @@ impl Core {
             Flight::Copied(bytes) => self.pool.give(bytes),
             Flight::Receive(op) => self.payload_received(op),
             Flight::Absorbed(message, bytes) => self.payload_absorbed(message, bytes),
+            Flight::Remote(errand) => self.errand_landed(errand),
         }
     }
 

@@ -35,6 +35,10 @@ impl Table {
         self.vacant.push(index);
     }
 
+    pub(super) fn get(&self, index: usize) -> Option<&Op> {
+        self.slots.get(index)
+    }
+
     /// The operations that are not done.
     pub(super) fn unfinished(&self) -> impl Iterator<Item = &Op> {
         self.slots.iter().filter(|op| !op.done)

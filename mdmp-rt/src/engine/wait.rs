@@ -101,6 +101,7 @@ impl Core {
             self.linger(vigil, moved, Passive::Finished);
         } else if !self.transport.has_backlog() {
             self.life = Life::Closed;
+            self.close_heaps();
             self.transport.close();
         }
         self.life == Life::Closed
@@ -137,6 +138,7 @@ impl Core {
         if !(moved || absorb || self.quiescence.all_finished) {
             let settled =
                 !(self.inbox.has_announced() || others_in_flight) && self.ready.is_empty();
+            let quiet = self.remote.felt(quiet);
             self.transport.idle(Lull { quiet, settled });
         }
     }

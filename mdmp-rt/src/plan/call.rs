@@ -206,6 +206,12 @@ impl<T: Element> StagedExchange<T> {
             .is_done(&self.flight.route.line.comm.engine().enter())
     }
 
+    /// Says that the attribute has moved its wait, which a use of a heap must then not overtake.
+    #[inline]
+    pub fn note_moved(&self) {
+        self.flight.note_moved();
+    }
+
     /// The smallest range of elements that holds all that the wait will write.
     pub fn span(&self) -> Range<usize> {
         self.span.clone()
@@ -227,6 +233,10 @@ impl<T: Element> StagedExchange<T> {
 impl<T: Element, B: MadeOf<T>> Compound for (StagedExchange<T>, Output<'_, B>) {
     fn test(&self) -> bool {
         self.0.test()
+    }
+
+    fn note_moved(&self) {
+        self.0.note_moved();
     }
 
     fn wait(self: Box<Self>) {

@@ -167,6 +167,12 @@ impl<T: Element> Flight<T> {
         }
     }
 
+    #[inline]
+    pub(super) fn note_moved(&self) {
+        let engine = self.route.line.comm.engine();
+        self.ops.iter().for_each(|&op| engine.note_moved(Some(op)));
+    }
+
     /// Whether a finish would return at once.
     pub(crate) fn is_done(&self, core: &Core) -> bool {
         self.ops.iter().all(|&op| core.is_done(op))

@@ -148,7 +148,7 @@ impl<'s> RecvCall<'s> {
             // SAFETY: the caller's promise.
             Some(unsafe {
                 comm.engine()
-                    .enter_batch()
+                    .enter_batch_at_once()
                     .receive(&envelope, landing(place))
             })
         }
@@ -206,6 +206,20 @@ pub struct Staged<'s, T> {
 }
 
 impl<T: Element> Staged<'_, T> {
+    /// `op` lands valid values of `T` in the heap.
+    #[inline]
+    pub(crate) fn new(comm: Comm, op: Option<OpId>) -> Self {
+        Self {
+            request: Request::new(comm, op),
+            element: PhantomData,
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn note_moved(&self) {
+        self.request.note_moved();
+    }
+
     /// Waits, and copies the message to `output`, which must be as long as it was at the start.
     #[inline(always)]
     #[track_caller]

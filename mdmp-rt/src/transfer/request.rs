@@ -20,6 +20,7 @@ type Finish<'a> = Box<dyn FnOnce(&[Byte]) + 'a>;
 /// Several operations that complete as one, and that are safe to drop unfinished.
 pub(crate) trait Compound {
     fn test(&self) -> bool;
+    fn note_moved(&self);
     fn wait(self: Box<Self>);
 }
 
@@ -100,6 +101,15 @@ impl<'a> Request<'a> {
         self.op
             .is_none_or(|op| self.comm.engine().enter().is_done(op))
             && compound.is_none_or(|compound| compound.test())
+    }
+
+    /// Says that the attribute has moved its wait, which a use of a heap must then not overtake.
+    #[inline(always)]
+    pub(crate) fn note_moved(&self) {
+        match self.extras.as_ref().and_then(|it| it.compound.as_ref()) {
+            Some(compound) => compound.note_moved(),
+            None => self.comm.engine().note_moved(self.op),
+        }
     }
 
     /// Blocks until the operation is complete.

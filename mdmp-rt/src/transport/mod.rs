@@ -1,5 +1,6 @@
 //! Transports move bytes between ranks. They know nothing of tags, types or matching.
 
+pub(crate) mod arena;
 #[cfg(feature = "mpi")]
 pub(crate) mod mpi;
 pub(crate) mod segment;
@@ -77,6 +78,12 @@ pub(crate) trait Transport: Send {
     /// `room` stays alive and otherwise unused until a poll reports it or the transport stops.
     /// Unless the transport truncates safely, no chunk of the payload is longer than the room's.
     unsafe fn receive_payload(&mut self, peer: Rank, lane: Lane, room: Span) -> Ticket;
+
+    /// Takes over an access through a window, which is then watched like a payload.
+    #[cfg(feature = "mpi")]
+    fn adopt(&mut self, _: mpi::Access) -> Ticket {
+        unreachable!("only MPI makes windows")
+    }
 
     /// Has polls report the payload. It moves whether watched or not, so a receive is watched only
     /// once its header has shown that the lengths agree: a mismatch is the engine's to report.

@@ -26,10 +26,17 @@ unsafe impl Send for Segment {}
 /// Lets peers open a segment, for as long as it is kept.
 pub(crate) struct Offer {
     pub(crate) key: Key,
-    _file: std::fs::File,
+    #[cfg_attr(not(all(target_os = "linux", not(miri))), allow(dead_code))]
+    file: std::fs::File,
 }
 
 impl Segment {
+    /// A new segment of `len` bytes, if the system can provide one.
+    #[cfg_attr(not(feature = "mpi"), allow(dead_code))]
+    pub(crate) fn create(len: usize) -> Option<(Self, Offer)> {
+        Self::create_sparse(len).filter(|(_, offer)| offer.reserve(0..len).is_ok())
+    }
+
     pub(crate) fn span(&self) -> Span {
         Span {
             ptr: self.start.as_ptr(),
@@ -43,6 +50,8 @@ mod linux {
     use std::ffi::CString;
     use std::fs::File;
     use std::hash::{BuildHasher, RandomState};
+    use std::io;
+    use std::ops::Range;
     use std::os::fd::{AsRawFd, FromRawFd};
     use std::ptr::{NonNull, null_mut};
 
@@ -52,9 +61,38 @@ mod linux {
         format!("mdmp-{:016x}{:016x}", random[0], random[1])
     }
 
+    /// Going beyond `ulimit -f` is answered with a signal.
+    fn longest_file() -> u128 {
+        let mut limit = libc::rlimit {
+            rlim_cur: 0,
+            rlim_max: 0,
+        };
+        // SAFETY: the call only writes the limit.
+        unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &raw mut limit) };
+        limit.rlim_cur.into()
+    }
+
+    impl Offer {
+        /// With its pages reserved now, a shortage is a refusal here and not SIGBUS later.
+        pub(crate) fn reserve(&self, range: Range<usize>) -> io::Result<()> {
+            let (start, len) = (range.start as libc::off_t, range.len() as libc::off_t);
+            // SAFETY: the call touches no memory of this process.
+            while unsafe { libc::fallocate(self.file.as_raw_fd(), 0, start, len) } != 0 {
+                let error = io::Error::last_os_error();
+                if error.kind() != io::ErrorKind::Interrupted {
+                    return Err(error);
+                }
+            }
+            Ok(())
+        }
+    }
+
     impl Segment {
-        /// A new segment of `len` bytes, if the system can provide one.
-        pub(crate) fn create(len: usize) -> Option<(Self, Offer)> {
+        /// A new segment whose pages take no memory until they are reserved or touched.
+        pub(crate) fn create_sparse(len: usize) -> Option<(Self, Offer)> {
+            if len as u128 > longest_file() {
+                return None;
+            }
             let random = [0, 1].map(|seed| RandomState::new().hash_one(seed));
             let name = CString::new(name(random)).ok()?;
             // SAFETY: the name is a C string.
@@ -62,15 +100,11 @@ mod linux {
             let number = u64::try_from(descriptor).ok()?;
             // SAFETY: the descriptor is new, and nothing else owns it.
             let file = unsafe { File::from_raw_fd(descriptor) };
-            // With its pages reserved now, a shortage is a refusal here and not SIGBUS later.
-            // SAFETY: the call touches no memory of this process.
-            if unsafe { libc::fallocate(descriptor, 0, 0, len.try_into().ok()?) } != 0 {
-                return None;
-            }
+            file.set_len(len as u64).ok()?;
             let segment = Self::map(&file, len)?;
             let process = std::process::id().into();
             let key = [process, number, len as u64, random[0], random[1]];
-            Some((segment, Offer { key, _file: file }))
+            Some((segment, Offer { key, file }))
         }
 
         /// A peer's segment, if this process can reach it.
@@ -144,11 +178,18 @@ mod linux {
 
 #[cfg(not(all(target_os = "linux", not(miri))))]
 impl Segment {
-    pub(crate) fn create(_: usize) -> Option<(Self, Offer)> {
+    pub(crate) fn create_sparse(_: usize) -> Option<(Self, Offer)> {
         None
     }
 
     pub(crate) fn open(_: Key) -> Option<Self> {
         None
+    }
+}
+
+#[cfg(not(all(target_os = "linux", not(miri))))]
+impl Offer {
+    pub(crate) fn reserve(&self, _: std::ops::Range<usize>) -> std::io::Result<()> {
+        Err(std::io::ErrorKind::Unsupported.into())
     }
 }

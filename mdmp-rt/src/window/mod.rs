@@ -18,7 +18,7 @@ pub use cells::Cells;
 pub use extent::Extent;
 pub use items::Deferring;
 pub use pace::Ticker;
-pub use pending::{Arrivals, Requests, leaves};
+pub use pending::{Arrivals, Requests, leaves, moved};
 pub use probe::{Probe, TypeOf, never};
 pub use strips::Strips;
 

@@ -5,10 +5,18 @@ use std::ops::ControlFlow;
 use std::task::Poll;
 
 use super::Cells;
-use crate::buffer::Output;
+use crate::buffer::{MadeOf, Output};
 use crate::element::Element;
+use crate::heap::GetCall;
 use crate::launch::checks_enabled;
 use crate::transfer::{RecvCall, Request, Staged};
+
+/// Notes a borrowed transfer that brings news, which a use of a heap must not overtake.
+#[inline(always)]
+pub fn moved(request: Request<'_>) -> Request<'_> {
+    request.note_moved();
+    request
+}
 
 /// The borrowed transfers of one directive. One alone allocates nothing.
 ///
@@ -107,6 +115,7 @@ impl<T: Element, I> Arrivals<Staged<'static, T>, I> {
     #[track_caller]
     pub fn stage(&mut self, call: RecvCall<'static>, cells: Cells, output: Output<'_, T>, at: I) {
         let staged = call.stage(&output);
+        staged.note_moved();
         let is_resized = output.message_len().is_none();
         if staged.is_null() && !is_resized {
             return;
@@ -115,6 +124,27 @@ impl<T: Element, I> Arrivals<Staged<'static, T>, I> {
             poison(output);
         }
         self.push(cells, staged, at);
+    }
+
+    /// Starts a get for `output`. One from a near rank needs no wait, unless an earlier get would
+    /// land on top of it.
+    #[inline]
+    pub fn stage_get<E: Element>(
+        &mut self,
+        call: GetCall<E>,
+        cells: Cells,
+        mut output: Output<'_, T>,
+        at: I,
+    ) where
+        T: MadeOf<E>,
+    {
+        let may_write = self.first.is_none() || !self.meet(std::slice::from_ref(&cells));
+        if let Some(staged) = call.stage(output.reborrow(), may_write) {
+            if checks_enabled() {
+                poison(output);
+            }
+            self.push(cells, staged, at);
+        }
     }
 }
 

@@ -6,8 +6,10 @@ mod node;
 mod ring;
 mod session;
 mod traffic;
+mod window;
 
 pub(crate) use collective::{Arithmetic, Blocks, Collective, Handle, Number, Operation};
 pub(crate) use communicator::Communicator;
 pub(crate) use session::{Session, abort, is_main_thread, is_running, library_name, on_finalize};
 pub(crate) use traffic::Mpi;
+pub(crate) use window::{Access, Window};

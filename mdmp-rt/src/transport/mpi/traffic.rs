@@ -340,6 +340,10 @@ impl Transport for Mpi {
         })
     }
 
+    fn adopt(&mut self, access: super::Access) -> Ticket {
+        self.post(Span::reading(&[]), |_| access.0)
+    }
+
     fn watch(&mut self, ticket: Ticket, token: Token) {
         let payload = &mut self.posted[ticket.0];
         payload.token = Some(token);

@@ -7,7 +7,7 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::fabric::lock;
-use crate::bytes::Span;
+use crate::bytes::{Span, copy_racing};
 use crate::transport::Ticket;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -52,7 +52,7 @@ impl Handover {
         let ((data, sender), (room, receiver)) = (spans.data?, spans.room?);
         // A room posted early may be too long or, in a program about to be stopped, too short.
         // SAFETY: both sides are offered and neither is withdrawn while the lock is held.
-        unsafe { std::ptr::copy_nonoverlapping(data.ptr, room.ptr, data.len.min(room.len)) };
+        unsafe { copy_racing(data.ptr, room.ptr, data.len.min(room.len)) };
         *spans = Spans::default();
         self.done.store(true, Ordering::Release);
         Some(match side {

@@ -1,0 +1,375 @@
+//! Allocating and freeing.
+
+use std::any::type_name;
+use std::fmt;
+use std::ops::Range;
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+
+use super::handle::{COLLECTIVE, Handle, Raw, TEAM, UNEVEN};
+use super::space::Space;
+use super::sync::Meeting;
+use super::{Heap, Team};
+use crate::collective::allgather_one;
+use crate::element::Element;
+use crate::engine::Label;
+use crate::error::{Error, Result};
+use crate::transport::arena::{NO_STAMP, PAGE, Stamp};
+
+/// Memory for a rank's own allocations is reserved this much at a time.
+const STRIDE: usize = 256 << 10;
+
+/// An array that every rank of a heap has at the same offset, from [`Heap::alloc`].
+///
+/// Dropping it frees nothing: the array lasts until [`Heap::free`], or as long as the heap.
+pub struct Symmetric<T> {
+    /// Hosted by the team, and as long as the longest part.
+    whole: Handle<T>,
+    lengths: Lengths,
+    rank: usize,
+}
+
+/// An array on one rank, from [`Heap::alloc_local`].
+///
+/// Dropping it frees nothing, so its handle can live on in a linked structure. The array lasts until
+/// [`Heap::free_local`], or as long as the heap.
+pub struct Local<T>(Handle<T>);
+
+/// The length of each rank's part.
+#[derive(Clone)]
+enum Lengths {
+    Even { len: usize, ranks: usize },
+    Uneven(Rc<[usize]>),
+}
+
+/// What a rank knows about allocations: all the collective ones, and its own.
+pub(super) struct Ledger {
+    space: Space,
+    /// The offset, element size and lengths of each collective array.
+    arrays: FxHashMap<Stamp, (usize, usize, Lengths)>,
+    /// The end and stamp of each of this rank's blocks, by offset.
+    blocks: FxHashMap<usize, (usize, Stamp)>,
+    /// How many there have been of each.
+    arrays_made: Stamp,
+    blocks_made: Stamp,
+    /// The heap has its memory from here up.
+    reserved: usize,
+}
+
+impl Lengths {
+    #[inline]
+    fn of(&self, rank: usize) -> Option<usize> {
+        match *self {
+            Self::Even { len, ranks } => (rank < ranks).then_some(len),
+            Self::Uneven(ref lengths) => lengths.get(rank).copied(),
+        }
+    }
+}
+
+impl<T> Symmetric<T> {
+    /// That rank's part.
+    ///
+    /// # Panics
+    ///
+    /// If the heap has no such rank.
+    #[inline]
+    #[must_use]
+    #[track_caller]
+    pub fn on(&self, rank: usize) -> Handle<T> {
+        let Some(len) = self.lengths.of(rank) else {
+            panic!("mdmp: this array's heap has no rank {rank}.");
+        };
+        Handle::new(Raw {
+            len,
+            host: rank as u32,
+            stamp: self.stamp(),
+            ..self.whole.raw
+        })
+    }
+
+    /// This rank's part.
+    #[inline]
+    #[must_use]
+    pub fn own(&self) -> Handle<T> {
+        self.on(self.rank)
+    }
+
+    /// A handle that the whole team hosts, as long as the longest part. It is the same on every
+    /// rank, and [`Handle::on`] picks one of them.
+    #[inline]
+    #[must_use]
+    pub fn handle(&self) -> Handle<T> {
+        self.whole
+    }
+
+    #[inline]
+    fn stamp(&self) -> Stamp {
+        self.whole.raw.stamp & !UNEVEN
+    }
+}
+
+impl<T> Local<T> {
+    /// Names the array, for any rank of the heap.
+    #[inline]
+    #[must_use]
+    pub fn handle(&self) -> Handle<T> {
+        self.0
+    }
+}
+
+impl<T> fmt::Debug for Symmetric<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Symmetric").field(&self.whole).finish()
+    }
+}
+
+impl<T> fmt::Debug for Local<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Local").field(&self.0).finish()
+    }
+}
+
+/// Counts an allocation. Stamps leave their two lowest bits for flags, and are never zero.
+fn next_stamp(made: &mut Stamp) -> Stamp {
+    *made = *made % (Stamp::MAX >> 2) + 1;
+    *made << 2
+}
+
+impl Ledger {
+    pub(super) fn new(size: usize) -> Self {
+        Self {
+            space: Space::new(size),
+            arrays: FxHashMap::default(),
+            blocks: FxHashMap::default(),
+            arrays_made: 0,
+            blocks_made: 0,
+            reserved: size,
+        }
+    }
+
+    /// The bytes that a rank has of a collective array, unless that has been freed.
+    pub(super) fn part(&self, stamp: Stamp, rank: usize) -> Option<Range<usize>> {
+        let (offset, size, lengths) = self.arrays.get(&stamp)?;
+        Some(*offset..offset + lengths.of(rank)? * size)
+    }
+}
+
+impl Heap {
+    /// Allocates an array of zeros on every rank, at the same offset, from the bottom of the heap.
+    /// Collective.
+    ///
+    /// `len` may differ by rank. Each rank needs room only for its own part, and the bytes between
+    /// that and the end of the longest part take no physical memory.
+    ///
+    /// # Errors
+    ///
+    /// On every rank, if one of them lacks the room or the memory, or if they name different types.
+    /// The heap is then as it was.
+    #[track_caller]
+    pub fn alloc<T: Element>(&self, len: usize) -> Result<Symmetric<T>> {
+        let (team, label) = (&*self.0, Label::here("Heap::alloc"));
+        team.prepare(label);
+        let (comm, kind) = (team.comm(), [T::FINGERPRINT as usize, size_of::<T>()]);
+        let all = allgather_one(comm, (team.id, [len, kind[0], kind[1]]), label);
+        let lengths: Rc<[usize]> = all.iter().map(|&(_, [len, ..])| len).collect();
+        let longest = lengths.iter().fold(0, |most, &len| len.max(most));
+        let (rank, (first_heap, [_, first_kind @ ..])) = (comm.rank(), all[0]);
+        let found = if first_heap != team.id {
+            Err(format!(
+                "rank {rank} allocates in another heap than rank 0."
+            ))
+        } else if first_kind != kind {
+            let name = type_name::<T>();
+            Err(format!(
+                "rank {rank} allocates {name}, but rank 0 another type."
+            ))
+        } else {
+            team.find_slot::<T>(len, longest)
+        };
+        // Before the agreement, which lets the first rank out use the array.
+        let mut made = team.ledger.borrow().arrays_made;
+        let stamp = next_stamp(&mut made) | COLLECTIVE;
+        let own = found.clone().unwrap_or_default();
+        team.arena.stamp(own.clone(), stamp);
+        if let Err(error) = crate::plan::agree(comm, label, found) {
+            team.wipe(own);
+            return Err(error);
+        }
+
+        let (lengths, flag) = if lengths.iter().all(|&len| len == longest) {
+            let ranks = lengths.len();
+            (Lengths::Even { len, ranks }, 0)
+        } else {
+            (Lengths::Uneven(lengths), UNEVEN)
+        };
+        let (mut ledger, size) = (team.ledger.borrow_mut(), size_of::<T>());
+        ledger.space.take_slot(own.start, longest * size, own.len());
+        let entry = (own.start, size, lengths.clone());
+        ledger.arrays.insert(stamp, entry);
+        ledger.arrays_made = made;
+        let whole = Handle::new(Raw {
+            heap: team.id,
+            offset: own.start,
+            len: longest,
+            host: TEAM,
+            stamp: stamp | flag,
+        });
+        Ok(Symmetric {
+            whole,
+            lengths,
+            rank,
+        })
+    }
+
+    /// Completes every rank's puts, and frees a collective array. Collective.
+    #[track_caller]
+    #[expect(clippy::needless_pass_by_value, reason = "the array is gone")]
+    pub fn free<T>(&self, array: Symmetric<T>) {
+        let (team, label) = (&*self.0, Label::here("Heap::free"));
+        if array.whole.raw.heap != team.id {
+            team.fail(label, "is given an array of another heap.");
+        }
+        let stamp = array.stamp();
+        team.prepare(label);
+        team.meet(Meeting::Free(stamp), label);
+        let mut ledger = team.ledger.borrow_mut();
+        let own = ledger.part(stamp, array.rank).expect("it is freed once");
+        ledger.arrays.remove(&stamp);
+        ledger.space.free_slot(own.start);
+        drop(ledger);
+        team.wipe(own);
+        if team.comm().engine().config.check {
+            // So that even the quickest rank's use after the free is seen.
+            team.meet(Meeting::Free(stamp), label);
+        }
+    }
+
+    /// Allocates an array of zeros on this rank alone, from the top of its heap, with no
+    /// communication.
+    ///
+    /// # Errors
+    ///
+    /// If the rank lacks the room or the memory. The heap is then as it was.
+    #[track_caller]
+    pub fn alloc_local<T: Element>(&self, len: usize) -> Result<Local<T>> {
+        let (team, label) = (&*self.0, Label::here("Heap::alloc_local"));
+        team.prepare(label);
+        let block = team
+            .take_block::<T>(len)
+            .map_err(|problem| Error::new(format_args!("{label}: {problem}")))?;
+        let mut ledger = team.ledger.borrow_mut();
+        let stamp = next_stamp(&mut ledger.blocks_made);
+        ledger.blocks.insert(block.start, (block.end, stamp));
+        team.arena.stamp(block.clone(), stamp);
+        Ok(Local(Handle::new(Raw {
+            heap: team.id,
+            offset: block.start,
+            len,
+            host: team.comm().rank() as u32,
+            stamp,
+        })))
+    }
+
+    /// Frees the array from [`alloc_local`](Self::alloc_local) at whose start `handle` is. Only its
+    /// own rank can, and other ranks' accesses to it must be complete.
+    ///
+    /// Freeing anything else, or one array twice, ends the job.
+    #[track_caller]
+    pub fn free_local<T>(&self, handle: Handle<T>) {
+        let (team, label, raw) = (&*self.0, Label::here("Heap::free_local"), handle.raw);
+        team.prepare(label);
+        team.require_own(handle, label);
+        let block = team.ledger.borrow().blocks.get(&raw.offset).copied();
+        let Some((end, _)) = block.filter(|&(_, stamp)| [stamp, NO_STAMP].contains(&raw.stamp))
+        else {
+            team.fail(
+                label,
+                format_args!(
+                    "is given {handle:?},\n      which has been freed already, or is not the start of an array from `alloc_local`."
+                ),
+            );
+        };
+        let mut ledger = team.ledger.borrow_mut();
+        ledger.blocks.remove(&raw.offset);
+        ledger.space.free_block(raw.offset..end);
+        team.arena.stamp(raw.offset..end, NO_STAMP);
+        team.arena.clear(raw.offset..end, false);
+    }
+}
+
+impl Team {
+    /// This rank's part of a new slot, with its memory reserved.
+    fn find_slot<T>(&self, len: usize, longest: usize) -> Result<Range<usize>, String> {
+        let (space, rank) = (&self.ledger.borrow().space, self.comm().rank());
+        let (align, name) = (alignment::<T>()?, type_name::<T>());
+        let offset = longest
+            .checked_mul(size_of::<T>())
+            .and_then(|bytes| space.find_slot(bytes, align))
+            .ok_or_else(|| format!("no heap has room for {longest} × {name}."))?;
+        let (bytes, room) = (len * size_of::<T>(), space.room_from(offset));
+        if bytes > room {
+            return Err(format!(
+                "the heap of rank {rank} is full: {len} × {name} take {bytes} bytes, but {room} of its {} are left between offset {offset} and the {} that `alloc_local` has taken.",
+                self.arena.size(),
+                space.taken_from_top(),
+            ));
+        }
+        let own = offset..offset + bytes;
+        self.reserve(own.clone()).map(|()| own)
+    }
+
+    fn take_block<T>(&self, len: usize) -> Result<Range<usize>, String> {
+        let (mut ledger, align) = (self.ledger.borrow_mut(), alignment::<T>()?);
+        let bytes = len.checked_mul(size_of::<T>());
+        let Some(block) = bytes.and_then(|bytes| ledger.space.take_block(bytes, align)) else {
+            return Err(format!(
+                "the heap of rank {} is full: {len} × {} do not fit its longest free run, which is {} of its {} bytes.",
+                self.comm().rank(),
+                type_name::<T>(),
+                ledger.space.longest_block(),
+                self.arena.size(),
+            ));
+        };
+        if block.start < ledger.reserved {
+            let start = block.start / STRIDE * STRIDE;
+            if let Err(problem) = self.reserve(start..ledger.reserved) {
+                ledger.space.free_block(block);
+                return Err(problem);
+            }
+            ledger.reserved = start;
+        }
+        Ok(block)
+    }
+
+    fn reserve(&self, range: Range<usize>) -> Result<(), String> {
+        if range.is_empty() {
+            return Ok(());
+        }
+        let (rank, bytes) = (self.comm().rank(), range.len());
+        self.arena.reserve(range).map_err(|error| {
+            format!("the system cannot give rank {rank} another {bytes} bytes of memory: {error}.")
+        })
+    }
+
+    /// Returns this rank's part of a slot to the state of a fresh heap.
+    fn wipe(&self, own: Range<usize>) {
+        if !own.is_empty() {
+            let mut ledger = self.ledger.borrow_mut();
+            ledger.reserved = ledger.reserved.max(own.end);
+            self.arena.stamp(own.clone(), NO_STAMP);
+            // A network card may have pinned a window's pages, and would go on using the old ones.
+            self.arena.clear(own, !self.has_window);
+        }
+    }
+}
+
+fn alignment<T>() -> Result<usize, String> {
+    let (align, name) = (align_of::<T>(), type_name::<T>());
+    if align > PAGE {
+        return Err(format!(
+            "{name} is aligned to {align} bytes, but a heap aligns to {PAGE} at most."
+        ));
+    }
+    Ok(align)
+}

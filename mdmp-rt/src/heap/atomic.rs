@@ -1,0 +1,258 @@
+//! Atomic operations, signals, and waiting for a word to change.
+
+use super::locate::Spot;
+use super::{Handle, Heap, Strided, Team};
+use crate::buffer::{Buffer, MadeOf};
+use crate::element::Element;
+use crate::engine::{Label, Target};
+use crate::transport::arena::{Action, Update};
+
+/// An integer that a heap can update atomically: one of 32 or 64 bits.
+#[diagnostic::on_unimplemented(
+    message = "a heap has no atomic operations on `{Self}`",
+    note = "it has them on `u32`, `i32`, `u64`, `i64`, `usize` and `isize`"
+)]
+pub trait Word: Element + Ord + sealed::Bits {}
+
+mod sealed {
+    pub trait Bits {
+        fn to_bits(self) -> u64;
+        fn from_bits(bits: u64) -> Self;
+    }
+}
+
+macro_rules! words {
+    ($($word:ty),*) => {$(
+        impl Word for $word {}
+
+        impl sealed::Bits for $word {
+            #[inline]
+            fn to_bits(self) -> u64 {
+                self as u64
+            }
+
+            #[inline]
+            fn from_bits(bits: u64) -> Self {
+                bits as Self
+            }
+        }
+    )*};
+}
+words!(u32, i32, u64, i64, usize, isize);
+
+/// What [`Heap::put_signal`] does to its flag.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Signal<W> {
+    /// Stores this value.
+    Set(W),
+    /// Adds this value, wrapping around.
+    Add(W),
+}
+
+/// What [`Heap::wait_until`] waits for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Until<W> {
+    /// The word holds this value.
+    Equal(W),
+    /// It holds any other value.
+    NotEqual(W),
+    /// It holds this value or a greater one.
+    AtLeast(W),
+    /// It holds this value or a smaller one.
+    AtMost(W),
+}
+
+impl<W: Word> Until<W> {
+    #[inline]
+    fn admits(self, value: W) -> bool {
+        match self {
+            Self::Equal(wanted) => value == wanted,
+            Self::NotEqual(unwanted) => value != unwanted,
+            Self::AtLeast(least) => value >= least,
+            Self::AtMost(most) => value <= most,
+        }
+    }
+}
+
+macro_rules! fetches {
+    ($($(#[$doc:meta])* $name:ident: $action:ident;)*) => {$(
+        $(#[$doc])*
+        #[inline]
+        #[track_caller]
+        pub fn $name<W: Word>(&self, word: Handle<W>, value: W) -> W {
+            let label = Label::here(concat!("Heap::", stringify!($name)));
+            self.0.update(word, Update::new(Action::$action, value.to_bits()), label)
+        }
+    )*};
+}
+
+/// Each atomic operation takes the handle of one word, and is complete when it returns.
+impl Heap {
+    /// Reads a word. A loop may spin on this: it keeps the rank's transfers moving.
+    #[inline]
+    #[must_use]
+    #[track_caller]
+    pub fn load<W: Word>(&self, word: Handle<W>) -> W {
+        let update = Update::new(Action::Load, 0);
+        self.0.update(word, update, Label::here("Heap::load"))
+    }
+
+    /// Writes a word.
+    #[inline]
+    #[track_caller]
+    pub fn store<W: Word>(&self, word: Handle<W>, value: W) {
+        let update = Update::new(Action::Swap, value.to_bits());
+        self.0.update(word, update, Label::here("Heap::store"));
+    }
+
+    /// Writes `new` if the word holds `current`.
+    ///
+    /// # Errors
+    ///
+    /// If it held something else. Either way, the result is what it held.
+    #[inline]
+    #[track_caller]
+    pub fn compare_exchange<W: Word>(&self, word: Handle<W>, current: W, new: W) -> Result<W, W> {
+        let update = Update {
+            expected: current.to_bits(),
+            ..Update::new(Action::CompareAndSwap, new.to_bits())
+        };
+        let label = Label::here("Heap::compare_exchange");
+        let old = self.0.update(word, update, label);
+        if old == current { Ok(old) } else { Err(old) }
+    }
+
+    fetches! {
+        /// Writes a word, and returns what it held.
+        swap: Swap;
+        /// Adds to a word, wrapping around, and returns what it held.
+        fetch_add: Add;
+        /// Clears the bits of a word that `value` lacks, and returns what it held.
+        fetch_and: And;
+        /// Sets the bits of a word that `value` has, and returns what it held.
+        fetch_or: Or;
+        /// Flips the bits of a word that `value` has, and returns what it held.
+        fetch_xor: Xor;
+    }
+
+    /// Puts `values`, and then updates a flag on the same rank. Whoever sees the flag change sees
+    /// the values too.
+    ///
+    /// Like `put!`, it returns once `values` is free again, which may be before either has arrived.
+    ///
+    /// ```
+    /// use mdmp::heap::{Heap, Signal, Until};
+    ///
+    /// mdmp::run_threads(2, |comm| {
+    ///     let heap = Heap::new(comm, 4096).unwrap();
+    ///     let (inbox, flag) = (heap.alloc::<u64>(2).unwrap(), heap.alloc::<u32>(1).unwrap());
+    ///     if comm.rank() == 0 {
+    ///         heap.put_signal(&[7, 8], inbox.on(1), flag.on(1), Signal::Set(1));
+    ///     } else {
+    ///         heap.wait_until(flag.own(), Until::Equal(1));
+    ///         assert_eq!(heap.load(inbox.own().at(1)), 8);
+    ///     }
+    /// });
+    /// ```
+    #[inline]
+    #[track_caller]
+    pub fn put_signal<T: Element, W: Word, M, B>(
+        &self,
+        values: &B,
+        to: impl Into<Strided<T>>,
+        flag: Handle<W>,
+        signal: Signal<W>,
+    ) where
+        B: Buffer<M, Elem: MadeOf<T>> + ?Sized,
+    {
+        let (team, to, label) = (&*self.0, to.into(), Label::here("Heap::put_signal"));
+        let update = match signal {
+            Signal::Set(value) => Update::new(Action::Swap, value.to_bits()),
+            Signal::Add(value) => Update::new(Action::Add, value.to_bits()),
+        };
+        team.prepare(label);
+        let spot = team.locate_word(flag, label);
+        let values = values.input();
+        let far = team.aim(to, values.items(), label);
+        if to.whole.rank() != flag.rank() {
+            let what = format_args!(
+                "is given {:?} and {flag:?},\n      but the flag must be on the same rank as the data.",
+                to.whole
+            );
+            team.fail(label, what);
+        }
+        match spot {
+            Spot::Near(arena, word) => drop(arena.update(word.offset, word.width, update)),
+            Spot::Far(word) => {
+                let mut core = team.comm().engine().enter();
+                // SAFETY: the put is waited for before the values are given back.
+                let put = far.and_then(|to| unsafe { core.put(to, values.bytes()) });
+                core.signal(word, update);
+                if let Some(put) = put {
+                    core.wait(put);
+                    core.collect(put, |_, _| ());
+                }
+            }
+            Spot::Nowhere => unreachable!("a word has bytes"),
+        }
+    }
+
+    /// Blocks until a word of this rank's own memory meets the condition, and returns its value.
+    ///
+    /// Unlike a loop around [`load`](Self::load), this reports a deadlock if no rank is left to
+    /// change the word, and obeys `MDMP_TIMEOUT`.
+    #[track_caller]
+    pub fn wait_until<W: Word>(&self, word: Handle<W>, until: Until<W>) -> W {
+        let (team, label) = (&*self.0, Label::here("Heap::wait_until"));
+        team.prepare(label);
+        team.require_own(word, label);
+        let Spot::Near(arena, word) = team.locate_word(word, label) else {
+            unreachable!("a rank is near itself");
+        };
+        team.comm().engine().enter().watch(label, || {
+            let bits = arena.update(word.offset, word.width, Update::new(Action::Load, 0));
+            Some(W::from_bits(bits)).filter(|&value| until.admits(value))
+        })
+    }
+}
+
+impl Team {
+    #[inline(always)]
+    fn update<W: Word>(&self, word: Handle<W>, update: Update, label: Label) -> W {
+        self.prepare(label);
+        W::from_bits(match self.locate_word(word, label) {
+            Spot::Near(arena, word) => {
+                let old = arena.update(word.offset, size_of::<W>(), update);
+                self.pace(old ^ word.offset.reverse_bits() as u64);
+                old
+            }
+            Spot::Far(target) => self.update_far(target, update),
+            Spot::Nowhere => unreachable!("a word has bytes"),
+        })
+    }
+
+    #[inline(never)]
+    fn update_far(&self, target: Target, update: Update) -> u64 {
+        self.comm().engine().enter().update(target, update)
+    }
+
+    #[inline(always)]
+    fn locate_word<W: Word>(&self, word: Handle<W>, label: Label) -> Spot<'_> {
+        if word.len() != 1 {
+            self.refuse_words(word, label);
+        }
+        self.locate(word.into(), label)
+    }
+
+    #[cold]
+    fn refuse_words<W>(&self, words: Handle<W>, label: Label) -> ! {
+        // Whatever else is wrong with the handle matters more.
+        self.locate(words.into(), label);
+        let what = format_args!(
+            "is given {words:?},\n      but it works on one element. Pick one with `.at(index)`."
+        );
+        self.fail(label, what)
+    }
+}

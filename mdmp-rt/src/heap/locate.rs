@@ -1,0 +1,144 @@
+//! From a handle, which may be any bytes, to memory that is known to be in the heap.
+
+use super::handle::{Handle, Raw, Strided, TEAM, UNEVEN};
+use super::{Heap, Host, Team};
+use crate::engine::{Label, NOT_ALLOCATED, Place, Target};
+use crate::transport::arena::{Arena, Extent, NO_STAMP, PAGE};
+
+/// Where an access goes.
+pub(super) enum Spot<'a> {
+    Near(&'a Arena, Extent),
+    Far(Target),
+    /// It has no bytes.
+    Nowhere,
+}
+
+impl Heap {
+    /// The handle of `len` elements at an [offset](Handle::offset) on `rank`.
+    ///
+    /// It is checked when it is used, like any other. Since an offset does not say which allocation
+    /// it came from, `MDMP_CHECK` sees a use after free only until the memory is allocated again.
+    #[inline]
+    #[must_use]
+    #[track_caller]
+    pub fn handle_at<T>(&self, rank: usize, offset: usize, len: usize) -> Handle<T> {
+        let whole = Handle::new(Raw {
+            heap: self.0.id,
+            offset,
+            len,
+            host: TEAM,
+            stamp: NO_STAMP,
+        });
+        whole.on(rank)
+    }
+}
+
+impl Team {
+    /// Ends the job unless the elements are aligned, and inside a rank's part of this heap.
+    #[inline(always)]
+    pub(super) fn locate<T>(&self, elements: Strided<T>, label: Label) -> Spot<'_> {
+        let handle = elements.whole;
+        let (raw, size) = (handle.raw, size_of::<T>());
+        let host = self.hosts.get(raw.host as usize);
+        let Some(host) = host.filter(|_| raw.heap == self.id && is_aligned(handle)) else {
+            self.refuse(handle, label);
+        };
+        let count = elements.len();
+        if count == 0 || size == 0 {
+            return Spot::Nowhere;
+        }
+        let extent = if elements.step == 1 || count == 1 {
+            Extent::run(raw.offset, count.saturating_mul(size))
+        } else {
+            Extent {
+                offset: raw.offset,
+                width: size,
+                stride: elements.step.saturating_mul(size),
+                count,
+            }
+        };
+        if !extent.fits(host.size()) {
+            self.refuse(handle, label);
+        }
+        if raw.stamp & UNEVEN != 0 {
+            self.require_part(handle, extent.end(), label);
+        }
+        let (heap, stamp) = (self.id, raw.stamp & !UNEVEN);
+        match host {
+            Host::Near(arena) if arena.is_live(extent, stamp) => Spot::Near(arena, extent),
+            Host::Near(_) => self.refuse_freed(handle, label),
+            Host::Far { .. } => Spot::Far(Target {
+                host: self.comm().address(raw.host as usize),
+                place: Place {
+                    heap,
+                    extent,
+                    stamp,
+                },
+                label,
+            }),
+        }
+    }
+
+    /// Ends the job unless this rank hosts the handle.
+    pub(super) fn require_own<T>(&self, handle: Handle<T>, label: Label) {
+        if handle.raw.heap != self.id || handle.raw.host as usize >= self.hosts.len() {
+            self.refuse(handle, label);
+        }
+        if handle.rank() != Some(self.comm().rank()) {
+            let what = format_args!("works on this rank's own memory, but is given {handle:?}.");
+            self.fail(label, what);
+        }
+    }
+
+    /// A handle that came from the team's is as long as the longest part, not as its host's.
+    #[inline(never)]
+    fn require_part<T>(&self, handle: Handle<T>, end: usize, label: Label) {
+        let Raw { stamp, host, .. } = handle.raw;
+        let part = self.ledger.borrow().part(stamp & !UNEVEN, host as usize);
+        match part {
+            Some(part) if end <= part.end => {}
+            Some(part) => self.fail(
+                label,
+                format_args!(
+                    "is given {handle:?},\n      which is out of range: that rank's part of the array has {} elements.",
+                    part.len() / size_of::<T>()
+                ),
+            ),
+            None => self.refuse_freed(handle, label),
+        }
+    }
+
+    #[cold]
+    fn refuse_freed<T>(&self, handle: Handle<T>, label: Label) -> ! {
+        self.fail(label, format_args!("{NOT_ALLOCATED}:\n      {handle:?}."))
+    }
+
+    #[cold]
+    fn refuse<T>(&self, handle: Handle<T>, label: Label) -> ! {
+        if handle.is_null() {
+            self.fail(label, "is given a null handle.");
+        }
+        let why = match self.hosts.get(handle.raw.host as usize) {
+            _ if handle.raw.heap != self.id => {
+                "belongs to another heap, or is not a handle at all.".to_owned()
+            }
+            None if handle.raw.host == TEAM => {
+                "names no one rank. Pick one with `.on(rank)`.".to_owned()
+            }
+            None => format!("is on no rank of this heap's {}.", self.hosts.len()),
+            Some(_) if !is_aligned(handle) => {
+                format!("is misaligned: the type needs {} bytes.", align_of::<T>())
+            }
+            Some(host) => format!("is out of range: that heap has {} bytes.", host.size()),
+        };
+        self.fail(
+            label,
+            format_args!("is given {handle:?},\n      which {why}"),
+        )
+    }
+}
+
+#[inline]
+fn is_aligned<T>(handle: Handle<T>) -> bool {
+    align_of::<T>() <= PAGE && handle.offset().is_multiple_of(align_of::<T>())
+}

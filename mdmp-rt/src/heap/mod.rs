@@ -1,0 +1,163 @@
+//! Symmetric memory: a heap that every rank of a team can read and write without its host's help.
+//!
+//! A [`Team`] is one rank's view. A host is *near* if this rank has mapped its memory, and then an
+//! access is a copy or a processor atomic. Otherwise it is *far*, and the access is the engine's.
+
+mod alloc;
+mod atomic;
+mod exclusive;
+mod handle;
+mod locate;
+mod setup;
+mod space;
+mod sync;
+mod transfer;
+
+use std::cell::{Cell, RefCell};
+use std::fmt::{self, Display};
+use std::rc::Rc;
+use std::sync::Arc;
+
+use crate::bytes::Bytes;
+use crate::comm::Comm;
+use crate::engine::{Debts, HeapId, Label};
+use crate::plan::Line;
+use crate::transport::arena::Arena;
+use alloc::Ledger;
+pub use alloc::{Local, Symmetric};
+pub use atomic::{Signal, Until, Word};
+pub use exclusive::Exclusive;
+pub use handle::{Handle, Strided};
+pub use transfer::{GetCall, PutCall, get, put};
+
+/// Near accesses between two polls of the engine.
+const POLL_EVERY: u32 = 128;
+
+/// Memory on each rank of a communicator, which all of them can read and write.
+///
+/// ```
+/// use mdmp::heap::Heap;
+/// use mdmp::prelude::*;
+///
+/// mdmp::run_threads(3, |comm| {
+///     let heap = Heap::new(comm, 1 << 20).unwrap();
+///     let tickets = heap.alloc::<u64>(1).unwrap();
+///     let ticket = heap.fetch_add(tickets.on(0), 1);
+///     assert!(ticket < 3);
+///     heap.barrier();
+///     assert_eq!(heap.load(tickets.on(0)), 3);
+/// });
+/// ```
+///
+/// An access through a handle that is null, out of range, misaligned or from another heap ends the
+/// job with a message, as does a use after free under `MDMP_CHECK`. No mistake or race can do worse
+/// than give a wrong value.
+///
+/// Dropping a heap waits for nobody. A rank's memory stays in reach until all have dropped theirs.
+pub struct Heap(Rc<Team>);
+
+struct Team {
+    id: HeapId,
+    /// Carries the heap's barriers.
+    line: Line,
+    /// By rank.
+    hosts: Box<[Host]>,
+    /// This rank's own.
+    arena: Arc<Arena>,
+    /// Whether any rank is far from any other, so that the engines serve the heap.
+    is_served: bool,
+    has_window: bool,
+    /// Whether the ranks may hold slices of their memory.
+    is_exclusive: Cell<bool>,
+    ledger: RefCell<Ledger>,
+    /// Near accesses since the last poll, and what the access that made it saw.
+    unpolled: Cell<u32>,
+    last_seen: Cell<u64>,
+    /// Where bytes wait until they are known to be values.
+    quarantine: Cell<Bytes>,
+}
+
+enum Host {
+    Near(Arc<Arena>),
+    Far { size: usize },
+}
+
+impl Host {
+    #[inline]
+    fn size(&self) -> usize {
+        match self {
+            Self::Near(arena) => arena.size(),
+            Self::Far { size } => *size,
+        }
+    }
+}
+
+impl Team {
+    #[inline]
+    fn comm(&self) -> &Comm {
+        &self.line.comm
+    }
+
+    #[cold]
+    fn fail(&self, label: Label, what: impl Display) -> ! {
+        self.comm().engine().fail(format_args!("{label} {what}"))
+    }
+
+    /// Comes before every use of the heap.
+    #[inline]
+    fn prepare(&self, label: Label) {
+        self.prepare_for(Debts::ALL, label);
+    }
+
+    #[inline(always)]
+    fn prepare_for(&self, earlier: Debts, label: Label) {
+        earlier.settle();
+        if self.is_exclusive.get() {
+            self.refuse_in_phase(label);
+        }
+    }
+
+    #[cold]
+    fn refuse_in_phase(&self, label: Label) -> ! {
+        self.fail(
+            label,
+            "uses a heap inside its `exclusive` phase, in which ranks reach only their own memory, through slices.",
+        )
+    }
+
+    /// Follows a near access, with a digest of what it saw. A rank that spins on its memory must
+    /// still serve far ranks, learn of a failure, and let a rank that shares its core run.
+    #[inline]
+    fn pace(&self, seen: u64) {
+        self.unpolled.set(self.unpolled.get() + 1);
+        if self.unpolled.get() >= POLL_EVERY {
+            self.poll(seen);
+        }
+    }
+
+    #[cold]
+    fn poll(&self, seen: u64) {
+        self.unpolled.set(0);
+        drop(self.comm().engine().look());
+        if self.last_seen.replace(seen) == seen {
+            std::thread::yield_now();
+        }
+    }
+}
+
+impl Drop for Team {
+    fn drop(&mut self) {
+        if self.is_served {
+            self.comm().engine().leave_heap(self.id);
+        }
+    }
+}
+
+impl fmt::Debug for Heap {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Heap")
+            .field("comm", self.0.comm())
+            .field("bytes", &self.0.arena.size())
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,91 @@
+//! Ordering: fence, quiet and barrier.
+
+use std::sync::atomic::{Ordering, fence};
+
+use super::{Heap, Team};
+use crate::element::fingerprint;
+use crate::engine::{Label, Landing, Length};
+use crate::transport::arena::Stamp;
+
+/// Why the ranks of a heap wait for each other. All must be there for the same reason.
+#[derive(Clone, Copy)]
+pub(super) enum Meeting {
+    Barrier,
+    Free(Stamp),
+    PhaseBegins,
+    PhaseEnds,
+}
+
+impl Heap {
+    /// Orders this rank's puts: on each host, those before it take effect ahead of the puts and
+    /// atomics after it. It waits for nothing.
+    #[inline]
+    #[track_caller]
+    pub fn fence(&self) {
+        self.0.prepare(Label::here("Heap::fence"));
+        // The engine keeps all accesses to a far host in order anyway.
+        fence(Ordering::Release);
+    }
+
+    /// Returns once this rank's puts are complete: any rank that looks will see them.
+    #[inline]
+    #[track_caller]
+    pub fn quiet(&self) {
+        let label = Label::here("Heap::quiet");
+        self.0.prepare(label);
+        self.0.quiet(label);
+    }
+
+    /// Returns once every rank has called it, and all their puts are complete. Collective.
+    #[track_caller]
+    pub fn barrier(&self) {
+        let label = Label::here("Heap::barrier");
+        self.0.prepare(label);
+        self.0.meet(Meeting::Barrier, label);
+    }
+}
+
+impl Team {
+    #[inline]
+    fn quiet(&self, label: Label) {
+        if self.is_served {
+            self.quiet_far(label);
+        }
+        fence(Ordering::SeqCst);
+    }
+
+    #[inline(never)]
+    fn quiet_far(&self, label: Label) {
+        self.comm().engine().enter().quiet(label);
+    }
+
+    /// Completes this rank's accesses, and returns once all ranks have come for the same meeting of
+    /// the same heap.
+    ///
+    /// The exclusive phase is sound only because of that, so this is no collective of the
+    /// communicator, which a program could match with one of its own. In round `k` a rank tells the
+    /// rank `2^k` on that it has heard, at first or second hand, from the `2^k` before it.
+    pub(super) fn meet(&self, meeting: Meeting, label: Label) {
+        self.quiet(label);
+        let reason = match meeting {
+            Meeting::Barrier => [0, 0],
+            Meeting::Free(stamp) => [1, stamp],
+            Meeting::PhaseBegins => [2, 0],
+            Meeting::PhaseEnds => [3, 0],
+        };
+        let heap = [self.id as u32, (self.id >> 32) as u32];
+        let purpose = fingerprint("heap", [heap, reason].as_flattened());
+        let (rank, size) = (self.comm().rank(), self.comm().size());
+        let mut core = self.comm().engine().enter();
+        for distance in (0..size.next_power_of_two().ilog2()).map(|round| 1 << round) {
+            let [to, from] = [rank + distance, rank + size - distance]
+                .map(|peer| self.line.envelope::<u8>(peer % size, purpose, label));
+            core.send_copy(&to, &[], 0);
+            // SAFETY: the heap is the engine's own.
+            let op = unsafe { core.receive(&from, Landing::Heap(Length::Exactly(0))) };
+            core.wait(op);
+            core.collect(op, |_, _| ());
+        }
+        fence(Ordering::SeqCst);
+    }
+}
