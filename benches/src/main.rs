@@ -21,6 +21,7 @@ mod helper;
 #[path = "../../examples/cg/matrix.rs"]
 mod matrix;
 mod memory;
+mod polls;
 #[cfg(feature = "mpi")]
 #[path = "../../examples/cg/solver.rs"]
 mod solver;
@@ -45,6 +46,7 @@ const SUITES: &[Suite] = {
         ("collectives-small", &[Shared, Tcp], collectives::small),
         #[cfg(feature = "mpi")]
         ("collectives-large", &[Shared, Tcp], collectives::large),
+        ("polls", &[Serial, Shared], polls::tight_loops),
         ("memory", &[Serial, Shared], memory::a_million_steps),
         #[cfg(feature = "mpi")]
         ("batching", &[Shared], batching::small_messages),

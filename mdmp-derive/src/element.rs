@@ -1,8 +1,9 @@
 //! `#[derive(Element)]`.
 
 use darling::FromDeriveInput;
-use proc_macro2::TokenStream;
+use proc_macro2::{TokenStream, TokenTree};
 use quote::quote;
+use syn::spanned::Spanned;
 use syn::{Data, DeriveInput, Error, Fields, Path, Result, parse_quote};
 
 use crate::krate;
@@ -25,6 +26,12 @@ pub fn derive(item: TokenStream) -> Result<TokenStream> {
     let mut generics = item.generics.clone();
     let bounds = &mut generics.make_where_clause().predicates;
     for ty in &types {
+        // A field that is no element is reported at the trait's path.
+        let at_field = |mut token: TokenTree| {
+            token.set_span(ty.span());
+            token
+        };
+        let element: TokenStream = element.clone().into_iter().map(at_field).collect();
         bounds.push(parse_quote!(#ty: #element));
     }
     if !item.generics.params.is_empty() {

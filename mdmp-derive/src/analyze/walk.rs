@@ -18,6 +18,7 @@ use super::{
 use crate::check::Surroundings;
 use crate::syntax::bare;
 use crate::syntax::macros::names_in;
+use crate::syntax::place::argument_of;
 
 /// The places that a value may depend on.
 pub(super) type Flow = Vec<Source>;
@@ -593,6 +594,12 @@ fn ends_in_call(stmt: &syn::Stmt) -> bool {
 }
 
 fn is_call(expr: &Expr) -> bool {
+    if ["Some", "Ok", "Err"]
+        .iter()
+        .any(|name| argument_of(name, expr).is_some())
+    {
+        return false;
+    }
     matches!(
         bare(expr),
         Expr::Call(_) | Expr::MethodCall(_) | Expr::Macro(_) | Expr::Unsafe(_)

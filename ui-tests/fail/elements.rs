@@ -1,0 +1,12 @@
+use mdmp::prelude::*;
+
+fn plain(comm: &Comm, name: String) {
+    send!(comm, &name, to = 1);
+}
+
+#[mdmp::distributed]
+fn annotated(comm: &Comm, pointers: &mut [*const u8]) {
+    recv!(comm, &mut pointers[..1], from = 1);
+}
+
+fn main() {}
