@@ -8,33 +8,32 @@ use crate::engine::{in_flight, progress};
 /// Short beside the time that a socket's buffer takes to drain; long beside a poll.
 const INTERVAL: Duration = Duration::from_micros(80);
 /// How fast strips may grow, in case later iterations cost more than the first.
-const GROWTH: u128 = 8;
+const GROWTH: u128 = 32;
+
+#[derive(Clone, Copy)]
+struct Clock {
+    looked: Instant,
+    polled: Instant,
+}
 
 thread_local! {
     /// Shared by a rank's loops, so that many short ones poll as often as one long one.
-    static LAST_POLL: Cell<Option<Instant>> = const { Cell::new(None) };
+    static CLOCK: Cell<Option<Clock>> = const { Cell::new(None) };
 }
 
 #[derive(Clone, Copy)]
 pub(super) struct Pace {
     pub(super) size: i64,
-    since: Option<Instant>,
 }
 
 impl Pace {
+    /// One strip, and no polls.
+    pub(super) const IDLE: Self = Self { size: i64::MAX };
+
     #[inline]
     pub(super) fn new(size: u32) -> Self {
-        Self {
-            size: size.into(),
-            since: None,
-        }
+        Self { size: size.into() }
     }
-
-    /// One strip, and no polls.
-    pub(super) const IDLE: Self = Self {
-        size: i64::MAX,
-        since: None,
-    };
 
     /// Polls if it is time, and sizes the next strip by the last, which had `done` iterations.
     #[cold]
@@ -44,24 +43,30 @@ impl Pace {
         if self.size == Self::IDLE.size || !in_flight() {
             return Self::IDLE;
         }
-        let now = Instant::now();
-        let size = self.since.map_or(self.size, |since| {
-            let (done, taken) = (u128::from(done.unsigned_abs()), (now - since).as_nanos());
-            let size = (INTERVAL.as_nanos() * done / taken.max(1)).min(done * GROWTH);
-            size.try_into().unwrap_or(i64::MAX).max(1)
-        });
-        let mut since = now;
-        if LAST_POLL
-            .get()
-            .is_none_or(|last| now - last >= INTERVAL / 2)
-        {
-            progress();
-            since = Instant::now();
-            LAST_POLL.set(Some(since));
-        }
+        let (now, last) = (Instant::now(), CLOCK.get());
+        // For a loop's first strip this includes what came before, which errs towards polling.
+        let taken = last.map_or(INTERVAL, |last| now - last.looked).as_nanos();
+        let done = u128::from(done.unsigned_abs());
+        let size = (INTERVAL.as_nanos() * done / taken.max(1)).min(done * GROWTH);
+        let polled = last.map(|last| last.polled);
+        CLOCK.set(Some(
+            match polled.filter(|&polled| now - polled < INTERVAL / 2) {
+                Some(polled) => Clock {
+                    looked: now,
+                    polled,
+                },
+                None => {
+                    progress();
+                    let now = Instant::now();
+                    Clock {
+                        looked: now,
+                        polled: now,
+                    }
+                }
+            },
+        ));
         Self {
-            size,
-            since: Some(since),
+            size: size.try_into().unwrap_or(i64::MAX).max(1),
         }
     }
 }
