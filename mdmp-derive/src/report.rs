@@ -84,7 +84,10 @@ fn details(transfer: &Transfer, placement: &Placement) -> Vec<(&'static str, Str
     for stop in &placement.waits {
         let detail = ("waits", wait(stop));
         details.extend((!details.contains(&detail)).then_some(detail));
-        hints.extend(waiting_hint(transfer, stop).filter(|hint| !hints.contains(hint)));
+        hints.extend(
+            waiting_hint(transfer, stop, choice.form == Form::Borrowed)
+                .filter(|hint| !hints.contains(hint)),
+        );
     }
     details.push(("copied", form));
     if choice.forks > 0 && choice.form != Form::Copied {
@@ -157,9 +160,10 @@ fn cause(stop: &Stop) -> String {
     }
 }
 
-fn waiting_hint(transfer: &Transfer, stop: &Stop) -> Option<String> {
+/// `is_whole_wait` if no test at run time comes before it.
+fn waiting_hint(transfer: &Transfer, stop: &Stop, is_whole_wait: bool) -> Option<String> {
     Some(match &stop.reason {
-        Reason::Used(name) if transfer.family() == Family::Recv && transfer.claims[0].is_partial() => {
+        Reason::Used(name) if is_whole_wait && transfer.family() == Family::Recv && transfer.claims[0].is_partial() => {
             format!("pass `&{name}[a..b]` in place of all of `{name}`, if it needs only a part")
         }
         Reason::UsedThrough(name) => format!("if the buffer does not borrow from `{name}`, write its type in its `let`"),

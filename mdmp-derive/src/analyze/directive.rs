@@ -243,10 +243,16 @@ impl Walker {
     fn guards(&self, directive: &Directive) -> Option<Vec<Guard>> {
         let mut guards = Vec::new();
         let subject = self.path(referent(&directive.subject))?;
-        let values = directive.keys.iter().map(|(_, value)| value);
+        for (_, value) in &directive.keys {
+            self.guard(value, &subject, &mut guards)?;
+        }
         let buffers = directive.buffers.iter().map(|buffer| &buffer.expr);
-        for expr in values.chain([&directive.subject]).chain(buffers) {
-            self.guard(expr, &subject, &mut guards)?;
+        for place in buffers.chain([&directive.subject]).map(referent) {
+            // What a buffer points to is watched; what a number is read through is not.
+            match place::project(place) {
+                Some((pointer, Projection::Deref)) => self.guard(pointer, &subject, &mut guards)?,
+                _ => self.guard(place, &subject, &mut guards)?,
+            }
         }
         Some(guards)
     }
@@ -257,7 +263,9 @@ impl Walker {
             self.guard(base, subject, guards)?;
             match projection {
                 Projection::Field(_) => return Some(()),
-                Projection::Deref => return self.path(base).map(drop),
+                Projection::Deref => {
+                    return (self.class_of(base).kind == Kind::Shared).then_some(());
+                }
                 Projection::View(call, View::AsSlice | View::Whole) => {
                     return (call.method != "unwrap" && call.method != "expect").then_some(());
                 }

@@ -5,12 +5,14 @@
 //! analysis does not grow with the depth of nesting.
 
 mod alias;
+mod bindings;
 mod calls;
 mod class;
 mod directive;
 mod expr;
 mod loops;
 mod methods;
+mod opaque;
 mod path;
 mod term;
 mod tree;
@@ -200,7 +202,8 @@ impl Facts {
     /// Whether `path` names a number that nothing can change.
     pub fn is_constant(&self, path: &Path) -> bool {
         let local = &self.locals[path.root];
-        let is_fixed = path.steps.is_empty() || local.class.kind == Kind::Shared;
+        let kind = local.class.kind;
+        let is_fixed = kind == Kind::Shared || path.steps.is_empty() && kind != Kind::Unique;
         is_fixed && !local.is_mut && local.origin != Origin::Deferred
     }
 

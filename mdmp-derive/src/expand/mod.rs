@@ -10,6 +10,8 @@ mod transfer;
 pub use lower::plain;
 pub use rewrite::rewrite;
 
+use std::cell::OnceCell;
+
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::quote_spanned;
 
@@ -22,6 +24,8 @@ struct Context<'a> {
     schedule: &'a Schedule,
     /// The variable of each transfer.
     names: Vec<Ident>,
+    /// The wait of each, which may be written many times.
+    waits: Vec<OnceCell<TokenStream>>,
 }
 
 impl Context<'_> {

@@ -1,5 +1,6 @@
 //! Carries out a schedule on the function's own syntax tree, leaving the rest as it was written.
 
+use std::cell::OnceCell;
 use std::collections::{HashMap, HashSet};
 
 use proc_macro2::{Ident, Span, TokenStream};
@@ -35,6 +36,7 @@ pub fn rewrite(
             facts,
             schedule,
             names: names(facts),
+            waits: vec![OnceCell::new(); facts.transfers.len()],
         };
         let mut slots: HashMap<_, Vec<_>> = HashMap::new();
         for (id, placement) in schedule.placements.iter().enumerate() {

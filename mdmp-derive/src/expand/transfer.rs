@@ -4,6 +4,8 @@
 //! never be leaked. It goes into a local that only generated code can name, or into such a local's
 //! list; that code only waits for it, and every other path drops it, which waits too.
 
+use std::cell::OnceCell;
+
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
 
@@ -21,6 +23,7 @@ pub struct Parts<'a> {
     transfer: &'a Transfer,
     placement: &'a Placement,
     name: &'a Ident,
+    written_wait: &'a OnceCell<TokenStream>,
     /// `__mdmp`, in the user's span so that run-time errors name the directive's line.
     runtime_at_user: TokenStream,
     runtime: TokenStream,
@@ -36,6 +39,7 @@ impl<'a> Parts<'a> {
             transfer,
             placement: &context.schedule.placements[id],
             name: &context.names[id],
+            written_wait: &context.waits[id],
             runtime_at_user: quote_spanned!(transfer.directive.span=> __mdmp),
             runtime: quote_spanned!(span=> __mdmp),
             span,
@@ -279,6 +283,10 @@ impl<'a> Parts<'a> {
     }
 
     pub fn wait(&self) -> TokenStream {
+        self.written_wait.get_or_init(|| self.write_wait()).clone()
+    }
+
+    fn write_wait(&self) -> TokenStream {
         let (name, span) = (self.name, self.span);
         match (self.placement.choice.form, self.placement.slot) {
             (Form::Staged, _) => {

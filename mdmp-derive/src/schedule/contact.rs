@@ -182,11 +182,18 @@ fn overlap(facts: &Facts, claim: &Claim, access: &Access, is_repeated: bool) -> 
     if access.mode == Mode::Length && is_subscripted && ours.fields().eq(theirs.fields()) {
         return Overlap::None;
     }
+    // Even different literals may meet, in a container with an `Index` of its own.
+    let is_standard = facts.locals[ours.root].class.is_data;
+    let differ = |cuts| match cuts {
+        (&Cut::At(Term::Literal(a @ 0..)), &Cut::At(Term::Literal(b @ 0..))) => a != b,
+        _ => false,
+    };
     let cuts = || pairs.iter().flat_map(|(a, b)| a.cuts.iter().zip(&b.cuts));
     if cuts().all(|(a, b)| covers(facts, b, a, is_repeated)) {
         Overlap::Sure
+    } else if is_standard && cuts().next().is_some_and(differ) {
+        Overlap::None
     } else {
-        // Even different literals may meet, in a container with an `Index` of its own.
         Overlap::Possible
     }
 }

@@ -5,11 +5,14 @@
 //! what it did earlier, so it notes a [`Choice`] and runs again. Choices only ever grow more
 //! cautious or reach further out, so the passes end; there are seldom more than three.
 
+mod blocks;
 mod contact;
 mod footprint;
 mod hoist;
 mod loops;
 mod pass;
+#[cfg(test)]
+mod tests;
 mod waits;
 
 use std::collections::HashMap;

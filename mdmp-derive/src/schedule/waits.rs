@@ -365,7 +365,7 @@ impl<'a> Pass<'a> {
             .choice
             .outlasts
             .unwrap_or(transfer.range.start);
-        let is_last = home > self.block_start();
+        let is_last = home > self.block_range().start;
         self.act(site, Action::Wait { id, is_last });
     }
 
