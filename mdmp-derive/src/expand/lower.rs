@@ -69,7 +69,7 @@ impl<'a> Lowering<'a> {
         let name = format!("{verb}{}", if in_place { "_in_place" } else { "" });
         // An operator that the elements lack is reported at this method.
         let user = self.directive.key(Key::Op).map(Spanned::span);
-        Ident::new(&name, user.unwrap_or(self.span))
+        temporary(&name, user.unwrap_or(self.span))
     }
 
     /// Evaluates the keys and the communicator into a value that borrows neither.
