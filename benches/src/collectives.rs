@@ -243,16 +243,20 @@ pub fn large(bench: &Bench) {
         bench.comm.as_mpi().expect("ranks are processes"),
     );
     let native = native(comm);
-    for (mebibytes, steps, repeats) in [(1, 10, 41), (32, 1, 21)] {
-        let input: Vec<_> = (comm.rank()..)
-            .take(mebibytes << 17)
-            .map(|i| i as f64)
-            .collect();
+    // A payload whose length is no power of two takes another path, so one such size is shown too.
+    let sizes = [
+        ("1 MiB", 1 << 20, Some(1.1)),
+        ("1.2 MB", 1_200_000, None),
+        ("32 MiB", 32 << 20, Some(1.1)),
+    ];
+    for (size, bytes, target) in sizes {
+        let (steps, repeats) = if bytes < 1 << 22 { (10, 41) } else { (1, 21) };
+        let input: Vec<_> = (comm.rank()..).take(bytes / 8).map(|i| i as f64).collect();
         for (name, library, directive) in LARGE {
             let times = bench.compare(
                 &mut input.clone(),
                 &Job {
-                    title: format!("{name} with an output of {mebibytes} MiB"),
+                    title: format!("{name} with an output of {size}"),
                     steps,
                     repeats,
                     reset: &|output| output.copy_from_slice(&input),
@@ -271,7 +275,7 @@ pub fn large(bench: &Bench) {
                     partial: &[],
                 },
             );
-            times.ratio("mdmp", "MPI", Some(1.1));
+            times.ratio("mdmp", "MPI", target);
             times.ratio("mdmp, native", "mdmp", None);
         }
     }

@@ -137,8 +137,22 @@ macro_rules! reduce_scatter {
 
 /// Joins every rank's buffer on the root, in rank order: `gather!(comm, &part, &mut all, root = 0)`.
 ///
-/// Off the root `all` is ignored. Uneven parts take `counts = &counts`, or `resize` to have the
-/// lengths exchanged; `got_counts = &mut vec` reports them.
+/// Uneven parts take `counts = &counts`, or `resize` to have the lengths exchanged;
+/// `got_counts = &mut vec` reports them. All ranks must use the same form, but off the root `all`,
+/// the values in `counts` and `got_counts` are ignored.
+///
+/// ```
+/// use mdmp::prelude::*;
+///
+/// mdmp::run_threads(3, |comm| {
+///     let (mut all, mut counts) = (Vec::new(), Vec::new());
+///     let part = vec![comm.rank(); comm.rank()];
+///     gather!(comm, &part, &mut all, root = 0, resize, got_counts = &mut counts);
+///     if comm.rank() == 0 {
+///         assert_eq!((all, counts), (vec![1, 2, 2], vec![0, 1, 2]));
+///     }
+/// });
+/// ```
 #[macro_export]
 macro_rules! gather {
     (@moved) => {};
@@ -149,7 +163,7 @@ macro_rules! gather {
 ///
 /// With one buffer, each rank's part is already in its place in `all`. Uneven parts take
 /// `counts = &counts`, or `resize` to have the lengths exchanged; `got_counts = &mut vec` reports
-/// them.
+/// them. With one buffer and `resize`, the `Vec` begins as this rank's part alone.
 #[macro_export]
 macro_rules! allgather {
     (@moved) => {};
@@ -159,6 +173,7 @@ macro_rules! allgather {
 /// Gives each rank one part of the root's buffer: `scatter!(comm, &all, &mut part, root = 0)`.
 ///
 /// Uneven parts take `counts = &counts`; with `resize`, each rank's `Vec` takes its part's length.
+/// All ranks must use the same form, but off the root `all` and the values in `counts` are ignored.
 #[macro_export]
 macro_rules! scatter {
     (@moved) => {};
@@ -167,9 +182,9 @@ macro_rules! scatter {
 
 /// Sends part `j` of rank `i`'s buffer to part `i` of rank `j`'s: `alltoall!(comm, &out, &mut inbox)`.
 ///
-/// With one buffer it works in place. Uneven parts take `send_counts = &counts`, and either
-/// `recv_counts = &counts` or `resize` to have the lengths exchanged; `got_counts = &mut vec`
-/// reports them.
+/// Uneven parts take `send_counts = &counts`, and either `recv_counts = &counts` or `resize` to have
+/// the lengths exchanged; `got_counts = &mut vec` reports them. With one buffer it works in place,
+/// and one list of counts may serve for both.
 #[macro_export]
 macro_rules! alltoall {
     (@moved) => {};

@@ -4,6 +4,7 @@
 //! else's call. It is done as the rank returns to the user's code: a rank that stays in the engine
 //! sees the header soon enough.
 
+use std::collections::VecDeque;
 use std::collections::hash_map::Entry;
 
 use rustc_hash::FxHashMap;
@@ -28,7 +29,7 @@ pub(super) enum Early {
 #[derive(Default)]
 pub(super) struct Earliness {
     /// In the order of their starts.
-    undecided: Vec<(OpId, u64)>,
+    undecided: VecDeque<(OpId, u64)>,
     serial: u64,
     /// How many receives of each pattern are deferred.
     deferred: FxHashMap<Key, usize>,
@@ -39,7 +40,7 @@ impl Core {
     pub(super) fn consider_early(&mut self, id: OpId) {
         let earliness = &mut self.earliness;
         earliness.serial += 1;
-        earliness.undecided.push((id, earliness.serial));
+        earliness.undecided.push_back((id, earliness.serial));
         self.set_early(id, Early::Undecided(self.earliness.serial));
     }
 
@@ -48,6 +49,28 @@ impl Core {
     pub(super) fn post_early(&mut self, helped: bool) {
         if !self.earliness.undecided.is_empty() {
             self.decide_all(helped);
+        }
+    }
+
+    /// Posts the oldest receives, as far as that costs no copy, and leaves the rest undecided. It
+    /// spares MPI from buffering the start of a payload that it has no receive for.
+    #[inline]
+    pub(super) fn post_early_if_free(&mut self) {
+        if !self.earliness.undecided.is_empty() {
+            self.decide_while_free();
+        }
+    }
+
+    fn decide_while_free(&mut self) {
+        while let Some(&(id, serial)) = self.earliness.undecided.front() {
+            if matches!(self.ops[id.0].role, Role::Receive(_, Early::Undecided(it)) if it == serial)
+            {
+                match self.decide(id, true) {
+                    Early::Deferred => return,
+                    early => self.set_early(id, early),
+                };
+            }
+            self.earliness.undecided.pop_front();
         }
     }
 

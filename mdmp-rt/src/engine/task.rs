@@ -197,6 +197,7 @@ impl Core {
             let step = task.schedule.steps.get(task.next).copied();
             if matches!(step, None | Some(Step::Wait)) && task.pending > 1 {
                 task.pending -= 1;
+                self.post_early_if_free();
                 return true;
             }
             match (step, &mut task.sequel) {
@@ -285,6 +286,7 @@ impl Core {
     #[inline]
     fn flush_before_work(&mut self, len: usize) {
         if len >= LONG_WORK {
+            self.post_early_if_free();
             self.flush();
         }
     }

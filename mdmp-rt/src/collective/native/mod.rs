@@ -61,7 +61,9 @@ impl Queue {
 
     /// Collective.
     pub(crate) fn free(self) {
-        self.graph.into_inner().map(Communicator::free);
+        if let Some(graph) = self.graph.into_inner() {
+            graph.free();
+        }
         self.communicator.free();
     }
 

@@ -41,7 +41,7 @@ pub(super) struct Collective {
     schedule: Arc<Schedule>,
     operator: Option<Operator>,
     /// With the scratch that MPI knows, since a task's own differs from start to start.
-    native: Option<(Bound, Store)>,
+    native: Option<Box<(Bound, Store)>>,
 }
 
 pub(super) struct Operator {
@@ -103,7 +103,7 @@ impl Reusable {
                 let areas = [input.as_ref().unwrap_or(&output), &output, &scratch].map(Store::span);
                 // SAFETY: the request owns all three, and drops them after its action.
                 let (tag, bound) = unsafe { native.bind(comm, areas, &hints) };
-                (tag, Some((bound, scratch)))
+                (tag, Some(Box::new((bound, scratch))))
             }
         };
         let action = Action::Collective(Collective {
@@ -159,7 +159,7 @@ impl Reusable {
                         output,
                         combiner: it.operator.as_ref().map(|operator| operator.combiner),
                     };
-                    let sequel = it.native.as_ref().map(|(bound, _)| bound.sequel());
+                    let sequel = it.native.as_deref().map(|(bound, _)| bound.sequel());
                     let schedule = Arc::clone(&it.schedule);
                     Some(core.start_task(it.key, self.label, schedule, operands, sequel))
                 }
