@@ -78,12 +78,17 @@ unsafe impl Send for Handle {}
 impl Collective {
     /// Whether this library has a persistent form that works.
     pub(crate) fn can_persist(&self) -> bool {
-        // In MPICH 4 these give stale data, or fail, from the second start on.
-        let is_broken = matches!(
+        // In MPICH 4 these give stale data, or fail, from the second start on. Many libraries are
+        // built on its code under other names, so only those known to be right are trusted.
+        let is_suspect = matches!(
             self.operation,
             Operation::Gather(..) | Operation::Scatter(..) | Operation::Allgather(..)
-        ) && library_name().starts_with("MPICH Version: 4.");
-        !is_broken && persistent_form(self.operation.name()).is_some()
+        );
+        let is_trusted = || {
+            let library = library_name();
+            library.starts_with("Open MPI") || library.starts_with("MPICH Version: 5.")
+        };
+        (!is_suspect || is_trusted()) && persistent_form(self.operation.name()).is_some()
     }
 
     /// Starts the nonblocking form.
