@@ -136,7 +136,9 @@ impl Drop for Region<'_> {
             let mut core = engine.enter();
             core.flush();
             for &op in &*bare {
-                core.wait(op);
+                if !core.is_done(op) {
+                    core.wait(op);
+                }
                 core.collect(op, |_, _| ());
             }
         }

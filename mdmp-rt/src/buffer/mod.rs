@@ -221,7 +221,7 @@ impl<'a, T: Element> Output<'a, T> {
     ///
     /// # Safety
     /// `bytes` holds valid values of `T`, at any alignment.
-    #[inline]
+    #[inline(always)]
     pub(crate) unsafe fn fill(self, bytes: &[Byte], count: usize) {
         assert_eq!(Some(bytes.len()), count.checked_mul(size_of::<T>()));
         match self.place {

@@ -79,6 +79,11 @@ impl Inbox {
         self.sites.get(&(notice.key.peer, site, signature))
     }
 
+    #[inline]
+    pub(super) fn is_empty(&self) -> bool {
+        self.messages.is_empty()
+    }
+
     /// Whether a sender may be blocked on a message that no receive wants yet.
     #[inline]
     pub(super) fn has_announced(&self) -> bool {

@@ -117,6 +117,19 @@ impl<T: Copy> Posted<T> {
         self.recent.push_back((pattern, receive));
     }
 
+    /// The oldest of all receives, if it is for exactly this key.
+    #[inline(always)]
+    pub(super) fn oldest_for(&self, key: Key) -> Option<T> {
+        let &(pattern, receive) = self.recent.front()?;
+        (pattern == key && self.hashed.nodes.is_empty()).then_some(receive)
+    }
+
+    /// Removes what `oldest_for` has just found.
+    #[inline(always)]
+    pub(super) fn pop_oldest(&mut self) {
+        self.recent.pop_front();
+    }
+
     /// Removes the oldest receive that a message with this key matches.
     #[inline(always)]
     pub(super) fn take(&mut self, key: Key) -> Option<T> {

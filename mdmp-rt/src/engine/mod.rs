@@ -18,6 +18,7 @@ mod remote;
 mod report;
 mod schedule;
 mod send;
+mod shortcut;
 mod state;
 mod table;
 mod task;
@@ -43,6 +44,7 @@ pub(crate) use pump::{Pump, Turn, lock_pump};
 pub use registry::{flush, in_flight, progress};
 pub(crate) use remote::{HeapId, NOT_ALLOCATED, Place, Target};
 pub(crate) use schedule::{Address, Area, Part, Schedule, Step};
+pub(crate) use shortcut::Habit;
 pub(crate) use state::Core;
 use state::{Driver, Life};
 pub(crate) use task::{Combiner, Next, Operands, Sequel};
@@ -168,6 +170,27 @@ impl Engine {
             Life::Closed => panic!("mdmp: this communicator is used after its run has ended"),
             Life::Failed => std::panic::resume_unwind(Box::new(Stopped)),
         }
+    }
+
+    /// Runs `work`, which must not poll, flush or panic, if a batch is being gathered. That takes
+    /// none of the bookkeeping of a guard.
+    #[inline(always)]
+    pub(crate) fn in_batch<R>(&self, work: impl FnOnce(&mut Core) -> Option<R>) -> Option<R> {
+        if !self.gathering.get() || self.entered.get() {
+            return None;
+        }
+        // SAFETY: an engine that is gathering is open and not lent. The rest is as for `at_rest`.
+        work(unsafe { &mut *self.lease.core() })
+    }
+
+    /// Runs `work`, which must leave what is in flight as it is, if the state is at hand.
+    #[inline(always)]
+    pub(crate) fn at_rest<R>(&self, work: impl FnOnce(&mut Core) -> Option<R>) -> Option<R> {
+        if self.lent.get() || !self.is_free() {
+            return None;
+        }
+        // SAFETY: the state is not lent, no guard exists, and `work` runs none of the user's code.
+        work(unsafe { &mut *self.lease.core() })
     }
 
     /// Sends what has been gathered.

@@ -73,6 +73,18 @@ impl Outbox {
             && self.known_sites.insert((link.rank, site, signature))
     }
 
+    /// The peer's frame, if it is already due to be sent and has room for `size` more bytes.
+    #[inline(always)]
+    pub(super) fn open_frame(&mut self, id: LinkId, size: usize) -> Option<&mut Bytes> {
+        let Link {
+            frame,
+            listed,
+            limits,
+            ..
+        } = &mut self.links[id.0];
+        (*listed && frame.len() + size <= limits.frame).then_some(frame)
+    }
+
     /// Adds a record of at most `size` bytes, first sending the frame if it would not fit.
     #[inline(always)]
     pub(super) fn push(

@@ -18,6 +18,9 @@ impl Core {
     /// until it is done or the engine stops.
     #[inline(always)]
     pub(crate) unsafe fn receive(&mut self, envelope: &Envelope, landing: Landing) -> OpId {
+        if envelope.key.peer().is_some() {
+            self.habits.received(envelope);
+        }
         // SAFETY: the caller's promise.
         unsafe { self.receive_for(None, envelope, landing) }
     }
@@ -45,7 +48,7 @@ impl Core {
     }
 
     /// Handles a message that has just come off the wire.
-    #[inline(always)]
+    #[inline(never)]
     pub(super) fn arrive(&mut self, key: Key, header: Header, content: Content<'_>) {
         if let Content::Payload { lane, .. } = content
             && lane == self.lanes.serial(0)

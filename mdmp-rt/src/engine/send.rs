@@ -114,6 +114,7 @@ impl Core {
         if self.outbox.is_new_site(link, header.site, header.signature) {
             self.describe_site(link, header, envelope);
         }
+        self.habits.sent(envelope, link, header);
         self.quiescence.sent += 1;
         if data.len() == len && len <= self.outbox.get(link).limits.inline {
             let record = Record::Message(header, Content::Inline(data));

@@ -17,9 +17,10 @@ use super::pump::Pumps;
 use super::quiescence::Quiescence;
 use super::remote::{Errand, Remote};
 use super::send::Departure;
+use super::shortcut::Habits;
 use super::table::Table;
 use super::task::{Task, TaskId};
-use super::wire::Record;
+use super::wire::{Content, Record};
 use crate::bytes::{Byte, Bytes, Pool};
 use crate::failure::{Failure, Stopped};
 use crate::transport::{Rank, Ticket, Token, Transport};
@@ -39,6 +40,7 @@ pub(crate) struct Core {
     pub(super) departures: Vec<Departure>,
     pub(super) posted: Posted<OpId>,
     pub(super) earliness: Earliness,
+    pub(super) habits: Habits,
     pub(super) inbox: Inbox,
     pub(super) flights: Slab<Flight>,
     landed: Vec<Token>,
@@ -101,6 +103,7 @@ impl Core {
             departures: Vec::new(),
             posted: Posted::new(),
             earliness: Earliness::default(),
+            habits: Habits::default(),
             inbox: Inbox::new(),
             flights: Slab::new(),
             landed: Vec::new(),
@@ -197,7 +200,7 @@ impl Core {
     }
 
     /// Says whether the frame held a message.
-    #[inline(always)]
+    #[inline(never)]
     fn read_frame(&mut self, source: Rank, mut frame: &[Byte]) -> bool {
         let before = self.quiescence.received;
         while !frame.is_empty() {
@@ -206,7 +209,13 @@ impl Core {
                 Some(Record::Message(header, content)) => {
                     self.quiescence.received += 1;
                     let key = Key::new(Context(header.context), Some(source), Some(header.tag));
-                    self.arrive(key, header, content);
+                    let delivered = match content {
+                        Content::Inline(bytes) => self.deliver_to_oldest(key, header, bytes),
+                        _ => None,
+                    };
+                    if delivered.is_none() {
+                        self.arrive(key, header, content);
+                    }
                     true
                 }
                 Some(Record::Site(header, body)) => self.inbox.learn_site(source, header, body),

@@ -69,6 +69,11 @@ impl Drop for Hoist {
 
 impl Hoists {
     #[inline(always)]
+    pub(super) fn is_empty(&self) -> bool {
+        self.count.get() == 0
+    }
+
+    #[inline(always)]
     pub(crate) fn check_send(&self, comm: &Comm, key: Key, label: Label) {
         if self.count.get() > 0 {
             self.check(comm, Direction::Send, key, label);

@@ -14,8 +14,23 @@ pub(crate) use request::Compound;
 pub use request::Request;
 pub use send::{SendCall, send};
 
+use std::panic::Location;
+
+use crate::comm::Comm;
 use crate::element::Scalar;
-use crate::engine::{Envelope, Key, Label};
+use crate::engine::{Channel, Envelope, Habit, Key, Label};
+
+/// What a short cut goes by, unless a hoisted transfer calls for the general path's check.
+#[inline(always)]
+fn habit(
+    comm: &Comm,
+    peer: usize,
+    at: &'static Location<'static>,
+    scalar: &'static Scalar,
+) -> Option<Habit> {
+    let habit = Habit::new(comm.context(Channel::PointToPoint), peer, at, scalar);
+    comm.0.hoists.is_empty().then_some(habit)
+}
 
 #[inline(always)]
 pub(crate) fn envelope(

@@ -5,7 +5,7 @@ use std::panic::Location;
 
 use super::hoist::{Direction, Hoist};
 use super::request::Matched;
-use super::{Request, envelope};
+use super::{Request, envelope, habit};
 use crate::buffer::{Output, Place};
 use crate::bytes::{Byte, Span};
 use crate::comm::{Comm, Origin, Sender, TagFilter, handle};
@@ -116,11 +116,11 @@ impl<'s> RecvCall<'s> {
     /// As for [`Core::receive`](crate::engine::Core::receive).
     #[inline(always)]
     #[track_caller]
-    unsafe fn post<P>(
+    unsafe fn post<P: Copy>(
         &self,
         scalar: &'static Scalar,
         place: P,
-        landing: impl FnOnce(P) -> Landing,
+        landing: impl Fn(P) -> Landing + Copy,
     ) -> Option<OpId> {
         /// One copy of the code serves each kind of landing. Its arguments are scalars, as a send's.
         #[expect(clippy::too_many_arguments)]
@@ -152,7 +152,31 @@ impl<'s> RecvCall<'s> {
                     .receive(&envelope, landing(place))
             })
         }
+        #[inline(never)]
+        unsafe fn repeat<P>(
+            comm: &Comm,
+            (from, tag): (usize, u32),
+            at: &'static Location<'static>,
+            scalar: &'static Scalar,
+            place: P,
+            landing: impl FnOnce(P) -> Landing,
+        ) -> Option<OpId> {
+            let habit = habit(comm, from, at, scalar)?;
+            comm.engine().in_batch(
+                #[inline(always)]
+                |core| {
+                    // SAFETY: the caller's promise.
+                    unsafe { core.receive_like_last(habit, tag, landing(place)) }
+                },
+            )
+        }
         let Label { what, at, .. } = self.label;
+        if let (Sender::Rank(from), Some(tag)) = (self.from, self.tag)
+            // SAFETY: the caller's promise.
+            && let Some(op) = unsafe { repeat(&self.comm, (from, tag), at, scalar, place, landing) }
+        {
+            return Some(op);
+        }
         // SAFETY: the caller's promise.
         unsafe {
             post(
@@ -227,10 +251,13 @@ impl<T: Element> Staged<'_, T> {
         if let (true, Place::Resize(vec)) = (self.is_null(), &mut output.place) {
             vec.clear();
         }
-        self.request.wait_reading(|arrival, bytes| {
-            // SAFETY: the engine has checked the message's type and values.
-            unsafe { output.fill(bytes, arrival.len / unit::<T>()) };
-        });
+        self.request.wait_reading(
+            #[inline(always)]
+            |arrival, bytes| {
+                // SAFETY: the engine has checked the message's type and values.
+                unsafe { output.fill(bytes, arrival.len / unit::<T>()) };
+            },
+        );
     }
 
     /// Whether a wait would return at once. It does not poll.

@@ -85,6 +85,12 @@ impl<'a> Request<'a> {
         self.extras.is_none().then(|| self.op.take())
     }
 
+    /// Whether a wait has nothing to do but flush.
+    #[inline(always)]
+    pub(crate) fn is_empty(&self) -> bool {
+        self.op.is_none() && self.extras.is_none()
+    }
+
     /// Whether there is no operation to wait for.
     #[inline]
     pub(super) fn is_null(&self) -> bool {
@@ -137,10 +143,29 @@ impl<'a> Request<'a> {
 fn ignore(_: Arrival, _: &[Byte]) {}
 
 #[inline(never)]
-fn complete(comm: &Comm, op: OpId, read: impl FnOnce(Arrival, &[Byte])) {
+fn wait(comm: &Comm, op: OpId, read: impl FnOnce(Arrival, &[Byte])) {
     let mut core = comm.engine().enter();
     core.wait(op);
     core.collect(op, read);
+}
+
+/// [`wait`], for a `read` that runs none of the user's code.
+#[inline(never)]
+fn complete(comm: &Comm, op: OpId, read: impl FnOnce(Arrival, &[Byte])) {
+    // Of a batch of receives, all but the first few are done by the time of their wait.
+    let engine = comm.engine();
+    if engine
+        .at_rest(|core| core.is_done(op).then_some(()))
+        .is_some()
+    {
+        engine.at_rest(
+            #[inline(always)]
+            |core| Some(core.collect(op, read)),
+        );
+        engine.flush();
+    } else {
+        wait(comm, op, read);
+    }
 }
 
 impl Extras<'_> {
@@ -154,7 +179,7 @@ impl Extras<'_> {
         match (op, self.compound.take()) {
             (_, Some(compound)) => compound.wait(),
             (None, None) => comm.engine().flush(),
-            (Some(op), None) => complete(comm, op, |arrival, bytes| {
+            (Some(op), None) => wait(comm, op, |arrival, bytes| {
                 read(arrival, bytes);
                 if let Some(finish) = self.finish.take() {
                     finish(bytes);

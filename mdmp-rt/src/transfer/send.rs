@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::panic::Location;
 
 use super::hoist::{Direction, Hoist};
-use super::{Request, envelope};
+use super::{Request, envelope, habit};
 use crate::buffer::Input;
 use crate::bytes::Byte;
 use crate::comm::{Comm, Peer, handle};
@@ -107,6 +107,11 @@ impl SendCall {
             unsafe { core.send(&envelope, data, len) }
         }
         let (Label { what, at, .. }, scalar) = (self.label, input.lone.scalar::<T>());
+        if size_of::<T>() > 0
+            && repeat(&self.comm, self.to?, self.tag, at, scalar, input.bytes()).is_some()
+        {
+            return None;
+        }
         // SAFETY: the caller's promise.
         unsafe {
             post(
@@ -133,6 +138,22 @@ impl SendCall {
         let key = self.to.map(|to| key(&self.comm, to, self.tag, self.label));
         Hoist::new(&self.comm, Direction::Send, key, self.label)
     }
+}
+
+#[inline(never)]
+fn repeat(
+    comm: &Comm,
+    to: usize,
+    tag: u32,
+    at: &'static Location<'static>,
+    scalar: &'static Scalar,
+    data: &[Byte],
+) -> Option<()> {
+    let habit = habit(comm, to, at, scalar)?;
+    comm.engine().in_batch(
+        #[inline(always)]
+        |core| core.send_like_last(habit, tag, data),
+    )
 }
 
 #[inline(always)]

@@ -39,6 +39,7 @@ impl Cells {
         cells
     }
 
+    #[inline]
     pub(super) fn picked(subscripts: &[Extent], descends: bool, in_bounds: bool) -> Self {
         Self {
             depth: descends.then_some(subscripts.len()),
@@ -70,6 +71,7 @@ impl Cells {
             .all(|(ours, theirs)| ours.is_unknown() || ours.meets(theirs))
     }
 
+    #[inline]
     pub(super) fn grow(&mut self, other: &Self) {
         for (ours, theirs) in self.axes.iter_mut().zip(other.axes) {
             *ours = ours.or(theirs);

@@ -36,12 +36,13 @@ impl<'a> Requests<'a> {
     }
 
     /// Adds one, if there is one.
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, request: impl Into<Option<Request<'a>>>) {
-        match self.first {
-            None => self.first = request.into(),
+        match (&self.first, request.into()) {
+            (None, request) => self.first = request,
             // A small send is complete at once, and a loop may issue millions.
-            Some(_) => self.rest.extend(request.into().filter(|it| !it.test())),
+            (Some(_), Some(request)) if !request.is_empty() => self.rest.push(request),
+            (Some(_), _) => {}
         }
     }
 
@@ -61,8 +62,10 @@ impl<'a> Requests<'a> {
 /// The staged receives of one directive, each with the subscripts `I` of its place. Iterating
 /// takes them out in the order of their starts. One alone allocates nothing.
 pub struct Arrivals<S, I> {
-    first: Option<(S, I, Cells)>,
-    rest: VecDeque<(S, I, Cells)>,
+    first: Option<(S, I)>,
+    rest: VecDeque<(S, I)>,
+    /// The cells of each, once there are two and until there are too many.
+    each: Vec<Cells>,
     /// Encloses the cells of all.
     hull: Cells,
 }
@@ -73,6 +76,7 @@ impl<S, I> Default for Arrivals<S, I> {
         Self {
             first: None,
             rest: VecDeque::new(),
+            each: Vec::new(),
             hull: Cells::NONE,
         }
     }
@@ -80,7 +84,7 @@ impl<S, I> Default for Arrivals<S, I> {
 
 impl<S, I> Arrivals<S, I> {
     /// Above this many, only the hull is compared, so that a loop of transfers takes linear time.
-    const SCANNED: usize = 256;
+    const SCANNED: usize = 64;
 
     /// None.
     #[inline]
@@ -89,29 +93,39 @@ impl<S, I> Arrivals<S, I> {
     }
 
     /// Adds one whose wait will write `cells`.
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, cells: Cells, staged: S, subscripts: I) {
-        self.hull.grow(&cells);
-        match self.first {
-            None => self.first = Some((staged, subscripts, cells)),
-            Some(_) => self.rest.push_back((staged, subscripts, cells)),
+        if self.first.is_none() {
+            self.first = Some((staged, subscripts));
+        } else {
+            self.rest.push_back((staged, subscripts));
+            if self.each.len() <= Self::SCANNED {
+                self.list(cells);
+            }
         }
+        self.hull.grow(&cells);
+    }
+
+    fn list(&mut self, cells: Cells) {
+        if self.each.is_empty() {
+            self.each.push(self.hull);
+        }
+        self.each.push(cells);
     }
 
     /// Whether a wait may write any of `used`.
     pub fn meet(&self, used: &[Cells]) -> bool {
-        used.iter()
-            .filter(|used| self.hull.meets(used))
-            .any(|used| {
-                let mut all = self.first.iter().chain(&self.rest);
-                self.rest.len() > Self::SCANNED || all.any(|(.., cells)| cells.meets(used))
-            })
+        let is_listed = (1..=Self::SCANNED).contains(&self.each.len());
+        let meets = |used| {
+            self.hull.meets(used) && (!is_listed || self.each.iter().any(|cells| cells.meets(used)))
+        };
+        used.iter().any(meets)
     }
 }
 
 impl<T: Element, I> Arrivals<Staged<'static, T>, I> {
     /// Starts a receive for `output`, which is `cells` of its container.
-    #[inline]
+    #[inline(always)]
     #[track_caller]
     pub fn stage(&mut self, call: RecvCall<'static>, cells: Cells, output: Output<'_, T>, at: I) {
         let staged = call.stage(&output);
@@ -151,13 +165,14 @@ impl<T: Element, I> Arrivals<Staged<'static, T>, I> {
 impl<S, I> Iterator for Arrivals<S, I> {
     type Item = (S, I);
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<(S, I)> {
         let next = self.rest.pop_front();
         if next.is_none() {
             self.hull = Cells::NONE;
+            self.each.clear();
         }
-        std::mem::replace(&mut self.first, next).map(|(staged, at, _)| (staged, at))
+        std::mem::replace(&mut self.first, next)
     }
 }
 

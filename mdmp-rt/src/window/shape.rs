@@ -36,6 +36,7 @@ impl Shape {
         shape
     }
 
+    #[inline]
     fn lens(&self) -> &[i64] {
         &self.lens[..self.axes]
     }
@@ -56,6 +57,7 @@ impl Shape {
     }
 
     /// The cells of `container[subscript]`.
+    #[inline(always)]
     pub fn index(self, subscript: Subscript) -> Cells {
         if self.axes == 0 || subscript.axes != self.axes {
             return Cells::WHOLE;
