@@ -82,7 +82,7 @@ fn measure(bench: &Bench, [from, to]: [usize; 2], order: [usize; 3]) {
             "Transpose of {N}³ f64, slabs along axis {from} to slabs along axis {to} in the order {order:?}"
         ),
         steps: STEPS,
-        repeats: 9,
+        repeats: 7,
         reset: &|it: &mut Fields| it.to.iter_mut().step_by(509).for_each(|cell| *cell = -1.0),
         answer: &|it| digest(&it.to),
         variants: &variants,

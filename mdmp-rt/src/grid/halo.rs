@@ -117,7 +117,7 @@ impl<T: Element> HaloBuilder<T> {
         };
         let route = Route::new(line, legs(faces.sends), legs(faces.receives), extents);
         Ok(Halo {
-            route: Rc::new(route.with_shortcut(faces.local)),
+            route: Rc::new(route.with_shortcut(faces.local).with_mailboxes()),
             axes: grid.axes,
             sweep: Sweep::new(&grid.storage, faces.rim),
         })

@@ -2,11 +2,13 @@
 //! unpacks. In between no memory of the user's is in use, so a token may be moved, dropped or leaked.
 
 use std::rc::Rc;
+use std::sync::atomic::{Ordering, fence};
 
+use super::mailboxes::Mailboxes;
 use super::route::{Leg, Role, Route};
 use super::selection::Selection;
 use crate::buffer::{Buffer, BufferMut, MadeOf, resizable};
-use crate::bytes::{Byte, Bytes, bytes_of};
+use crate::bytes::{Byte, Span, bytes_of};
 use crate::element::Element;
 use crate::engine::{Core, Label, Landing, Length, OpId};
 use crate::op::Operator;
@@ -42,61 +44,87 @@ impl Load {
 pub(crate) struct Flight<T> {
     pub(super) route: Rc<Route<T>>,
     load: Load,
+    /// Its number, if it may use the route's mailboxes.
+    mail: Option<u64>,
     /// One for each incoming leg, and then the sends that are still under way.
     ops: Vec<OpId>,
 }
 
 impl<T: Element> Flight<T> {
-    /// `pack` makes the message of an outgoing leg. A flush must follow.
+    /// `pack` writes the message of an outgoing leg. A flush must follow.
     #[track_caller]
     fn start(
         route: &Rc<Route<T>>,
         direction: Direction,
         load: Load,
         label: Label,
-        mut pack: impl FnMut(&Leg) -> Bytes,
+        mut pack: impl FnMut(&Leg, &mut [Byte]),
     ) -> Self {
         let (outgoing, incoming) = match direction {
             Direction::Forward => (&route.sends, &route.receives),
             Direction::Reverse => (&route.receives, &route.sends),
         };
         let (engine, rank) = (route.line.comm.engine(), route.line.comm.rank());
-        let envelope = |leg: &Leg| route.line.envelope::<T>(leg.peer, direction as u32, label);
-        let ops = route.spare_ops.borrow_mut().pop().unwrap_or_default();
+        let purpose = (load.fields as u32) << 1 | direction as u32;
+        let envelope = |leg: &Leg| route.line.envelope::<T>(leg.peer, purpose, label);
+        let len = |leg: &Leg| load.fields * leg.selection.count() * size_of::<T>();
+        let has_room = matches!(direction, Direction::Forward) && load.fields == 1;
+        let mailboxes = route.mailboxes.as_ref().filter(|_| has_room);
         let mut flight = Self {
             route: Rc::clone(route),
             load,
-            ops,
+            mail: mailboxes.map(Mailboxes::open),
+            ops: route.spare_ops.borrow_mut().pop().unwrap_or_default(),
+        };
+        let message_of = |leg: &Leg, pack: &mut dyn FnMut(&Leg, &mut [Byte])| {
+            let mut message = engine.enter_batch().blank(len(leg));
+            pack(leg, &mut message);
+            message
         };
         for leg in load.legs(incoming, rank) {
-            let len = load.fields * leg.selection.count() * size_of::<T>();
             let mut counterpart = || {
                 let sent = outgoing.iter().find(|sent| sent.peer == leg.peer);
-                pack(sent.expect("own and bulk legs come in pairs"))
+                message_of(sent.expect("own and bulk legs come in pairs"), &mut pack)
             };
             flight.ops.push(match &route.carrier {
                 _ if leg.peer == rank => {
                     let message = counterpart();
                     engine.enter_batch().loop_back(&envelope(leg), message)
                 }
-                Some(carrier) => carrier.start(engine, counterpart(), len, label),
+                Some(carrier) => carrier.start(engine, counterpart(), len(leg), label),
                 None => {
-                    let landing = Landing::Heap(Length::Exactly(len));
+                    let landing = Landing::Heap(match flight.mailbox_of(leg) {
+                        Some(_) => Length::MultipleOf(len(leg)),
+                        None => Length::Exactly(len(leg)),
+                    });
                     // SAFETY: the heap is the engine's own.
                     unsafe { engine.enter_batch().receive(&envelope(leg), landing) }
                 }
             });
         }
-        for leg in outgoing
-            .iter()
-            .filter(|leg| ![rank, Leg::BULK].contains(&leg.peer))
-        {
-            let message = pack(leg);
-            flight
-                .ops
-                .extend(engine.enter_batch().send_owned(&envelope(leg), message));
+        let is_single = |leg: &&Leg| ![rank, Leg::BULK].contains(&leg.peer);
+        for leg in outgoing.iter().filter(is_single) {
+            if let Some(room) = mailboxes.and_then(|it| it.claim(leg.peer, flight.mail?)) {
+                // SAFETY: the box is this exchange's until the message tells the peer of it.
+                pack(leg, unsafe {
+                    std::slice::from_raw_parts_mut(room.ptr, room.len)
+                });
+                fence(Ordering::Release);
+                engine.enter_batch().send_copy(&envelope(leg), &[], 0);
+            } else {
+                let message = message_of(leg, &mut pack);
+                let op = engine.enter_batch().send_owned(&envelope(leg), message);
+                flight.ops.extend(op);
+            }
         }
         flight
+    }
+
+    /// Where the data of an incoming leg is if its message is empty.
+    #[inline]
+    fn mailbox_of(&self, leg: &Leg) -> Option<Span> {
+        let exchange = self.mail?;
+        self.route.mailboxes.as_ref()?.place(leg.peer, exchange)
     }
 
     /// A flush must follow.
@@ -115,18 +143,11 @@ impl<T: Element> Flight<T> {
         label: Label,
         pack: impl Fn(&Selection, usize, &mut [Byte]),
     ) -> Self {
-        Self::start(route, Direction::Forward, load, label, |leg| {
+        Self::start(route, Direction::Forward, load, label, |leg, message| {
             let len = leg.selection.count() * size_of::<T>();
-            let mut message = route
-                .line
-                .comm
-                .engine()
-                .enter_batch()
-                .blank(load.fields * len);
             for nth in 0..load.fields {
                 pack(&leg.selection, nth, &mut message[nth * len..][..len]);
             }
-            message
         })
     }
 
@@ -153,18 +174,26 @@ impl<T: Element> Flight<T> {
         let mut legs = self.load.legs(&self.route.receives, comm.rank());
         let mut core = comm.engine().enter();
         core.flush();
-        for op in self.ops.drain(..) {
+        let mut ops = std::mem::take(&mut self.ops);
+        for op in ops.drain(..) {
             core.wait(op);
-            core.collect(op, |_, message| {
+            core.collect(op, |_, mut message| {
                 let Some(leg) = legs.next() else { return };
+                if let Some(place) = self.mailbox_of(leg).filter(|_| message.is_empty()) {
+                    fence(Ordering::Acquire);
+                    // SAFETY: the peer leaves the box alone until this flight is dropped.
+                    message = unsafe { place.as_slice() };
+                }
                 let len = leg.selection.count() * size_of::<T>();
                 for nth in 0..self.load.fields {
                     let part = &message[nth * len..][..len];
-                    // SAFETY: the engine has checked the message's type and values.
+                    // SAFETY: the engine has checked the message's type and values. A mailbox holds
+                    // only types for which any bytes are valid.
                     lend(nth, &|field| unsafe { unpack(leg, part, field) });
                 }
             });
         }
+        self.ops = ops;
     }
 
     #[inline]
@@ -196,6 +225,9 @@ impl<T> Drop for Flight<T> {
         // The receives stay posted, so they take this exchange's messages and not the next one's.
         self.route.line.comm.engine().detach(&self.ops);
         self.ops.clear();
+        if let (Some(mailboxes), Some(exchange)) = (&self.route.mailboxes, self.mail) {
+            mailboxes.close(exchange);
+        }
         self.route
             .spare_ops
             .borrow_mut()
@@ -261,15 +293,19 @@ impl<T: Element, O: Operator<T>> PendingReverse<T, O> {
         let (label, copies) = (Label::here("reverse"), copies.input());
         let copies = &copies.items()[route.admit(role, copies.items().len(), label)..];
         let (engine, mut values) = (route.line.comm.engine(), route.spare_values.take());
-        let flight = Flight::start(route, Direction::Reverse, Load::WHOLE, label, |leg| {
-            leg.selection.gather(copies, &mut values);
-            for &(position, index) in &leg.repeats {
-                values[position] = op.apply(values[position], copies[index]);
-            }
-            let mut message = engine.enter_batch().blank(size_of_val(&values[..]));
-            message.copy_from_slice(bytes_of(&values));
-            message
-        });
+        let flight = Flight::start(
+            route,
+            Direction::Reverse,
+            Load::WHOLE,
+            label,
+            |leg, message| {
+                leg.selection.gather(copies, &mut values);
+                for &(position, index) in &leg.repeats {
+                    values[position] = op.apply(values[position], copies[index]);
+                }
+                message.copy_from_slice(bytes_of(&values));
+            },
+        );
         route.spare_values.replace(values);
         engine.enter().flush();
         Self(flight, op)

@@ -8,6 +8,7 @@ mod exchange;
 mod fields;
 mod ghosts;
 mod line;
+mod mailboxes;
 mod owners;
 mod pattern;
 mod pipeline;

@@ -5,7 +5,9 @@ use std::ops::Range;
 
 use super::carrier::Carrier;
 use super::line::Line;
+use super::mailboxes::Mailboxes;
 use super::selection::{Selection, hull};
+use crate::element::Element;
 use crate::engine::{Label, OpId};
 use crate::strided::{Stores, Strided};
 
@@ -69,6 +71,7 @@ pub(crate) struct Route<T> {
     pub(super) receives: Vec<Leg>,
     /// Present where the legs for other ranks are bulk ones.
     pub(super) carrier: Option<Carrier>,
+    pub(super) mailboxes: Option<Mailboxes>,
     /// The rank's message to itself as direct copies, for when both buffers are at hand.
     shortcut: Vec<Strided>,
     extents: Extents,
@@ -115,6 +118,7 @@ impl<T> Route<T> {
             sends,
             receives,
             carrier: None,
+            mailboxes: None,
             shortcut: Vec::new(),
             extents,
             spare_ops: RefCell::default(),
@@ -125,6 +129,15 @@ impl<T> Route<T> {
     pub(crate) fn with_carrier(self, carrier: Carrier) -> Self {
         let carrier = Some(carrier);
         Self { carrier, ..self }
+    }
+
+    /// Collective.
+    pub(crate) fn with_mailboxes(self) -> Self
+    where
+        T: Element,
+    {
+        let mailboxes = Mailboxes::new::<T>(&self.line, &self.sends, &self.receives);
+        Self { mailboxes, ..self }
     }
 
     /// In a joint buffer, where the destination must begin at 0, no copy may read what it writes.

@@ -11,7 +11,7 @@ use super::permute;
 use super::{LOOPS, Loop, Stores, for_each_step};
 use crate::bytes::Byte;
 
-/// Rows up to this long are asked for ahead of their copy, by about as many bytes.
+/// Rows up to this long are copied several at a time, while the next ones are fetched.
 const LONG_ROW: usize = 4096;
 const STREAMS_AT_ONCE: usize = 4;
 /// In a shorter row, too many of the lines are shared with other data to gain by streaming.
@@ -30,6 +30,10 @@ pub(super) unsafe fn copy(
 ) {
     let streamed = STREAMS && stores == Stores::Streamed;
     let permutes = bring_permutation_inside(&mut loops, run);
+    // Rows are copied in groups along the inner loop, so that one should be long.
+    if run >= SHORTEST_STREAM && loops[0].len < loops[1].len.min(2 * STREAMS_AT_ONCE) {
+        loops.swap(0, 1);
+    }
     let kernel: Kernel = match run {
         _ if permutes => permute::kernel(run, streamed && to.addr().is_multiple_of(run)),
         1 => scatter::<1>,
@@ -141,26 +145,33 @@ unsafe fn scatter<const SIZE: usize>(plane: Plane) {
 unsafe fn copy_rows(plane: Plane) {
     let Plane { run, inner, .. } = plane;
     // The processor finds the next lines of a long row by itself, but not those of the next row.
-    let jumps = |step: isize| run <= LONG_ROW && step.unsigned_abs() > run + LINE;
-    let (rows_ahead, reads, writes) = (LONG_ROW.div_ceil(run), jumps(inner.from), jumps(inner.to));
+    let is_short = (SHORTEST_STREAM..=LONG_ROW).contains(&run);
+    let grouped = if is_short {
+        inner.len - inner.len % STREAMS_AT_ONCE
+    } else {
+        0
+    };
+    let next = [inner.from, inner.to].map(|step| step.wrapping_mul(STREAMS_AT_ONCE.cast_signed()));
     for outer in 0..plane.outer.len {
-        for row in 0..inner.len {
-            if reads {
-                prefetch_row(plane.source(outer, row + rows_ahead), run);
+        for first in (0..grouped).step_by(STREAMS_AT_ONCE) {
+            // The last line of a row may overlap the one before it.
+            for line in (0..run).step_by(LINE).map(|line| line.min(run - LINE)) {
+                for row in first..first + STREAMS_AT_ONCE {
+                    // SAFETY: the line is inside a run of the plane.
+                    unsafe {
+                        let from = plane.source(outer, row).add(line);
+                        let to = plane.destination(outer, row).add(line);
+                        prefetch(from.wrapping_offset(next[0]));
+                        prefetch(to.wrapping_offset(next[1]));
+                        copy_nonoverlapping(from, to, LINE);
+                    }
+                }
             }
-            if writes {
-                prefetch_row(plane.destination(outer, row + rows_ahead), run);
-            }
+        }
+        for row in grouped..inner.len {
             // SAFETY: the run is in the plane.
             unsafe { plane.copy_run(outer, row, run) };
         }
-    }
-}
-
-#[inline(always)]
-fn prefetch_row(start: *const Byte, len: usize) {
-    for line in (0..len + start.addr() % LINE).step_by(LINE) {
-        prefetch(start.wrapping_add(line));
     }
 }
 

@@ -18,6 +18,7 @@ pub fn cases() -> Vec<Case> {
         case!(overlap_visits_each_cell_once_its_halo_is_there).on(1..=7),
         case!(a_halo_is_wider_than_its_neighbours_and_the_grid).on(1..=5),
         case!(a_large_interior_comes_in_strips_before_the_rim).on(2..=2),
+        case!(large_faces_stay_apart_while_a_rank_runs_ahead).on(2..=3),
         case!(a_dropped_token_derails_nothing),
         case!(a_warm_halo_stops_allocating).on(1..=2).alone(),
     ]
@@ -221,6 +222,41 @@ fn a_large_interior_comes_in_strips_before_the_rim(comm: &Comm) {
     );
 }
 
+/// Faces this large pass through shared memory, whose room must not be reused too soon.
+fn large_faces_stay_apart_while_a_rank_runs_ahead(comm: &Comm) {
+    // With a halo on one side only, no message holds the first rank back.
+    for (sides, periodic) in [([1, 0], false), ([1, 1], true)] {
+        let grid = Layout::builder(comm, [comm.size(), 300]).slabs(0);
+        let grid = grid.halo_sides([sides, [0, 0]]).periodic([periodic, false]);
+        let (grid, ranks) = (grid.build().unwrap(), comm.size() as isize);
+        let (halo, row) = (Halo::<i64>::new(&grid).unwrap(), comm.rank() as isize);
+        let start = |round| {
+            let mut u = vec![UNTOUCHED; grid.len()];
+            grid.indices()
+                .for_each(|cell| u[grid.offset(cell)] = name(round, cell));
+            (halo.start(&u), u, round)
+        };
+        for batch in 0..12 {
+            let mut open = Vec::from_iter((0..=batch % 4).map(|nth| start(4 * batch + nth)));
+            barrier!(comm);
+            while let Some((pending, mut u, round)) = open.pop() {
+                if (round + comm.rank()).is_multiple_of(5) {
+                    continue;
+                }
+                pending.finish(&mut u);
+                for i in [row - 1, row + sides[1] as isize] {
+                    let source = (periodic || i >= 0).then_some(i.rem_euclid(ranks));
+                    let expected = |j| source.map_or(UNTOUCHED, |i| name(round, [i, j]));
+                    assert!(
+                        (0..300).all(|j| u[grid.offset([i, j])] == expected(j)),
+                        "round {round}"
+                    );
+                }
+            }
+        }
+    }
+}
+
 fn a_dropped_token_derails_nothing(comm: &Comm) {
     let setting = Setting::<3>::random(comm, &mut Rng::with_seed(11));
     let mut u = setting.before(2);
@@ -238,7 +274,7 @@ fn a_dropped_token_derails_nothing(comm: &Comm) {
 }
 
 fn a_warm_halo_stops_allocating(comm: &Comm) {
-    let grid = Layout::builder(comm, [6; 3])
+    let grid = Layout::builder(comm, [4, 12, 12])
         .halo([1; 3])
         .periodic([true; 3])
         .build()
