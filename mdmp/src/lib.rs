@@ -39,3 +39,7 @@ pub mod __private {
     pub use mdmp_derive::directive;
     pub use mdmp_rt::__private::*;
 }
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/grids.md")]
+struct GridsPage;

@@ -11,7 +11,7 @@ use super::{N, fill, halved};
 use crate::harness::{Bench, Job, digest};
 
 /// One rank's array, with a halo one cell wide, as a program without mdmp sees it.
-struct Block {
+pub struct Block {
     /// The owned cells along each axis.
     extents: [usize; 3],
     strides: [usize; 3],
@@ -22,6 +22,19 @@ struct Block {
 }
 
 impl Block {
+    pub fn new(grid: &Layout<3>, divided: usize) -> Self {
+        let extents = grid.owned().map(|it| it.len());
+        let faces =
+            || [(); 2].map(|()| vec![0.0; extents.iter().product::<usize>() / extents[divided]]);
+        Self {
+            extents,
+            strides: grid.strides(),
+            divided,
+            out: faces(),
+            inbox: faces(),
+        }
+    }
+
     /// For each direction along `axis`, the layer that is sent and the one that it fills.
     fn layers(&self, axis: usize) -> [(usize, usize); 2] {
         let n = self.extents[axis];
@@ -98,7 +111,13 @@ impl Block {
             .for_each(|axis| self.wrap(cells, axis));
     }
 
-    fn exchange(&mut self, world: &SimpleCommunicator, cells: &mut [f64]) {
+    /// Meanwhile shows `work` the array and a way to poll.
+    pub fn exchange(
+        &mut self,
+        world: &SimpleCommunicator,
+        cells: &mut [f64],
+        work: impl FnOnce(&[f64], &mut dyn FnMut()),
+    ) {
         let peer = world.process_at_rank(world.rank() ^ 1);
         self.pack(cells);
         let mut inbox = std::mem::take(&mut self.inbox);
@@ -110,10 +129,21 @@ impl Block {
                 .out
                 .each_ref()
                 .map(|out| peer.immediate_send(scope, &out[..]));
+            let mut requests = [receives.map(Some), sends.map(Some)];
             self.wrap_the_rest(cells);
-            receives
+            work(cells, &mut || {
+                // One call that finds nothing has advanced them all.
+                for slot in requests.as_flattened_mut() {
+                    *slot = slot.take().and_then(|request| request.test().err());
+                    if slot.is_some() {
+                        break;
+                    }
+                }
+            });
+            requests
                 .into_iter()
-                .chain(sends)
+                .flatten()
+                .flatten()
                 .for_each(|request| request.wait_without_status());
         });
         self.inbox = inbox;
@@ -148,14 +178,7 @@ fn measure(bench: &Bench, n: usize, divided: usize) {
         .faces_only()
         .build()
         .expect("a plan");
-    let faces = || [(); 2].map(|()| vec![0.0; n * n]);
-    let block = Block {
-        extents: grid.owned().map(|it| it.len()),
-        strides: grid.strides(),
-        divided,
-        out: faces(),
-        inbox: faces(),
-    };
+    let block = Block::new(&grid, divided);
     let swaps = block.swaps(world);
     let mut start = vec![0.0; grid.len()];
     fill(&grid, &mut start);
@@ -168,7 +191,7 @@ fn measure(bench: &Bench, n: usize, divided: usize) {
         answer: &|(cells, _)| digest(cells),
         variants: &[
             ("packed by hand", &|(cells, block)| {
-                (0..steps).for_each(|_| block.exchange(world, cells))
+                (0..steps).for_each(|_| block.exchange(world, cells, |_, _| ()))
             }),
             // Its own faces go by hand, which is faster than sending them to itself.
             ("MPI datatypes", &|(cells, block)| {

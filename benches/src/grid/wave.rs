@@ -3,9 +3,12 @@
 #[path = "../../../examples/wave3d/stencil.rs"]
 mod stencil;
 
+use std::cell::RefCell;
+
 use mdmp::grid::{Halo, Layout};
 use mdmp::prelude::*;
 
+use super::halo::Block;
 use super::{N, fill, halved};
 use crate::harness::{Bench, Job, digest};
 use stencil::sweep;
@@ -50,18 +53,41 @@ fn measure(bench: &Bench, divided: usize) {
             std::mem::swap(u, v);
         }
     };
+    let world = bench.comm.as_mpi().expect("ranks are processes");
+    let block = RefCell::new(Block::new(&whole, divided));
+    let polled = |[u, v]: &mut [Vec<f64>; 2]| {
+        let layers = |range| {
+            let mut cells = whole.owned();
+            cells[divided] = range;
+            cells
+        };
+        let (first, end) = (whole.owned()[divided].start, whole.owned()[divided].end);
+        for _ in 0..STEPS {
+            block.borrow_mut().exchange(world, u, |u, poll| {
+                let [is, js, ks] = layers(first + 1..end - 1);
+                for i in is {
+                    sweep(&whole, u, v, [i..i + 1, js.clone(), ks.clone()]);
+                    poll();
+                }
+            });
+            sweep(&whole, u, v, layers(first..first + 1));
+            sweep(&whole, u, v, layers(end - 1..end));
+            std::mem::swap(u, v);
+        }
+    };
     let mut start = vec![0.0; whole.len()];
     fill(&whole, &mut start);
     let job = Job {
         title: format!("wave3d, {N}³ f64, divided along axis {divided}, a step"),
         steps: STEPS,
-        repeats: 15,
+        repeats: 11,
         reset: &|fields: &mut [Vec<f64>; 2]| {
             fields.iter_mut().for_each(|it| it.copy_from_slice(&start))
         },
         answer: &|[u, _]| digest(u),
         variants: &[
             ("blocking", &|it| blocking(&whole, &halo, it)),
+            ("rsmpi, polled by hand", &polled),
             ("overlap", &overlapped),
         ],
         partial: &[("computation alone", &|it| blocking(&alone, &own_faces, it))],
@@ -69,6 +95,15 @@ fn measure(bench: &Bench, divided: usize) {
     let times = bench.compare(&mut [start.clone(), start.clone()], &job);
     let share =
         |[blocking, overlap, alone]: [f64; 3]| 100.0 * (blocking - overlap) / (blocking - alone);
+    times.ratio("overlap", "rsmpi, polled by hand", None);
+    let [_, by_hand, _] = times.paired(
+        ["blocking", "rsmpi, polled by hand", "computation alone"],
+        share,
+    );
+    times.verdict(
+        &format!("communication hidden by hand = {by_hand:.0}%"),
+        None,
+    );
     let [low, hidden, high] = times.paired(["blocking", "overlap", "computation alone"], share);
     let figure = format!("communication hidden = {hidden:.0}% ({low:.0} to {high:.0})");
     times.verdict(&figure, Some(("at least 90%".to_owned(), hidden >= 90.0)));

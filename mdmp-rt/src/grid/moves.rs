@@ -104,7 +104,7 @@ mod tests {
     fn one_rank_of_100_000_plans_for_its_own_peers_only() {
         let (ranks, rank) = (100_000, 54_321);
         let layout = |division, order| {
-            let mut spec = Spec::new(3, [10_000, 10_000, 10_000, 1]);
+            let mut spec = Spec::new(3, [100_000, 100_000, 10_000, 1]);
             (spec.division, spec.order) = (division, order);
             (spec.halo, spec.periodic) =
                 ([[2; 2], [2; 2], [2; 2], [0; 2]], [true, true, true, false]);
@@ -131,6 +131,12 @@ mod tests {
                 parts([1, 250, 400]),
                 40,
             ),
+            (
+                "x to y slabs",
+                Division::Slabs(0),
+                Division::Slabs(1),
+                ranks - 1,
+            ),
         ] {
             let began = Instant::now();
             let (from, to) = (layout(from, [2, 1, 0, 3]), layout(to, [0, 1, 2, 3]));
@@ -148,7 +154,7 @@ mod tests {
             );
 
             assert!(course.sends.len() <= peers, "{name}");
-            assert!(matches!(faces.sends.len(), 9 | 26), "{name}");
+            assert!(matches!(faces.sends.len(), 5 | 9 | 26), "{name}");
             for (shares, grid) in [(&moves.sends, &from), (&moves.receives, &to)] {
                 let bricks = shares.iter().map(|(_, brick)| brick).chain(&moves.local);
                 assert_eq!(

@@ -15,6 +15,12 @@ pub fn cases() -> Vec<Case> {
     vec![
         case!(random_pairs_of_layouts).on(1..=12),
         case!(random_pairs_of_many_tiles).on(1..=5),
+        case!(under_other_settings)
+            .on(3..=3)
+            .with(&[("MDMP_COLLECTIVES", "native"), ("MDMP_PROGRESS", "thread")]),
+        case!(under_other_settings)
+            .on(2..=2)
+            .with(&[("MDMP_SHARED_MEMORY", "0")]),
         case!(all_orders_on_both_sides).on(2..=3),
         case!(any_element),
         case!(two_by_three_to_six_by_one).on(6..=6),
@@ -105,6 +111,11 @@ fn random_pairs_of_many_tiles(comm: &Comm) {
         |name| [name; 2500],
         [[-1; 2500], [-2; 2500]],
     );
+}
+
+fn under_other_settings(comm: &Comm) {
+    random_pairs_of_many_tiles(comm);
+    tokens_may_be_dropped_or_outlive_their_plan(comm);
 }
 
 /// A field with no halo, whose cells hold their names.
