@@ -17,6 +17,8 @@ pub enum Setting {
     Tcp,
     /// The same, shaped to a fixed rate.
     Link,
+    /// TCP, with MPI at `MPI_THREAD_SINGLE`: only then can Open MPI make windows there.
+    Windows,
 }
 
 impl From<&str> for Setting {
@@ -27,7 +29,8 @@ impl From<&str> for Setting {
             "single" => Self::Single,
             "tcp" => Self::Tcp,
             "link" => Self::Link,
-            _ => refuse("the settings are serial, shared, single, tcp and link"),
+            "windows" => Self::Windows,
+            _ => refuse("the settings are serial, shared, single, tcp, link and windows"),
         }
     }
 }

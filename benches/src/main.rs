@@ -16,6 +16,8 @@ mod exchange;
 mod grid;
 mod harness;
 #[cfg(feature = "mpi")]
+mod heap;
+#[cfg(feature = "mpi")]
 mod helper;
 #[cfg(feature = "mpi")]
 #[path = "../../examples/cg/matrix.rs"]
@@ -62,6 +64,8 @@ const SUITES: &[Suite] = {
         ("halo", &[Shared], grid::halo::six_faces),
         #[cfg(feature = "mpi")]
         ("wave3d", &[Link], grid::wave::hidden),
+        #[cfg(feature = "mpi")]
+        ("heap", &[Shared, Windows], heap::one_sided),
         // Last, since the second engine that it starts lasts as long as MPI.
         #[cfg(feature = "mpi")]
         ("helper", &[Shared, Link], helper::cost),
@@ -92,7 +96,7 @@ fn run(setting: Setting, filters: &[&str]) {
     // Baselines share the process with mdmp, and so its thread level.
     #[cfg(feature = "mpi")]
     let _universe = mdmp::mpi::initialize_with_threading(match setting {
-        Setting::Single => mdmp::mpi::Threading::Single,
+        Setting::Single | Setting::Windows => mdmp::mpi::Threading::Single,
         _ => mdmp::mpi::Threading::Multiple,
     });
     for (.., suite) in chosen(setting, filters) {

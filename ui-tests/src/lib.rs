@@ -75,3 +75,7 @@ impl Project {
         }
     }
 }
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/symmetric-memory.md")]
+struct SymmetricMemory;

@@ -26,6 +26,7 @@ mod wait;
 mod wire;
 
 use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::ops::{Deref, DerefMut};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -288,12 +289,20 @@ impl Engine {
     pub(crate) fn close(engines: &[Rc<Self>]) {
         let mut open: Vec<_> = engines
             .iter()
-            .filter(|engine| engine.life.get() != Life::Closed)
+            .enumerate()
+            .filter(|(_, engine)| engine.life.get() != Life::Closed)
             .collect();
-        let mut vigil = Vigil::new();
+        let (mut vigil, mut heaps) = (Vigil::new(), BTreeMap::new());
         while !open.is_empty() {
-            open.retain(|engine| !engine.enter_batch().wind_down(&mut vigil));
+            open.retain(|&(nth, engine)| {
+                let mut core = engine.enter_batch();
+                let is_closed = core.wind_down(&mut vigil);
+                heaps.extend(is_closed.then(|| (nth, std::mem::take(&mut core.remote))));
+                !is_closed
+            });
         }
+        // Freeing a window blocks, so it comes last, and in an order that all ranks share.
+        heaps.into_values().for_each(remote::Remote::close);
     }
 
     /// Lets go of the thread's resources, once the engine is closed or has failed.

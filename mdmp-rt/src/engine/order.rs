@@ -37,6 +37,11 @@ impl Debts {
         HAS_HEAP.set(true);
     }
 
+    #[inline(always)]
+    pub(crate) fn any() -> bool {
+        OWED.get() != 0
+    }
+
     #[inline]
     pub(crate) fn incur(self) {
         OWED.set(OWED.get() | self.0);

@@ -101,7 +101,6 @@ impl Core {
             self.linger(vigil, moved, Passive::Finished);
         } else if !self.transport.has_backlog() {
             self.life = Life::Closed;
-            self.close_heaps();
             self.transport.close();
         }
         self.life == Life::Closed

@@ -4,8 +4,8 @@ use super::locate::Spot;
 use super::{Handle, Heap, Strided, Team};
 use crate::buffer::{Buffer, MadeOf};
 use crate::element::Element;
-use crate::engine::{Label, Target};
-use crate::transport::arena::{Action, Update};
+use crate::engine::Label;
+use crate::transport::arena::{Action, Arena, Extent, Update};
 
 /// An integer that a heap can update atomically: one of 32 or 64 bits.
 #[diagnostic::on_unimplemented(
@@ -82,8 +82,8 @@ macro_rules! fetches {
         #[inline]
         #[track_caller]
         pub fn $name<W: Word>(&self, word: Handle<W>, value: W) -> W {
-            let label = Label::here(concat!("Heap::", stringify!($name)));
-            self.0.update(word, Update::new(Action::$action, value.to_bits()), label)
+            let what = concat!("Heap::", stringify!($name));
+            self.0.update(word, Update::new(Action::$action, value.to_bits()), what)
         }
     )*};
 }
@@ -96,7 +96,7 @@ impl Heap {
     #[track_caller]
     pub fn load<W: Word>(&self, word: Handle<W>) -> W {
         let update = Update::new(Action::Load, 0);
-        self.0.update(word, update, Label::here("Heap::load"))
+        self.0.update(word, update, "Heap::load")
     }
 
     /// Writes a word.
@@ -104,7 +104,7 @@ impl Heap {
     #[track_caller]
     pub fn store<W: Word>(&self, word: Handle<W>, value: W) {
         let update = Update::new(Action::Swap, value.to_bits());
-        self.0.update(word, update, Label::here("Heap::store"));
+        self.0.update(word, update, "Heap::store");
     }
 
     /// Writes `new` if the word holds `current`.
@@ -119,8 +119,7 @@ impl Heap {
             expected: current.to_bits(),
             ..Update::new(Action::CompareAndSwap, new.to_bits())
         };
-        let label = Label::here("Heap::compare_exchange");
-        let old = self.0.update(word, update, label);
+        let old = self.0.update(word, update, "Heap::compare_exchange");
         if old == current { Ok(old) } else { Err(old) }
     }
 
@@ -143,6 +142,7 @@ impl Heap {
     /// Like `put!`, it returns once `values` is free again, which may be before either has arrived.
     ///
     /// ```
+    /// # use mdmp_rt as mdmp;
     /// use mdmp::heap::{Heap, Signal, Until};
     ///
     /// mdmp::run_threads(2, |comm| {
@@ -220,25 +220,31 @@ impl Heap {
 
 impl Team {
     #[inline(always)]
-    fn update<W: Word>(&self, word: Handle<W>, update: Update, label: Label) -> W {
-        self.prepare(label);
-        W::from_bits(match self.locate_word(word, label) {
-            Spot::Near(arena, word) => {
-                let old = arena.update(word.offset, size_of::<W>(), update);
-                self.pace(old ^ word.offset.reverse_bits() as u64);
-                old
-            }
-            Spot::Far(target) => self.update_far(target, update),
-            Spot::Nowhere => unreachable!("a word has bytes"),
+    #[track_caller]
+    fn update<W: Word>(&self, word: Handle<W>, update: Update, what: &'static str) -> W {
+        W::from_bits(match self.shortcut(word.into(), 1) {
+            Some((arena, word)) => self.update_near(arena, word, update),
+            None => self.update_in_full(word, update, Label::here(what)),
         })
     }
 
-    #[inline(never)]
-    fn update_far(&self, target: Target, update: Update) -> u64 {
-        self.comm().engine().enter().update(target, update)
+    #[inline(always)]
+    fn update_near(&self, arena: &Arena, word: Extent, update: Update) -> u64 {
+        let old = arena.update(word.offset, word.width, update);
+        self.pace(old ^ (word.offset as u64).rotate_left(32));
+        old
     }
 
-    #[inline(always)]
+    #[inline(never)]
+    fn update_in_full<W: Word>(&self, word: Handle<W>, update: Update, label: Label) -> u64 {
+        self.prepare(label);
+        match self.locate_word(word, label) {
+            Spot::Near(arena, word) => self.update_near(arena, word, update),
+            Spot::Far(target) => self.comm().engine().enter().update(target, update),
+            Spot::Nowhere => unreachable!("a word has bytes"),
+        }
+    }
+
     fn locate_word<W: Word>(&self, word: Handle<W>, label: Label) -> Spot<'_> {
         if word.len() != 1 {
             self.refuse_words(word, label);

@@ -35,6 +35,7 @@ impl Heap {
     /// Meanwhile any other use of this heap ends the job. Messages and other heaps work as ever.
     ///
     /// ```
+    /// # use mdmp_rt as mdmp;
     /// mdmp::run_threads(2, |comm| {
     ///     let heap = mdmp::heap::Heap::new(comm, 4096).unwrap();
     ///     let squares = heap.alloc::<u64>(10).unwrap();
@@ -45,6 +46,17 @@ impl Heap {
     ///     });
     ///     assert_eq!(heap.load(squares.on(1).at(9)), 81);
     /// });
+    /// ```
+    ///
+    /// No slice outlives the phase:
+    ///
+    /// ```compile_fail
+    /// # use mdmp_rt as mdmp;
+    /// # mdmp::run_threads(1, |comm| {
+    /// # let heap = mdmp::heap::Heap::new(comm, 4096).unwrap();
+    /// # let squares = heap.alloc::<u64>(10).unwrap();
+    /// let kept = heap.exclusive(|memory| memory.slice_mut(squares.own()));
+    /// # });
     /// ```
     #[track_caller]
     pub fn exclusive<R>(&self, compute: impl FnOnce(&mut Exclusive<'_>) -> R) -> R {

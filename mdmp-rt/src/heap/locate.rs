@@ -2,7 +2,7 @@
 
 use super::handle::{Handle, Raw, Strided, TEAM, UNEVEN};
 use super::{Heap, Host, Team};
-use crate::engine::{Label, NOT_ALLOCATED, Place, Target};
+use crate::engine::{Debts, Label, NOT_ALLOCATED, Place, Target};
 use crate::transport::arena::{Arena, Extent, NO_STAMP, PAGE};
 
 /// Where an access goes.
@@ -34,8 +34,23 @@ impl Heap {
 }
 
 impl Team {
-    /// Ends the job unless the elements are aligned, and inside a rank's part of this heap.
+    /// The common case of [`Self::prepare`] and [`Self::locate`], in few enough instructions to
+    /// inline: `len` adjacent elements of a near rank, with nothing to wait for or to look up.
     #[inline(always)]
+    pub(super) fn shortcut<T>(&self, elements: Strided<T>, len: usize) -> Option<(&Arena, Extent)> {
+        let (handle, raw) = (elements.whole, elements.whole.raw);
+        let Host::Near(arena) = self.hosts.get(raw.host as usize)? else {
+            return None;
+        };
+        let extent = Extent::run(raw.offset, len.checked_mul(size_of::<T>())?);
+        let is_plain = (raw.heap, raw.len, elements.step) == (self.id, len, 1)
+            && raw.stamp & UNEVEN == 0
+            && is_aligned(handle)
+            && !(self.is_exclusive.get() || Debts::any() || arena.is_stamped());
+        (is_plain && extent.fits(arena.size())).then_some((arena, extent))
+    }
+
+    /// Ends the job unless the elements are aligned, and inside a rank's part of this heap.
     pub(super) fn locate<T>(&self, elements: Strided<T>, label: Label) -> Spot<'_> {
         let handle = elements.whole;
         let (raw, size) = (handle.raw, size_of::<T>());

@@ -36,8 +36,8 @@ const POLL_EVERY: u32 = 128;
 /// Memory on each rank of a communicator, which all of them can read and write.
 ///
 /// ```
+/// # use mdmp_rt as mdmp;
 /// use mdmp::heap::Heap;
-/// use mdmp::prelude::*;
 ///
 /// mdmp::run_threads(3, |comm| {
 ///     let heap = Heap::new(comm, 1 << 20).unwrap();

@@ -55,8 +55,17 @@ pub fn get<T: Element>(heap: &Heap, from: impl Into<Strided<T>>) -> GetCall<T> {
 impl<T: Element> PutCall<T> {
     /// Puts, and returns once the buffer is free again.
     #[inline(always)]
-    #[expect(clippy::needless_pass_by_value, reason = "it ends the borrow")]
     pub fn run<E: MadeOf<T>>(self, input: Input<'_, E>) {
+        match self.team.shortcut(self.to, input.items().len()) {
+            Some((arena, extent)) => arena.write(extent, input.bytes()),
+            // Copies, so that the originals can stay in registers.
+            None => Self { ..self }.run_in_full(Input { ..input }),
+        }
+    }
+
+    #[inline(never)]
+    #[expect(clippy::needless_pass_by_value, reason = "it ends the borrow")]
+    fn run_in_full<E: MadeOf<T>>(self, input: Input<'_, E>) {
         if let Some(target) = self.begin(&input) {
             self.team.put_far(target, input.bytes());
         }
@@ -91,6 +100,10 @@ impl<T: Element> PutCall<T> {
 
     #[inline(always)]
     fn begin<E: MadeOf<T>>(&self, input: &Input<'_, E>) -> Option<Target> {
+        if let Some((arena, extent)) = self.team.shortcut(self.to, input.items().len()) {
+            arena.write(extent, input.bytes());
+            return None;
+        }
         self.team.prepare(self.label);
         self.team.aim(self.to, input.items(), self.label)
     }
@@ -100,6 +113,14 @@ impl<T: Element> GetCall<T> {
     /// Gets.
     #[inline(always)]
     pub fn run<E: MadeOf<T>>(self, output: Output<'_, E>) {
+        match self.team.shortcut(self.from, output.item_count()) {
+            Some((arena, extent)) => self.team.get_near(arena, extent, output, self.label),
+            None => Self { ..self }.run_in_full(Output { ..output }),
+        }
+    }
+
+    #[inline(never)]
+    fn run_in_full<E: MadeOf<T>>(self, output: Output<'_, E>) {
         match self.begin(&output) {
             Spot::Near(arena, extent) => self.team.get_near(arena, extent, output, self.label),
             // SAFETY: the request is waited for at once.
@@ -145,6 +166,9 @@ impl<T: Element> GetCall<T> {
     #[inline(always)]
     fn begin<E: MadeOf<T>>(&self, output: &Output<'_, E>) -> Spot<'_> {
         let Self { team, from, label } = self;
+        if let Some((arena, extent)) = team.shortcut(*from, output.item_count()) {
+            return Spot::Near(arena, extent);
+        }
         team.prepare_for(Debts::MESSAGES, *label);
         team.require_length(*from, output.item_count(), *label);
         team.locate(*from, *label)
@@ -153,7 +177,6 @@ impl<T: Element> GetCall<T> {
 
 impl Team {
     /// Checks a put, and carries it out unless its host is far.
-    #[inline(always)]
     pub(super) fn aim<T: Element>(
         &self,
         to: Strided<T>,

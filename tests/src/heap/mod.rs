@@ -27,6 +27,18 @@ const OVER_TCP: &[(&str, &str)] = &[
     ("UCX_NET_DEVICES", "lo"),
 ];
 
+/// Open MPI makes windows over TCP only with a component that Debian turns off, and that refuses
+/// the progress thread.
+const WINDOWS_OVER_TCP: &[(&str, &str)] = &[
+    ("MDMP_SHARED_MEMORY", "0"),
+    ("MDMP_CHECK", "0"),
+    ("MDMP_PROGRESS", "poll"),
+    ("OMPI_MCA_osc", "^ucx"),
+    ("OMPI_MCA_pml", "ob1"),
+    ("OMPI_MCA_btl", "tcp,self"),
+    ("OMPI_MCA_btl_tcp_if_include", "lo"),
+];
+
 pub fn cases() -> Vec<Case> {
     let all = || case!(everything);
     let mut cases: Vec<_> = correct()
@@ -36,6 +48,11 @@ pub fn cases() -> Vec<Case> {
     cases.extend(mistakes::cases());
     if cfg!(feature = "mpi") {
         cases.push(all().with(OVER_TCP).on(2..=2));
+        cases.push(all().with(WINDOWS_OVER_TCP).on(2..=2));
+        #[cfg(target_os = "linux")]
+        cases.push(case!(one_rank_cannot_share_its_memory).alone().on(3..=3));
+        #[cfg(feature = "mpi")]
+        cases.push(crate::harness::program!(heaps_on_wrapped_communicators).with(WINDOWS_OVER_TCP));
     } else {
         let seeded = &[("MDMP_SHARED_MEMORY", "0"), ("MDMP_SEED", "3")];
         cases.push(all().with(FAR).on(1..=2));
@@ -63,6 +80,57 @@ fn everything(comm: &Comm) {
         }
         body(comm);
     }
+}
+
+/// Rank 1 is then far from the others, while they are near it and each other.
+#[cfg(target_os = "linux")]
+fn one_rank_cannot_share_its_memory(comm: &Comm) {
+    if comm.rank() == 1 {
+        let mut limit = std::process::Command::new("prlimit");
+        limit.args(["--fsize=65536:", "--pid", &std::process::id().to_string()]);
+        assert!(limit.status().expect("util-linux has prlimit").success());
+    }
+    let heap = heap(comm);
+    let maps = std::fs::read_to_string("/proc/self/maps").unwrap();
+    let lengths = maps
+        .lines()
+        .filter(|line| line.contains("memfd:mdmp"))
+        .map(|line| {
+            let mut ends = line
+                .split(['-', ' '])
+                .map(|end| usize::from_str_radix(end, 16).unwrap());
+            ends.next().unwrap().abs_diff(ends.next().unwrap())
+        });
+    // With the stamps of `MDMP_CHECK`, or without.
+    assert_eq!(
+        lengths
+            .filter(|len| [4 << 20, 5 << 20].contains(len))
+            .count(),
+        2
+    );
+    drop(heap);
+    everything(comm);
+}
+
+/// Each has an engine of its own, and their windows are still open when MPI is finalised.
+#[cfg(feature = "mpi")]
+fn heaps_on_wrapped_communicators() {
+    use mdmp::mpi::traits::Communicator;
+
+    let universe = mdmp::mpi::initialize().unwrap();
+    let world = universe.world();
+    let reversed =
+        world.split_by_color_with_key(mdmp::mpi::topology::Color::with_value(0), -world.rank());
+    let comms = [Comm::from_mpi(&world), Comm::from_mpi(&reversed.unwrap())];
+    let heaps = comms.each_ref().map(heap);
+    for (comm, heap) in comms.iter().zip(&heaps) {
+        let name = heap.alloc::<usize>(1).unwrap();
+        heap.store(name.own(), comm.rank());
+        heap.barrier();
+        assert_eq!(fetch(heap, name.on(1 - comm.rank())), [1 - comm.rank()]);
+    }
+    // The heaps outlive MPI.
+    drop(universe);
 }
 
 /// A seed holds frames back until every rank is blocked, which a rank that spins never is.

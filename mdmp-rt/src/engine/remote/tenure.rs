@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::{HeapId, Message};
+use super::{HeapId, Message, Remote};
 use crate::engine::Engine;
 #[cfg(feature = "mpi")]
 use crate::engine::envelope::Context;
@@ -126,14 +126,15 @@ impl Core {
         self.remote.tenures.heaps.remove(&heap)?.arena.abandon();
         Some(())
     }
+}
 
-    /// Lets go of every heap, once all ranks have finished.
-    pub(in crate::engine) fn close_heaps(&mut self) {
+impl Remote {
+    /// Lets go of every heap, once all ranks have finished. Collective.
+    pub(in crate::engine) fn close(self) {
         #[cfg(feature = "mpi")]
-        for kept in self.remote.tenures.windows.drain(..) {
+        for kept in self.tenures.windows {
             kept.window.free();
         }
-        self.remote.tenures = Tenures::default();
     }
 }
 

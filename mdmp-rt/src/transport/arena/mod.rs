@@ -127,6 +127,11 @@ impl Arena {
         self.size
     }
 
+    #[inline]
+    pub(crate) fn is_stamped(&self) -> bool {
+        self.stamped
+    }
+
     pub(crate) fn address(&self) -> Address {
         self.backing.address()
     }
@@ -138,7 +143,7 @@ impl Arena {
         Span { ptr, len: size }.part(offset, len)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn write(&self, extent: Extent, data: &[Byte]) {
         assert!(extent.fits(self.size) && extent.len() == data.len());
         if extent.is_run() {
@@ -168,7 +173,7 @@ impl Arena {
     }
 
     /// Initialises every byte of `room`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn read(&self, extent: Extent, room: &mut [Byte]) {
         assert!(extent.fits(self.size) && extent.len() == room.len());
         if extent.is_run() {
@@ -255,13 +260,10 @@ impl Arena {
     }
 
     /// Whether an extent that fits lies in that allocation, as far as the arena keeps track.
-    #[inline]
     pub(crate) fn is_live(&self, extent: Extent, stamp: Stamp) -> bool {
-        !self.stamped || self.bears(extent, stamp)
-    }
-
-    #[inline(never)]
-    fn bears(&self, extent: Extent, stamp: Stamp) -> bool {
+        if !self.stamped {
+            return true;
+        }
         let [first, last] = [extent.offset, extent.end() - 1]
             .map(|offset| self.stamp_at(offset).load(Ordering::Relaxed));
         first == last && first != NO_STAMP && (stamp == first || stamp == NO_STAMP)
