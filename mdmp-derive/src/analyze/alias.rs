@@ -199,6 +199,13 @@ impl Facts {
         None
     }
 
+    /// Whether a variable may come to borrow `place` in `range`.
+    pub fn is_lent(&self, place: &Path, range: &Range<Pos>) -> bool {
+        let made = slice(&self.locals[place.root].lends, range, |loan| loan.at);
+        made.iter()
+            .any(|loan| loan.link != Link::Copy && !loan.is_faint && !loan.place.is_beside(place))
+    }
+
     /// Whether a borrow of `place` made in `range` may be kept by a variable that outlives it.
     pub fn escapes(&self, place: &Path, range: &Range<Pos>) -> bool {
         let made = |local: LocalId| slice(&self.locals[local].lends, range, |loan| loan.at).iter();

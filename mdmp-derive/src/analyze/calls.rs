@@ -76,13 +76,18 @@ impl Walker {
         } else if method.is_work() {
             self.work(call.method.span());
         }
+        // Whatever a method's name promises, a closure may keep the items that it is given.
+        let takes_closure = call
+            .args
+            .iter()
+            .any(|it| matches!(bare(it), Expr::Closure(_)));
+        if method == Method::Unknown || takes_closure {
+            self.mingle(&operands, None);
+        }
         match method {
             Method::Length if call.args.is_empty() => Vec::new(),
             Method::Summarises | Method::Consumes => Vec::new(),
-            Method::Unknown => {
-                self.mingle(&operands, None);
-                result(operands, false)
-            }
+
             _ => result(operands, false),
         }
     }

@@ -86,9 +86,9 @@ impl Walker {
         let (first, regions, fences) = (start.at, self.regions.len(), self.facts.fences.len());
         self.facts.directives.push(start);
         let in_macro = std::mem::replace(&mut self.in_macro, true);
-        let (mut claims, mut selectors) = self.arguments(&directive);
-        let subject_at = self.facts.accesses.last().map_or(0, |access| access.at);
         let mut buffers = Vec::new();
+        let (mut claims, mut selectors) = self.arguments(&directive, &mut buffers);
+        let subject_at = self.facts.accesses.last().map_or(0, |access| access.at);
         for (index, buffer) in directive.buffers.iter().enumerate() {
             let mode = if buffer.role == Role::Input {
                 Mode::Read
@@ -144,14 +144,21 @@ impl Walker {
     }
 
     /// Walks the keys and the communicator. Returns what they borrow, and what names a send's peer.
-    fn arguments(&mut self, directive: &Directive) -> (Vec<Option<Claim>>, Vec<Path>) {
+    /// Adds the accesses that make those borrows to `held`.
+    fn arguments(
+        &mut self,
+        directive: &Directive,
+        held: &mut Vec<usize>,
+    ) -> (Vec<Option<Claim>>, Vec<Path>) {
         let (mut claims, mut peer) = (Vec::new(), Vec::new());
         for (key, value) in &directive.keys {
             let first = self.facts.accesses.len();
             match key.passing() {
                 Passing::Written => {
                     self.expr(referent(value), Mode::Write);
-                    claims.push(self.claim(value, Role::Output));
+                    let claim = self.claim(value, Role::Output);
+                    held.extend(claim.as_ref().map(|_| self.facts.accesses.len() - 1));
+                    claims.push(claim);
                 }
                 Passing::Copied => drop(self.expr(value, Mode::Read)),
                 // The request keeps the operator, and with it whatever that borrows.

@@ -104,7 +104,7 @@ pub struct Access {
     pub needs_value: bool,
     /// The start of the innermost branch around it from which control may not return.
     pub dead_end: Pos,
-    /// The directive whose buffer this is.
+    /// The directive that holds this as a buffer, or to report into.
     pub buffer_of: Option<TransferId>,
 }
 

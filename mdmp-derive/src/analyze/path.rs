@@ -93,6 +93,14 @@ impl Path {
         }
     }
 
+    /// The structs that its first `count` fields are taken from, outermost first.
+    pub fn structs(&self, count: usize) -> impl Iterator<Item = Self> {
+        (0..self.fields().count().min(count)).map(|depth| Self {
+            root: self.root,
+            steps: self.steps[..depth].to_vec(),
+        })
+    }
+
     pub fn subscripts(&self) -> impl Iterator<Item = &Subscript> {
         self.steps.iter().filter_map(|step| match step {
             Step::Index(subscript) => Some(subscript),

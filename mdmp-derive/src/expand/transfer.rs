@@ -13,7 +13,7 @@ use super::footprint::Arithmetic;
 use super::lower::Lowering;
 use super::place::{Saved, in_bounds};
 use super::{Context, generated, temporary};
-use crate::analyze::{Guard, Path, Step, Transfer, TransferId};
+use crate::analyze::{Guard, Path, Transfer, TransferId};
 use crate::schedule::{Footprint, Form, Placement};
 use crate::syntax::Family;
 
@@ -144,28 +144,22 @@ impl<'a> Parts<'a> {
 
     /// The structs whose fields it must be able to borrow apart.
     fn forks(&self) -> Vec<Path> {
-        let mut forks = Vec::new();
         let choice = &self.placement.choice;
-        for claim in self
+        let own = self
             .transfer
             .claims
             .iter()
+            .flat_map(|claim| claim.path.structs(choice.forks));
+        let lenders = choice
+            .lenders
+            .iter()
+            .filter(|_| choice.form == Form::Borrowed);
+        let mut forks = Vec::new();
+        for path in own
+            .chain(lenders.cloned())
             .filter(|_| choice.form != Form::Copied)
         {
-            for depth in 0..claim.path.fields().count().min(choice.forks) {
-                let steps = claim
-                    .path
-                    .fields()
-                    .take(depth)
-                    .cloned()
-                    .map(Step::Field)
-                    .collect();
-                let path = Path {
-                    root: claim.path.root,
-                    steps,
-                };
-                forks.extend((!forks.contains(&path)).then_some(path));
-            }
+            forks.extend((!forks.contains(&path)).then_some(path));
         }
         forks
     }
@@ -219,7 +213,7 @@ impl<'a> Parts<'a> {
         };
         let joined = (0..self.forks().len()).map(|index| self.fields_name(index));
         let joined = (!self.forks().is_empty()).then(|| {
-            let wait = self.wait();
+            let wait = self.landing(&TokenStream::new());
             quote_spanned!(span=> if #(!#joined.are_apart())||* { #wait })
         });
         quote_spanned!(span=> #(#lets)* let __cells = #cells; #(#checks)* #start #joined)
@@ -289,19 +283,30 @@ impl<'a> Parts<'a> {
     fn write_wait(&self) -> TokenStream {
         let (name, span) = (self.name, self.span);
         match (self.placement.choice.form, self.placement.slot) {
+            (Form::Staged, _) if self.forks().is_empty() => self.landing(&TokenStream::new()),
+            // Behind a `Deref` it landed at its start, and rustc must not see it land again.
             (Form::Staged, _) => {
-                let saved = self.saved();
-                let (buffer, at) = (self.lowering().buffer(&saved.later), saved.tuple(span));
-                let wait = if self.placement.waits_above {
-                    quote_spanned!(span=> __mdmp::Staged::wait_into(__staged, #buffer))
-                } else {
-                    quote_spanned!(span=> __staged.wait_into(#buffer))
-                };
-                quote_spanned!(span=> for (__staged, #at) in &mut #name { #wait; })
+                let fields = (0..self.forks().len()).map(|index| self.fields_name(index));
+                let probes = self.ask_fields();
+                let landing =
+                    self.landing(&quote_spanned!(span=> #probes #(#fields.land_later();)*));
+                quote_spanned!(span=> #[allow(unreachable_code, unused_variables)] #landing)
             }
             (_, Some(_)) => quote_spanned!(span=> #name.wait(); #name = __mdmp::Requests::new();),
             (_, None) => quote_spanned!(span=> #name.wait();),
         }
+    }
+
+    /// Copies each message of a staged receive into place, after `first`.
+    fn landing(&self, first: &TokenStream) -> TokenStream {
+        let (name, span, saved) = (self.name, self.span, self.saved());
+        let (buffer, at) = (self.lowering().buffer(&saved.later), saved.tuple(span));
+        let wait = if self.placement.waits_above {
+            quote_spanned!(span=> __mdmp::Staged::wait_into(__staged, #buffer))
+        } else {
+            quote_spanned!(span=> __staged.wait_into(#buffer))
+        };
+        quote_spanned!(span=> for (__staged, #at) in &mut #name { #first #wait; })
     }
 
     /// Lands a staged receive if it overlaps the array of cells `used`.

@@ -51,7 +51,7 @@ impl<'a> Pass<'a> {
         let before = std::mem::take(state);
         ends.iter().for_each(|end| state.merge(end));
         // An empty list still holds the borrows of its type, until its last wait consumes it.
-        for pending in before.pending.into_iter().filter(|_| !ends.is_empty()) {
+        for &pending in before.pending.iter().filter(|_| !ends.is_empty()) {
             let has_slot = self.schedule.placements[pending.id].slot.is_some();
             let mut claims = self.facts.transfers[pending.id].claims.iter();
             if has_slot
@@ -66,6 +66,47 @@ impl<'a> Pass<'a> {
                 self.give_slot(pending.id);
             }
         }
+        ends.push(before);
+        self.reconcile(stmt, &ends, state);
+    }
+
+    /// A staged receive cannot land while its container is borrowed. Each start sees to that on its
+    /// own path, but two transfers from different arms meet only where the `paths` join.
+    fn reconcile(&mut self, stmt: &Stmt, paths: &[State], state: &mut State) {
+        let facts = self.facts;
+        let roots = |id: TransferId| {
+            facts.transfers[id].claims.iter().flat_map(|claim| {
+                let lenders = claim.ancestors.iter().map(|loan| loan.place.root);
+                lenders.chain([claim.path.root])
+            })
+        };
+        let is_new = |id: &TransferId| stmt.range.contains(&facts.transfers[*id].range.start);
+        let pending: Vec<_> = state.pending.iter().map(|it| it.id).collect();
+        for &new in pending.iter().filter(|id| is_new(id)) {
+            for &other in &pending {
+                let (staged, borrowed) = match (self.form(new), self.form(other)) {
+                    (Form::Staged, Form::Borrowed) => (new, other),
+                    (Form::Borrowed, Form::Staged) => (other, new),
+                    _ => continue,
+                };
+                let have_met = || {
+                    paths
+                        .iter()
+                        .any(|path| path.holds(new) && path.holds(other))
+                };
+                if !roots(new).any(|root| roots(other).any(|it| it == root)) || have_met() {
+                    continue;
+                }
+                let receive = &facts.transfers[staged];
+                let why = Reason::Used(facts.describe(&receive.claims[0].path))
+                    .at(receive.directive.span);
+                if !self.copy(borrowed, state, &why)
+                    && self.schedule.placements[new].choice.may_leave_arm
+                {
+                    self.revise(new).may_leave_arm = false;
+                }
+            }
+        }
     }
 
     /// Why a transfer cannot be in flight on only some of the paths through a branch.
@@ -73,15 +114,20 @@ impl<'a> Pass<'a> {
         let Shape::Branch { arms, .. } = &stmt.shape else {
             return None;
         };
-        // On the other paths its list is empty, but to rustc it holds all that the buffer borrows.
-        if self.form(id) == Form::Borrowed {
-            let mut claims = self.facts.transfers[id].claims.iter();
-            return claims.find_map(|claim| {
-                // The arm that takes an item out of a container has to use the container.
-                let declared = self.facts.locals[claim.path.root].declared;
-                let mut arms = arms.iter().filter(|arm| !arm.range.contains(&declared));
-                arms.find_map(|arm| self.indirect(claim, &arm.range, &stmt.range))
-            });
+        // On the other paths its list is empty, but to rustc its wait needs all that the buffer borrows.
+        let through = self.facts.transfers[id].claims.iter().find_map(|claim| {
+            // The arm that takes an item out of a container has to use the container.
+            let declared = self.facts.locals[claim.path.root].declared;
+            let mut arms = arms.iter().filter(|arm| !arm.range.contains(&declared));
+            arms.find_map(|arm| {
+                let (_, access) = self
+                    .uses_of_lenders(claim, &arm.range, &stmt.range)
+                    .next()?;
+                Some(self.used_through(access))
+            })
+        });
+        if through.is_some() || self.form(id) == Form::Borrowed {
+            return through;
         }
         // A staged wait names its buffer again, so no path to it may move or lend the buffer away.
         let (facts, place) = (self.facts, &self.facts.transfers[id].claims[0].path);
@@ -176,7 +222,9 @@ impl<'a> Pass<'a> {
             BlockKind::Arm { of, is_value } => {
                 let root = &facts.locals[transfer.claims[0].path.root];
                 let is_unsure = self.form(id) == Form::Staged && root.origin == Origin::Deferred;
-                (is_unsure || self.hazard(id, of, is_value).is_some()).then_some(Reason::ScopeEnd)
+                let is_confined = !self.schedule.placements[id].choice.may_leave_arm;
+                (is_unsure || is_confined || self.hazard(id, of, is_value).is_some())
+                    .then_some(Reason::ScopeEnd)
             }
             BlockKind::Body { of, may_outlast } => {
                 (!(may_outlast && self.outlast(id, of))).then_some(Reason::Latch)

@@ -3,10 +3,10 @@
 use std::ops::Range;
 
 use super::pass::Pass;
-use super::{Reason, Stop};
+use super::{Form, Reason, Stop};
 use crate::analyze::{
-    Access, Claim, Cut, Definition, Facts, Kind, Link, Mode, Operator, Origin, Path, Pos, Step,
-    Style, Subscript, Term, TransferId, within,
+    Access, Claim, Cut, Definition, Facts, Kind, Link, Loan, Mode, Operator, Origin, Path, Pos,
+    Step, Style, Subscript, Term, TransferId, within,
 };
 use crate::syntax::Family;
 
@@ -22,6 +22,8 @@ pub(super) struct Contact<'a> {
     pub misses: Vec<&'a Access>,
     /// Uses of other fields of the buffer's variable, with how many fields they have in common.
     pub siblings: Vec<(&'a Access, usize)>,
+    /// The structs that the buffer borrows one field of, while another is used.
+    pub lenders: Vec<Path>,
 }
 
 enum Overlap {
@@ -47,7 +49,7 @@ impl<'a> Pass<'a> {
         for claim in &facts.transfers[id].claims {
             contact.stop = self.direct(id, claim, range, &mut contact);
             if contact.stop.is_none() {
-                contact.stop = self.indirect(claim, range, range);
+                contact.stop = self.indirect(id, claim, range, &mut contact);
                 contact.is_indirect = contact.stop.is_some();
             }
             if contact.stop.is_some() {
@@ -100,22 +102,50 @@ impl<'a> Pass<'a> {
         None
     }
 
-    /// A use in `range`, which is a part of `whole`, of something that the buffer borrows from.
-    pub fn indirect(&self, claim: &Claim, range: &Range<Pos>, whole: &Range<Pos>) -> Option<Stop> {
+    /// A use in `range` of what the buffer borrows from. Another field of that is only noted, if
+    /// the start can ask whether the two are borrowed apart.
+    fn indirect(
+        &self,
+        id: TransferId,
+        claim: &Claim,
+        range: &Range<Pos>,
+        contact: &mut Contact<'a>,
+    ) -> Option<Stop> {
         let facts = self.facts;
-        let is_alive = std::cell::LazyCell::new(|| self.is_alive(claim.path.root, whole.start));
-        for loan in &claim.ancestors {
-            let has_own_fields = facts.locals[loan.place.root].class.kind == Kind::Unique;
-            let conflicts = |access: &&Access| {
-                (loan.link == Link::Unique || writes(access, &loan.place))
-                    && !(has_own_fields && access.path.is_beside(&loan.place))
-                    && (access.dead_end >= whole.start || !*is_alive)
-            };
-            if let Some(access) = facts.accesses_to(loan.place.root, range).find(conflicts) {
-                return Some(Reason::UsedThrough(facts.describe(&access.path)).at(access.span));
+        for (loan, access) in self.uses_of_lenders(claim, range, range) {
+            let root = loan.place.root;
+            let can_ask = self.form(id) == Form::Borrowed
+                && !self.in_closure
+                && facts.locals[root].class.kind == Kind::Unique
+                && facts.is_visible(root, facts.transfers[id].range.start);
+            match access.path.fork(&loan.place).filter(|_| can_ask) {
+                Some(depth) => contact.lenders.extend(loan.place.structs(depth + 1)),
+                None => return Some(self.used_through(access)),
             }
         }
         None
+    }
+
+    /// The uses in `range`, which is a part of `whole`, of what the buffer may borrow from.
+    pub fn uses_of_lenders<'s>(
+        &'s self,
+        claim: &'s Claim,
+        range: &'s Range<Pos>,
+        whole: &'s Range<Pos>,
+    ) -> impl Iterator<Item = (&'s Loan, &'s Access)> {
+        let is_alive = std::cell::LazyCell::new(|| self.is_alive(claim.path.root, whole.start));
+        let uses = claim.ancestors.iter().flat_map(move |loan| {
+            let accesses = self.facts.accesses_to(loan.place.root, range);
+            accesses.map(move |access| (loan, access))
+        });
+        uses.filter(move |(loan, access)| {
+            (loan.link == Link::Unique || writes(access, &loan.place))
+                && (access.dead_end >= whole.start || !*is_alive)
+        })
+    }
+
+    pub fn used_through(&self, access: &Access) -> Stop {
+        Reason::UsedThrough(self.facts.describe(&access.path)).at(access.span)
     }
 }
 
@@ -130,7 +160,12 @@ pub(super) fn writes(access: &Access, place: &Path) -> bool {
         }
         // What a method's name promises holds for a container, not for a struct around it.
         Mode::Read | Mode::Length => {
-            access.by_name && access.path.fields().count() < place.fields().count()
+            let is_struct = access.path.fields().count() < place.fields().count()
+                || matches!(
+                    place.steps.get(access.path.steps.len()),
+                    Some(Step::Field(_))
+                );
+            access.by_name && is_struct
         }
     }
 }

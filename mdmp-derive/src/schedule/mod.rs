@@ -61,9 +61,12 @@ pub struct Choice {
     pub why: Option<Stop>,
     /// How many leading fields of its place must not lie behind a `Deref`, for it to stay in flight.
     pub forks: usize,
+    /// The same for the structs that its buffer borrows from.
+    pub lenders: Vec<Path>,
     /// The outermost loop that it outlasts, by where that repeats from.
     pub outlasts: Option<Pos>,
     may_outlast: bool,
+    may_leave_arm: bool,
     may_hoist: bool,
 }
 
@@ -198,8 +201,10 @@ impl Choice {
             form,
             why: why.map(|why| why.at(transfer.directive.span)),
             forks: 0,
+            lenders: Vec::new(),
             outlasts: None,
             may_outlast: true,
+            may_leave_arm: true,
             may_hoist: true,
         }
     }

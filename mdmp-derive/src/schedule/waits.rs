@@ -217,6 +217,11 @@ impl<'a> Pass<'a> {
         state: &mut State,
     ) -> Result<(), Stop> {
         let facts = self.facts;
+        for lender in &contact.lenders {
+            if !self.schedule.placements[id].choice.lenders.contains(lender) {
+                self.revise(id).lenders.push(lender.clone());
+            }
+        }
         for &(access, depth) in &contact.siblings {
             let stop = || Reason::Beside(facts.describe(&access.path)).at(access.span);
             // A closure would have to capture the whole variable to ask.
@@ -235,7 +240,9 @@ impl<'a> Pass<'a> {
             let may_hold_it = !access.path.is_indexed()
                 && access.mode != Mode::Value
                 && !facts.has_directives(range);
-            if self.form(id) == Form::Borrowed || may_hold_it {
+            // Nor could it land while the other field is lent out.
+            if self.form(id) == Form::Borrowed || may_hold_it || facts.is_lent(&access.path, range)
+            {
                 self.fork(id, depth);
             }
         }
@@ -308,7 +315,8 @@ impl<'a> Pass<'a> {
             Form::Borrowed | Form::Staged => state.add(Pending::new(id)),
         }
         let choice = &self.schedule.placements[id].choice;
-        if choice.form == Form::Staged || choice.forks > 0 && choice.form == Form::Borrowed {
+        let asks = choice.forks > 0 || !choice.lenders.is_empty();
+        if choice.form == Form::Staged || asks && choice.form == Form::Borrowed {
             self.give_slot(id);
         }
     }
@@ -330,6 +338,19 @@ impl<'a> Pass<'a> {
         if self.form(id) != form {
             let choice = self.revise(id);
             (choice.form, choice.why) = (form, Some(why.clone()));
+        }
+        // A staged wait names its buffer, and the name of a loop's item ends with the iteration.
+        let root = self.facts.transfers[id]
+            .claims
+            .first()
+            .map(|claim| &self.facts.locals[claim.path.root]);
+        let outlasts = self.schedule.placements[id].choice.outlasts;
+        if form == Form::Staged
+            && root
+                .zip(outlasts)
+                .is_some_and(|(root, from)| root.declared > from)
+        {
+            self.stop_outlasting(id);
         }
         if form == Form::Copied {
             state.pending.retain(|it| it.id != id);

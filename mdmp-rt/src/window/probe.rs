@@ -163,6 +163,10 @@ impl Apart {
         true
     }
 
+    /// Precedes a staged receive's landing.
+    #[inline]
+    pub fn land_later(self) {}
+
     #[inline]
     pub fn keep<'a>(self, request: impl Into<Option<Request<'a>>>) -> Option<Request<'a>> {
         request.into()
@@ -177,6 +181,11 @@ impl Joined {
     #[inline]
     pub fn are_apart(self) -> bool {
         false
+    }
+
+    /// Hides from the borrow checker a landing that has happened at the start.
+    pub fn land_later(self) -> ! {
+        unreachable!("a receive behind a `Deref` outlasted its start")
     }
 
     #[inline]

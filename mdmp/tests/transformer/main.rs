@@ -25,6 +25,7 @@ macro_rules! same {
 mod aliases;
 mod control;
 mod items;
+mod joins;
 mod order;
 mod uses;
 
