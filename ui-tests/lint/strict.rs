@@ -1,10 +1,16 @@
 //! Every kind of generated code, under the strictest lints.
 
 #![forbid(unsafe_code)]
-#![deny(warnings, clippy::pedantic, missing_docs, unused_results, unused_qualifications)]
+#![deny(
+    warnings,
+    clippy::pedantic,
+    missing_docs,
+    unused_results,
+    unused_qualifications
+)]
 
-use mdmp::prelude::{any_order, Sum};
-use mdmp::{allreduce, barrier, recv, send, wait, Comm};
+use mdmp::prelude::{Sum, any_order};
+use mdmp::{Comm, allreduce, barrier, recv, send, wait};
 
 /// An element with padding.
 #[derive(Clone, Copy, mdmp::Element)]
