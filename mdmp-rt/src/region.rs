@@ -4,7 +4,8 @@ use std::cell::{Cell, RefCell};
 use std::marker::PhantomData;
 use std::ops::Range;
 
-use crate::buffer::{Buffer, BufferMut, Output, Resizable, resizable};
+use crate::buffer::{Buffer, BufferMut, Output, Place, Resizable, resizable};
+use crate::bytes::Span;
 use crate::comm::{Comm, Origin, Peer, TagFilter, handle};
 use crate::element::Element;
 use crate::engine::{OpId, flush};
@@ -15,7 +16,7 @@ use crate::transfer::{Request, recv, send};
 /// `'buf`, which lasts until then.
 pub struct Region<'buf> {
     comm: Comm,
-    /// Operations that need only a wait. Most are such, and these are a fifth the size of requests.
+    /// Operations that need only a wait. Most are such, and these are smaller than requests.
     bare: RefCell<Vec<OpId>>,
     requests: RefCell<Vec<Request<'buf>>>,
     /// Were `'buf` free to shrink, a buffer could die before the region.
@@ -106,12 +107,24 @@ impl<'buf> Region<'buf> {
     fn receive<T: Element>(
         &self,
         name: &'static str,
-        output: Output<'buf, T>,
+        mut output: Output<'buf, T>,
         from: impl Origin,
         tag: impl TagFilter,
     ) {
+        let call = recv(&self.comm, from, tag).called(name);
+        let last = self.bare.borrow().last().copied();
+        if let (Some(last), Some(member)) = (last, call.as_member(&output))
+            && let Place::Slice(slice) = &mut output.place
+            // SAFETY: the region waits for its operations, while the slice is still borrowed.
+            && let Some(bundle) = unsafe { member.join(last, Span::writing(slice)) }
+        {
+            if bundle != last {
+                self.bare.borrow_mut().push(bundle);
+            }
+            return;
+        }
         // SAFETY: the region keeps the request.
-        self.keep(unsafe { recv(&self.comm, from, tag).called(name).start(output) });
+        self.keep(unsafe { call.start(output) });
     }
 
     pub(crate) fn comm(&self) -> &Comm {

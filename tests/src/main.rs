@@ -2,6 +2,7 @@
 //! the launcher that `MDMP_TEST_LAUNCHER` names, or else `mpirun`.
 
 mod allocations;
+mod batches;
 mod buffers;
 mod collectives;
 mod communicators;
@@ -19,6 +20,7 @@ mod starting;
 fn main() {
     let groups = [
         allocations::cases(),
+        batches::cases(),
         buffers::cases(),
         collectives::cases(),
         communicators::cases(),

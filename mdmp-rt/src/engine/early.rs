@@ -145,7 +145,7 @@ impl Core {
     fn set_early(&mut self, id: OpId, new: Early) -> Early {
         match &mut self.ops[id.0].role {
             Role::Receive(_, early) => std::mem::replace(early, new),
-            Role::Send | Role::Task => unreachable!("only receives are posted"),
+            _ => unreachable!("only receives are posted"),
         }
     }
 }

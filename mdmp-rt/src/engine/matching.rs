@@ -117,6 +117,16 @@ impl<T: Copy> Posted<T> {
         self.recent.push_back((pattern, receive));
     }
 
+    /// Every receive, in no particular order.
+    pub(super) fn iter(&self) -> impl Iterator<Item = (Key, T)> {
+        let Queues { ends, nodes } = &self.hashed;
+        let hashed = ends.iter().flat_map(move |(&key, ends)| {
+            std::iter::successors(Some(ends.first), |&node| nodes[node].after)
+                .map(move |node| (key, nodes[node].item.1))
+        });
+        hashed.chain(self.recent.iter().copied())
+    }
+
     /// The oldest of all receives, if it is for exactly this key.
     #[inline(always)]
     pub(super) fn oldest_for(&self, key: Key) -> Option<T> {

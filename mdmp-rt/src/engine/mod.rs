@@ -1,5 +1,6 @@
 //! One engine serves all the communicators of a rank: it matches, batches and keeps things moving.
 
+mod bundle;
 mod early;
 mod envelope;
 mod helper;

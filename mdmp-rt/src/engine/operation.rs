@@ -29,6 +29,8 @@ pub(super) struct Op {
 pub(super) enum Role {
     Send,
     Receive(Landing, Early),
+    /// With the number of its receives that have no message yet.
+    Bundle(usize),
     Task,
 }
 
@@ -166,7 +168,7 @@ impl Op {
     pub(super) fn landing(&self) -> Landing {
         match self.role {
             Role::Receive(landing, _) => landing,
-            Role::Send | Role::Task => unreachable!("only receives are matched"),
+            _ => unreachable!("only receives are matched"),
         }
     }
 }

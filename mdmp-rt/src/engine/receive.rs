@@ -1,5 +1,6 @@
 //! The receiving side of the protocol.
 
+use super::bundle::Waiter;
 use super::early::Early;
 use super::envelope::{Context, Envelope, Key};
 use super::inbox::Notice;
@@ -40,7 +41,7 @@ impl Core {
             self.claim(message, op);
             return op;
         }
-        self.posted.push(envelope.key, op);
+        self.posted.push(envelope.key, Waiter::Whole(op));
         if !matches!(landing.length(), Length::Exactly(len) if len <= LEAST_INLINE) {
             self.consider_early(op);
         }
@@ -64,8 +65,10 @@ impl Core {
         if key.context == Context::REMOTE {
             return self.serve(&notice, content);
         }
-        let Some(op) = self.posted.take(key) else {
-            return self.keep(notice, content);
+        let op = match self.posted.take(key) {
+            Some(Waiter::Whole(op)) => op,
+            Some(Waiter::Share(share)) => return self.arrive_at_share(share, &notice, content),
+            None => return self.keep(notice, content),
         };
         self.accept(op, &notice);
         match (content, self.end_early(op)) {

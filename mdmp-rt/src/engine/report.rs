@@ -134,7 +134,8 @@ impl Core {
 
     /// "recv! at src/main.rs:8 waits for 4 × f64 from rank 1 (tag 0)".
     pub(super) fn describe_wait(&self, id: OpId) -> String {
-        let op = &self.ops[id.0];
+        let share = self.unfilled_share(id);
+        let op = share.as_ref().unwrap_or(&self.ops[id.0]);
         let (envelope, label) = (&op.envelope, op.envelope.label);
         match op.role {
             Role::Send => format!(
@@ -145,7 +146,7 @@ impl Core {
                 let amount = amount(envelope, landing.length());
                 format!("{label} waits for {amount} from {}", peer(envelope, None))
             }
-            Role::Task => {
+            Role::Bundle(_) | Role::Task => {
                 let mut steps = self.ops.unfinished();
                 match steps.find(|step| step.parent.is_some_and(|task| self.task_op(task) == id)) {
                     Some(step) => format!("{label} waits for {}", peer(&step.envelope, None)),

@@ -5,6 +5,7 @@
 
 use std::panic::Location;
 
+use super::bundle::Waiter;
 use super::early::Early;
 use super::envelope::{Context, Envelope, Key};
 use super::operation::{Arrival, Landing, Length, Op, OpId, Role};
@@ -41,7 +42,7 @@ impl Habit {
     }
 
     #[inline(always)]
-    fn of(envelope: &Envelope) -> Self {
+    pub(super) fn of(envelope: &Envelope) -> Self {
         Self::new(
             envelope.key.context,
             envelope.named_peer as usize,
@@ -68,6 +69,12 @@ impl Habits {
     #[inline(always)]
     pub(super) fn received(&mut self, envelope: &Envelope) {
         self.receive = Some((Habit::of(envelope), *envelope));
+    }
+
+    #[inline(always)]
+    pub(super) fn like_last_receive(&self, habit: Habit) -> Option<&Envelope> {
+        let (last, envelope) = self.receive.as_ref()?;
+        (*last == habit).then_some(envelope)
     }
 }
 
@@ -98,18 +105,15 @@ impl Core {
         landing: Landing,
     ) -> Option<OpId> {
         let is_small = matches!(landing.length(), Length::Exactly(len) if len <= LEAST_INLINE);
-        let (_, last) = self
-            .habits
-            .receive
-            .as_ref()
-            .filter(|(last, _)| *last == habit && is_small && self.inbox.is_empty())?;
+        let last = self.habits.like_last_receive(habit);
+        let last = last.filter(|_| is_small && self.inbox.is_empty())?;
         let key = Key::new(last.key.context, Some(last.key.peer), Some(tag));
         let role = Role::Receive(landing, Early::Needless);
         let op = OpId(
             self.ops
                 .insert(Op::new(&Envelope { key, ..*last }, role, None)),
         );
-        self.posted.push(key, op);
+        self.posted.push(key, Waiter::Whole(op));
         Some(op)
     }
 
@@ -121,7 +125,14 @@ impl Core {
         header: Header,
         bytes: &[Byte],
     ) -> Option<()> {
-        let op = &mut self.ops[self.posted.oldest_for(key)?.0];
+        let op = match self.posted.oldest_for(key)? {
+            Waiter::Whole(op) => &mut self.ops[op.0],
+            Waiter::Share(share) => {
+                self.fill_share(share, header.signature, bytes)?;
+                self.posted.pop_oldest();
+                return Some(());
+            }
+        };
         let Envelope {
             signature, scalar, ..
         } = op.envelope;

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use slab::Slab;
 
+use super::bundle::Waiter;
 use super::early::Earliness;
 use super::envelope::{Context, Key};
 use super::inbox::{Inbox, MessageId};
@@ -38,7 +39,7 @@ pub(crate) struct Core {
     pub(super) outbox: Outbox,
     /// Payloads that leave with the next flush, behind their headers.
     pub(super) departures: Vec<Departure>,
-    pub(super) posted: Posted<OpId>,
+    pub(super) posted: Posted<Waiter>,
     pub(super) earliness: Earliness,
     pub(super) habits: Habits,
     pub(super) inbox: Inbox,

@@ -63,7 +63,8 @@ impl Content<'_> {
 impl<'a> Record<'a> {
     #[inline(always)]
     pub(super) fn write(self, frame: &mut Bytes) {
-        let mut put = |header: Header, kind, body: &[Byte]| {
+        #[inline(always)]
+        fn put(frame: &mut Bytes, header: Header, kind: u32, body: &[Byte]) {
             let Header {
                 context,
                 tag,
@@ -79,17 +80,17 @@ impl<'a> Record<'a> {
                 copy(body.as_ptr(), end.add(PREFIX), body.len());
                 frame.set_len(frame.len() + PREFIX + body.len());
             }
-        };
+        }
         match self {
-            Self::Message(header, Content::Inline(bytes)) => put(header, INLINE, bytes),
+            Self::Message(header, Content::Inline(bytes)) => put(frame, header, INLINE, bytes),
             Self::Message(header, Content::Weightless(len)) => {
-                put(header, WEIGHTLESS, bytes_of(&[len as u64]));
+                put(frame, header, WEIGHTLESS, bytes_of(&[len as u64]));
             }
             Self::Message(header, Content::Payload { len, lane }) => {
-                put(header, PAYLOAD, bytes_of(&[len as u64, lane.into()]));
+                put(frame, header, PAYLOAD, bytes_of(&[len as u64, lane.into()]));
             }
-            Self::Site(header, text) => put(header, SITE, bytes_of(text)),
-            Self::Control(body) => put(Header::default(), CONTROL, bytes_of(body)),
+            Self::Site(header, text) => put(frame, header, SITE, bytes_of(text)),
+            Self::Control(body) => put(frame, Header::default(), CONTROL, bytes_of(body)),
         }
     }
 

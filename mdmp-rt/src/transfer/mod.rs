@@ -2,6 +2,7 @@
 //!
 //! A plain directive is `run`: a start and then a wait, the same two that the attribute moves apart.
 
+mod bundle;
 mod hoist;
 mod recv;
 mod request;

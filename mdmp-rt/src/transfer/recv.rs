@@ -3,6 +3,7 @@
 use std::marker::PhantomData;
 use std::panic::Location;
 
+use super::bundle::{Member, Share};
 use super::hoist::{Direction, Hoist};
 use super::request::Matched;
 use super::{Request, envelope, habit};
@@ -191,10 +192,43 @@ impl<'s> RecvCall<'s> {
     pub fn stage<T: Element>(self, output: &Output<'_, T>) -> Staged<'s, T> {
         // SAFETY: the heap is the engine's own.
         let op = unsafe { self.post(output.lone.scalar::<T>(), length(output), Landing::Heap) };
-        Staged {
-            request: self.into_request(op),
-            element: PhantomData,
+        Staged::of(Stage::Own(self.into_request(op)))
+    }
+
+    /// The same, for a receive whose wait will directly follow that of `last`.
+    #[inline(always)]
+    #[track_caller]
+    pub(crate) fn stage_after<T: Element>(
+        self,
+        last: &Staged<'_, T>,
+        output: &Output<'_, T>,
+    ) -> Staged<'s, T> {
+        let last = match &last.stage {
+            Stage::Own(_) => None,
+            Stage::Shared(share) => Some(share),
+        };
+        let member = self.as_member(output).zip(output.message_len());
+        match member.and_then(|(member, len)| member.stage(last, len)) {
+            Some(share) => Staged::of(Stage::Shared(share)),
+            None => self.stage(output),
         }
+    }
+
+    /// Unless it needs more than a copy of its bytes.
+    #[inline(always)]
+    pub(crate) fn as_member<T: Element>(&self, output: &Output<'_, T>) -> Option<Member<'_>> {
+        let (Sender::Rank(from), Some(tag)) = (self.from, self.tag) else {
+            return None;
+        };
+        if size_of::<T>() == 0 || self.matched.source.is_some() || self.matched.tag.is_some() {
+            return None;
+        }
+        let habit = habit(&self.comm, from, self.label.at, output.lone.scalar::<T>())?;
+        Some(Member {
+            comm: &self.comm,
+            habit,
+            tag,
+        })
     }
 
     /// Whether the peer exists, so that starting early cannot fail early.
@@ -225,50 +259,75 @@ fn length<T: Element>(output: &Output<'_, T>) -> Length {
 /// A receive that lands in a pooled buffer. Dropping it waits, and discards the message.
 #[must_use = "the message reaches its place only through `wait_into`"]
 pub struct Staged<'s, T> {
-    request: Request<'s>,
+    stage: Stage<'s>,
     element: PhantomData<fn() -> T>,
 }
 
-impl<T: Element> Staged<'_, T> {
+enum Stage<'s> {
+    Own(Request<'s>),
+    Shared(Share),
+}
+
+impl<'s, T: Element> Staged<'s, T> {
     /// `op` lands valid values of `T` in the heap.
     #[inline]
     pub(crate) fn new(comm: Comm, op: Option<OpId>) -> Self {
+        Self::of(Stage::Own(Request::new(comm, op)))
+    }
+
+    #[inline(always)]
+    fn of(stage: Stage<'s>) -> Self {
         Self {
-            request: Request::new(comm, op),
+            stage,
             element: PhantomData,
         }
     }
 
     #[inline(always)]
     pub(crate) fn note_moved(&self) {
-        self.request.note_moved();
+        // A bundle is noted as it begins.
+        if let Stage::Own(request) = &self.stage {
+            request.note_moved();
+        }
     }
 
     /// Waits, and copies the message to `output`, which must be as long as it was at the start.
     #[inline(always)]
     #[track_caller]
     pub fn wait_into(self, mut output: Output<'_, T>) {
-        if let (true, Place::Resize(vec)) = (self.is_null(), &mut output.place) {
-            vec.clear();
+        match self.stage {
+            Stage::Own(request) => {
+                if let (true, Place::Resize(vec)) = (request.is_null(), &mut output.place) {
+                    vec.clear();
+                }
+                request.wait_reading(
+                    #[inline(always)]
+                    |arrival, bytes| {
+                        // SAFETY: the engine has checked the message's type and values.
+                        unsafe { output.fill(bytes, arrival.len / unit::<T>()) };
+                    },
+                );
+            }
+            Stage::Shared(share) => {
+                let bytes = share.wait();
+                // SAFETY: the engine has checked the type, for which any bytes are valid.
+                unsafe { output.fill(bytes, bytes.len() / unit::<T>()) };
+            }
         }
-        self.request.wait_reading(
-            #[inline(always)]
-            |arrival, bytes| {
-                // SAFETY: the engine has checked the message's type and values.
-                unsafe { output.fill(bytes, arrival.len / unit::<T>()) };
-            },
-        );
     }
 
     /// Whether a wait would return at once. It does not poll.
     #[inline]
     pub fn test(&self) -> bool {
-        self.request.test()
+        match &self.stage {
+            Stage::Own(request) => request.test(),
+            Stage::Shared(share) => share.test(),
+        }
     }
 
     /// Whether the receive is from nobody.
     #[inline]
     pub fn is_null(&self) -> bool {
-        self.request.is_null()
+        matches!(&self.stage, Stage::Own(request) if request.is_null())
     }
 }

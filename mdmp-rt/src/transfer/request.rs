@@ -160,7 +160,10 @@ fn complete(comm: &Comm, op: OpId, read: impl FnOnce(Arrival, &[Byte])) {
     {
         engine.at_rest(
             #[inline(always)]
-            |core| Some(core.collect(op, read)),
+            |core| {
+                core.collect(op, read);
+                Some(())
+            },
         );
         engine.flush();
     } else {
@@ -170,6 +173,10 @@ fn complete(comm: &Comm, op: OpId, read: impl FnOnce(Arrival, &[Byte])) {
 
 impl Extras<'_> {
     #[inline(never)]
+    #[expect(
+        clippy::boxed_local,
+        reason = "it keeps the box's drop out of every caller"
+    )]
     fn complete(
         mut self: Box<Self>,
         comm: &Comm,

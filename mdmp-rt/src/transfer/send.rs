@@ -9,7 +9,7 @@ use crate::buffer::Input;
 use crate::bytes::Byte;
 use crate::comm::{Comm, Peer, handle};
 use crate::element::{Element, Scalar};
-use crate::engine::{Channel, Key, Label, OpId};
+use crate::engine::{Channel, Debts, Key, Label, OpId};
 
 /// The arguments of a send.
 #[must_use]
@@ -150,6 +150,7 @@ fn repeat(
     data: &[Byte],
 ) -> Option<()> {
     let habit = habit(comm, to, at, scalar)?;
+    Debts::GETS.settle();
     comm.engine().in_batch(
         #[inline(always)]
         |core| core.send_like_last(habit, tag, data),

@@ -128,7 +128,10 @@ impl<T: Element, I> Arrivals<Staged<'static, T>, I> {
     #[inline(always)]
     #[track_caller]
     pub fn stage(&mut self, call: RecvCall<'static>, cells: Cells, output: Output<'_, T>, at: I) {
-        let staged = call.stage(&output);
+        let staged = match self.rest.back() {
+            Some((last, _)) => call.stage_after(last, &output),
+            None => call.stage(&output),
+        };
         staged.note_moved();
         let is_resized = output.message_len().is_none();
         if staged.is_null() && !is_resized {

@@ -1,0 +1,152 @@
+//! Receives that a loop or a region issues in numbers, joined so that they cost one wait.
+
+use std::cell::Cell;
+use std::ops::Range;
+use std::rc::Rc;
+
+use super::Request;
+use crate::bytes::{Byte, Bytes, Span};
+use crate::comm::{Comm, handle};
+use crate::engine::{Habit, OpId};
+
+/// The room of one bundle of staged receives.
+const ROOM: usize = 32 << 10;
+
+/// A receive with a named peer and tag, which may join others like it.
+#[derive(Clone, Copy)]
+pub(crate) struct Member<'c> {
+    pub(super) comm: &'c Comm,
+    pub(super) habit: Habit,
+    pub(super) tag: u32,
+}
+
+impl Member<'_> {
+    /// Receives into `room` as part of `last`, or else of a new bundle. Returns the one that took it.
+    ///
+    /// # Safety
+    /// `last` is an uncollected operation of this engine. The room is that bundle's until it is done.
+    #[inline(always)]
+    pub(crate) unsafe fn join(self, last: OpId, room: Span) -> Option<OpId> {
+        let Self { comm, habit, tag } = self;
+        comm.engine().in_batch(
+            #[inline(always)]
+            // SAFETY: the caller's promise.
+            |core| unsafe {
+                let extended = core.extend_bundle(last, habit, tag, room).map(|()| last);
+                extended.or_else(|| core.begin_bundle(habit, tag, room.len, || room.ptr))
+            },
+        )
+    }
+
+    /// Stages a receive of `len` bytes in the bundle of `last`, or else in a new one.
+    #[inline(always)]
+    pub(super) fn stage(self, last: Option<&Share>, len: usize) -> Option<Share> {
+        last.and_then(|last| self.extend(&last.bundle, len))
+            .or_else(|| self.begin(len))
+    }
+
+    #[inline(always)]
+    fn extend(self, bundle: &Rc<Bundle>, len: usize) -> Option<Share> {
+        let (op, start) = (bundle.op.get()?, bundle.used.get());
+        if len > ROOM - start || !Rc::ptr_eq(&bundle.comm.0, &self.comm.0) {
+            return None;
+        }
+        self.comm.engine().in_batch(
+            #[inline(always)]
+            // SAFETY: the bundle waits before it frees its room, and hands out each part once.
+            |core| unsafe {
+                core.extend_bundle(op, self.habit, self.tag, bundle.room.part(start, len))
+            },
+        )?;
+        bundle.used.set(start + len);
+        Some(Share {
+            bundle: Rc::clone(bundle),
+            bytes: start as u32..(start + len) as u32,
+        })
+    }
+
+    #[inline(never)]
+    fn begin(self, len: usize) -> Option<Share> {
+        let mut storage = Bytes::new();
+        let op = self.comm.engine().in_batch(|core| {
+            let room = || {
+                storage.reserve_exact(ROOM.max(len));
+                storage.as_mut_ptr()
+            };
+            // SAFETY: the storage goes into the bundle, which waits before it frees it.
+            unsafe { core.begin_bundle(self.habit, self.tag, len, room) }
+        })?;
+        let bundle = Bundle {
+            comm: handle(self.comm),
+            op: Cell::new(Some(op)),
+            used: Cell::new(len),
+            room: Span {
+                ptr: storage.as_mut_ptr(),
+                len: ROOM,
+            },
+            _storage: storage,
+        };
+        self.comm.engine().note_moved(Some(op));
+        Some(Share {
+            bundle: Rc::new(bundle),
+            bytes: 0..len as u32,
+        })
+    }
+}
+
+struct Bundle {
+    comm: Comm,
+    /// `None` once it has been waited for.
+    op: Cell<Option<OpId>>,
+    used: Cell<usize>,
+    room: Span,
+    _storage: Bytes,
+}
+
+impl Drop for Bundle {
+    fn drop(&mut self) {
+        drop(Request::new(handle(&self.comm), self.op.take()));
+    }
+}
+
+/// One staged receive of a bundle.
+pub(super) struct Share {
+    bundle: Rc<Bundle>,
+    bytes: Range<u32>,
+}
+
+impl Share {
+    /// Waits for the whole bundle, and returns this receive's message.
+    #[inline(always)]
+    #[track_caller]
+    pub(super) fn wait(&self) -> &[Byte] {
+        let bundle = &*self.bundle;
+        if bundle.op.get().is_some() {
+            bundle.wait();
+        }
+        let message = bundle
+            .room
+            .part(self.bytes.start as usize, self.bytes.len());
+        // SAFETY: the bundle is complete, so nothing writes its room.
+        unsafe { message.as_slice() }
+    }
+
+    pub(super) fn test(&self) -> bool {
+        let Bundle { comm, op, .. } = &*self.bundle;
+        op.get().is_none_or(|op| comm.engine().enter().is_done(op))
+    }
+}
+
+impl Bundle {
+    #[cold]
+    #[track_caller]
+    fn wait(&self) {
+        if let Some(op) = self.op.get() {
+            let mut core = self.comm.engine().enter();
+            core.wait(op);
+            core.collect(op, |_, _| ());
+            // Only now: were the wait to unwind, no share may read its room.
+            self.op.set(None);
+        }
+    }
+}
