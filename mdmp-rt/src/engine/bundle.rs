@@ -40,7 +40,7 @@ impl Core {
         habit: Habit,
         tag: u32,
         len: usize,
-        room: impl FnOnce() -> *mut Byte,
+        room: impl FnOnce(&mut Self) -> *mut Byte,
     ) -> Option<OpId> {
         let envelope = self.habits.like_last_receive(habit)?;
         let is_plain = envelope.scalar.size > 0 && envelope.scalar.validate.is_none();
@@ -48,8 +48,9 @@ impl Core {
             return None;
         }
         let bundle = OpId(self.ops.insert(Op::new(envelope, Role::Bundle(0), None)));
+        let ptr = room(self);
         // SAFETY: the caller's promise.
-        unsafe { self.extend_bundle(bundle, habit, tag, Span { ptr: room(), len }) }
+        unsafe { self.extend_bundle(bundle, habit, tag, Span { ptr, len }) }
             .expect("a new bundle takes its first receive");
         Some(bundle)
     }

@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 use slab::Slab;
 
 use super::envelope::Key;
+use super::line::Line;
 
 /// A queue for each key, from which any item can be removed.
 struct Queues<T> {
@@ -85,7 +86,7 @@ impl<T: Copy> Queues<T> {
 /// Receives that wait for a message.
 pub(super) struct Posted<T> {
     /// The newest, not yet hashed: messages mostly arrive in the order of their receives.
-    recent: VecDeque<(Key, T)>,
+    recent: Line<(Key, T)>,
     /// The rest, each with its age.
     hashed: Queues<(u64, T)>,
     hashed_by_shape: [usize; Key::SHAPES],
@@ -95,7 +96,7 @@ pub(super) struct Posted<T> {
 impl<T: Copy> Posted<T> {
     pub(super) fn new() -> Self {
         Self {
-            recent: VecDeque::new(),
+            recent: Line::new(),
             hashed: Queues::default(),
             hashed_by_shape: [0; Key::SHAPES],
             serial: 0,
@@ -130,7 +131,7 @@ impl<T: Copy> Posted<T> {
     /// The oldest of all receives, if it is for exactly this key.
     #[inline(always)]
     pub(super) fn oldest_for(&self, key: Key) -> Option<T> {
-        let &(pattern, receive) = self.recent.front()?;
+        let &(pattern, receive) = self.recent.first()?;
         (pattern == key && self.hashed.nodes.is_empty()).then_some(receive)
     }
 

@@ -7,6 +7,7 @@ mod helper;
 mod inbox;
 mod lanes;
 mod lease;
+mod line;
 mod matching;
 mod operation;
 mod order;
@@ -34,6 +35,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
 use std::sync::Arc;
 
+use crate::bytes::Bytes;
 use crate::config::{Config, Progress};
 use crate::failure::{Failure, Stopped, describe_panic};
 use crate::transport::{Rank, Transport};
@@ -193,6 +195,14 @@ impl Engine {
         }
         // SAFETY: the state is not lent, no guard exists, and `work` runs none of the user's code.
         work(unsafe { &mut *self.lease.core() })
+    }
+
+    /// Returns a buffer to the pool, if that is at hand.
+    pub(crate) fn recycle(&self, bytes: Bytes) {
+        self.at_rest(|core| {
+            core.pool.give(bytes);
+            Some(())
+        });
     }
 
     /// Sends what has been gathered.

@@ -1,13 +1,13 @@
 //! Receives that a loop or a region issues in numbers, joined so that they cost one wait.
 
 use std::cell::Cell;
-use std::ops::Range;
+use std::marker::PhantomData;
 use std::rc::Rc;
 
 use super::Request;
 use crate::bytes::{Byte, Bytes, Span};
 use crate::comm::{Comm, handle};
-use crate::engine::{Habit, OpId};
+use crate::engine::{Core, Habit, OpId};
 
 /// The room of one bundle of staged receives.
 const ROOM: usize = 32 << 10;
@@ -33,20 +33,22 @@ impl Member<'_> {
             // SAFETY: the caller's promise.
             |core| unsafe {
                 let extended = core.extend_bundle(last, habit, tag, room).map(|()| last);
-                extended.or_else(|| core.begin_bundle(habit, tag, room.len, || room.ptr))
+                extended.or_else(|| core.begin_bundle(habit, tag, room.len, |_| room.ptr))
             },
         )
     }
 
     /// Stages a receive of `len` bytes in the bundle of `last`, or else in a new one.
     #[inline(always)]
-    pub(super) fn stage(self, last: Option<&Share>, len: usize) -> Option<Share> {
-        last.and_then(|last| self.extend(&last.bundle, len))
-            .or_else(|| self.begin(len))
+    pub(super) fn stage<T>(self, last: Option<&Share<T>>, len: usize) -> Option<Share<T>> {
+        if let Some(share) = last.and_then(|last| self.extend(&last.bundle, len)) {
+            return Some(share);
+        }
+        Some(Share::new(self.begin(len)?, 0, len))
     }
 
     #[inline(always)]
-    fn extend(self, bundle: &Rc<Bundle>, len: usize) -> Option<Share> {
+    fn extend<T>(self, bundle: &Rc<Bundle>, len: usize) -> Option<Share<T>> {
         let (op, start) = (bundle.op.get()?, bundle.used.get());
         if len > ROOM - start || !Rc::ptr_eq(&bundle.comm.0, &self.comm.0) {
             return None;
@@ -59,18 +61,15 @@ impl Member<'_> {
             },
         )?;
         bundle.used.set(start + len);
-        Some(Share {
-            bundle: Rc::clone(bundle),
-            bytes: start as u32..(start + len) as u32,
-        })
+        Some(Share::new(Rc::clone(bundle), start, len))
     }
 
     #[inline(never)]
-    fn begin(self, len: usize) -> Option<Share> {
+    fn begin(self, len: usize) -> Option<Rc<Bundle>> {
         let mut storage = Bytes::new();
         let op = self.comm.engine().in_batch(|core| {
-            let room = || {
-                storage.reserve_exact(ROOM.max(len));
+            let room = |core: &mut Core| {
+                storage = core.blank(ROOM.max(len));
                 storage.as_mut_ptr()
             };
             // SAFETY: the storage goes into the bundle, which waits before it frees it.
@@ -84,13 +83,10 @@ impl Member<'_> {
                 ptr: storage.as_mut_ptr(),
                 len: ROOM,
             },
-            _storage: storage,
+            storage,
         };
         self.comm.engine().note_moved(Some(op));
-        Some(Share {
-            bundle: Rc::new(bundle),
-            bytes: 0..len as u32,
-        })
+        Some(Rc::new(bundle))
     }
 }
 
@@ -100,22 +96,37 @@ struct Bundle {
     op: Cell<Option<OpId>>,
     used: Cell<usize>,
     room: Span,
-    _storage: Bytes,
+    storage: Bytes,
 }
 
 impl Drop for Bundle {
     fn drop(&mut self) {
         drop(Request::new(handle(&self.comm), self.op.take()));
+        self.comm
+            .engine()
+            .recycle(std::mem::take(&mut self.storage));
     }
 }
 
 /// One staged receive of a bundle.
-pub(super) struct Share {
+pub(crate) struct Share<T> {
     bundle: Rc<Bundle>,
-    bytes: Range<u32>,
+    start: usize,
+    len: usize,
+    element: PhantomData<fn() -> T>,
 }
 
-impl Share {
+impl<T> Share<T> {
+    #[inline(always)]
+    fn new(bundle: Rc<Bundle>, start: usize, len: usize) -> Self {
+        Self {
+            bundle,
+            start,
+            len,
+            element: PhantomData,
+        }
+    }
+
     /// Waits for the whole bundle, and returns this receive's message.
     #[inline(always)]
     #[track_caller]
@@ -124,9 +135,7 @@ impl Share {
         if bundle.op.get().is_some() {
             bundle.wait();
         }
-        let message = bundle
-            .room
-            .part(self.bytes.start as usize, self.bytes.len());
+        let message = bundle.room.part(self.start, self.len);
         // SAFETY: the bundle is complete, so nothing writes its room.
         unsafe { message.as_slice() }
     }

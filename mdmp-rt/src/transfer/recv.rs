@@ -1,6 +1,5 @@
 //! `recv!`.
 
-use std::marker::PhantomData;
 use std::panic::Location;
 
 use super::bundle::{Member, Share};
@@ -19,7 +18,8 @@ pub struct RecvCall<'s> {
     comm: Comm,
     from: Sender,
     tag: Option<u32>,
-    label: Label,
+    what: &'static str,
+    at: &'static Location<'static>,
     matched: Matched<'s>,
 }
 
@@ -31,7 +31,8 @@ pub fn recv(comm: &Comm, from: impl Origin, tag: impl TagFilter) -> RecvCall<'st
         comm: handle(comm),
         from: from.origin(),
         tag: tag.tag(),
-        label: Label::here("recv!"),
+        what: "recv!",
+        at: Location::caller(),
         matched: Matched::default(),
     }
 }
@@ -40,8 +41,12 @@ impl<'s> RecvCall<'s> {
     /// Names the call in reports.
     #[inline]
     pub(crate) fn called(mut self, what: &'static str) -> Self {
-        self.label.what = what;
+        self.what = what;
         self
+    }
+
+    fn label(&self) -> Label {
+        Label::new(self.what, self.at)
     }
 
     /// Has the wait write the sender's rank.
@@ -171,7 +176,7 @@ impl<'s> RecvCall<'s> {
                 },
             )
         }
-        let Label { what, at, .. } = self.label;
+        let (what, at) = (self.what, self.at);
         if let (Sender::Rank(from), Some(tag)) = (self.from, self.tag)
             // SAFETY: the caller's promise.
             && let Some(op) = unsafe { repeat(&self.comm, (from, tag), at, scalar, place, landing) }
@@ -192,26 +197,21 @@ impl<'s> RecvCall<'s> {
     pub fn stage<T: Element>(self, output: &Output<'_, T>) -> Staged<'s, T> {
         // SAFETY: the heap is the engine's own.
         let op = unsafe { self.post(output.lone.scalar::<T>(), length(output), Landing::Heap) };
-        Staged::of(Stage::Own(self.into_request(op)))
+        Staged::of(self.into_request(op))
     }
 
-    /// The same, for a receive whose wait will directly follow that of `last`.
+    /// Starts it in a bundle, if it can. Its wait must directly follow that of `last`.
     #[inline(always)]
-    #[track_caller]
     pub(crate) fn stage_after<T: Element>(
-        self,
+        &self,
         last: &Staged<'_, T>,
         output: &Output<'_, T>,
-    ) -> Staged<'s, T> {
+    ) -> Option<Share<T>> {
         let last = match &last.stage {
             Stage::Own(_) => None,
             Stage::Shared(share) => Some(share),
         };
-        let member = self.as_member(output).zip(output.message_len());
-        match member.and_then(|(member, len)| member.stage(last, len)) {
-            Some(share) => Staged::of(Stage::Shared(share)),
-            None => self.stage(output),
-        }
+        self.as_member(output)?.stage(last, output.message_len()?)
     }
 
     /// Unless it needs more than a copy of its bytes.
@@ -223,7 +223,7 @@ impl<'s> RecvCall<'s> {
         if size_of::<T>() == 0 || self.matched.source.is_some() || self.matched.tag.is_some() {
             return None;
         }
-        let habit = habit(&self.comm, from, self.label.at, output.lone.scalar::<T>())?;
+        let habit = habit(&self.comm, from, self.at, output.lone.scalar::<T>())?;
         Some(Member {
             comm: &self.comm,
             habit,
@@ -239,8 +239,8 @@ impl<'s> RecvCall<'s> {
 
     /// Marks the next start as hoisted, until the guard is dropped where the receive is written.
     pub fn hoist(&self) -> Hoist {
-        let pattern = self.comm.pattern(self.from, self.tag, self.label);
-        Hoist::new(&self.comm, Direction::Receive, pattern, self.label)
+        let pattern = self.comm.pattern(self.from, self.tag, self.label());
+        Hoist::new(&self.comm, Direction::Receive, pattern, self.label())
     }
 }
 
@@ -259,27 +259,34 @@ fn length<T: Element>(output: &Output<'_, T>) -> Length {
 /// A receive that lands in a pooled buffer. Dropping it waits, and discards the message.
 #[must_use = "the message reaches its place only through `wait_into`"]
 pub struct Staged<'s, T> {
-    stage: Stage<'s>,
-    element: PhantomData<fn() -> T>,
+    stage: Stage<'s, T>,
 }
 
-enum Stage<'s> {
+enum Stage<'s, T> {
     Own(Request<'s>),
-    Shared(Share),
+    Shared(Share<T>),
+}
+
+impl<T> From<Share<T>> for Staged<'_, T> {
+    #[inline(always)]
+    fn from(share: Share<T>) -> Self {
+        Self {
+            stage: Stage::Shared(share),
+        }
+    }
 }
 
 impl<'s, T: Element> Staged<'s, T> {
     /// `op` lands valid values of `T` in the heap.
     #[inline]
     pub(crate) fn new(comm: Comm, op: Option<OpId>) -> Self {
-        Self::of(Stage::Own(Request::new(comm, op)))
+        Self::of(Request::new(comm, op))
     }
 
     #[inline(always)]
-    fn of(stage: Stage<'s>) -> Self {
+    fn of(request: Request<'s>) -> Self {
         Self {
-            stage,
-            element: PhantomData,
+            stage: Stage::Own(request),
         }
     }
 

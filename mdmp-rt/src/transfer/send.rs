@@ -16,8 +16,10 @@ use crate::engine::{Channel, Debts, Key, Label, OpId};
 pub struct SendCall {
     comm: Comm,
     to: Option<usize>,
-    tag: u32,
-    label: Label,
+    /// A whole word: a copy that spans a narrow field and its padding stalls the processor.
+    tag: u64,
+    what: &'static str,
+    at: &'static Location<'static>,
 }
 
 /// Describes a send. Nothing is checked until it starts.
@@ -27,8 +29,9 @@ pub fn send(comm: &Comm, to: impl Peer, tag: u32) -> SendCall {
     SendCall {
         comm: handle(comm),
         to: to.peer(),
-        tag,
-        label: Label::here("send!"),
+        tag: tag.into(),
+        what: "send!",
+        at: Location::caller(),
     }
 }
 
@@ -36,8 +39,12 @@ impl SendCall {
     /// Names the call in reports.
     #[inline]
     pub(crate) fn called(mut self, what: &'static str) -> Self {
-        self.label.what = what;
+        self.what = what;
         self
+    }
+
+    fn label(&self) -> Label {
+        Label::new(self.what, self.at)
     }
 
     /// Sends, and returns once the buffer is free again.
@@ -106,9 +113,17 @@ impl SendCall {
             // SAFETY: the caller's promise.
             unsafe { core.send(&envelope, data, len) }
         }
-        let (Label { what, at, .. }, scalar) = (self.label, input.lone.scalar::<T>());
+        let (what, at, scalar) = (self.what, self.at, input.lone.scalar::<T>());
         if size_of::<T>() > 0
-            && repeat(&self.comm, self.to?, self.tag, at, scalar, input.bytes()).is_some()
+            && repeat(
+                &self.comm,
+                self.to?,
+                self.tag as u32,
+                at,
+                scalar,
+                input.bytes(),
+            )
+            .is_some()
         {
             return None;
         }
@@ -116,7 +131,7 @@ impl SendCall {
         unsafe {
             post(
                 &self.comm,
-                (self.to?, self.tag),
+                (self.to?, self.tag as u32),
                 what,
                 at,
                 scalar,
@@ -135,8 +150,10 @@ impl SendCall {
 
     /// Marks the next start as hoisted, until the guard is dropped where the send is written.
     pub fn hoist(&self) -> Hoist {
-        let key = self.to.map(|to| key(&self.comm, to, self.tag, self.label));
-        Hoist::new(&self.comm, Direction::Send, key, self.label)
+        let key = self
+            .to
+            .map(|to| key(&self.comm, to, self.tag as u32, self.label()));
+        Hoist::new(&self.comm, Direction::Send, key, self.label())
     }
 }
 

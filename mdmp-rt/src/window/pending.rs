@@ -1,6 +1,5 @@
 //! Transfers that may or may not be in flight: started in a branch or a loop, or waited for in one.
 
-use std::collections::VecDeque;
 use std::ops::ControlFlow;
 use std::task::Poll;
 
@@ -63,7 +62,9 @@ impl<'a> Requests<'a> {
 /// takes them out in the order of their starts. One alone allocates nothing.
 pub struct Arrivals<S, I> {
     first: Option<(S, I)>,
-    rest: VecDeque<(S, I)>,
+    rest: Vec<(S, I)>,
+    /// The rest, once iteration has reached them.
+    leaving: std::vec::IntoIter<(S, I)>,
     /// The cells of each, once there are two and until there are too many.
     each: Vec<Cells>,
     /// Encloses the cells of all.
@@ -75,7 +76,8 @@ impl<S, I> Default for Arrivals<S, I> {
     fn default() -> Self {
         Self {
             first: None,
-            rest: VecDeque::new(),
+            rest: Vec::new(),
+            leaving: std::vec::IntoIter::default(),
             each: Vec::new(),
             hull: Cells::NONE,
         }
@@ -95,15 +97,27 @@ impl<S, I> Arrivals<S, I> {
     /// Adds one whose wait will write `cells`.
     #[inline(always)]
     pub fn push(&mut self, cells: Cells, staged: S, subscripts: I) {
-        if self.first.is_none() {
+        if self.is_empty() {
             self.first = Some((staged, subscripts));
+            self.hull.grow(&cells);
         } else {
-            self.rest.push_back((staged, subscripts));
-            if self.each.len() <= Self::SCANNED {
-                self.list(cells);
-            }
+            self.rest.push((staged, subscripts));
+            self.cover(cells);
+        }
+    }
+
+    /// Notes the cells of one that is not the first.
+    #[inline(always)]
+    fn cover(&mut self, cells: Cells) {
+        if self.each.len() <= Self::SCANNED {
+            self.list(cells);
         }
         self.hull.grow(&cells);
+    }
+
+    #[inline(always)]
+    fn is_empty(&self) -> bool {
+        self.rest.is_empty() && self.first.is_none() && self.leaving.len() == 0
     }
 
     fn list(&mut self, cells: Cells) {
@@ -128,10 +142,16 @@ impl<T: Element, I> Arrivals<Staged<'static, T>, I> {
     #[inline(always)]
     #[track_caller]
     pub fn stage(&mut self, call: RecvCall<'static>, cells: Cells, output: Output<'_, T>, at: I) {
-        let staged = match self.rest.back() {
-            Some((last, _)) => call.stage_after(last, &output),
-            None => call.stage(&output),
-        };
+        if let Some((last, _)) = self.rest.last()
+            && let Some(share) = call.stage_after(last, &output)
+        {
+            self.rest.push((share.into(), at));
+            if checks_enabled() {
+                poison(output);
+            }
+            return self.cover(cells);
+        }
+        let staged = call.stage(&output);
         staged.note_moved();
         let is_resized = output.message_len().is_none();
         if staged.is_null() && !is_resized {
@@ -155,7 +175,7 @@ impl<T: Element, I> Arrivals<Staged<'static, T>, I> {
     ) where
         T: MadeOf<E>,
     {
-        let may_write = self.first.is_none() || !self.meet(std::slice::from_ref(&cells));
+        let may_write = self.is_empty() || !self.meet(std::slice::from_ref(&cells));
         if let Some(staged) = call.stage(output.reborrow(), may_write) {
             if checks_enabled() {
                 poison(output);
@@ -170,12 +190,18 @@ impl<S, I> Iterator for Arrivals<S, I> {
 
     #[inline(always)]
     fn next(&mut self) -> Option<(S, I)> {
-        let next = self.rest.pop_front();
-        if next.is_none() {
-            self.hull = Cells::NONE;
-            self.each.clear();
+        if self.leaving.len() == 0 {
+            if self.first.is_some() {
+                return self.first.take();
+            }
+            if self.rest.is_empty() {
+                self.hull = Cells::NONE;
+                self.each.clear();
+                return None;
+            }
+            self.leaving = std::mem::take(&mut self.rest).into_iter();
         }
-        std::mem::replace(&mut self.first, next)
+        self.leaving.next()
     }
 }
 
