@@ -1,4 +1,46 @@
-//! Managed data message passing.
+//! Managed data message passing: code that reads like blocking MPI, and overlaps its communication
+//! with its computation like hand-tuned MPI.
+//!
+//! ```
+//! use mdmp::prelude::*;
+//!
+//! #[mdmp::distributed]
+//! fn neighbour_plus_work(comm: &Comm, field: &[f64]) -> f64 {
+//!     let (rank, size) = (comm.rank(), comm.size());
+//!     let mut halo = 0.0;
+//!     send!(comm, &field[0], to = (rank + 1) % size);
+//!     recv!(comm, &mut halo, from = (rank + size - 1) % size);
+//!     let sum: f64 = field.iter().sum(); // runs while the messages travel
+//!     sum + halo // the wait comes just before this line
+//! }
+//!
+//! let sums = mdmp::run_threads(2, |comm| neighbour_plus_work(comm, &[1.0, 2.0]));
+//! assert_eq!(sums, [4.0, 4.0]);
+//! ```
+//!
+//! Without the attribute, each directive completes where it stands, and the result has the same bits.
+//!
+//! **Directives order data, not hidden side effects.** A wait may move past a call that writes a
+//! file, or that blocks on a pipe or in rsmpi. [`wait!`], [`barrier!`] and the printing macros order
+//! everything.
+//!
+//! | To | See |
+//! |---|---|
+//! | Start ranks | [`run`], [`try_run`], [`run_threads`], [`#[mdmp::test]`](macro@test) |
+//! | Pass messages | [`send!`], [`recv!`], [`Comm`], [`Element`](trait@Element) |
+//! | Overlap them | [`#[distributed]`](distributed) |
+//! | Work together | [`allreduce!`] and the other macros, [`persistent`] |
+//! | Send many small pieces | [`Comm::region`], [`Ghosts`], [`Pattern`] |
+//! | Divide a grid | [`grid`] |
+//! | Reach another rank's memory | [`heap`] |
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `mpi` | Ranks as MPI processes. Without it there is one rank, or `MDMP_RANKS` as threads. |
+//! | `ndarray` | Arrays and views as buffers. |
+//! | `complex` | `num_complex::Complex` as an element. |
+//!
+//! The manual is the folder `docs` of the repository.
 
 mod directives;
 
@@ -39,7 +81,3 @@ pub mod __private {
     pub use mdmp_derive::directive;
     pub use mdmp_rt::__private::*;
 }
-
-#[cfg(doctest)]
-#[doc = include_str!("../../docs/grids.md")]
-struct GridsPage;

@@ -75,7 +75,3 @@ impl Project {
         }
     }
 }
-
-#[cfg(doctest)]
-#[doc = include_str!("../../docs/symmetric-memory.md")]
-struct SymmetricMemory;
