@@ -161,6 +161,8 @@ impl Core {
             Body::Held(bytes) => self.deliver_owned(op, bytes),
             Body::Announced(lane) => {
                 self.inbox.announced -= 1;
+                // MPI may do the whole copy in this call, during which the peer could do its own.
+                self.flush();
                 self.receive_payload(op, lane);
             }
             Body::Absorbing(_) => unreachable!("handled above"),

@@ -10,6 +10,8 @@ use crate::transport::Lull;
 
 /// Polls between two looks at the clock.
 const SPINS: u32 = 128;
+/// A peer that has taken a payload may announce its next one before MPI reports the first as taken.
+const SPINS_BEFORE_ABSORBING: u64 = 16;
 /// With this many receives left, a wait reads all that has arrived. Waits cost less once nothing is
 /// in flight.
 const MANY: usize = 16;
@@ -58,7 +60,7 @@ impl Core {
     /// Blocks until `over`, which only the completion of an operation may make true. Reports name
     /// `op` as what the rank waits for.
     pub(crate) fn wait_until(&mut self, op: OpId, over: impl Fn(&Self) -> bool) {
-        let mut vigil = None;
+        let (mut vigil, mut doubts) = (None, 0_u64);
         loop {
             let mut moved = false;
             for _ in 0..SPINS {
@@ -68,7 +70,10 @@ impl Core {
                 }
                 if self.inbox.has_announced() && matches!(self.ops[op.0].role, Role::Send) {
                     // Most likely this rank and its peer are each blocked on a send to the other.
-                    self.absorb();
+                    doubts += 1;
+                    if doubts > SPINS_BEFORE_ABSORBING {
+                        self.absorb();
+                    }
                 }
             }
             self.linger(
