@@ -32,6 +32,8 @@ pub use transfer::{GetCall, PutCall, get, put};
 
 /// Near accesses between two polls of the engine.
 const POLL_EVERY: u32 = 128;
+/// About 20 µs of spinning. A yield costs as much as a hundred gets.
+const POLLS_BETWEEN_YIELDS: u32 = 16;
 
 /// Memory on each rank of a communicator, which all of them can read and write.
 ///
@@ -72,7 +74,7 @@ struct Team {
     ledger: RefCell<Ledger>,
     /// Near accesses since the last poll, and what the access that made it saw.
     unpolled: Cell<u32>,
-    last_seen: Cell<u64>,
+    last_seen: Cell<(u64, u32)>,
     /// Where bytes wait until they are known to be values.
     quarantine: Cell<Bytes>,
 }
@@ -139,7 +141,10 @@ impl Team {
     fn poll(&self, seen: u64) {
         self.unpolled.set(0);
         drop(self.comm().engine().look());
-        if self.last_seen.replace(seen) == seen {
+        let (last, repeats) = self.last_seen.get();
+        let repeats = if last == seen { repeats + 1 } else { 0 };
+        self.last_seen.set((seen, repeats % POLLS_BETWEEN_YIELDS));
+        if repeats == POLLS_BETWEEN_YIELDS {
             std::thread::yield_now();
         }
     }

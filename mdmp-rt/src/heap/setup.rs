@@ -107,7 +107,7 @@ impl Heap {
             has_window,
             is_exclusive: Cell::new(false),
             unpolled: Cell::new(0),
-            last_seen: Cell::new(0),
+            last_seen: Cell::default(),
             quarantine: Cell::default(),
         })))
     }
