@@ -1,6 +1,7 @@
 //! The `MDMP_*` environment variables.
 
 use std::ffi::OsString;
+use std::path::PathBuf;
 use std::time::Duration;
 
 /// Who keeps transfers moving between their start and their wait.
@@ -35,10 +36,45 @@ pub(crate) struct Config {
     pub(crate) check: bool,
     pub(crate) seed: Option<u64>,
     pub(crate) timeout: Option<Duration>,
+    /// In bytes.
+    pub(crate) unmatched_limit: u64,
+    pub(crate) profile: bool,
+    pub(crate) debug: bool,
 }
 
 /// More threads than this are a slip of the keyboard, and would exhaust the machine.
 pub(crate) const MOST_THREAD_RANKS: usize = 4096;
+
+const DEFAULT_UNMATCHED_LIMIT: u64 = 2 << 30;
+/// Far above what one frame holds.
+const LEAST_UNMATCHED_LIMIT: u64 = 1 << 20;
+
+/// The file that `MDMP_TRACE` names. It is no part of a [`Config`], which is `Copy`.
+pub(crate) fn trace_path() -> Option<PathBuf> {
+    let raw = std::env::var_os("MDMP_TRACE")?;
+    let path = raw.to_str().map_or(raw.clone(), |text| text.trim().into());
+    (!path.is_empty()).then(|| path.into())
+}
+
+/// Whether `MDMP_RANKS` asks for threads, if perhaps in words that cannot be read.
+#[cfg(feature = "mpi")]
+pub(crate) fn wants_threads() -> bool {
+    std::env::var_os("MDMP_RANKS").is_some_and(|raw| !raw.to_string_lossy().trim().is_empty())
+}
+
+/// "512m", "1.5 gib" or "1048576". All units are binary.
+fn parse_size(text: &str) -> Option<u64> {
+    let number = text.trim_end_matches(char::is_alphabetic);
+    let unit = &text[number.len()..];
+    let prefix = (unit.strip_suffix("ib").filter(|prefix| !prefix.is_empty()))
+        .or(unit.strip_suffix('b'))
+        .unwrap_or(unit);
+    let power = ["", "k", "m", "g", "t"]
+        .iter()
+        .position(|&it| it == prefix)?;
+    let bytes = number.trim().parse::<f64>().ok()? * (1_u64 << (10 * power)) as f64;
+    (bytes >= LEAST_UNMATCHED_LIMIT as f64).then_some(bytes as u64)
+}
 
 impl Config {
     pub(crate) fn from_env() -> Result<Self, String> {
@@ -83,6 +119,15 @@ impl Config {
                 let timeout = Duration::try_from_secs_f64(text.parse().ok()?).ok()?;
                 (!timeout.is_zero()).then_some(timeout)
             })?,
+            unmatched_limit: variables
+                .parse(
+                    "MDMP_UNMATCHED_LIMIT",
+                    "a size of at least 1M, such as 500M or 8G",
+                    parse_size,
+                )?
+                .unwrap_or(DEFAULT_UNMATCHED_LIMIT),
+            profile: variables.switch("MDMP_PROFILE")?.unwrap_or(false),
+            debug: variables.switch("MDMP_DEBUG")?.unwrap_or(false),
         })
     }
 
@@ -93,6 +138,12 @@ impl Config {
             ("MDMP_SHARED_MEMORY", self.shared_memory.into()),
             ("MDMP_CHECK", self.check.into()),
             ("MDMP_COLLECTIVES", self.collectives as i32),
+            (
+                "MDMP_UNMATCHED_LIMIT",
+                (self.unmatched_limit >> 20).try_into().unwrap_or(i32::MAX),
+            ),
+            ("MDMP_PROFILE", self.profile.into()),
+            ("MDMP_TRACE", trace_path().is_some().into()),
         ]
     }
 }
@@ -157,6 +208,21 @@ mod tests {
     }
 
     #[test]
+    fn sizes_take_binary_units() {
+        for (text, bytes) in [
+            ("1048576", 1 << 20),
+            ("2048K", 2 << 20),
+            ("500MB", 500 << 20),
+            (" 1.5 GiB", 3 << 29),
+            ("1t", 1 << 40),
+            ("", 2 << 30),
+        ] {
+            let config = with("MDMP_UNMATCHED_LIMIT", text).unwrap();
+            assert_eq!(config.unmatched_limit, bytes, "{text}");
+        }
+    }
+
+    #[test]
     fn an_error_names_the_variable_and_what_is_allowed() {
         for (name, value, allowed) in [
             ("MDMP_RANKS", "0", "from 1 to 4096"),
@@ -170,6 +236,12 @@ mod tests {
             ("MDMP_TIMEOUT", "nan", "seconds"),
             ("MDMP_TIMEOUT", "0", "seconds"),
             ("MDMP_TIMEOUT", "-1", "seconds"),
+            ("MDMP_UNMATCHED_LIMIT", "500", "at least 1M"),
+            ("MDMP_UNMATCHED_LIMIT", "-1G", "at least 1M"),
+            ("MDMP_UNMATCHED_LIMIT", "3 pints", "at least 1M"),
+            ("MDMP_UNMATCHED_LIMIT", "nan", "at least 1M"),
+            ("MDMP_PROFILE", "table", "0 or 1"),
+            ("MDMP_DEBUG", "2", "0 or 1"),
         ] {
             let error = with(name, value).unwrap_err();
             for fact in [name, value, allowed] {

@@ -1,9 +1,11 @@
 //! Why a job ends early, and how that is put into words.
 
 use std::any::Any;
-use std::cell::RefCell;
+use std::backtrace::{Backtrace, BacktraceStatus};
+use std::cell::{Cell, RefCell};
 use std::fmt::Display;
-use std::sync::Once;
+use std::sync::{Arc, Condvar, Mutex, Once, PoisonError};
+use std::time::Duration;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Failure {
@@ -34,6 +36,7 @@ impl Failure {
 
     pub(crate) fn exit(&self) -> ! {
         self.print();
+        crate::observe::seal();
         std::process::exit(self.exit_code());
     }
 
@@ -45,31 +48,107 @@ impl Failure {
 /// The payload with which a rank unwinds once the job's failure is on record.
 pub(crate) struct Stopped;
 
+/// How long the message of a panic is held back for the job's report.
+const HELD_FOR: Duration = Duration::from_secs(3);
+
 struct Panic {
     location: String,
     text: String,
+    held: Option<Held>,
+}
+
+/// What the standard hook would have printed. It is printed late unless a report takes its place,
+/// since the program may catch the panic, or hang while it unwinds.
+struct Held {
+    notice: Arc<(Mutex<Option<String>>, Condvar)>,
+    backtrace: String,
+}
+
+impl Held {
+    fn new(location: &str, text: &str) -> Option<Self> {
+        let backtrace = Backtrace::capture();
+        let backtrace = match backtrace.status() {
+            BacktraceStatus::Captured => format!("\nstack backtrace:\n{backtrace}"),
+            _ => String::new(),
+        };
+        let thread = std::thread::current();
+        let name = thread.name().unwrap_or("<unnamed>");
+        let notice = format!("thread '{name}' panicked at {location}:\n{text}{backtrace}\n");
+        let notice = Arc::new((Mutex::new(Some(notice)), Condvar::new()));
+        let shared = Arc::clone(&notice);
+        let timer = std::thread::Builder::new().spawn(move || {
+            let (notice, gone) = &*shared;
+            let notice = notice.lock().unwrap_or_else(PoisonError::into_inner);
+            let waited = gone.wait_timeout_while(notice, HELD_FOR, |notice| notice.is_some());
+            if let Some(notice) = waited.unwrap_or_else(PoisonError::into_inner).0.take() {
+                eprint!("{notice}");
+            }
+        });
+        timer.ok().map(|_| Self { notice, backtrace })
+    }
+
+    fn take(&self) -> Option<String> {
+        let (notice, gone) = &*self.notice;
+        let notice = notice.lock().unwrap_or_else(PoisonError::into_inner).take();
+        gone.notify_one();
+        notice
+    }
+}
+
+impl Drop for Held {
+    fn drop(&mut self) {
+        if let Some(notice) = self.take() {
+            eprint!("{notice}");
+        }
+    }
 }
 
 thread_local! {
     static LAST_PANIC: RefCell<Option<Panic>> = const { RefCell::new(None) };
+    static HOLDS_PANICS: Cell<bool> = const { Cell::new(false) };
 }
 
-/// Notes where each panic happens, which its payload does not say. The earlier hook still runs.
+/// Runs one rank of several. If all panic alike, the job's one report is all that is printed.
+pub(crate) fn holding_panics<R>(holds: bool, rank: impl FnOnce() -> R) -> R {
+    let outer = HOLDS_PANICS.replace(holds && cfg!(panic = "unwind"));
+    let value = rank();
+    HOLDS_PANICS.set(outer);
+    if !std::thread::panicking() {
+        drop(LAST_PANIC.try_with(RefCell::take));
+    }
+    value
+}
+
+/// Notes where each panic happens, which its payload does not say. A hook of the program's own
+/// still runs.
 pub(crate) fn watch_panics() {
     static HOOK: Once = Once::new();
     if std::thread::panicking() {
         return;
     }
     HOOK.call_once(|| {
-        let earlier = std::panic::take_hook();
+        // The second is the standard hook. Should equal hooks compare unequal, none is held back.
+        let (earlier, standard) = (std::panic::take_hook(), std::panic::take_hook());
+        let is_standard = std::ptr::eq(&raw const *earlier, &raw const *standard);
         std::panic::set_hook(Box::new(move |info| {
-            let panic = info.location().map(|location| Panic {
-                location: location.to_string(),
-                text: text_of(info.payload()).to_owned(),
-            });
             // Fails only while the thread's locals are being destroyed, when no rank runs on it.
-            let _ = LAST_PANIC.try_with(|last| last.replace(panic));
-            earlier(info);
+            let is_held = LAST_PANIC.try_with(|last| {
+                // A panic that follows another may abort the process.
+                let is_first = last.take().is_none();
+                let (location, text) = (info.location()?.to_string(), text_of(info.payload()));
+                let holds = is_standard && is_first && HOLDS_PANICS.get();
+                let held = holds.then(|| Held::new(&location, text)).flatten();
+                let is_held = held.is_some();
+                last.replace(Some(Panic {
+                    location,
+                    text: text.to_owned(),
+                    held,
+                }));
+                is_held.then_some(())
+            });
+            if !matches!(is_held, Ok(Some(()))) {
+                earlier(info);
+            }
         }));
     });
 }
@@ -79,11 +158,23 @@ pub(crate) fn describe_panic(payload: Option<&(dyn Any + Send)>) -> String {
     let text = payload.map(text_of);
     match (LAST_PANIC.try_with(RefCell::take).ok().flatten(), text) {
         (Some(last), text) if text.is_none_or(|text| text == last.text) => {
-            format!("panicked at {}: {}", last.location, last.text)
+            let held = last.held.as_ref().filter(|held| held.take().is_some());
+            let backtrace = held.map_or("", |held| &held.backtrace);
+            format!("panicked at {}: {}{backtrace}", last.location, last.text)
         }
         (_, Some(text)) => format!("panicked: {text}"),
         (_, None) => "panicked".to_owned(),
     }
+}
+
+/// Describes the panic now unwinding, if there is one, and leaves it on record.
+pub(crate) fn unwinding_panic() -> Option<String> {
+    let describe = |last: &RefCell<Option<Panic>>| {
+        let last = last.borrow();
+        let Panic { location, text, .. } = last.as_ref().filter(|_| std::thread::panicking())?;
+        Some(format!("panicked at {location}: {text}"))
+    };
+    LAST_PANIC.try_with(describe).ok().flatten()
 }
 
 fn text_of(payload: &(dyn Any + Send)) -> &str {

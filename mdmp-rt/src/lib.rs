@@ -14,6 +14,7 @@ mod strided;
 mod transport;
 
 mod engine;
+mod observe;
 
 mod collective;
 mod comm;

@@ -35,6 +35,10 @@ impl Context {
         Self(communicator * Self::CHANNELS + channel as u32)
     }
 
+    pub(super) fn communicator(self) -> u32 {
+        self.0 / Self::CHANNELS
+    }
+
     pub(super) fn is_point_to_point(self) -> bool {
         self.0 % Self::CHANNELS == Channel::PointToPoint as u32
     }
@@ -129,6 +133,19 @@ impl Label {
             root: None,
             op: None,
         }
+    }
+
+    /// "bcast! at src/main.rs:8", whatever its arguments.
+    pub(crate) fn place(self) -> String {
+        Self::new(self.what, self.at).to_string()
+    }
+
+    /// Labels with the same identity have the same place, and few others do.
+    pub(crate) fn identity(self) -> (usize, usize) {
+        (
+            std::ptr::from_ref(self.at).addr(),
+            self.what.as_ptr().addr(),
+        )
     }
 }
 

@@ -1,8 +1,11 @@
 //! One engine serves all the communicators of a rank: it matches, batches and keeps things moving.
 
 mod bundle;
+mod diagnosis;
 mod early;
 mod envelope;
+mod events;
+mod flow;
 mod helper;
 mod inbox;
 mod lanes;
@@ -24,6 +27,7 @@ mod shortcut;
 mod state;
 mod table;
 mod task;
+mod tree;
 mod wait;
 mod wire;
 
@@ -38,6 +42,7 @@ use std::sync::Arc;
 use crate::bytes::Bytes;
 use crate::config::{Config, Progress};
 use crate::failure::{Failure, Stopped, describe_panic};
+use crate::observe::{Event, Observer, Timeline};
 use crate::transport::{Rank, Transport};
 pub(crate) use envelope::{Channel, Context, Envelope, Key, Label};
 use helper::Helper;
@@ -53,6 +58,7 @@ pub(crate) use state::Core;
 use state::{Driver, Life};
 pub(crate) use task::{Combiner, Next, Operands, Sequel};
 use wait::Vigil;
+pub(crate) use wire::take_word;
 
 /// A rank's handle on its engine.
 pub(crate) struct Engine {
@@ -88,9 +94,12 @@ impl Engine {
         rank: Rank,
         size: Rank,
         config: Config,
+        timeline: Option<Timeline>,
         threaded: bool,
     ) -> Rc<Self> {
-        let lease = Arc::new(Lease::new(Core::new(transport, rank, size, config.timeout)));
+        let observer = Observer::new(&config, timeline, rank, size);
+        let core = Core::new(transport, rank, size, &config, observer);
+        let lease = Arc::new(Lease::new(core));
         let engine = Rc::new(Self {
             rank,
             size,
@@ -140,7 +149,7 @@ impl Engine {
         self.expect_free();
         self.entered.set(true);
         if self.lent.replace(false) {
-            self.lease.reclaim();
+            self.reclaim();
         }
         Entered {
             engine: self,
@@ -149,11 +158,18 @@ impl Engine {
         }
     }
 
+    #[inline(never)]
+    fn reclaim(&self) {
+        self.lease.reclaim();
+        // SAFETY: the state is no longer lent, and the guard has yet to be made.
+        unsafe { &mut *self.lease.core() }.note(|_| Event::Returned);
+    }
+
     /// Enters to start a transfer that a flush will follow.
     #[inline(always)]
     #[track_caller]
     pub(crate) fn enter_batch(&self) -> Entered<'_> {
-        Debts::GETS.settle();
+        Debts::BEFORE_START.settle();
         self.enter_batch_at_once()
     }
 
@@ -383,13 +399,15 @@ impl Entered<'_> {
         } else if !this.batching {
             let helper = engine.helper.borrow();
             this.post_early(helper.is_some());
-            let Some(helper) = helper.as_ref().filter(|_| active) else {
+            // An observed engine is lent even to nobody, so that `reclaim` sees the rank return.
+            if !(active && (helper.is_some() || this.is_observed())) {
                 return;
-            };
+            }
+            this.note(|_| Event::Left);
             engine.lent.set(true);
             // SAFETY: this guard is the rank's last use until `enter` reclaims the state.
             unsafe { engine.lease.lend() };
-            helper.visit();
+            helper.iter().for_each(Helper::visit);
         }
     }
 }

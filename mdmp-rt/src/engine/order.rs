@@ -11,7 +11,6 @@
 
 use std::cell::Cell;
 
-use super::envelope::Label;
 use super::operation::OpId;
 use super::state::Core;
 use super::{Engine, registry};
@@ -31,6 +30,9 @@ impl Debts {
     pub(crate) const MESSAGES: Self = Self(1);
     pub(crate) const GETS: Self = Self(2);
     pub(crate) const ALL: Self = Self(3);
+    /// No transfer, but a sender's pause for its receiver, which falls due at the same points.
+    pub(super) const PAUSES: Self = Self(4);
+    pub(crate) const BEFORE_START: Self = Self(Self::GETS.0 | Self::PAUSES.0);
 
     /// Says that this rank has a heap.
     pub(crate) fn begin_to_count() {
@@ -39,7 +41,7 @@ impl Debts {
 
     #[inline(always)]
     pub(crate) fn any() -> bool {
-        OWED.get() != 0
+        OWED.get() & Self::ALL.0 != 0
     }
 
     #[inline]
@@ -63,7 +65,10 @@ impl Debts {
                 core.complete_moved();
             }
             if due & Self::GETS.0 != 0 {
-                core.complete_gets(Label::here("a get!"));
+                core.complete_gets();
+            }
+            if due & Self::PAUSES.0 != 0 {
+                core.pause();
             }
         });
     }

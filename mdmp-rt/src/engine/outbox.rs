@@ -2,23 +2,31 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::wire::Record;
+use super::flow::{Account, BOOKKEEPING};
+use super::wire::{OVERHEAD, Record};
 use crate::bytes::Bytes;
 use crate::transport::{Limits, Rank, Transport};
 
 /// What this rank keeps about a peer that it has addressed.
 pub(super) struct Link {
-    rank: Rank,
+    pub(super) rank: Rank,
     pub(super) limits: Limits,
     frame: Bytes,
     listed: bool,
     /// How many payloads have taken a serial lane.
     pub(super) serial: u32,
+    /// Whether the peer's payloads have taken one.
+    pub(super) has_serial_arrivals: bool,
+    pub(super) account: Account,
+    /// How many frames have left and, in an observed engine, how many messages have gone each way.
+    pub(super) frames: u32,
+    pub(super) observed_sent: u64,
+    pub(super) observed_arrived: u64,
     /// A cache in front of `Outbox::known_sites`.
     recent_sites: [Option<(u32, u32)>; 4],
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct LinkId(usize);
 
 #[derive(Default)]
@@ -53,6 +61,11 @@ impl Outbox {
                 frame: Bytes::new(),
                 listed: false,
                 serial: 0,
+                has_serial_arrivals: false,
+                account: Account::default(),
+                frames: 0,
+                observed_sent: 0,
+                observed_arrived: 0,
                 recent_sites: [None; 4],
             });
             self.links.len() - 1
@@ -76,13 +89,11 @@ impl Outbox {
     /// The peer's frame, if it is already due to be sent and has room for `size` more bytes.
     #[inline(always)]
     pub(super) fn open_frame(&mut self, id: LinkId, size: usize) -> Option<&mut Bytes> {
-        let Link {
-            frame,
-            listed,
-            limits,
-            ..
-        } = &mut self.links[id.0];
-        (*listed && frame.len() + size <= limits.frame).then_some(frame)
+        let link = &mut self.links[id.0];
+        (link.listed && link.frame.len() + size <= link.limits.frame).then(|| {
+            link.count(size);
+            &mut link.frame
+        })
     }
 
     /// Adds a record of at most `size` bytes, first sending the frame if it would not fit.
@@ -98,6 +109,7 @@ impl Outbox {
         if link.frame.len() + size > link.limits.frame {
             link.send(transport);
         }
+        link.count(size);
         record.write(&mut link.frame);
         if !std::mem::replace(&mut link.listed, true) {
             self.open.push(id.0);
@@ -120,9 +132,16 @@ impl Outbox {
 }
 
 impl Link {
+    /// Weighs a record as its receiver's inbox would.
+    #[inline(always)]
+    fn count(&mut self, size: usize) {
+        self.account.gathered += size as u64 + (BOOKKEEPING - OVERHEAD as u64);
+    }
+
     #[inline]
     fn send(&mut self, transport: &mut dyn Transport) {
         if !self.frame.is_empty() {
+            self.frames = self.frames.wrapping_add(1);
             transport.send_frame(self.rank, &mut self.frame);
         }
     }

@@ -45,7 +45,10 @@ pub(crate) fn lock_pump<P: ?Sized>(pump: &Mutex<P>) -> MutexGuard<'_, P> {
 impl Core {
     /// Starts an operation that a pump will complete.
     pub(crate) fn begin_pumped(&mut self, envelope: &Envelope) -> OpId {
-        OpId(self.ops.insert(Op::new(envelope, Role::Task, None)))
+        let op = OpId(self.ops.insert(Op::new(envelope, Role::Task, None)));
+        self.note_call(envelope.label);
+        self.note_start(op);
+        op
     }
 
     /// Notes, for reports, whom such an operation waits for.

@@ -19,9 +19,23 @@ impl Core {
     /// until it is done or the engine stops.
     #[inline(always)]
     pub(crate) unsafe fn receive(&mut self, envelope: &Envelope, landing: Landing) -> OpId {
+        if self.is_observed() {
+            // SAFETY: the caller's promise.
+            return unsafe { self.receive_observed(envelope, landing) };
+        }
         if envelope.key.peer().is_some() {
             self.habits.received(envelope);
         }
+        // SAFETY: the caller's promise.
+        unsafe { self.receive_for(None, envelope, landing) }
+    }
+
+    /// # Safety
+    /// As for [`Self::receive`].
+    #[cold]
+    #[inline(never)]
+    unsafe fn receive_observed(&mut self, envelope: &Envelope, landing: Landing) -> OpId {
+        self.note_receive(self.ops.next(), envelope);
         // SAFETY: the caller's promise.
         unsafe { self.receive_for(None, envelope, landing) }
     }
@@ -51,19 +65,20 @@ impl Core {
     /// Handles a message that has just come off the wire.
     #[inline(never)]
     pub(super) fn arrive(&mut self, key: Key, header: Header, content: Content<'_>) {
-        if let Content::Payload { lane, .. } = content
-            && lane == self.lanes.serial(0)
-        {
-            // The serial lanes begin again, so their earlier payloads must be posted first.
-            self.absorb();
+        if let Content::Payload { len, lane } = content {
+            self.admit_payload(key.peer, len, lane);
         }
-        let notice = Notice {
+        let mut notice = Notice {
             key,
             header,
             len: content.len(),
+            number: 0,
         };
         if key.context == Context::REMOTE {
             return self.serve(&notice, content);
+        }
+        if self.is_observed() {
+            self.number(&mut notice);
         }
         let op = match self.posted.take(key) {
             Some(Waiter::Whole(op)) => op,
@@ -77,6 +92,18 @@ impl Core {
             (Content::Payload { lane, .. }, None) => self.receive_payload(op, lane),
             (Content::Payload { .. }, Some(ticket)) => self.launch(ticket, Flight::Receive(op)),
             (_, Some(_)) => self.fail_damaged(key.peer),
+        }
+    }
+
+    fn admit_payload(&mut self, source: Rank, len: usize, lane: Lane) {
+        let link = self.outbox.link(source, &*self.transport);
+        let link = self.outbox.get(link);
+        if len <= link.limits.inline || lane >> self.transport.lane_bits() != 0 {
+            self.fail_damaged(source);
+        }
+        if lane == self.lanes.serial(0) && std::mem::replace(&mut link.has_serial_arrivals, true) {
+            // The serial lanes begin again, so their earlier payloads must be posted first.
+            self.absorb_all();
         }
     }
 
@@ -94,6 +121,7 @@ impl Core {
             tag: notice.header.tag,
             len: notice.len,
         };
+        self.note_match(id, notice);
     }
 
     pub(super) fn receive_payload(&mut self, id: OpId, lane: Lane) {
@@ -102,8 +130,24 @@ impl Core {
         if op.envelope.scalar.size == 0 {
             self.fail_damaged(source);
         }
+        if matches!(op.landing().length(), Length::MultipleOf(_)) {
+            self.expect_memory(source, len);
+        }
         let ticket = self.post_payload(id, source, lane, len, len);
         self.launch(ticket, Flight::Receive(id));
+    }
+
+    /// Ends the job with a report where an allocation for a peer's length would end the process.
+    pub(super) fn expect_memory(&mut self, source: Rank, len: usize) {
+        if len > 1 << 30
+            && std::hint::black_box(&mut Bytes::new())
+                .try_reserve_exact(len)
+                .is_err()
+        {
+            self.fail(format_args!(
+                "there is no memory for a message of {len} bytes from rank {source}."
+            ));
+        }
     }
 
     /// Posts `room` bytes for a payload of `len`, which the receive must accept. Its scalar must have

@@ -1,8 +1,8 @@
 //! Puts the engine's findings into the user's words.
 
-use super::envelope::Envelope;
+use super::envelope::{Context, Envelope};
 use super::inbox::Notice;
-use super::operation::{Length, OpId, Role};
+use super::operation::{Length, Op, OpId, Role};
 use super::state::Core;
 use super::wire::take_word;
 use crate::transport::Rank;
@@ -132,31 +132,41 @@ impl Core {
         ))
     }
 
+    /// Shows `read` the transfer that holds up an operation: itself, or one of its steps or shares.
+    fn read_hold_up<R>(&self, id: OpId, read: impl FnOnce(&Op) -> R) -> R {
+        let is_step = |step: &&Op| step.parent.is_some_and(|task| self.task_op(task) == id);
+        let op = &self.ops[id.0];
+        match op.role {
+            Role::Task => read(self.ops.unfinished().find(is_step).unwrap_or(op)),
+            Role::Bundle(_) => read(self.unfilled_share(id).as_ref().unwrap_or(op)),
+            Role::Send | Role::Receive(..) => read(op),
+        }
+    }
+
+    pub(super) fn is_sending(&self, id: OpId) -> bool {
+        self.read_hold_up(id, |op| matches!(op.role, Role::Send))
+    }
+
+    pub(super) fn awaited(&self, id: OpId) -> Envelope {
+        self.read_hold_up(id, |op| op.envelope)
+    }
+
     /// "recv! at src/main.rs:8 waits for 4 × f64 from rank 1 (tag 0)".
     pub(super) fn describe_wait(&self, id: OpId) -> String {
-        let share = self.unfilled_share(id);
-        let op = share.as_ref().unwrap_or(&self.ops[id.0]);
-        let (envelope, label) = (&op.envelope, op.envelope.label);
-        match op.role {
-            Role::Send => format!(
-                "{label} waits for {} to take its message",
-                peer(envelope, None)
-            ),
-            Role::Receive(landing, _) => {
-                let amount = amount(envelope, landing.length());
-                format!("{label} waits for {amount} from {}", peer(envelope, None))
-            }
-            Role::Bundle(_) | Role::Task => {
-                let mut steps = self.ops.unfinished();
-                match steps.find(|step| step.parent.is_some_and(|task| self.task_op(task) == id)) {
-                    Some(step) => format!("{label} waits for {}", peer(&step.envelope, None)),
-                    None if envelope.key.peer().is_some() => {
-                        format!("{label} waits for {}", peer(envelope, None))
-                    }
-                    None => format!("{label} waits"),
+        let what = self.read_hold_up(id, |op| {
+            let (envelope, peer) = (&op.envelope, peer(&op.envelope, None));
+            match op.role {
+                Role::Send => format!("{peer} to take its message"),
+                Role::Receive(landing, _) if op.parent.is_none() => {
+                    format!("{} from {peer}", amount(envelope, landing.length()))
                 }
+                _ if envelope.key.peer().is_some() => peer,
+                _ if envelope.key.context != Context::REMOTE => "the MPI library".to_owned(),
+                _ if self.remote.is_watching => "another rank to change the word".to_owned(),
+                _ => "this rank's puts and gets".to_owned(),
             }
-        }
+        });
+        format!("{} waits for {what}", self.label_of(id))
     }
 
     /// "never received 4 × f64 from rank 1 (tag 7), sent by send! at src/main.rs:5".

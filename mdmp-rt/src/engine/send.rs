@@ -45,6 +45,10 @@ impl Core {
     ) -> Option<OpId> {
         let lane = self.write_record(envelope, data, len)?;
         let op = OpId(self.ops.insert(Op::new(envelope, Role::Send, parent)));
+        if parent.is_none() {
+            self.note_start(op);
+        }
+        self.count_borrowed(envelope.key.peer, data.len(), envelope.label);
         self.depart(envelope, lane, Span::reading(data), Flight::Send(op));
         Some(op)
     }
@@ -53,9 +57,23 @@ impl Core {
     #[inline(always)]
     pub(crate) fn send_copy(&mut self, envelope: &Envelope, data: &[Byte], len: usize) {
         if let Some(lane) = self.write_record(envelope, data, len) {
-            let copy = self.pool.copy_of(data);
-            self.depart(envelope, lane, Span::reading(&copy), Flight::Copied(copy));
+            self.depart_copied(envelope, lane, data);
         }
+    }
+
+    #[inline(never)]
+    fn depart_copied(&mut self, envelope: &Envelope, lane: Lane, data: &[Byte]) {
+        let link = self.count_copy(envelope.key.peer, data.len(), envelope.label);
+        let copy = self.pool.copy_of(data);
+        // Only an observer needs an operation for it.
+        let op = self.is_observed().then(|| {
+            let op = OpId(self.ops.insert(Op::new(envelope, Role::Send, None)));
+            self.note_start(op);
+            self.detach(op);
+            op
+        });
+        let data = Span::reading(&copy);
+        self.depart(envelope, lane, data, Flight::SentCopy(copy, link, op));
     }
 
     /// A pooled buffer in which to build a message.
@@ -116,14 +134,19 @@ impl Core {
         }
         self.habits.sent(envelope, link, header);
         self.quiescence.sent += 1;
-        if data.len() == len && len <= self.outbox.get(link).limits.inline {
+        let lane = if data.len() == len && len <= self.outbox.get(link).limits.inline {
             let record = Record::Message(header, Content::Inline(data));
             self.outbox
                 .push(link, record, wire::OVERHEAD + len, &mut *self.transport);
             None
         } else {
             self.write_announcement(link, header, envelope, len)
+        };
+        if self.is_observed() {
+            self.note_sent(link, envelope, data.len());
         }
+        self.mark_if_due(link, &envelope.label);
+        lane
     }
 
     #[inline(never)]

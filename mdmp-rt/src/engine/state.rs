@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::fmt::Display;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::time::Duration;
 
 use slab::Slab;
@@ -9,11 +10,12 @@ use slab::Slab;
 use super::bundle::Waiter;
 use super::early::Earliness;
 use super::envelope::{Context, Key};
+use super::flow::Flow;
 use super::inbox::{Inbox, MessageId};
 use super::lanes::Lanes;
 use super::matching::Posted;
 use super::operation::{Arrival, OpId};
-use super::outbox::Outbox;
+use super::outbox::{LinkId, Outbox};
 use super::pump::Pumps;
 use super::quiescence::Quiescence;
 use super::remote::{Errand, Remote};
@@ -21,9 +23,12 @@ use super::send::Departure;
 use super::shortcut::Habits;
 use super::table::Table;
 use super::task::{Task, TaskId};
+use super::tree::Harvest;
 use super::wire::{Content, Record};
 use crate::bytes::{Byte, Bytes, Pool};
-use crate::failure::{Failure, Stopped};
+use crate::config::Config;
+use crate::failure::{Failure, Stopped, describe_panic};
+use crate::observe::{Event, Observer};
 use crate::transport::{Rank, Ticket, Token, Transport};
 
 pub(crate) struct Core {
@@ -52,6 +57,9 @@ pub(crate) struct Core {
     pub(super) remote: Remote,
     /// Holds every unfinished operation that `is_moved`.
     pub(super) moved: Vec<OpId>,
+    pub(super) flow: Flow,
+    pub(super) observer: Option<Box<Observer>>,
+    pub(super) harvest: Option<Harvest>,
 }
 
 // SAFETY: the raw pointers inside name buffers of elements, which are `Send + Sync`, and operators,
@@ -76,7 +84,9 @@ pub(super) enum Driver {
 /// A payload under way.
 pub(super) enum Flight {
     Send(OpId),
-    /// A send from a copy that the engine owns.
+    /// A send from a copy that the engine owns, with its operation if it has one.
+    SentCopy(Bytes, LinkId, Option<OpId>),
+    /// The same, for the answer to a get.
     Copied(Bytes),
     Receive(OpId),
     /// A payload with no receive yet, on its way into the heap.
@@ -89,7 +99,8 @@ impl Core {
         transport: Box<dyn Transport>,
         rank: Rank,
         size: Rank,
-        timeout: Option<Duration>,
+        config: &Config,
+        observer: Option<Box<Observer>>,
     ) -> Self {
         Self {
             lanes: Lanes::new(transport.lane_bits()),
@@ -97,7 +108,7 @@ impl Core {
             rank,
             size,
             life: Life::Open,
-            timeout,
+            timeout: config.timeout,
             pool: Pool::default(),
             ops: Table::default(),
             outbox: Outbox::default(),
@@ -114,6 +125,9 @@ impl Core {
             quiescence: Quiescence::default(),
             remote: Remote::default(),
             moved: Vec::new(),
+            flow: Flow::new(config.unmatched_limit),
+            observer,
+            harvest: None,
         }
     }
 
@@ -211,7 +225,9 @@ impl Core {
                     self.quiescence.received += 1;
                     let key = Key::new(Context(header.context), Some(source), Some(header.tag));
                     let delivered = match content {
-                        Content::Inline(bytes) => self.deliver_to_oldest(key, header, bytes),
+                        Content::Inline(bytes) if !self.is_observed() => {
+                            self.deliver_to_oldest(key, header, bytes)
+                        }
                         _ => None,
                     };
                     if delivered.is_none() {
@@ -220,7 +236,7 @@ impl Core {
                     true
                 }
                 Some(Record::Site(header, body)) => self.inbox.learn_site(source, header, body),
-                Some(Record::Control(body)) => self.read_control(body),
+                Some(Record::Control(body)) => self.read_control(source, body),
                 None => false,
             };
             if !whole {
@@ -238,6 +254,11 @@ impl Core {
     fn land(&mut self, token: Token) {
         match self.flights.remove(token) {
             Flight::Send(op) => self.complete(op),
+            Flight::SentCopy(bytes, link, op) => {
+                self.copy_landed(link, bytes.len());
+                self.pool.give(bytes);
+                op.into_iter().for_each(|op| self.complete(op));
+            }
             Flight::Copied(bytes) => self.pool.give(bytes),
             Flight::Receive(op) => self.payload_received(op),
             Flight::Absorbed(message, bytes) => self.payload_absorbed(message, bytes),
@@ -251,10 +272,24 @@ impl Core {
         op.done = true;
         if let Some(task) = op.parent {
             self.collect(id, |_, _| ());
-            self.step_finished(task);
-        } else if op.detached {
+            return self.step_finished(task);
+        }
+        let is_detached = op.detached;
+        self.note_finish(id);
+        if is_detached {
             self.collect(id, |_, _| ());
         }
+    }
+
+    /// Runs `work`, and ends the job if it unwinds. The guard that has entered the engine cannot see
+    /// that happen if the thread was unwinding already.
+    pub(super) fn guarded<R>(&mut self, work: impl FnOnce() -> R) -> R {
+        catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|payload| {
+            let (rank, size) = (self.rank as usize, self.size as usize);
+            let panic = describe_panic(Some(&*payload));
+            self.abandon(Some(Failure::of_rank(rank, size, panic)));
+            resume_unwind(payload)
+        })
     }
 
     #[inline]
@@ -275,13 +310,17 @@ impl Core {
     pub(super) fn stop(&mut self, failure: Option<Failure>) -> ! {
         self.abandon(failure);
         // Unlike a panic, this prints nothing: the failure is reported once, by the launcher.
-        std::panic::resume_unwind(Box::new(Stopped))
+        resume_unwind(Box::new(Stopped))
     }
 
     /// Ends the job without unwinding. No buffer is in use if this returns.
     #[cold]
     pub(super) fn abandon(&mut self, failure: Option<Failure>) {
         self.life = Life::Failed;
+        if let Some(failure) = failure.as_ref().filter(|_| !self.transport.job_failed()) {
+            self.note(|_| Event::Failed(&failure.message));
+        }
+        self.observer = None;
         self.transport.fail(failure);
     }
 }

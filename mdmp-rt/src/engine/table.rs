@@ -4,7 +4,7 @@
 
 use std::ops::{Index, IndexMut};
 
-use super::operation::Op;
+use super::operation::{Op, OpId};
 
 #[derive(Default)]
 pub(super) struct Table {
@@ -20,6 +20,11 @@ impl Table {
         // The vacant one owns nothing, so it needs no drop.
         std::mem::forget(std::mem::replace(&mut self.slots[index], op));
         index
+    }
+
+    /// The name that the next operation will get.
+    pub(super) fn next(&self) -> OpId {
+        OpId(self.vacant.last().copied().unwrap_or(self.slots.len()))
     }
 
     #[cold]

@@ -61,8 +61,9 @@ pub(crate) enum Next {
     /// Ask again at the next poll. Nothing but polls may be needed for the answer to change.
     #[cfg_attr(not(feature = "mpi"), expect(dead_code))]
     NotYet,
+    /// With the bytes that it has moved by other means than the schedule's.
     #[cfg_attr(not(feature = "mpi"), expect(dead_code))]
-    Done,
+    Done { sent: usize, received: usize },
 }
 
 pub(super) struct Task {
@@ -141,6 +142,8 @@ impl Core {
             label,
         };
         let op = OpId(self.ops.insert(Op::new(&envelope, Role::Task, None)));
+        self.note_call(label);
+        self.note_start(op);
         let mut scratch = self.pool.take(schedule.scratch);
         let id = TaskId(self.tasks.insert(Task {
             schedule,
@@ -220,7 +223,11 @@ impl Core {
                             self.ready.push_back(id);
                             return false;
                         }
-                        Next::Done => break,
+                        Next::Done { sent, received } => {
+                            let label = task.envelope.label;
+                            self.note_data(label, sent, received);
+                            break;
+                        }
                     }
                 }
             }
@@ -278,7 +285,7 @@ impl Core {
                 self.flush_before_work(to.len);
                 // SAFETY: the parts hold the kernel's elements. A built-in operator has no size, and
                 // a custom one is alive and on its own thread.
-                unsafe { kernel(op, left.ptr, right.ptr, to.ptr, to.len) };
+                self.guarded(|| unsafe { kernel(op, left.ptr, right.ptr, to.ptr, to.len) });
             }
         }
     }

@@ -6,6 +6,7 @@ use super::operation::{OpId, Role};
 use super::quiescence::Passive;
 use super::registry;
 use super::state::{Core, Driver, Life};
+use crate::observe::Event;
 use crate::transport::Lull;
 
 /// Polls between two looks at the clock.
@@ -60,13 +61,14 @@ impl Core {
     /// Blocks until `over`, which only the completion of an operation may make true. Reports name
     /// `op` as what the rank waits for.
     pub(crate) fn wait_until(&mut self, op: OpId, over: impl Fn(&Self) -> bool) {
+        self.note(move |core| Event::Blocked(core.label_of(op)));
         let (mut vigil, mut doubts) = (None, 0_u64);
         loop {
             let mut moved = false;
             for _ in 0..SPINS {
                 moved |= self.step(Driver::Owner);
                 if over(self) {
-                    return;
+                    return self.note(|_| Event::Resumed);
                 }
                 if self.inbox.has_announced() && matches!(self.ops[op.0].role, Role::Send) {
                     // Most likely this rank and its peer are each blocked on a send to the other.
@@ -104,6 +106,10 @@ impl Core {
         let moved = (0..SPINS).fold(false, |moved, _| self.step(Driver::Owner) | moved);
         if !self.quiescence.all_finished {
             self.linger(vigil, moved, Passive::Finished);
+        } else if !self.end_harvest() {
+            self.stop_if_job_failed();
+            let (quiet, settled) = (vigil.last_event.elapsed(), true);
+            self.transport.idle(Lull { quiet, settled });
         } else if !self.transport.has_backlog() {
             self.life = Life::Closed;
             self.transport.close();
@@ -123,10 +129,7 @@ impl Core {
             Passive::Finished => (Duration::ZERO, Duration::ZERO),
             Passive::WaitingFor(op) => {
                 if let Some(timeout) = self.timeout.filter(|&timeout| waited > timeout) {
-                    let (wait, seconds) = (self.describe_wait(op), timeout.as_secs_f64());
-                    self.fail(format_args!(
-                        "{wait},\n      and has done so for more than MDMP_TIMEOUT ({seconds} s)."
-                    ));
+                    self.fail_timeout(op, timeout);
                 }
                 (ABSORB_AFTER, PASSIVE_AFTER)
             }
@@ -135,7 +138,8 @@ impl Core {
         if absorb {
             self.absorb();
         }
-        let others_in_flight = registry::serve_others(waited >= ABSORB_AFTER);
+        let others_in_flight = self.guarded(|| registry::serve_others(waited >= ABSORB_AFTER));
+        self.tell_awaited(why.op());
         if quiet >= passive_after && self.is_still() {
             self.be_passive(why);
         }

@@ -33,8 +33,37 @@ pub(super) enum Record<'a> {
     Message(Header, Content<'a>),
     /// Describes a place that sends, once for each peer, so that errors can quote both sides.
     Site(Header, &'a [u8]),
-    /// Part of the search for the end of the job.
+    /// The engines' own talk. It begins with a [`Control`].
     Control(&'a [u8]),
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Control {
+    Ask,
+    Answer,
+    AllFinished,
+    ProfilePart,
+    ProfileEnd,
+    Mark,
+    Receipt,
+    Parked,
+}
+
+impl Control {
+    pub(super) fn split(record: &[u8]) -> Option<(Self, &[u8])> {
+        let all = [
+            Self::Ask,
+            Self::Answer,
+            Self::AllFinished,
+            Self::ProfilePart,
+            Self::ProfileEnd,
+            Self::Mark,
+            Self::Receipt,
+            Self::Parked,
+        ];
+        let (&first, body) = record.split_first()?;
+        Some((all.into_iter().find(|&kind| kind as u8 == first)?, body))
+    }
 }
 
 const INLINE: u32 = 0;
@@ -132,7 +161,7 @@ impl<'a> Record<'a> {
     }
 }
 
-pub(super) fn take_word(bytes: &mut &[u8]) -> Option<u64> {
+pub(crate) fn take_word(bytes: &mut &[u8]) -> Option<u64> {
     let (word, rest) = bytes.split_first_chunk()?;
     *bytes = rest;
     Some(u64::from_ne_bytes(*word))

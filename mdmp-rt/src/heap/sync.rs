@@ -77,6 +77,7 @@ impl Team {
         let purpose = fingerprint("heap", [heap, reason].as_flattened());
         let (rank, size) = (self.comm().rank(), self.comm().size());
         let mut core = self.comm().engine().enter();
+        core.note_call(label);
         for distance in (0..size.next_power_of_two().ilog2()).map(|round| 1 << round) {
             let [to, from] = [rank + distance, rank + size - distance]
                 .map(|peer| self.line.envelope::<u8>(peer % size, purpose, label));

@@ -22,10 +22,23 @@ pub(super) fn refuse_launch(library: Option<&str>) {
             ),
             None => "the program is built without MPI. Turn on mdmp's feature `mpi`".to_owned(),
         };
-        Failure::of_job(format_args!(
+        exit_as_one(&Failure::of_job(format_args!(
             "{launcher} started {size} processes, but each finds itself alone:\n      \
              {cause}.\n      To run independent copies on purpose, set MDMP_RANKS=1."
-        ))
-        .exit();
+        )));
     }
+}
+
+/// Ends a process that cannot talk to the others of its launch, which all fail alike. Only the first
+/// reports.
+pub(super) fn exit_as_one(failure: &Failure) -> ! {
+    let rank = ["OMPI_COMM_WORLD_RANK", "PMI_RANK"]
+        .iter()
+        .find_map(|variable| std::env::var(variable).ok()?.trim().parse::<usize>().ok());
+    if rank.is_none_or(|rank| rank == 0) {
+        failure.exit();
+    }
+    // A launcher may end the first process as soon as another has failed.
+    std::thread::sleep(std::time::Duration::from_secs(1));
+    std::process::exit(failure.exit_code())
 }

@@ -7,16 +7,39 @@ mod threads;
 
 use std::cell::Cell;
 use std::fmt::Display;
+use std::hash::{BuildHasher, RandomState};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
+use std::sync::Arc;
 
 use crate::comm::Comm;
-use crate::config::{Config, MOST_THREAD_RANKS};
+use crate::config::{self, Config, MOST_THREAD_RANKS};
 use crate::engine::{Engine, Label};
-use crate::failure::{Failure, describe_panic, watch_panics};
+use crate::failure::{Failure, describe_panic, holding_panics, watch_panics};
+use crate::observe::TraceFile;
 
 thread_local! {
     static CHECKS: Cell<bool> = const { Cell::new(false) };
+}
+
+/// All that the environment asks for.
+struct Settings {
+    config: Config,
+    trace: Option<Arc<TraceFile>>,
+}
+
+impl Settings {
+    fn from_env() -> Result<Self, Failure> {
+        let config = Config::from_env().map_err(Failure::of_job)?;
+        let trace = config::trace_path().map(|path| TraceFile::open(&path));
+        let trace = trace.transpose().map_err(Failure::of_job)?;
+        Ok(Self { config, trace })
+    }
+}
+
+/// Tells an engine's events from those of any other in the same trace.
+fn job_number() -> u64 {
+    RandomState::new().hash_one(())
 }
 
 /// Whether `MDMP_CHECK` is on for this rank.
@@ -33,16 +56,17 @@ pub fn checks_enabled() -> bool {
 ///
 /// A mistake or a panic on any rank ends the whole job with a message and a non-zero exit code.
 pub fn run<T>(program: impl Fn(&Comm) -> T + Sync) -> T {
-    let config = Config::from_env().unwrap_or_else(|error| Failure::of_job(error).exit());
+    let settings = Settings::from_env();
     watch_panics();
     #[cfg(feature = "mpi")]
-    if config.ranks.is_none() {
-        return mpi::run(config, program);
+    if !config::wants_threads() {
+        return mpi::run(settings, program);
     }
-    if config.ranks.is_none() {
+    let settings = settings.unwrap_or_else(|failure| foreign::exit_as_one(&failure));
+    if settings.config.ranks.is_none() {
         foreign::refuse_launch(None);
     }
-    threads::run(config, program)
+    threads::run(settings, program)
 }
 
 /// Like [`run`], for a program that can fail. An `Err` on any rank is printed with its rank, and
@@ -72,8 +96,7 @@ pub fn run_threads<T: Send>(ranks: usize, program: impl Fn(&Comm) -> T + Sync) -
         "mdmp: run_threads was asked for {ranks} ranks, but it runs from 1 to {MOST_THREAD_RANKS}."
     );
     watch_panics();
-    let config = Config::from_env().map_err(Failure::of_job);
-    match config.and_then(|config| threads::run_all(ranks, config, program)) {
+    match Settings::from_env().and_then(|settings| threads::run_all(ranks, settings, program)) {
         Ok(values) => values,
         Err(failure) => panic!("{}", failure.message),
     }
@@ -83,13 +106,17 @@ pub fn run_threads<T: Send>(ranks: usize, program: impl Fn(&Comm) -> T + Sync) -
 fn run_rank<T>(comm: &Comm, program: impl FnOnce(&Comm) -> T) -> Option<T> {
     let engine = &comm.0.engine;
     let outer_checks = CHECKS.replace(engine.config.check);
-    let outcome = catch_unwind(AssertUnwindSafe(|| {
-        let value = program(comm);
-        Engine::close(&[Rc::clone(engine)]);
-        value
-    }));
+    let value = holding_panics(engine.size > 1, || {
+        let outcome = catch_unwind(AssertUnwindSafe(|| {
+            let value = program(comm);
+            Engine::close(&[Rc::clone(engine)]);
+            value
+        }));
+        let fail = |payload: Box<_>| {
+            engine.abandon(|| engine.failure(describe_panic(Some(&*payload))));
+        };
+        outcome.map_err(fail).ok()
+    });
     CHECKS.set(outer_checks);
-    outcome
-        .map_err(|payload| engine.abandon(|| engine.failure(describe_panic(Some(&*payload)))))
-        .ok()
+    value
 }

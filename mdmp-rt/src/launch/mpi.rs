@@ -4,11 +4,12 @@ use std::cell::{Cell, RefCell};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
 
-use super::{CHECKS, foreign, run_rank};
+use super::{CHECKS, Settings, foreign, job_number, run_rank};
 use crate::comm::{Comm, handle};
-use crate::config::{Config, Progress};
+use crate::config::Progress;
 use crate::engine::{Engine, Label};
 use crate::failure::{Failure, describe_panic, watch_panics};
+use crate::observe::Timeline;
 use crate::transport::mpi::{self, Communicator, Mpi, Session};
 
 thread_local! {
@@ -17,12 +18,13 @@ thread_local! {
     static HOOKED: Cell<bool> = const { Cell::new(false) };
 }
 
-pub(super) fn run<T>(config: Config, program: impl Fn(&Comm) -> T) -> T {
-    let threaded = matches!(config.progress, Progress::Auto | Progress::Thread);
+pub(super) fn run<T>(settings: Result<Settings, Failure>, program: impl Fn(&Comm) -> T) -> T {
+    let progress = settings.as_ref().map(|settings| settings.config.progress);
+    let threaded = matches!(progress, Ok(Progress::Auto | Progress::Thread));
     let _session = Session::open(threaded).unwrap_or_else(|error| Failure::of_job(error).exit());
     let world = Communicator::world();
     let earlier = Communicator::mark(world.rsmpi());
-    let comm = wrap(world.rsmpi(), config);
+    let comm = wrap(world.rsmpi(), settings);
     let value = run_rank(&comm, program);
     if let Some(mark) = earlier {
         Communicator::set_mark(world.rsmpi(), mark);
@@ -31,28 +33,29 @@ pub(super) fn run<T>(config: Config, program: impl Fn(&Comm) -> T) -> T {
 }
 
 /// Starts an engine for the ranks of `user`. Collective.
-fn wrap(user: &impl ::mpi::traits::Communicator, config: Config) -> Comm {
+fn wrap(user: &impl ::mpi::traits::Communicator, settings: Result<Settings, Failure>) -> Comm {
     if Communicator::world().size() == 1 {
         foreign::refuse_launch(Some(&mpi::library_name()));
     }
     let communicator = Communicator::wrapping(user);
-    let (names, values): (Vec<_>, Vec<_>) = config.shared_settings().into_iter().unzip();
-    if let Some(index) = communicator.first_disagreement(&values) {
-        if communicator.rank() > 0 {
-            // Leave the one report to rank 0, whose abort ends this sleep.
-            std::thread::sleep(std::time::Duration::from_secs(5));
+    let Settings { config, trace } = agree(&communicator, settings);
+    let timeline = trace.map(|file| {
+        let (job, offset) = mpi::align_clocks(&communicator, job_number());
+        let process = Communicator::world().rank();
+        Timeline {
+            file,
+            job,
+            process,
+            offset,
         }
-        mpi::abort(&Failure::of_job(format_args!(
-            "{} differs between ranks. Have the launcher pass it to every node.",
-            names[index]
-        )));
-    }
+    });
     let transport = Box::new(Mpi::new(&communicator, config.shared_memory));
     let engine = Engine::start(
         transport,
         communicator.rank(),
         communicator.size(),
         config,
+        timeline,
         Mpi::allows_threads(),
     );
     let comm = Comm::mirroring(engine, communicator);
@@ -69,6 +72,28 @@ fn wrap(user: &impl ::mpi::traits::Communicator, config: Config) -> Comm {
     comm
 }
 
+/// Ends the job, with one report, unless every rank has settings and they fit together. Collective.
+fn agree(ranks: &Communicator, settings: Result<Settings, Failure>) -> Settings {
+    let reporter = ranks.lowest_where(settings.is_err());
+    let settings = match (settings, reporter) {
+        (Err(failure), _) => mpi::abort_in_turn(&failure, reporter == Some(ranks.rank())),
+        (Ok(_), Some(reporter)) => {
+            let what = format_args!("rank {reporter} has an MDMP_* variable that is wrong.");
+            mpi::abort_in_turn(&Failure::of_job(what), false)
+        }
+        (Ok(settings), None) => settings,
+    };
+    let (names, values): (Vec<_>, Vec<_>) = settings.config.shared_settings().into_iter().unzip();
+    if let Some(index) = ranks.first_disagreement(&values) {
+        let failure = Failure::of_job(format_args!(
+            "{} differs between ranks. Have the launcher pass it to every node.",
+            names[index]
+        ));
+        mpi::abort_in_turn(&failure, ranks.rank() == 0);
+    }
+    settings
+}
+
 /// Sees the last messages off before MPI ends.
 fn close_all() {
     let wrapped = WRAPPED.try_with(RefCell::take).unwrap_or_default();
@@ -79,7 +104,9 @@ fn close_all() {
     if std::thread::panicking()
         || catch_unwind(AssertUnwindSafe(|| Engine::close(&engines))).is_err()
     {
-        mpi::abort(&first.failure(describe_panic(None)));
+        let failure = first.failure(describe_panic(None));
+        first.abandon(|| failure.clone());
+        mpi::abort(&failure);
     }
 }
 
@@ -114,11 +141,10 @@ impl Comm {
                     !communicator.test_inter(),
                     "mdmp: {label} cannot wrap an inter-communicator."
                 );
-                let config =
-                    Config::from_env().unwrap_or_else(|error| mpi::abort(&Failure::of_job(error)));
                 watch_panics();
-                CHECKS.set(config.check);
-                wrap(communicator, config)
+                let comm = wrap(communicator, Settings::from_env());
+                CHECKS.set(comm.engine().config.check);
+                comm
             })
     }
 }

@@ -5,11 +5,11 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread::{self, Scope, ScopedJoinHandle};
 use std::time::{Duration, Instant};
 
-use super::run_rank;
+use super::{Settings, job_number, run_rank};
 use crate::comm::Comm;
-use crate::config::Config;
 use crate::engine::Engine;
 use crate::failure::Failure;
+use crate::observe::Timeline;
 use crate::transport::Rank;
 use crate::transport::threads::{Fabric, Threads};
 
@@ -21,7 +21,9 @@ const GRACE: Duration = Duration::from_millis(500);
 struct Job {
     fabric: Arc<Fabric>,
     size: usize,
-    config: Config,
+    settings: Settings,
+    /// Tells it from the other jobs in a trace.
+    number: u64,
     running: AtomicUsize,
     /// What to do about a failure while other ranks run on and cannot be stopped.
     overdue: fn(&Failure),
@@ -29,11 +31,12 @@ struct Job {
 }
 
 impl Job {
-    fn new(size: usize, config: Config, overdue: fn(&Failure)) -> Self {
+    fn new(size: usize, settings: Settings, overdue: fn(&Failure)) -> Self {
         Self {
-            fabric: Arc::new(Fabric::new(size, config.seed)),
+            fabric: Arc::new(Fabric::new(size, settings.config.seed)),
             size,
-            config,
+            settings,
+            number: job_number(),
             running: AtomicUsize::new(size),
             overdue,
             reported: std::sync::Once::new(),
@@ -42,11 +45,18 @@ impl Job {
 
     fn run_rank<T>(&self, rank: usize, program: impl FnOnce(&Comm) -> T) -> Option<T> {
         let transport = Box::new(Threads::new(Arc::clone(&self.fabric), rank as Rank));
+        let timeline = self.settings.trace.clone().map(|file| Timeline {
+            file,
+            job: self.number,
+            process: rank as Rank,
+            offset: 0,
+        });
         let engine = Engine::start(
             transport,
             rank as Rank,
             self.size as Rank,
-            self.config,
+            self.settings.config,
+            timeline,
             false,
         );
         let value = run_rank(&Comm::whole(engine), program);
@@ -94,8 +104,9 @@ impl Job {
 }
 
 /// Runs rank 0 on this thread, so that its value need not be `Send`.
-pub(super) fn run<T>(config: Config, program: impl Fn(&Comm) -> T + Sync) -> T {
-    let job = Job::new(config.ranks.unwrap_or(1), config, |failure| failure.exit());
+pub(super) fn run<T>(settings: Settings, program: impl Fn(&Comm) -> T + Sync) -> T {
+    let size = settings.config.ranks.unwrap_or(1);
+    let job = Job::new(size, settings, |failure| failure.exit());
     let value = thread::scope(|scope| {
         for rank in 1..job.size {
             job.spawn(scope, rank, |comm| drop(program(comm)));
@@ -114,10 +125,10 @@ pub(super) fn run<T>(config: Config, program: impl Fn(&Comm) -> T + Sync) -> T {
 
 pub(super) fn run_all<T: Send>(
     size: usize,
-    config: Config,
+    settings: Settings,
     program: impl Fn(&Comm) -> T + Sync,
 ) -> Result<Vec<T>, Failure> {
-    let job = Job::new(size, config, Failure::print);
+    let job = Job::new(size, settings, Failure::print);
     let values = thread::scope(|scope| {
         let ranks: Vec<_> = (0..size)
             .map(|rank| job.spawn(scope, rank, &program))

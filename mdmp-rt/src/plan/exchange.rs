@@ -81,6 +81,9 @@ impl<T: Element> Flight<T> {
             pack(leg, &mut message);
             message
         };
+        if route.carrier.is_none() {
+            engine.enter_batch().note_call(label);
+        }
         for leg in load.legs(incoming, rank) {
             let mut counterpart = || {
                 let sent = outgoing.iter().find(|sent| sent.peer == leg.peer);
@@ -110,7 +113,9 @@ impl<T: Element> Flight<T> {
                     std::slice::from_raw_parts_mut(room.ptr, room.len)
                 });
                 fence(Ordering::Release);
-                engine.enter_batch().send_copy(&envelope(leg), &[], 0);
+                let mut core = engine.enter_batch();
+                core.note_data(label, room.len, 0);
+                core.send_copy(&envelope(leg), &[], 0);
             } else {
                 let message = message_of(leg, &mut pack);
                 let op = engine.enter_batch().send_owned(&envelope(leg), message);
@@ -177,12 +182,14 @@ impl<T: Element> Flight<T> {
         let mut ops = std::mem::take(&mut self.ops);
         for op in ops.drain(..) {
             core.wait(op);
+            let (label, mut fetched) = (core.label_of(op), 0);
             core.collect(op, |_, mut message| {
                 let Some(leg) = legs.next() else { return };
                 if let Some(place) = self.mailbox_of(leg).filter(|_| message.is_empty()) {
                     fence(Ordering::Acquire);
                     // SAFETY: the peer leaves the box alone until this flight is dropped.
                     message = unsafe { place.as_slice() };
+                    fetched = place.len;
                 }
                 let len = leg.selection.count() * size_of::<T>();
                 for nth in 0..self.load.fields {
@@ -192,6 +199,7 @@ impl<T: Element> Flight<T> {
                     lend(nth, &|field| unsafe { unpack(leg, part, field) });
                 }
             });
+            core.note_data(label, 0, fetched);
         }
         self.ops = ops;
     }

@@ -135,7 +135,10 @@ impl Native {
                 request = Some(unsafe { native.collective.start(native.communicator(), from, to) });
             }
             // SAFETY: a sequel is not asked again once it has said that the task is done.
-            done_if(request.as_mut().is_some_and(|it| unsafe { it.test() }))
+            done_if(
+                [native.from, native.to],
+                request.as_mut().is_some_and(|it| unsafe { it.test() }),
+            )
         });
         let op = start(tag(DIRECTIVE_TAGS, ticket), sequel);
         *self.queue.latest() = Some(op);
@@ -160,7 +163,7 @@ impl Native {
         let bound = Bound {
             request,
             comm: handle(comm),
-            _arguments: self,
+            arguments: self,
         };
         (tag(REQUEST_TAGS, ticket), bound)
     }
@@ -178,8 +181,13 @@ impl Native {
     }
 }
 
-fn done_if(is_done: bool) -> Next {
-    if is_done { Next::Done } else { Next::NotYet }
+fn done_if(parts: [Part; 2], is_done: bool) -> Next {
+    let [sent, received] = parts.map(|part| part.len);
+    if is_done {
+        Next::Done { sent, received }
+    } else {
+        Next::NotYet
+    }
 }
 
 fn tag(family: u32, ticket: u64) -> u32 {
@@ -216,20 +224,21 @@ pub(super) struct Bound {
     request: Handle,
     comm: Comm,
     /// MPI keeps pointers to the counts.
-    _arguments: Native,
+    arguments: Native,
 }
 
 impl Bound {
     /// What follows the guard of one start.
     pub(super) fn sequel(&self) -> Sequel {
         let (mut request, mut is_started) = (self.request, false);
+        let parts = [self.arguments.from, self.arguments.to];
         // SAFETY: the guard has passed, and the owner starts no request that is active. A sequel is
         // not asked again once it has said that the task is done.
         Box::new(move |_| unsafe {
             if !std::mem::replace(&mut is_started, true) {
                 request.restart();
             }
-            done_if(request.test())
+            done_if(parts, request.test())
         })
     }
 }

@@ -131,7 +131,7 @@ impl Reusable {
         let mut core = if batching {
             comm.engine().enter_batch()
         } else {
-            crate::engine::Debts::GETS.settle();
+            crate::engine::Debts::BEFORE_START.settle();
             comm.engine().enter()
         };
         self.op.set(self.begin(&mut core));

@@ -38,8 +38,9 @@ pub(super) struct Remote {
     puts: FxHashMap<Rank, Puts>,
     /// How many gets and updates await their data.
     reads: usize,
+    last_read: Option<Label>,
     /// Whether the rank waits for a change to its memory, which no message need announce.
-    is_watching: bool,
+    pub(super) is_watching: bool,
     /// Where a message is put together.
     draft: Bytes,
 }

@@ -20,6 +20,9 @@ use crate::transport::{CHUNK, mpi::Window};
 /// A rank that gets this far ahead of a host waits for it, so that its puts cannot fill memory.
 const MOST_PUTS: usize = 1024;
 
+/// The tag of a read whose room is posted, and which no reply may complete.
+const BY_PAYLOAD: u32 = 1;
+
 /// An access that has been checked against the bounds of its host's arena. It has bytes.
 #[derive(Clone, Copy)]
 pub(crate) struct Target {
@@ -44,6 +47,8 @@ impl Core {
     pub(crate) unsafe fn put(&mut self, target: Target, data: &[Byte]) -> Option<OpId> {
         let Target { host, place, label } = target;
         assert_eq!(data.len(), place.extent.len());
+        self.note_call(label);
+        self.note_data(label, data.len(), 0);
         self.keep_order(target);
         if data.len() <= self.room_for_data(host.rank) {
             self.count_put(host.rank, false);
@@ -157,18 +162,22 @@ impl Core {
 
     /// Blocks until this rank's puts and gets are all complete.
     pub(crate) fn quiet(&mut self, label: Label) {
-        self.block(label, |core| core.remote.is_quiet());
+        self.block(label, None, |core| core.remote.is_quiet());
     }
 
-    pub(in crate::engine) fn complete_gets(&mut self, label: Label) {
-        self.block(label, |core| core.remote.reads == 0);
+    pub(in crate::engine) fn complete_gets(&mut self) {
+        if self.remote.reads > 0 {
+            let label = self.remote.last_read.expect("a read has begun");
+            self.block(label, None, |core| core.remote.reads == 0);
+        }
     }
 
     /// Blocks until `look` finds what it is after in memory that other ranks write.
     pub(crate) fn watch<T: Copy>(&mut self, label: Label, look: impl Fn() -> Option<T>) -> T {
         let found = Cell::new(None);
+        self.note_call(label);
         self.remote.is_watching = true;
-        self.block(label, |_| {
+        self.block(label, None, |_| {
             found.set(look());
             found.get().is_some()
         });
@@ -180,11 +189,13 @@ impl Core {
         found.get().expect("the wait is over")
     }
 
-    fn block(&mut self, label: Label, over: impl Fn(&Self) -> bool) {
+    fn block(&mut self, label: Label, host: Option<Address>, over: impl Fn(&Self) -> bool) {
         self.flush();
         if !over(self) {
-            let envelope = envelope(None, 0, Scalar::of::<()>(), label);
+            let (rank, named) = host.map(|host| (host.rank, host.named)).unzip();
+            let envelope = envelope(rank, named.unwrap_or(0), Scalar::of::<()>(), label);
             let op = OpId(self.ops.insert(Op::new(&envelope, Role::Task, None)));
+            self.note_start(op);
             self.wait_until(op, over);
             self.complete(op);
             self.collect(op, |_, _| ());
@@ -196,7 +207,7 @@ impl Core {
         let host = target.host.rank;
         let is_clear = |core: &Self| !core.remote.puts.get(&host).is_some_and(&in_the_way);
         if !is_clear(self) {
-            self.block(target.label, is_clear);
+            self.block(target.label, Some(target.host), is_clear);
         }
     }
 
@@ -226,13 +237,18 @@ impl Core {
     fn begin(&mut self, target: Target, scalar: &'static Scalar, role: Role) -> OpId {
         let Target { host, label, .. } = target;
         let envelope = envelope(Some(host.rank), host.named, scalar, label);
-        OpId(self.ops.insert(Op::new(&envelope, role, None)))
+        let op = OpId(self.ops.insert(Op::new(&envelope, role, None)));
+        self.note_start(op);
+        op
     }
 
     fn begin_read(&mut self, target: Target, scalar: &'static Scalar, landing: Landing) -> OpId {
         let Length::Exactly(len) = landing.length() else {
             unreachable!("a handle has a length");
         };
+        self.note_call(target.label);
+        self.note_data(target.label, 0, len);
+        self.remote.last_read = Some(target.label);
         let op = self.begin(target, scalar, Role::Receive(landing, Early::Needless));
         self.ops[op.0].arrival = Arrival {
             source: target.host.rank,
@@ -247,6 +263,7 @@ impl Core {
     fn room_of(&mut self, id: OpId) -> Span {
         let op = &mut self.ops[id.0];
         let len = op.arrival.len;
+        op.arrival.tag = BY_PAYLOAD;
         match op.landing() {
             Landing::Memory(ptr, _) if op.envelope.scalar.validate.is_none() => Span { ptr, len },
             _ => {
@@ -261,7 +278,8 @@ impl Core {
         let asked = self.ops.get(op)?;
         let key = asked.envelope.key;
         let is_read = matches!(asked.role, Role::Receive(..)) && key.context == Context::REMOTE;
-        (is_read && !asked.done && key.peer == source).then_some(())?;
+        let awaits_reply = !asked.done && asked.arrival.tag != BY_PAYLOAD;
+        (is_read && awaits_reply && key.peer == source).then_some(())?;
         self.deliver(OpId(op), data);
         self.read_answered();
         Some(())

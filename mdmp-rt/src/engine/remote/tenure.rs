@@ -103,8 +103,10 @@ impl Core {
             for kept in &mut self.remote.tenures.windows {
                 kept.in_use &= kept.heap != heap;
             }
-            let first = self.remote.tenures.heaps[&heap].first;
-            self.tell(first, parting(), Message::Leave(heap), &[]);
+            // Only a damaged message can have released it already.
+            if let Some(tenure) = self.remote.tenures.heaps.get(&heap) {
+                self.tell(tenure.first, parting(), Message::Leave(heap), &[]);
+            }
         }
     }
 

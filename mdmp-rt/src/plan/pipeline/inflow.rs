@@ -125,6 +125,9 @@ impl Inflow {
             Place::OwnSlot(slot) => Some(slot),
             Place::Destination => None,
         });
+        if let (Some(slot), Place::PeerSlot) = (slot, &tile.place) {
+            core.note_data(job.label, 0, slot.len.saturating_sub(size_of::<usize>()));
+        }
         if let Some(slot) = slot {
             fence(Ordering::Acquire);
             // SAFETY: the destination is the job's, and the slot is left alone until the answer. A

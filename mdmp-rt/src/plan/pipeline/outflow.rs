@@ -103,6 +103,8 @@ impl Outflow {
             }
         };
         let message = if *shared {
+            // The word that says where the tile is stands for as many of its bytes.
+            core.note_data(job.label, tile.len.saturating_sub(size_of::<usize>()), 0);
             core.send_copy(
                 &job.sign(&link.tiles),
                 bytes_of(&[start]),

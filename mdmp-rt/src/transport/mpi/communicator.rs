@@ -115,6 +115,14 @@ impl Communicator {
         greatest.chunks(2).position(|pair| pair[0] != -pair[1])
     }
 
+    /// The lowest rank on which `holds` is true. Collective.
+    pub(crate) fn lowest_where(&self, holds: bool) -> Option<Rank> {
+        let (own, mut lowest) = (if holds { self.0.rank() } else { i32::MAX }, 0_i32);
+        self.0
+            .all_reduce_into(&own, &mut lowest, SystemOperation::min());
+        (lowest < i32::MAX).then_some(lowest.cast_unsigned())
+    }
+
     /// The number that [`Self::set_mark`] left on a communicator. Handles are reused once freed, so
     /// they cannot identify one.
     pub(crate) fn mark(user: &impl mpi::traits::Communicator) -> Option<usize> {

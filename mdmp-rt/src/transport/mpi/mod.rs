@@ -1,15 +1,20 @@
 //! Ranks as MPI processes. Nothing outside this module calls MPI.
 
+mod clocks;
 mod collective;
 mod communicator;
+mod election;
 mod node;
 mod ring;
 mod session;
 mod traffic;
 mod window;
 
+pub(crate) use clocks::align_clocks;
 pub(crate) use collective::{Arithmetic, Blocks, Collective, Handle, Number, Operation};
 pub(crate) use communicator::Communicator;
-pub(crate) use session::{Session, abort, is_main_thread, is_running, library_name, on_finalize};
+pub(crate) use session::{
+    Session, abort, abort_in_turn, is_main_thread, is_running, library_name, on_finalize,
+};
 pub(crate) use traffic::Mpi;
 pub(crate) use window::{Access, Window};

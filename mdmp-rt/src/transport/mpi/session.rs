@@ -54,6 +54,15 @@ pub(crate) fn library_name() -> String {
     first.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
+/// The same as [`abort`] on the rank that `is_reporter`. Any other waits to be ended by that one.
+pub(crate) fn abort_in_turn(failure: &Failure, is_reporter: bool) -> ! {
+    if !is_reporter {
+        let _ = std::io::Write::flush(&mut std::io::stdout());
+        std::thread::sleep(Duration::from_secs(10));
+    }
+    abort(failure)
+}
+
 /// Reports the failure and ends every process of the job.
 pub(crate) fn abort(failure: &Failure) -> ! {
     failure.print();
@@ -61,6 +70,9 @@ pub(crate) fn abort(failure: &Failure) -> ! {
     if is_running() {
         // Launchers drop output that they have not yet forwarded when the abort reaches them.
         std::thread::sleep(Duration::from_millis(100));
+    }
+    crate::observe::seal();
+    if is_running() {
         // SAFETY: MPI is running, and the call has no other precondition.
         unsafe { ffi::MPI_Abort(ffi::RSMPI_COMM_WORLD, failure.exit_code()) };
     }

@@ -10,9 +10,10 @@ use mpi::ffi::{self, MPI_Request, MPI_Status};
 use slab::Slab;
 
 use super::communicator::{Communicator, greatest_tag};
+use super::election;
 use super::node::Node;
 use super::ring;
-use super::session::abort;
+use super::session::{abort, abort_in_turn, is_running};
 use crate::bytes::{Bytes, Span};
 use crate::failure::Failure;
 use crate::transport::{CHUNK, Lane, Limits, Lull, Rank, SpareFrames, Ticket, Token, Transport};
@@ -381,7 +382,10 @@ impl Transport for Mpi {
     }
 
     fn fail(&mut self, failure: Option<Failure>) {
-        abort(&failure.unwrap_or_else(|| Failure::of_job("the job has failed.")));
+        let failure = failure.unwrap_or_else(|| Failure::of_job("the job has failed."));
+        let frames = self.communicators.as_ref().map(|[frames, _]| frames);
+        let wins = frames.is_none_or(|frames| !is_running() || election::wins(frames));
+        abort_in_turn(&failure, wins);
     }
 
     fn close(&mut self) {
