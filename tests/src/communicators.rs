@@ -40,7 +40,7 @@ fn split_orders_by_key_and_then_by_rank(comm: &Comm) {
         assert_eq!((who, sender), (left, members[left]));
         let mut total = comm.rank();
         allreduce!(part.duplicate(), &mut total, op = Sum);
-        assert_eq!(total, members.iter().sum());
+        assert_eq!(total, members.iter().sum::<usize>());
     }
 }
 

@@ -6,15 +6,18 @@ mod batches;
 mod buffers;
 mod collectives;
 mod communicators;
+mod flow;
 mod grid;
 mod harness;
 mod heap;
 #[cfg(feature = "mpi")]
 mod interop;
 mod mistakes;
+mod observing;
 mod plans;
 mod point_to_point;
 mod regions;
+mod reports;
 mod starting;
 
 fn main() {
@@ -24,14 +27,17 @@ fn main() {
         buffers::cases(),
         collectives::cases(),
         communicators::cases(),
+        flow::cases(),
         grid::cases(),
         heap::cases(),
         #[cfg(feature = "mpi")]
         interop::cases(),
         mistakes::cases(),
+        observing::cases(),
         point_to_point::cases(),
         plans::cases(),
         regions::cases(),
+        reports::cases(),
         starting::cases(),
     ];
     harness::main(groups.into_iter().flatten().collect());

@@ -19,7 +19,7 @@ use super::order::Debts;
 use super::outbox::LinkId;
 use super::registry;
 use super::state::{Core, Driver};
-use super::wire::{Control, take_word};
+use super::wire::{Control, Record, take_word};
 use crate::observe::{Event, size};
 use crate::transport::{Lull, Rank};
 
@@ -308,9 +308,15 @@ impl Core {
 impl Core {
     /// These count as messages, so that neither a deadlock nor the end is found with one in transit.
     fn tell_flow(&mut self, peer: Rank, kind: Control, words: &[u64]) {
-        let body: Vec<_> = words.iter().flat_map(|word| word.to_ne_bytes()).collect();
+        // A warm program does not allocate.
+        let mut record = [kind as u8; 1 + 4 * size_of::<u64>()];
+        let record = &mut record[..1 + size_of_val(words)];
+        for (room, word) in record[1..].chunks_mut(size_of::<u64>()).zip(words) {
+            room.copy_from_slice(&word.to_ne_bytes());
+        }
         self.quiescence.sent += 1;
-        self.send_control(peer, kind, &body);
+        let link = self.outbox.link(peer, &*self.transport);
+        self.write_aside(link, Record::Control(record), record.len());
     }
 
     /// Returns `None` if the record is damaged.

@@ -27,7 +27,10 @@ pub struct Launch(Command);
 
 pub struct Outcome {
     status: ExitStatus,
-    output: String,
+    /// Standard output and standard error.
+    pub output: String,
+    /// The job's working directory.
+    pub directory: tempfile::TempDir,
 }
 
 impl Launch {
@@ -66,6 +69,7 @@ impl Launch {
         command
             .env(SELECTION, selection)
             .env(RANKS, ranks.to_string())
+            .env("RUST_BACKTRACE", "0")
             .envs(variables.iter().copied());
         Self(command)
     }
@@ -75,8 +79,8 @@ impl Launch {
         // Open MPI's launchers race for one session directory when they start together.
         let scratch = tempfile::tempdir()?;
         self.0
-            .env("TMPDIR", scratch.path())
-            .env("RUST_BACKTRACE", "0");
+            .current_dir(scratch.path())
+            .env("TMPDIR", scratch.path());
         self.0
             .stdin(Stdio::null())
             .stdout(log.try_clone()?)
@@ -92,7 +96,11 @@ impl Launch {
         log.read_to_end(&mut bytes)?;
         let output = String::from_utf8_lossy(&bytes).into_owned();
         match status {
-            Some(status) => Ok(Outcome { status, output }),
+            Some(status) => Ok(Outcome {
+                status,
+                output,
+                directory: scratch,
+            }),
             None => Err(format!("the job hung. It printed:\n{output}").into()),
         }
     }
@@ -115,8 +123,8 @@ fn wait(child: &mut Child) -> std::io::Result<Option<ExitStatus>> {
 }
 
 impl Outcome {
-    pub fn expect(self, failure: bool, texts: &[String]) -> Result<(), Failed> {
-        let Self { status, output } = self;
+    pub fn expect(&self, failure: bool, texts: &[String]) -> Result<(), Failed> {
+        let Self { status, output, .. } = self;
         // A signal would be a crash, not a report.
         if status.success() == failure || status.code().is_none() {
             return Err(format!("the job ended with {status}. It printed:\n{output}").into());

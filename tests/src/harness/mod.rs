@@ -9,6 +9,7 @@ use libtest_mimic::{Arguments, Failed, Trial};
 use mdmp::prelude::*;
 
 use launch::Launch;
+pub use launch::Outcome;
 
 /// A length in `f64` that travels as a separate payload on every transport.
 pub const LARGE: usize = 20_000;
@@ -39,6 +40,7 @@ pub struct Case {
     variables: Variables,
     fails: bool,
     says: Vec<String>,
+    check: fn(&Outcome, usize),
     alone: bool,
 }
 
@@ -81,6 +83,7 @@ impl Case {
             variables: &[],
             fails: false,
             says: Vec::new(),
+            check: |_, _| (),
             alone: false,
         }
     }
@@ -122,6 +125,14 @@ impl Case {
         }
     }
 
+    /// What the job leaves behind must pass `check`, which is also given the number of ranks.
+    pub fn checked_by(self, check: fn(&Outcome, usize)) -> Self {
+        Self {
+            check,
+            ..self.alone()
+        }
+    }
+
     fn group(&self) -> &'static str {
         self.name
             .rsplit_once("::")
@@ -144,9 +155,10 @@ impl Case {
         if self.alone {
             let case = self.clone();
             return Some(Trial::test(name, move || {
-                Launch::new(case.name, ranks, case.variables)
-                    .run()?
-                    .expect(case.fails, &case.says)
+                let outcome = Launch::new(case.name, ranks, case.variables).run()?;
+                outcome.expect(case.fails, &case.says)?;
+                (case.check)(&outcome, ranks);
+                Ok(())
             }));
         }
         let Body::Rank(body) = self.body else {

@@ -65,7 +65,7 @@ fn a_small_heap_sits_beside_large_ones(comm: &Comm) {
     put!(heap, &[7; 4], to = node);
     heap.barrier();
     assert_eq!(fetch(&heap, first.on(0)), [0; 4]);
-    assert_eq!(fetch(&heap, second.on(0)), []);
+    assert_eq!(fetch(&heap, second.on(0)), [0_u64; 0]);
     assert_eq!(heap.alloc_local::<u8>(1).is_ok(), comm.rank() > 0);
     let empty = Heap::new(comm, 0).unwrap();
     assert!(empty.alloc::<u8>(0).is_ok() && empty.alloc::<u8>(1).is_err());
@@ -161,7 +161,7 @@ fn teams_and_heaps_keep_apart(comm: &Comm) {
     for (member, &name) in members.iter().enumerate() {
         assert_eq!(few.load(names.on(member)), name);
     }
-    assert_eq!(all.load(sum.on(0)), (0..size).sum());
+    assert_eq!(all.load(sum.on(0)), (0..size).sum::<usize>());
 }
 
 fn more_heaps_than_mpi_has_windows_come_and_go(comm: &Comm) {

@@ -1,0 +1,194 @@
+//! A sender that outruns its receiver is slowed, or else stopped at the limit.
+
+use std::time::Duration;
+
+use mdmp::prelude::*;
+
+use crate::harness::{Case, LARGE, case, ring};
+
+const LIMIT: usize = 8 << 20;
+const LIMITED: &[(&str, &str)] = &[("MDMP_UNMATCHED_LIMIT", "8M"), ("MDMP_CHECK", "0")];
+const LIMITED_AND_FAR: &[(&str, &str)] = &[
+    ("MDMP_UNMATCHED_LIMIT", "8M"),
+    ("MDMP_SHARED_MEMORY", "0"),
+    ("MDMP_PROGRESS", "none"),
+];
+/// A message that travels inside a frame everywhere.
+const SMALL: usize = 120;
+
+pub fn cases() -> Vec<Case> {
+    let (sender, limit) = (
+        "send! at tests/src/flow.rs:",
+        "MDMP_UNMATCHED_LIMIT allows (8.0 MiB)",
+    );
+    let mut cases = vec![
+        case!(slow_receivers_set_the_pace).with(LIMITED).on(3..=3),
+        case!(sends_first_stay_right_near_the_limit)
+            .with(LIMITED)
+            .on(3..=3),
+        case!(a_ring_absorbs_more_than_the_limit_in_one_message)
+            .with(&[("MDMP_UNMATCHED_LIMIT", "1M")])
+            .on(2..=2),
+        case!(a_wrong_tag_piles_up).with(LIMITED).fails_with(&[
+            "mdmp: rank 1 of 2: holds more unmatched data",
+            limit,
+            "from rank 0, sent by",
+            sender,
+        ]),
+        case!(large_messages_pile_up).with(LIMITED).fails_with(&[
+            "rank 1 of 2: holds all the unmatched data",
+            limit,
+            "from rank 0, sent by",
+            sender,
+        ]),
+        case!(copies_pile_up).with(LIMITED).fails_with(&[
+            "mdmp: rank 0 of 2:",
+            sender,
+            "keeps sending to rank 1",
+            limit,
+        ]),
+        case!(the_receiver_never_looks)
+            .with(LIMITED_AND_FAR)
+            .fails_with(&["mdmp: rank 0 of 2:", sender, "to rank 1", limit]),
+    ];
+    if cfg!(feature = "mpi") {
+        let far = case!(slow_receivers_set_the_pace).with(LIMITED_AND_FAR);
+        cases.push(far.on(2..=2));
+    }
+    cases
+}
+
+/// The most memory that this process has had.
+fn peak_memory() -> usize {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap();
+    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:"));
+    let kib: usize = peak.unwrap().trim_end_matches("kB").trim().parse().unwrap();
+    kib << 10
+}
+
+/// Sends a copy, since the loop goes on to change the buffer.
+#[mdmp::distributed]
+fn send_copies(comm: &Comm, data: &mut [usize], count: usize, to: usize) {
+    for nth in 0..count {
+        send!(comm, &data[1..], to = to);
+        data[1] = nth + 1;
+    }
+}
+
+/// Each flood is ten times the limit.
+fn slow_receivers_set_the_pace(comm: &Comm) {
+    let (rank, size, before) = (comm.rank(), comm.size(), peak_memory());
+    let dawdle = |nth: usize, len: usize| {
+        if nth.is_multiple_of((100_000 / len).max(1)) {
+            std::thread::sleep(Duration::from_millis(2));
+            // This moves what has arrived into the inbox.
+            let _ = comm.probe(Any, 99);
+        }
+    };
+    for (len, is_copied) in [(SMALL, false), (LARGE, false), (LARGE, true)] {
+        let (mut data, count) = (vec![0; len + 1], 10 * LIMIT / 8 / len / (size - 1));
+        if rank == 0 {
+            for nth in 0..count {
+                dawdle(nth, len);
+                for from in 1..size {
+                    recv!(comm, &mut data[1..], from = from);
+                    assert_eq!(data[1], nth);
+                }
+            }
+        } else if is_copied {
+            send_copies(comm, &mut data, count, 0);
+        } else {
+            for nth in 0..count {
+                data[1] = nth;
+                send!(comm, &data[1..], to = 0);
+            }
+        }
+        barrier!(comm);
+    }
+    // The root of a small broadcast waits for nobody.
+    let mut data = [0; 4 * SMALL];
+    for nth in 0..5 * LIMIT / size_of_val(&data) {
+        if rank == 0 {
+            data[0] = nth;
+        } else {
+            dawdle(nth, data.len());
+        }
+        bcast!(comm, &mut data, root = 0);
+        assert_eq!(data[0], nth);
+    }
+    let growth = peak_memory() - before;
+    assert!(growth < 6 * LIMIT, "memory grew by {growth} bytes");
+}
+
+fn sends_first_stay_right_near_the_limit(comm: &Comm) {
+    let (rank, size, (left, right)) = (comm.rank(), comm.size(), ring(comm));
+    for len in [SMALL, LARGE] {
+        let (mut data, count) = (vec![0; len], LIMIT / 8 / len / 3);
+        for nth in 0..count {
+            data[0] = nth;
+            send!(comm, &data, to = right);
+        }
+        for nth in 0..count {
+            recv!(comm, &mut data, from = left);
+            assert_eq!(data[0], nth);
+        }
+    }
+    // While rank 0 waits for the last rank, it is offered three times what it has room for.
+    let mut data = vec![rank; LIMIT / 8 / 4];
+    if rank == size - 1 {
+        std::thread::sleep(Duration::from_millis(400));
+    }
+    for from in (1..size).rev() {
+        for _ in 0..12 {
+            send!(comm, &data, to = (rank == from).then_some(0));
+            recv!(comm, &mut data, from = (rank == 0).then_some(from));
+            assert!(rank != 0 || data.iter().step_by(999).all(|&value| value == from));
+        }
+    }
+}
+
+fn a_ring_absorbs_more_than_the_limit_in_one_message(comm: &Comm) {
+    let (left, right) = ring(comm);
+    for _ in 0..3 {
+        let mut data = vec![comm.rank(); 1 << 20];
+        send!(comm, &data, to = right);
+        barrier!(comm);
+        recv!(comm, &mut data, from = left);
+        assert_eq!((data[0], data[data.len() - 1]), (left, left));
+    }
+}
+
+/// Rank 1 waits for a message that would come after a hundred times the limit.
+fn flood(comm: &Comm, len: usize) {
+    let data = vec![0_usize; len];
+    if comm.rank() == 0 {
+        for _ in 0..100 * LIMIT / 8 / len {
+            send!(comm, &data, to = 1);
+        }
+        std::process::exit(0);
+    }
+    recv!(comm, &mut 0, from = 0, tag = 1);
+}
+
+fn a_wrong_tag_piles_up(comm: &Comm) {
+    flood(comm, SMALL);
+}
+
+fn large_messages_pile_up(comm: &Comm) {
+    flood(comm, LARGE);
+}
+
+fn copies_pile_up(comm: &Comm) {
+    if comm.rank() == 0 {
+        send_copies(comm, &mut vec![0; LARGE], 100 * LIMIT / 8 / LARGE, 1);
+        std::process::exit(0);
+    }
+    recv!(comm, &mut 0, from = 0, tag = 1);
+}
+
+fn the_receiver_never_looks(comm: &Comm) {
+    if comm.rank() == 1 {
+        std::thread::sleep(Duration::from_secs(1000));
+    }
+    flood(comm, SMALL);
+}
