@@ -75,7 +75,7 @@ fn send_copies(comm: &Comm, data: &mut [usize], count: usize, to: usize) {
     }
 }
 
-/// Each flood is ten times the limit.
+/// Each flood is six times the limit.
 fn slow_receivers_set_the_pace(comm: &Comm) {
     let (rank, size, before) = (comm.rank(), comm.size(), peak_memory());
     let dawdle = |nth: usize, len: usize| {
@@ -86,7 +86,7 @@ fn slow_receivers_set_the_pace(comm: &Comm) {
         }
     };
     for (len, is_copied) in [(SMALL, false), (LARGE, false), (LARGE, true)] {
-        let (mut data, count) = (vec![0; len + 1], 10 * LIMIT / 8 / len / (size - 1));
+        let (mut data, count) = (vec![0; len + 1], 6 * LIMIT / 8 / len / (size - 1));
         if rank == 0 {
             for nth in 0..count {
                 dawdle(nth, len);
@@ -107,7 +107,7 @@ fn slow_receivers_set_the_pace(comm: &Comm) {
     }
     // The root of a small broadcast waits for nobody.
     let mut data = [0; 4 * SMALL];
-    for nth in 0..5 * LIMIT / size_of_val(&data) {
+    for nth in 0..3 * LIMIT / size_of_val(&data) {
         if rank == 0 {
             data[0] = nth;
         } else {
@@ -117,7 +117,7 @@ fn slow_receivers_set_the_pace(comm: &Comm) {
         assert_eq!(data[0], nth);
     }
     let growth = peak_memory() - before;
-    assert!(growth < 6 * LIMIT, "memory grew by {growth} bytes");
+    assert!(growth < 4 * LIMIT, "memory grew by {growth} bytes");
 }
 
 fn sends_first_stay_right_near_the_limit(comm: &Comm) {

@@ -182,8 +182,7 @@ fn every_feature(comm: &Comm) {
 
 fn every_feature_adds_up(outcome: &Outcome, ranks: usize) {
     let table = Table::only(outcome, ranks);
-    let [calls, sent, received] = table.counts("bcast!");
-    assert!(calls == 2 && sent >= 300 && received >= 300);
+    assert_eq!(table.counts("bcast!"), [2, 300, 300]);
     // MPI's own call is handed the block that stays on its rank too.
     let blocks = table.counts("alltoall_init");
     assert!(

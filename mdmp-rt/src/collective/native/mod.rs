@@ -89,6 +89,8 @@ pub(super) struct Native {
     collective: Collective,
     from: Part,
     to: Part,
+    /// What a profile counts as sent and received.
+    bytes: [usize; 2],
 }
 
 impl Native {
@@ -120,6 +122,10 @@ impl Native {
             collective,
             from,
             to,
+            bytes: match spec.shape {
+                Shape::Bcast { root, .. } if root == rank => [to.len, 0],
+                _ => [from.len, to.len],
+            },
         };
         Ok(Some((builder.finish(&spec.shape), native)))
     }
@@ -136,7 +142,7 @@ impl Native {
             }
             // SAFETY: a sequel is not asked again once it has said that the task is done.
             done_if(
-                [native.from, native.to],
+                native.bytes,
                 request.as_mut().is_some_and(|it| unsafe { it.test() }),
             )
         });
@@ -181,8 +187,7 @@ impl Native {
     }
 }
 
-fn done_if(parts: [Part; 2], is_done: bool) -> Next {
-    let [sent, received] = parts.map(|part| part.len);
+fn done_if([sent, received]: [usize; 2], is_done: bool) -> Next {
     if is_done {
         Next::Done { sent, received }
     } else {
@@ -231,14 +236,14 @@ impl Bound {
     /// What follows the guard of one start.
     pub(super) fn sequel(&self) -> Sequel {
         let (mut request, mut is_started) = (self.request, false);
-        let parts = [self.arguments.from, self.arguments.to];
+        let bytes = self.arguments.bytes;
         // SAFETY: the guard has passed, and the owner starts no request that is active. A sequel is
         // not asked again once it has said that the task is done.
         Box::new(move |_| unsafe {
             if !std::mem::replace(&mut is_started, true) {
                 request.restart();
             }
-            done_if(parts, request.test())
+            done_if(bytes, request.test())
         })
     }
 }
