@@ -76,6 +76,7 @@ pub fn cases() -> Vec<Case> {
 
 fn point_to_point(comm: &Comm) {
     #[mdmp::distributed]
+    #[allow(clippy::needless_range_loop)]
     fn shift(comm: &Comm, cells: &mut [u64; 20], left: usize, right: usize) {
         for i in 0..10 {
             send!(comm, &cells[i], to = right, tag = i as u32);
