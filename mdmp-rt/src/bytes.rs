@@ -57,6 +57,14 @@ pub(crate) unsafe fn copy_racing(from: *const Byte, to: *mut Byte, len: usize) {
     unsafe { (&raw const HIDDEN).read_volatile()(to.cast(), from.cast(), len) };
 }
 
+/// Turns padding into arbitrary but initialised bytes, so that they can be read as any number.
+#[inline]
+pub(crate) fn freeze(bytes: &mut [Byte]) {
+    let start = bytes.as_mut_ptr();
+    // SAFETY: the copy is empty, but the compiler must allow for one that writes the whole slice.
+    unsafe { copy_racing(start, start, 0) };
+}
+
 /// Memory whose lifetime the holder's contract guarantees, rather than a borrow.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Span {

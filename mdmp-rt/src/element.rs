@@ -132,6 +132,10 @@ unsafe impl<T: Element> Element for num_complex::Complex<T> {
     }
 }
 
+/// A bit that no scalar's fingerprint has. It marks the runtime's own collectives, so that no
+/// choice of types makes one of the program's match them.
+pub(crate) const RESERVED: u32 = 1 << 31;
+
 /// What the untyped engine knows about the scalar of a message.
 pub(crate) struct Scalar {
     pub(crate) fingerprint: u32,
@@ -165,7 +169,7 @@ impl Scalar {
 
     const fn describe<S: Element>() -> Self {
         Self {
-            fingerprint: fingerprint("", &[S::FINGERPRINT, size_of::<S>() as u32]),
+            fingerprint: fingerprint("", &[S::FINGERPRINT, size_of::<S>() as u32]) & !RESERVED,
             size: size_of::<S>(),
             name: std::any::type_name::<S>,
             validate: if S::CHECKED && size_of::<S>() > 0 {
@@ -176,7 +180,8 @@ impl Scalar {
             counted: Some(
                 &const {
                     Self {
-                        fingerprint: fingerprint("#", &[S::FINGERPRINT, size_of::<S>() as u32]),
+                        fingerprint: fingerprint("#", &[S::FINGERPRINT, size_of::<S>() as u32])
+                            & !RESERVED,
                         size: 0,
                         name: std::any::type_name::<S>,
                         validate: None,
@@ -189,6 +194,12 @@ impl Scalar {
 
     pub(crate) fn counted(&'static self) -> &'static Self {
         self.counted.unwrap_or(self)
+    }
+
+    /// Whether these bytes, initialised apart from padding, are values.
+    #[inline]
+    pub(crate) fn admits(&self, bytes: &[Byte]) -> bool {
+        self.validate.is_none_or(|is_valid| is_valid(bytes))
     }
 
     /// The number of scalars in a message of length `len`.

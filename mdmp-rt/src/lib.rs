@@ -1,18 +1,29 @@
 //! The runtime of mdmp. Depend on the `mdmp` crate instead: only what it exports is stable.
 //!
 //! The groups of modules below are layers, each using only those before it.
+//!
+//! Only the modules that allow it hold `unsafe`, and `docs/safety.md` says why they are sound.
 
+#![deny(unsafe_code)]
+
+#[allow(unsafe_code)]
 mod bytes;
 mod config;
+#[allow(unsafe_code)]
 mod element;
 mod error;
 mod failure;
+#[allow(unsafe_code)]
 pub mod op;
 
+#[allow(unsafe_code)]
 mod buffer;
+#[allow(unsafe_code)]
 mod strided;
+#[allow(unsafe_code)]
 mod transport;
 
+#[allow(unsafe_code)]
 mod engine;
 mod observe;
 
@@ -23,9 +34,11 @@ mod transfer;
 pub mod heap;
 mod launch;
 mod plan;
+#[allow(unsafe_code)]
 mod region;
 
 pub mod grid;
+#[allow(unsafe_code)]
 mod window;
 
 pub use buffer::{Buffer, BufferMut, MadeOf, Resizable};

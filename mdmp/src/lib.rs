@@ -42,6 +42,8 @@
 //!
 //! The manual is the folder `docs` of the repository.
 
+#![forbid(unsafe_code)]
+
 mod directives;
 
 pub use mdmp_derive::{Element, distributed, test};

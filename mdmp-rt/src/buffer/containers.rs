@@ -6,7 +6,7 @@ use std::marker::PhantomData;
 use std::rc::Rc;
 use std::sync::{Arc, MutexGuard, RwLockReadGuard, RwLockWriteGuard};
 
-use super::{Buffer, BufferMut, Input, Lone, Output, Place, Resizable};
+use super::{Buffer, BufferMut, Input, Lone, Output, Place, Resizable, Seal};
 use crate::element::Element;
 
 /// Marks a buffer that is one element.
@@ -19,6 +19,7 @@ pub struct Behind<M>(PhantomData<M>);
 #[diagnostic::do_not_recommend]
 impl<T: Element> Buffer<One> for T {
     type Elem = T;
+    const READ: Seal = Seal;
     #[inline]
     fn input(&self) -> Input<'_, T> {
         Input {
@@ -30,6 +31,8 @@ impl<T: Element> Buffer<One> for T {
 
 #[diagnostic::do_not_recommend]
 impl<T: Element> BufferMut<One> for T {
+    const WRITE: Seal = Seal;
+
     #[inline]
     fn output(&mut self) -> Output<'_, T> {
         Output {
@@ -43,6 +46,7 @@ macro_rules! sequences {
     ($($sequence:ty),*) => {$(
         impl<T: Element> Buffer<Many> for $sequence {
             type Elem = T;
+            const READ: Seal = Seal;
             #[inline]
             fn input(&self) -> Input<'_, T> {
                 Input::slice(self)
@@ -50,6 +54,8 @@ macro_rules! sequences {
         }
 
         impl<T: Element> BufferMut<Many> for $sequence {
+            const WRITE: Seal = Seal;
+
             #[inline]
             fn output(&mut self) -> Output<'_, T> {
                 Output::slice(self)
@@ -60,6 +66,8 @@ macro_rules! sequences {
 sequences!([T], Vec<T>);
 
 impl<T: Element> Resizable<Many> for Vec<T> {
+    const RESIZE: Seal = Seal;
+
     #[inline]
     fn vec(&mut self) -> &mut Vec<T> {
         self
@@ -68,6 +76,7 @@ impl<T: Element> Resizable<Many> for Vec<T> {
 
 impl<T: Element> Buffer<Many> for Cow<'_, [T]> {
     type Elem = T;
+    const READ: Seal = Seal;
     #[inline]
     fn input(&self) -> Input<'_, T> {
         Input::slice(self)
@@ -81,6 +90,8 @@ macro_rules! pointers {
         $(
             #[diagnostic::do_not_recommend]
             impl<M, B: BufferMut<M> + ?Sized> BufferMut<Behind<M>> for $unique {
+                const WRITE: Seal = Seal;
+
                 #[inline]
                 fn output(&mut self) -> Output<'_, B::Elem> {
                     B::output(self)
@@ -89,6 +100,8 @@ macro_rules! pointers {
 
             #[diagnostic::do_not_recommend]
             impl<M, B: Resizable<M> + ?Sized> Resizable<Behind<M>> for $unique {
+                const RESIZE: Seal = Seal;
+
                 #[inline]
                 fn vec(&mut self) -> &mut Vec<B::Elem> {
                     B::vec(self)
@@ -100,6 +113,7 @@ macro_rules! pointers {
         #[diagnostic::do_not_recommend]
         impl<M, B: Buffer<M> + ?Sized> Buffer<Behind<M>> for $pointer {
             type Elem = B::Elem;
+            const READ: Seal = Seal;
             #[inline]
             fn input(&self) -> Input<'_, B::Elem> {
                 B::input(self)

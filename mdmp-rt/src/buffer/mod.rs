@@ -1,9 +1,11 @@
 //! From the references that users write to the two shapes that transfers take.
 
+#[forbid(unsafe_code)]
 mod containers;
 mod items;
 #[cfg(feature = "ndarray")]
 mod ndarray;
+#[forbid(unsafe_code)]
 mod relate;
 #[cfg(feature = "ndarray")]
 mod strided;
@@ -14,6 +16,10 @@ use crate::bytes::{Byte, bytes_of};
 use crate::element::{Element, Scalar, unit};
 pub use items::MadeOf;
 pub use relate::relate;
+
+/// No other crate can name it, and so none can implement the traits below. Plans call their methods
+/// while they hold shared memory, where the user's code must not run.
+pub struct Seal;
 
 /// Something to send from: an element; an array, slice or `Vec` of them; with the feature `ndarray`,
 /// an array or view; or any of those behind a reference, a `Box` or the like.
@@ -29,6 +35,9 @@ pub trait Buffer<M> {
     /// What it holds.
     type Elem: Element;
     #[doc(hidden)]
+    const READ: Seal;
+
+    #[doc(hidden)]
     fn input(&self) -> Input<'_, Self::Elem>;
 }
 
@@ -41,6 +50,9 @@ pub trait Buffer<M> {
 )]
 pub trait BufferMut<M>: Buffer<M> {
     #[doc(hidden)]
+    const WRITE: Seal;
+
+    #[doc(hidden)]
     fn output(&mut self) -> Output<'_, Self::Elem>;
 }
 
@@ -50,6 +62,9 @@ pub trait BufferMut<M>: Buffer<M> {
     label = "cannot change its length"
 )]
 pub trait Resizable<M>: Buffer<M> {
+    #[doc(hidden)]
+    const RESIZE: Seal;
+
     #[doc(hidden)]
     fn vec(&mut self) -> &mut Vec<Self::Elem>;
 }

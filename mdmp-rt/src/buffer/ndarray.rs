@@ -6,11 +6,12 @@ use ndarray::{ArrayBase, ArrayRef, Data, DataMut, Dimension};
 
 use super::containers::Many;
 use super::strided::Strided;
-use super::{Buffer, BufferMut, Input, Lone, Output, Place};
+use super::{Buffer, BufferMut, Input, Lone, Output, Place, Seal};
 use crate::element::Element;
 
 impl<T: Element, D: Dimension> Buffer<Many> for ArrayRef<T, D> {
     type Elem = T;
+    const READ: Seal = Seal;
     fn input(&self) -> Input<'_, T> {
         let data = self.as_slice().map_or_else(
             || {
@@ -28,6 +29,8 @@ impl<T: Element, D: Dimension> Buffer<Many> for ArrayRef<T, D> {
 }
 
 impl<T: Element, D: Dimension> BufferMut<Many> for ArrayRef<T, D> {
+    const WRITE: Seal = Seal;
+
     fn output(&mut self) -> Output<'_, T> {
         if self.is_standard_layout() {
             return Output::slice(self.as_slice_mut().expect("the layout is standard"));
@@ -45,12 +48,15 @@ impl<T: Element, D: Dimension> BufferMut<Many> for ArrayRef<T, D> {
 
 impl<T: Element, S: Data<Elem = T>, D: Dimension> Buffer<Many> for ArrayBase<S, D> {
     type Elem = T;
+    const READ: Seal = Seal;
     fn input(&self) -> Input<'_, T> {
         ArrayRef::input(self)
     }
 }
 
 impl<T: Element, S: DataMut<Elem = T>, D: Dimension> BufferMut<Many> for ArrayBase<S, D> {
+    const WRITE: Seal = Seal;
+
     fn output(&mut self) -> Output<'_, T> {
         ArrayRef::output(self)
     }

@@ -6,10 +6,13 @@
 
 mod cache;
 mod cuts;
+#[allow(unsafe_code)]
 mod directive;
 mod hints;
+#[allow(unsafe_code)]
 #[cfg_attr(not(feature = "mpi"), path = "native/absent.rs")]
 mod native;
+#[allow(unsafe_code)]
 pub mod persistent;
 mod portable;
 mod spec;
@@ -61,13 +64,17 @@ fn plan(
     {
         return Ok((guard, Some(native)));
     }
+    Ok((portable_plan(comm, spec), None))
+}
+
+fn portable_plan(comm: &Comm, spec: &Spec) -> Schedule {
     let team = Team::of(comm);
     let mut builder = Builder::new(&team, spec.scalar);
     // Otherwise a disagreement is found by the first message that it affects, which can be as late
     // as the end of the run.
-    if config.check && builder.size > 1 {
+    if comm.engine().config.check && builder.size > 1 {
         builder.compare_with_neighbour(spec);
     }
     builder.collective(spec);
-    Ok((builder.finish(&spec.shape), None))
+    builder.finish(&spec.shape)
 }

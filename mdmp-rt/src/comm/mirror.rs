@@ -61,7 +61,11 @@ impl Mirror {
     }
 
     fn is_unused(self: &Rc<Self>) -> bool {
-        Rc::strong_count(self) == 1 && self.children.borrow().iter().all(Self::is_unused)
+        // The task of an exchange that was dropped keeps the queue until it is done.
+        let is_idle = |queue| Arc::strong_count(queue) == 1;
+        Rc::strong_count(self) == 1
+            && self.native.as_ref().is_none_or(is_idle)
+            && self.children.borrow().iter().all(Self::is_unused)
     }
 
     fn free(self: Rc<Self>) {

@@ -12,6 +12,13 @@ use crate::bytes::{Byte, Bytes, Span, copy};
 use crate::transport::{LEAST_INLINE, Lane, Rank, Ticket};
 
 impl Core {
+    /// Starts a receive into a pooled buffer, which its owner reads when it collects it.
+    #[inline(always)]
+    pub(crate) fn receive_pooled(&mut self, envelope: &Envelope, length: Length) -> OpId {
+        // SAFETY: the heap is the engine's own.
+        unsafe { self.receive(envelope, Landing::Heap(length)) }
+    }
+
     /// Starts a receive.
     ///
     /// # Safety

@@ -185,16 +185,10 @@ impl Heap {
         }
         match spot {
             Spot::Near(arena, word) => drop(arena.update(word.offset, word.width, update)),
-            Spot::Far(word) => {
-                let mut core = team.comm().engine().enter();
-                // SAFETY: the put is waited for before the values are given back.
-                let put = far.and_then(|to| unsafe { core.put(to, values.bytes()) });
-                core.signal(word, update);
-                if let Some(put) = put {
-                    core.wait(put);
-                    core.collect(put, |_, _| ());
-                }
-            }
+            Spot::Far(word) => match far {
+                Some(to) => team.put_far(to, values.bytes(), Some((word, update))),
+                None => team.comm().engine().enter().signal(word, update),
+            },
             Spot::Nowhere => unreachable!("a word has bytes"),
         }
     }

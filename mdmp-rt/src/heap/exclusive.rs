@@ -17,7 +17,7 @@ use std::ptr::NonNull;
 use super::locate::Spot;
 use super::sync::Meeting;
 use super::{Handle, Heap, Team};
-use crate::bytes::copy_racing;
+use crate::bytes::freeze;
 use crate::element::Element;
 use crate::engine::Label;
 
@@ -99,10 +99,10 @@ impl Exclusive<'_> {
         }
         lent.insert(extent.offset, extent.end());
         let span = arena.span(extent.offset, extent.width);
-        // SAFETY: see the module's argument; `locate` has checked the alignment. As far as the
-        // compiler can know, the empty copy initialises the padding that an earlier slice wrote.
+        // SAFETY: see the module's argument; `locate` has checked the alignment.
         unsafe {
-            copy_racing(span.ptr, span.ptr, 0);
+            // An earlier slice may have written padding.
+            freeze(std::slice::from_raw_parts_mut(span.ptr, span.len));
             team.require_values::<T>(span.as_slice(), label);
             std::slice::from_raw_parts_mut(span.ptr.cast(), handle.len())
         }

@@ -5,12 +5,15 @@
 
 mod alloc;
 mod atomic;
+#[allow(unsafe_code)]
 mod exclusive;
+#[allow(unsafe_code)]
 mod handle;
 mod locate;
 mod setup;
 mod space;
 mod sync;
+#[allow(unsafe_code)]
 mod transfer;
 
 use std::cell::{Cell, RefCell};

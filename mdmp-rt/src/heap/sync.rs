@@ -4,7 +4,7 @@ use std::sync::atomic::{Ordering, fence};
 
 use super::{Heap, Team};
 use crate::element::fingerprint;
-use crate::engine::{Label, Landing, Length};
+use crate::engine::{Label, Length};
 use crate::transport::arena::Stamp;
 
 /// Why the ranks of a heap wait for each other. All must be there for the same reason.
@@ -65,6 +65,7 @@ impl Team {
     /// The exclusive phase is sound only because of that, so this is no collective of the
     /// communicator, which a program could match with one of its own. In round `k` a rank tells the
     /// rank `2^k` on that it has heard, at first or second hand, from the `2^k` before it.
+    #[track_caller]
     pub(super) fn meet(&self, meeting: Meeting, label: Label) {
         self.quiet(label);
         let reason = match meeting {
@@ -82,8 +83,7 @@ impl Team {
             let [to, from] = [rank + distance, rank + size - distance]
                 .map(|peer| self.line.envelope::<u8>(peer % size, purpose, label));
             core.send_copy(&to, &[], 0);
-            // SAFETY: the heap is the engine's own.
-            let op = unsafe { core.receive(&from, Landing::Heap(Length::Exactly(0))) };
+            let op = core.receive_pooled(&from, Length::Exactly(0));
             core.wait(op);
             core.collect(op, |_, _| ());
         }

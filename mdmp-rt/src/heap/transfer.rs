@@ -12,7 +12,7 @@ use crate::comm::handle;
 use crate::element::{Element, Scalar};
 use crate::engine::{Debts, Label, Landing, Length, OpId, Target};
 use crate::transfer::{Request, Staged};
-use crate::transport::arena::{Arena, Extent};
+use crate::transport::arena::{Arena, Extent, Update};
 
 /// The arguments of a put.
 #[must_use]
@@ -67,7 +67,7 @@ impl<T: Element> PutCall<T> {
     #[expect(clippy::needless_pass_by_value, reason = "it ends the borrow")]
     fn run_in_full<E: MadeOf<T>>(self, input: Input<'_, E>) {
         if let Some(target) = self.begin(&input) {
-            self.team.put_far(target, input.bytes());
+            self.team.put_far(target, input.bytes(), None);
         }
     }
 
@@ -192,11 +192,16 @@ impl Team {
         None
     }
 
+    /// A `signal` follows the data.
     #[inline(never)]
-    fn put_far(&self, target: Target, data: &[Byte]) {
+    pub(super) fn put_far(&self, target: Target, data: &[Byte], signal: Option<(Target, Update)>) {
         let mut core = self.comm().engine().enter();
         // SAFETY: the put is waited for at once.
-        if let Some(op) = unsafe { core.put(target, data) } {
+        let op = unsafe { core.put(target, data) };
+        if let Some((word, update)) = signal {
+            core.signal(word, update);
+        }
+        if let Some(op) = op {
             core.wait(op);
             core.collect(op, |_, _| ());
         }
@@ -288,10 +293,7 @@ impl Team {
     /// Ends the job unless these initialised bytes are values of `T`.
     #[inline]
     pub(super) fn require_values<T: Element>(&self, bytes: &[Byte], label: Label) {
-        if Scalar::of::<T>()
-            .validate
-            .is_some_and(|is_valid| !is_valid(bytes))
-        {
+        if !Scalar::of::<T>().admits(bytes) {
             let name = type_name::<T>();
             let what = format_args!("found bytes that are no valid {name}: a bool must be 0 or 1.");
             self.fail(label, what);

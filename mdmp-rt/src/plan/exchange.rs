@@ -10,7 +10,7 @@ use super::selection::Selection;
 use crate::buffer::{Buffer, BufferMut, MadeOf, resizable};
 use crate::bytes::{Byte, Span, bytes_of};
 use crate::element::Element;
-use crate::engine::{Core, Label, Landing, Length, OpId};
+use crate::engine::{Core, Label, Length, OpId};
 use crate::op::Operator;
 
 #[derive(Clone, Copy)]
@@ -96,12 +96,11 @@ impl<T: Element> Flight<T> {
                 }
                 Some(carrier) => carrier.start(engine, counterpart(), len(leg), label),
                 None => {
-                    let landing = Landing::Heap(match flight.mailbox_of(leg) {
+                    let length = match flight.mailbox_of(leg) {
                         Some(_) => Length::MultipleOf(len(leg)),
                         None => Length::Exactly(len(leg)),
-                    });
-                    // SAFETY: the heap is the engine's own.
-                    unsafe { engine.enter_batch().receive(&envelope(leg), landing) }
+                    };
+                    engine.enter_batch().receive_pooled(&envelope(leg), length)
                 }
             });
         }

@@ -1,13 +1,14 @@
 //! A plan's private channel, and the conversations that set one up.
 
-use crate::buffer::{Output, resizable};
+use crate::buffer::resizable;
 use crate::bytes::bytes_of;
 use crate::collective::allreduce_slice;
 use crate::comm::{Comm, handle};
 use crate::element::{Element, Scalar, fingerprint, unit};
-use crate::engine::{Channel, Envelope, Key, Label, Landing, Length};
+use crate::engine::{Channel, Envelope, Key, Label, Length};
 use crate::error::{Error, Result};
 use crate::op;
+use crate::transfer::Staged;
 
 /// Messages on one line match no others, so plans may run in any order and overlap.
 pub(crate) struct Line {
@@ -55,16 +56,9 @@ impl Line {
 
     pub(crate) fn hear<T: Element>(&self, peer: usize) -> Vec<T> {
         let envelope = self.envelope::<T>(peer, u32::MAX, self.label);
-        let (mut values, mut core) = (Vec::<T>::new(), self.comm.engine().enter());
-        let output: Output<'_, T> = resizable(&mut values);
-        // SAFETY: the heap is the engine's own, and the engine checks the message's type and values.
-        unsafe {
-            let op = core.receive(&envelope, Landing::Heap(Length::MultipleOf(unit::<T>())));
-            core.wait(op);
-            core.collect(op, |arrival, bytes| {
-                output.fill(bytes, arrival.len / unit::<T>())
-            });
-        }
+        let (mut values, length) = (Vec::new(), Length::MultipleOf(unit::<T>()));
+        let op = self.comm.engine().enter().receive_pooled(&envelope, length);
+        Staged::<T>::new(handle(&self.comm), Some(op)).wait_into(resizable(&mut values));
         values
     }
 
@@ -116,16 +110,14 @@ impl Line {
     /// An error on every rank unless all name the same element type. Collective.
     pub(crate) fn agree_on_type<T: Element>(&self) -> Result<()> {
         let rank = self.comm.rank();
-        let mut first = [if rank == 0 { T::FINGERPRINT } else { 0 }];
+        // Shared memory bypasses the engine's checks, so the last two must agree exactly.
+        let ours = [T::FINGERPRINT as usize, size_of::<T>(), T::CHECKED.into()];
+        let mut first = if rank == 0 { ours } else { [0; 3] };
         allreduce_slice(&self.comm, &mut first, op::Max, self.label);
         let name = std::any::type_name::<T>();
         let differs =
             || format!("rank {rank} makes a plan of {name}, but rank 0 makes one of another type.");
-        self.agree(
-            (first[0] == T::FINGERPRINT)
-                .then_some(())
-                .ok_or_else(differs),
-        )
+        self.agree((first == ours).then_some(()).ok_or_else(differs))
     }
 }
 

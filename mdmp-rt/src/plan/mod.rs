@@ -2,17 +2,23 @@
 //!
 //! A plan is a [`Route`](route::Route), which is plain data, and one executor runs them all.
 
+#[allow(unsafe_code)]
 mod call;
 mod carrier;
+#[allow(unsafe_code)]
 mod exchange;
 mod fields;
 mod ghosts;
 mod line;
+#[allow(unsafe_code)]
 mod mailboxes;
 mod owners;
 mod pattern;
+#[allow(unsafe_code)]
 mod pipeline;
+#[allow(unsafe_code)]
 mod route;
+#[allow(unsafe_code)]
 mod selection;
 
 pub use call::{ExchangeCall, StagedExchange};

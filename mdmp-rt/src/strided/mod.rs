@@ -3,6 +3,7 @@
 mod kernels;
 mod machine;
 mod permute;
+#[forbid(unsafe_code)]
 mod tiling;
 
 use std::ops::Range;
@@ -262,5 +263,6 @@ fn for_each_step(loops: &[Loop], from: isize, to: isize, each: &mut impl FnMut(i
     }
 }
 
+#[forbid(unsafe_code)]
 #[cfg(test)]
 mod tests;

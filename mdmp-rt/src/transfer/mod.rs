@@ -4,8 +4,10 @@
 
 mod bundle;
 mod hoist;
+#[allow(unsafe_code)]
 mod recv;
 mod request;
+#[allow(unsafe_code)]
 mod send;
 
 pub use hoist::Hoist;

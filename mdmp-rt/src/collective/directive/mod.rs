@@ -1,6 +1,7 @@
 //! The collective directives, as generated code calls them.
 
 mod movement;
+mod own;
 mod planned;
 mod reduction;
 mod region;
@@ -20,10 +21,9 @@ use crate::comm::{Comm, handle};
 use crate::element::{Element, Scalar, unit};
 use crate::engine::{Channel, Combiner, Key, Label, Operands, Schedule, Sequel};
 use crate::transfer::Request;
-pub(crate) use movement::allgather_one;
 pub use movement::{MoveCall, allgather, alltoall, bcast, gather, scatter};
+pub(crate) use own::{allgather_one, allreduce_slice};
 pub(crate) use planned::PlannedAlltoall;
-pub(crate) use reduction::allreduce_slice;
 pub use reduction::{ReduceCall, Reduces, allreduce, exscan, reduce, reduce_scatter, scan};
 pub use region::Alike;
 
@@ -164,6 +164,8 @@ impl Call {
         Buffers { input, output }: Buffers<'a, A, B>,
         combiner: Option<Combiner>,
     ) -> Request<'a> {
+        // Here the refusal can still name the user's line, which the closures below lose.
+        self.comm.engine().expect_free();
         let collectives = &self.comm.0.collectives;
         let plan = |spec: &Spec| plan(&self.comm, spec, &collectives.hints.borrow(), false);
         let plan = collectives.cache.borrow_mut().get(spec, plan);

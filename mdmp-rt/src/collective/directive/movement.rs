@@ -7,7 +7,6 @@ use crate::collective::cuts::Cuts;
 use crate::collective::spec::{Rooted, Shape};
 use crate::comm::Comm;
 use crate::element::Element;
-use crate::engine::Label;
 use crate::transfer::Request;
 
 #[derive(Clone, Copy)]
@@ -64,14 +63,6 @@ pub fn allgather(comm: &Comm) -> MoveCall<'static> {
 #[track_caller]
 pub fn alltoall(comm: &Comm) -> MoveCall<'static> {
     MoveCall::new(Call::new(comm, "alltoall!"), Kind::Alltoall)
-}
-
-/// Every rank's value, for the runtime's own use.
-pub(crate) fn allgather_one<T: Element>(comm: &Comm, value: T, label: Label) -> Vec<T> {
-    let mut all = vec![value; comm.size()];
-    MoveCall::new(Call::labelled(comm, label), Kind::Allgather)
-        .run_in_place(Output::slice(&mut all));
-    all
 }
 
 impl<'s> MoveCall<'s> {

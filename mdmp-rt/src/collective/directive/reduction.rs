@@ -9,7 +9,7 @@ use crate::collective::cuts::Cuts;
 use crate::collective::spec::{Reduction, Shape, Spec, grain};
 use crate::comm::Comm;
 use crate::element::Element;
-use crate::engine::{Combiner, Label};
+use crate::engine::Combiner;
 use crate::op::Operator;
 use crate::transfer::Request;
 
@@ -97,17 +97,6 @@ pub fn scan<O>(comm: &Comm, op: O) -> ReduceCall<O> {
 #[track_caller]
 pub fn exscan<O>(comm: &Comm, op: O) -> ReduceCall<O> {
     ReduceCall::new(Call::new(comm, "exscan!"), Kind::Exscan, op)
-}
-
-/// Reduces in place, for the runtime's own use.
-pub(crate) fn allreduce_slice<T: Element>(
-    comm: &Comm,
-    values: &mut [T],
-    op: impl Operator<T>,
-    label: Label,
-) {
-    ReduceCall::new(Call::labelled(comm, label), Kind::All, op)
-        .run_in_place::<T, sealed::Whole>(Output::slice(values));
 }
 
 impl<O> ReduceCall<O> {

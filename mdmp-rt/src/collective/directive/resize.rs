@@ -41,6 +41,7 @@ impl<'s> MoveCall<'s> {
     where
         's: 'a,
     {
+        self.call.comm.engine().expect_free();
         if self.call.label.what.ends_with('!') {
             self.call.label.what = self.kind.name_with_resize();
         }
@@ -71,7 +72,7 @@ impl<'s> MoveCall<'s> {
         // The task reaches the vector from whichever thread advances it, so it moves to a lock.
         let landing = Arc::new(Mutex::new((std::mem::take(vec), None::<Cuts>)));
 
-        let first = lengths.exchange();
+        let first = lengths.exchange(scalar, self.call.comm.engine().config.check);
         let operands = Operands {
             input: Span::reading(bytes_of(&lengths.ours)),
             output: Span::writing(&mut lengths.theirs),
@@ -170,8 +171,9 @@ impl Kind {
 }
 
 impl Lengths {
-    /// The first half: the same collective, on one word for each block.
-    fn exchange(&self) -> Schedule {
+    /// The first half: the same collective, on one word for each block. With `check`, the ranks
+    /// also compare their calls, which move `scalar`.
+    fn exchange(&self, scalar: &'static Scalar, check: bool) -> Schedule {
         let (words, blocks) = (Cuts::Even(WORD), Rooted::Even(WORD));
         let shape = match self.kind {
             Kind::Bcast(root) => Shape::Bcast { root, len: WORD },
@@ -183,7 +185,12 @@ impl Lengths {
                 receive: words,
             },
         };
-        self.plan(shape, Scalar::of::<usize>())
+        let mut builder = Builder::new(&self.team, Scalar::of::<usize>());
+        builder.note("lengths");
+        if check && builder.size > 1 {
+            builder.compare_types(scalar);
+        }
+        Self::finish(builder, shape, Scalar::of::<usize>())
     }
 
     /// How the output divides, if that is into whole elements of length `item` and as expected.
@@ -248,12 +255,6 @@ impl Lengths {
         };
         let mut builder = Builder::new(&self.team, scalar);
         builder.lengths_agree = true;
-        Self::finish(builder, shape, scalar)
-    }
-
-    fn plan(&self, shape: Shape, scalar: &'static Scalar) -> Schedule {
-        let mut builder = Builder::new(&self.team, scalar);
-        builder.note("lengths");
         Self::finish(builder, shape, scalar)
     }
 

@@ -5,6 +5,7 @@
 //! rank has made a matching call. From then on MPI's call must complete, and the search for a
 //! deadlock has no need to see inside it.
 
+#[forbid(unsafe_code)]
 mod translate;
 
 use std::sync::atomic::{AtomicU64, Ordering};

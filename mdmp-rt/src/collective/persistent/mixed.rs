@@ -76,8 +76,18 @@ impl Persistent<Mixed> {
     #[must_use]
     #[track_caller]
     pub fn output_block<T: Element>(&self, index: usize) -> &[T] {
-        // SAFETY: the block is of `T`, and nothing writes it while `self` is borrowed.
-        unsafe { &*self.request.output().block(index) }
+        let block = self.request.output().block::<T>(index);
+        // SAFETY: the block is of `T`, and nothing writes it while `self` is borrowed. MPI's own
+        // collectives check no values, so that is done here.
+        unsafe {
+            let bytes = std::slice::from_raw_parts(block.cast(), block.len() * size_of::<T>());
+            assert!(
+                Scalar::of::<T>().admits(bytes),
+                "mdmp: block {index} holds bytes that are no valid {}: a bool must be 0 or 1.",
+                type_name::<T>()
+            );
+            &*block
+        }
     }
 }
 

@@ -40,11 +40,15 @@
 //! # });
 //! ```
 
+#[forbid(unsafe_code)]
 mod init;
 mod mixed;
+#[forbid(unsafe_code)]
 mod neighbours;
+#[forbid(unsafe_code)]
 mod point_to_point;
 mod request;
+#[forbid(unsafe_code)]
 mod set;
 mod store;
 

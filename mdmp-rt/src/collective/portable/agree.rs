@@ -3,28 +3,37 @@
 use super::{Builder, distances};
 use crate::collective::cuts::Cuts;
 use crate::collective::spec::{Reduction, Shape, Spec};
-use crate::element::Scalar;
+use crate::element::{RESERVED, Scalar, fingerprint};
 use crate::engine::Area;
 
 /// The length of a message of these is a digest of the sender's counts.
-static DIGEST: Scalar = Scalar {
-    fingerprint: crate::element::fingerprint("digest", &[]),
-    size: 0,
-    name: || "(a digest of `counts`)",
-    validate: None,
-    counted: None,
-};
+static DIGEST: Scalar = measure("digest", || "(a digest of `counts`)");
+/// The length of a message of these is the size of the sender's scalar, which a fingerprint only
+/// hashes.
+#[cfg(feature = "mpi")]
+pub(super) static SIZE: Scalar = measure("size", || "(bytes in an element)");
+
+const fn measure(what: &str, name: fn() -> &'static str) -> Scalar {
+    Scalar {
+        fingerprint: fingerprint(what, &[]) & !RESERVED,
+        size: 0,
+        name,
+        validate: None,
+        counted: None,
+    }
+}
 
 impl Builder<'_> {
-    /// Dissemination. Its messages have the length `count`, which needs a scalar without size.
-    pub(super) fn barrier(&mut self, count: usize) {
+    /// Dissemination.
+    pub(super) fn barrier(&mut self) {
         for distance in distances(self.size) {
-            self.compare(distance, count);
+            self.compare(distance, 0);
             self.wait();
         }
     }
 
-    /// Has the rank that far ahead check this rank's signature, and `count` as in a barrier.
+    /// Has the rank that far ahead check this rank's signature, and a length of `count`. Unless
+    /// that is 0, the scalar must have no size.
     fn compare(&mut self, distance: usize, count: usize) {
         let part = Area::Scratch.part(0, count);
         self.send(self.ahead(distance), part);
@@ -48,6 +57,14 @@ impl Builder<'_> {
         self.retype(scalar);
     }
 
+    /// The same for a call whose lengths are not known yet, and which will move `scalar`.
+    pub(in crate::collective) fn compare_types(&mut self, scalar: &'static Scalar) {
+        let earlier = self.scalar;
+        self.retype(scalar.counted());
+        self.compare(1, 0);
+        self.retype(earlier);
+    }
+
     /// Completes only once every rank has started a call that matches this one in every length.
     #[cfg(feature = "mpi")]
     pub(in crate::collective) fn guard(&mut self, spec: &Spec) {
@@ -60,8 +77,16 @@ impl Builder<'_> {
             }
             self.wait();
         }
-        self.retype(spec.scalar.counted());
-        self.barrier(spec.scalar.count(spec.shape.shared_len(self.size)));
+        let (scalar, len) = (spec.scalar, spec.shape.shared_len(self.size));
+        for distance in distances(self.size) {
+            self.retype(scalar.counted());
+            self.compare(distance, scalar.count(len));
+            if len > 0 {
+                self.retype(&SIZE);
+                self.compare(distance, scalar.size);
+            }
+            self.wait();
+        }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use crate::collective::spec::Shape;
 use crate::comm::{Comm, Group};
-use crate::element::{Scalar, fingerprint};
+use crate::element::{RESERVED, Scalar, fingerprint};
 use crate::engine::{Address, Area, Part, Schedule, Step};
 
 /// A rank's place in a communicator. Unlike the communicator, it may go to the helper thread.
@@ -29,7 +29,7 @@ pub(in crate::collective) struct Builder<'a> {
     group: &'a Group,
     schedule: Schedule,
     /// The scalar of the next step.
-    scalar: &'static Scalar,
+    pub(super) scalar: &'static Scalar,
 }
 
 impl<'a> Builder<'a> {
@@ -46,8 +46,9 @@ impl<'a> Builder<'a> {
 
     /// Ends the schedule of a collective of this shape.
     pub(in crate::collective) fn finish(mut self, shape: &Shape) -> Schedule {
-        self.schedule.signature = fingerprint("", &[self.schedule.signature])
+        let signature = fingerprint("", &[self.schedule.signature])
             ^ fingerprint("arguments", &shape.arguments());
+        self.schedule.signature = signature & !RESERVED;
         self.schedule
     }
 
@@ -67,7 +68,7 @@ impl<'a> Builder<'a> {
     }
 
     pub(super) fn retype(&mut self, scalar: &'static Scalar) {
-        if std::mem::replace(&mut self.scalar, scalar).fingerprint != scalar.fingerprint {
+        if std::mem::replace(&mut self.scalar, scalar) != scalar {
             self.push(Step::Retype(scalar));
         }
     }
@@ -84,10 +85,9 @@ impl<'a> Builder<'a> {
         );
         steps(&mut real);
         for step in real.schedule.steps {
-            let count = |part: Part| Area::Scratch.part(0, scalar.count(part.len));
-            let message = match step {
-                Step::Send(peer, part) => Step::Send(peer, count(part)),
-                Step::Receive(peer, part) => Step::Receive(peer, count(part)),
+            let (message, peer, part): (fn(_, _) -> _, _, _) = match step {
+                Step::Send(peer, part) => (Step::Send, peer, part),
+                Step::Receive(peer, part) => (Step::Receive, peer, part),
                 Step::Retype(next) => {
                     scalar = next;
                     continue;
@@ -95,7 +95,11 @@ impl<'a> Builder<'a> {
                 Step::Wait | Step::Copy { .. } | Step::Combine { .. } => continue,
             };
             self.retype(scalar.counted());
-            self.push(message);
+            self.push(message(peer, Area::Scratch.part(0, scalar.count(part.len))));
+            if part.len > 0 {
+                self.retype(&super::agree::SIZE);
+                self.push(message(peer, Area::Scratch.part(0, scalar.size)));
+            }
         }
     }
 

@@ -33,7 +33,7 @@ impl Builder<'_> {
         let (input, output) = spec.shape.lengths(rank, size);
         let (input, output) = (source.part(0, input), Area::Output.part(0, output));
         match spec.shape {
-            Shape::Barrier => self.barrier(0),
+            Shape::Barrier => self.barrier(),
             Shape::Bcast { root, .. } => self.bcast(root, output, spec.scalar.size.max(1)),
             Shape::Gather { root, ref blocks } => self.gather(root, blocks, input, output),
             Shape::Scatter { root, ref blocks } => self.scatter(root, blocks, input, output),

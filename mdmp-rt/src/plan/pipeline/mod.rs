@@ -9,6 +9,7 @@
 
 mod inflow;
 mod outflow;
+#[forbid(unsafe_code)]
 mod slots;
 
 use std::collections::VecDeque;

@@ -6,7 +6,7 @@ use std::sync::atomic::{Ordering, fence};
 use super::slots::Slots;
 use super::{Cursor, Job, Link};
 use crate::bytes::bytes_of;
-use crate::engine::{Address, Core, Landing, Length, OpId};
+use crate::engine::{Address, Core, Length, OpId};
 use crate::strided::Stores;
 
 pub(super) struct Outflow {
@@ -115,9 +115,7 @@ impl Outflow {
             // SAFETY: neither the slot nor the source is released until this is done.
             unsafe { core.send(&job.sign(&link.tiles), tile.as_slice(), tile.len) }
         };
-        let nothing = Landing::Heap(Length::Exactly(0));
-        // SAFETY: the heap is the engine's own.
-        let answer = unsafe { core.receive(&job.sign(&link.answers), nothing) };
+        let answer = core.receive_pooled(&job.sign(&link.answers), Length::Exactly(0));
         self.unanswered.push_back(Sent {
             peer: link.address,
             message,

@@ -10,6 +10,7 @@
 //!    transport.
 
 mod backing;
+#[forbid(unsafe_code)]
 mod update;
 
 use std::ops::Range;

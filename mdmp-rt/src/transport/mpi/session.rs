@@ -1,7 +1,9 @@
 //! Starting and ending MPI.
 
+use std::cell::Cell;
 use std::ffi::{c_int, c_void};
 use std::ptr::null_mut;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use mpi::environment::{self, Threading, Universe};
@@ -10,11 +12,49 @@ use mpi::ffi;
 use crate::failure::Failure;
 
 /// A use of MPI. Dropping it finalises MPI if it also started it.
-pub(crate) struct Session(#[expect(dead_code, reason = "held for its drop")] Option<Universe>);
+pub(crate) struct Session {
+    _universe: Option<Universe>,
+    /// Last, so that no other thread comes in before MPI is finalised.
+    _claim: Option<Claim>,
+}
+
+/// The one thread that has a session. A second would mix its collectives with the first's, and
+/// could be inside MPI while the first finalises it.
+struct Claim;
+
+static IS_CLAIMED: AtomicBool = AtomicBool::new(false);
+thread_local! {
+    static HAS_CLAIM: Cell<bool> = const { Cell::new(false) };
+}
+
+impl Claim {
+    /// `None` if this thread has it already.
+    fn take() -> Result<Option<Self>, &'static str> {
+        if HAS_CLAIM.get() {
+            return Ok(None);
+        }
+        if IS_CLAIMED.swap(true, Ordering::Acquire) {
+            return Err(
+                "`mdmp::run` is called while another thread is inside it, but a process is one \
+                 rank. In tests, which run side by side, use `mdmp::run_threads`.",
+            );
+        }
+        HAS_CLAIM.set(true);
+        Ok(Some(Self))
+    }
+}
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        HAS_CLAIM.set(false);
+        IS_CLAIMED.store(false, Ordering::Release);
+    }
+}
 
 impl Session {
     /// Initialises MPI, or attaches to it. `threaded` asks that other threads may call it too.
     pub(crate) fn open(threaded: bool) -> Result<Self, &'static str> {
+        let claim = Claim::take()?;
         if environment::is_finalized() {
             return Err(
                 "MPI has been finalised, and a process can start it only once. To call `mdmp::run` \
@@ -32,7 +72,10 @@ impl Session {
                 "MPI was initialised on another thread, at a level that keeps it to that thread.",
             );
         }
-        Ok(Self(universe.map(|(universe, _)| universe)))
+        Ok(Self {
+            _universe: universe.map(|(universe, _)| universe),
+            _claim: claim,
+        })
     }
 }
 

@@ -1,7 +1,9 @@
 //! Ranks as threads of one process.
 
+#[forbid(unsafe_code)]
 mod fabric;
 mod handover;
+#[forbid(unsafe_code)]
 mod shuffle;
 
 use std::sync::Arc;
@@ -10,7 +12,7 @@ use std::time::Duration;
 use slab::Slab;
 
 use super::{Lane, Limits, Lull, Rank, SpareFrames, Ticket, Token, Transport};
-use crate::bytes::{Bytes, Span};
+use crate::bytes::{Bytes, Span, freeze};
 use crate::failure::Failure;
 pub(crate) use fabric::Fabric;
 use fabric::Mail;
@@ -101,6 +103,8 @@ impl Transport for Threads {
     }
 
     fn send_frame(&mut self, peer: Rank, frame: &mut Bytes) {
+        // Two types can share a fingerprint, and one's padding may be the other's number.
+        freeze(frame);
         self.fabric
             .send(self.rank, peer, std::mem::replace(frame, self.spare.take()));
     }
