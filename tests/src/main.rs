@@ -6,6 +6,7 @@ mod batches;
 mod buffers;
 mod collectives;
 mod communicators;
+mod faults;
 mod flow;
 mod grid;
 mod harness;
@@ -18,6 +19,7 @@ mod plans;
 mod point_to_point;
 mod regions;
 mod reports;
+mod safety;
 mod starting;
 
 fn main() {
@@ -28,6 +30,7 @@ fn main() {
         collectives::cases(),
         communicators::cases(),
         flow::cases(),
+        faults::cases(),
         grid::cases(),
         heap::cases(),
         #[cfg(feature = "mpi")]
@@ -38,6 +41,7 @@ fn main() {
         plans::cases(),
         regions::cases(),
         reports::cases(),
+        safety::cases(),
         starting::cases(),
     ];
     harness::main(groups.into_iter().flatten().collect());

@@ -1,4 +1,5 @@
-//! Each mistake ends the whole job with a message that names its cause and its place.
+//! Each mistake ends the whole job with a message that names its cause and its place. Those
+//! that have a correct twin are in [`crate::faults`].
 
 use std::time::Duration;
 
@@ -9,37 +10,12 @@ use crate::harness::{Case, LARGE, case, program, ring};
 const HERE: &str = "at tests/src/mistakes.rs:";
 
 pub fn cases() -> Vec<Case> {
-    let resize = "Add `resize` if the length varies";
     vec![
-        case!(wrong_type).fails_with(&[
-            "mdmp: rank 1 of 2: recv!",
-            HERE,
-            "expects 4 × i32 from rank 0 (tag 7)",
-            "holds 4 × f32",
-            "sent by send!",
-        ]),
-        case!(wrong_struct).fails_with(&[
-            "expects 1 × conformance::mistakes::Mass",
-            "holds 1 × conformance::mistakes::Charge",
-        ]),
-        case!(too_short).fails_with(&["expects 10 × f64", "holds 5 × f64", resize]),
-        case!(too_long).fails_with(&["expects 5 × f64", "holds 10 × f64", resize]),
-        case!(large_into_small).fails_with(&["expects 5 × f64", "holds 20000 × f64"]),
-        case!(small_into_large).fails_with(&["expects 20000 × f64", "holds 5 × f64"]),
-        case!(larger_into_large).fails_with(&["expects 20000 × f64", "holds 2000000 × f64"]),
         case!(larger_into_a_posted_receive)
             .fails_with(&["expects 20000 × f64", "holds 30000 × f64"]),
         case!(larger_into_a_posted_receive)
             .with(&[("MDMP_PROGRESS", "poll")])
             .fails_with(&["holds 30000 × f64"]),
-        case!(half_an_element).fails_with(&["expects a multiple of 3 × f64", "holds 4 × f64"]),
-        case!(send_to_rank_99).fails_with(&[
-            "rank 0 of 2: send!",
-            HERE,
-            "rank 99",
-            "2 ranks, 0 to 1",
-        ]),
-        case!(receive_from_rank_99).fails_with(&["rank 1 of 2: recv!", HERE, "rank 99"]),
         case!(a_byte_is_no_bool).fails_with(&["rank 1 of 2: recv!", HERE, "no valid bool"]),
         case!(a_panic_while_others_wait)
             .fails_with(&["rank 1 of", "panicked", HERE, "out of cheese"])
@@ -51,29 +27,6 @@ pub fn cases() -> Vec<Case> {
         ]),
         case!(a_panic_while_others_compute).fails_with(&["rank 1 of 2: panicked", "out of cheese"]),
         case!(a_panic_in_an_operator).fails_with(&["panicked", HERE, "out of cheese"]),
-        case!(an_operator_communicates).fails_with(&["operator must not communicate"]),
-        case!(a_rank_returns_early)
-            .fails_with(&[
-                "deadlock",
-                "recv!",
-                HERE,
-                "from rank 1 (tag 0)",
-                "has finished",
-            ])
-            .on(2..=3),
-        case!(receives_come_first)
-            .fails_with(&["deadlock", "rank 0 of", "recv!", HERE])
-            .on(1..=2),
-        case!(the_tags_differ).fails_with(&[
-            "deadlock",
-            "waits for 1 × u8 from rank 0 (tag 8)",
-            "never received 1 × u8 from rank 0 (tag 7)",
-        ]),
-        case!(messages_are_never_received).fails_with(&[
-            "2 messages that were never received",
-            "20000 × f64 from rank 0 (tag 4)",
-            HERE,
-        ]),
         case!(a_wait_outlasts_the_timeout)
             .with(&[("MDMP_TIMEOUT", "0.2")])
             .fails_with(&["rank 0 of 2: recv!", "MDMP_TIMEOUT (0.2 s)"]),
@@ -92,43 +45,6 @@ fn transfer<A: mdmp::Element, B: mdmp::Element>(comm: &Comm, data: &[A], inbox: 
         println!("the mistake went unnoticed");
         std::process::exit(0);
     }
-}
-
-fn wrong_type(comm: &Comm) {
-    transfer(comm, &[1.0_f32; 4], &mut [0_i32; 4]);
-}
-
-#[derive(Clone, Copy, mdmp::Element)]
-struct Mass(f64);
-#[derive(Clone, Copy, mdmp::Element)]
-struct Charge(f64);
-
-fn wrong_struct(comm: &Comm) {
-    transfer(comm, &[Charge(1.0)], &mut [Mass(0.0)]);
-}
-
-fn lengths(comm: &Comm, sent: usize, expected: usize) {
-    transfer(comm, &vec![1.0; sent], &mut vec![0.0; expected]);
-}
-
-fn too_short(comm: &Comm) {
-    lengths(comm, 5, 10);
-}
-
-fn too_long(comm: &Comm) {
-    lengths(comm, 10, 5);
-}
-
-fn large_into_small(comm: &Comm) {
-    lengths(comm, LARGE, 5);
-}
-
-fn small_into_large(comm: &Comm) {
-    lengths(comm, 5, LARGE);
-}
-
-fn larger_into_large(comm: &Comm) {
-    lengths(comm, 100 * LARGE, LARGE);
 }
 
 /// The excess must not reach the memory behind the buffer, even while the job is ending.
@@ -163,26 +79,6 @@ fn larger_into_a_posted_receive(comm: &Comm) {
         let (inbox, behind) = memory.split_at_mut(LARGE);
         receive(comm, inbox, behind);
     }
-}
-
-fn half_an_element(comm: &Comm) {
-    send!(comm, &[1.0; 4], to = comm.rank());
-    recv!(
-        comm,
-        &mut Vec::<[f64; 3]>::new(),
-        from = comm.rank(),
-        resize
-    );
-}
-
-fn send_to_rank_99(comm: &Comm) {
-    send!(comm, &1, to = (comm.rank() == 0).then_some(99));
-    barrier!(comm);
-}
-
-fn receive_from_rank_99(comm: &Comm) {
-    recv!(comm, &mut 1, from = (comm.rank() == 1).then_some(99));
-    barrier!(comm);
 }
 
 fn a_byte_is_no_bool(comm: &Comm) {
@@ -238,44 +134,6 @@ fn a_panic_in_an_operator(comm: &Comm) {
         &mut vec![1.0; LARGE],
         op = |_: f64, _: f64| -> f64 { panic!("out of cheese") }
     );
-}
-
-fn an_operator_communicates(comm: &Comm) {
-    let chatty = |a: i32, _: i32| {
-        barrier!(comm);
-        a
-    };
-    allreduce!(comm, &mut 1, op = chatty);
-}
-
-fn a_rank_returns_early(comm: &Comm) {
-    if comm.rank() != 1 {
-        send!(comm, &vec![0.0; LARGE], to = 1);
-        recv!(comm, &mut vec![0.0; LARGE], from = 1);
-    }
-}
-
-fn receives_come_first(comm: &Comm) {
-    let (left, right) = ring(comm);
-    recv!(comm, &mut 0, from = left);
-    send!(comm, &0, to = right);
-}
-
-fn the_tags_differ(comm: &Comm) {
-    send!(comm, &1_u8, to = (comm.rank() == 0).then_some(1), tag = 7);
-    recv!(
-        comm,
-        &mut 1_u8,
-        from = (comm.rank() == 1).then_some(0),
-        tag = 8
-    );
-}
-
-fn messages_are_never_received(comm: &Comm) {
-    if comm.rank() == 0 {
-        send!(comm, &1, to = 1, tag = 3);
-        send!(comm, &vec![0.0; LARGE], to = 1, tag = 4);
-    }
 }
 
 fn a_wait_outlasts_the_timeout(comm: &Comm) {

@@ -16,11 +16,6 @@ pub fn cases() -> Vec<Case> {
         case!(an_early_exit_completes_the_transfers),
         case!(a_panic_completes_the_transfers).on(2..=2).alone(),
         case!(a_panic_with_no_sender).fails_with(&["rank 1 of 2: panicked", "out of cheese"]),
-        case!(a_receive_of_the_wrong_length).fails_with(&[
-            "Region::recv at tests/src/regions.rs:",
-            "expects 2 × u8",
-            "holds 3 × u8",
-        ]),
         case!(a_million_transfers_are_registered).on(2..=2).alone(),
     ]
 }
@@ -139,14 +134,6 @@ fn a_panic_with_no_sender(comm: &Comm) {
         r.recv(&mut inbox, comm.rank() ^ 1, 0);
         r.commit();
         assert!(comm.rank() != 1, "out of cheese");
-    });
-}
-
-fn a_receive_of_the_wrong_length(comm: &Comm) {
-    let mut inbox = [0_u8; 2];
-    comm.region(|r| {
-        r.send(&[0_u8; 3], comm.rank() ^ 1, 0);
-        r.recv(&mut inbox, comm.rank() ^ 1, 0);
     });
 }
 

@@ -11,27 +11,10 @@ use crate::harness::{Case, LARGE, case, program};
 const HERE: &str = "at tests/src/heap/mistakes.rs:";
 const CHECKED: &[(&str, &str)] = &[("MDMP_CHECK", "1")];
 const UNCHECKED: &[(&str, &str)] = &[("MDMP_CHECK", "0")];
-const FREED: &str = "uses memory that has been freed";
 
 pub fn cases() -> Vec<Case> {
-    let returned = [
-        "deadlock",
-        "Heap::wait_until",
-        HERE,
-        "rank 1 of 2: has finished",
-    ];
-    let near_and_far = [
-        case!(beyond_the_heap).fails_with(&["put!", HERE, "out of range: that heap has 64 bytes"]),
-        case!(a_byte_is_no_bool).fails_with(&["get!", HERE, "no valid bool"]),
-        case!(a_get_after_free).fails_with(&["get!", HERE, FREED]),
-        case!(a_put_after_free_and_reuse).fails_with(&["put!", HERE, FREED]),
-        case!(the_signaller_returns_early).fails_with(&returned),
-        case!(a_panic_while_a_peer_spins).fails_with(&["panicked", HERE, "out of cheese"]),
-    ];
-    let mut cases: Vec<_> = near_and_far
-        .into_iter()
-        .flat_map(|case| [case.clone().with(CHECKED), case.with(FAR)])
-        .collect();
+    let panic = case!(a_panic_while_a_peer_spins).fails_with(&["panicked", HERE, "out of cheese"]);
+    let mut cases = vec![panic.clone().with(CHECKED), panic.with(FAR)];
     cases.extend([
         case!(use_after_free_is_harmless_unchecked)
             .with(UNCHECKED)
@@ -39,11 +22,6 @@ pub fn cases() -> Vec<Case> {
         case!(use_after_free_is_harmless_unchecked)
             .with(FAR_UNCHECKED)
             .on(2..=2),
-        case!(a_barrier_meets_a_phase).fails_with(&[
-            "Heap::barrier",
-            "Heap::exclusive",
-            "same collective calls",
-        ]),
     ]);
     // These are refused before any transport is involved.
     if !cfg!(feature = "mpi") {
@@ -56,40 +34,6 @@ pub fn cases() -> Vec<Case> {
     cases
 }
 
-fn beyond_the_heap(comm: &Comm) {
-    let heap = Heap::new(comm, [4096, 64][comm.rank()]).unwrap();
-    put!(heap, &[1_u64, 2], to = heap.handle_at::<u64>(1, 56, 2));
-}
-
-fn a_byte_is_no_bool(comm: &Comm) {
-    let heap = heap(comm);
-    let bytes = heap.alloc::<u8>(8 * LARGE).unwrap();
-    put!(heap, &2, to = bytes.own().at(LARGE));
-    heap.barrier();
-    let flags = heap.handle_at::<bool>(1 - comm.rank(), 0, 8 * LARGE);
-    get!(heap, &mut vec![false; 8 * LARGE], from = flags);
-}
-
-fn a_get_after_free(comm: &Comm) {
-    let (heap, mut value) = (heap(comm), 0);
-    let array = heap.alloc::<u64>(1).unwrap();
-    let stale = array.on(1 - comm.rank());
-    heap.free(array);
-    get!(heap, &mut value, from = stale);
-}
-
-fn a_put_after_free_and_reuse(comm: &Comm) {
-    let heap = heap(comm);
-    let mut stale = heap.alloc_local::<u64>(1).unwrap().handle();
-    heap.free_local(stale);
-    let fresh = heap.alloc_local::<u64>(1).unwrap().handle();
-    assert_eq!(fresh.offset(), stale.offset());
-    bcast!(comm, &mut stale, root = 1);
-    if comm.rank() == 0 {
-        put!(heap, &1, to = stale);
-    }
-}
-
 fn use_after_free_is_harmless_unchecked(comm: &Comm) {
     let heap = heap(comm);
     let array = heap.alloc::<u64>(LARGE).unwrap();
@@ -100,30 +44,11 @@ fn use_after_free_is_harmless_unchecked(comm: &Comm) {
     assert!(fetch(&heap, stale) == vec![5; LARGE]);
 }
 
-fn the_signaller_returns_early(comm: &Comm) {
-    let heap = heap(comm);
-    let flag = heap.alloc::<u32>(1).unwrap();
-    if comm.rank() == 0 {
-        heap.wait_until(flag.own(), Until::Equal(2));
-    } else {
-        heap.store(flag.on(0), 1);
-    }
-}
-
 fn a_panic_while_a_peer_spins(comm: &Comm) {
     let heap = heap(comm);
     let flag = heap.alloc::<u32>(1).unwrap();
     assert!(comm.rank() == 0, "out of cheese");
     while heap.load(flag.own()) == 0 {}
-}
-
-fn a_barrier_meets_a_phase(comm: &Comm) {
-    let heap = heap(comm);
-    if comm.rank() == 0 {
-        heap.exclusive(|_| std::process::exit(0));
-    } else {
-        heap.barrier();
-    }
 }
 
 /// What ends a job of two ranks in which rank 0 does this, with an array of 4 + rank words.
@@ -141,18 +66,8 @@ fn report(misuse: impl Fn(&Comm, &Heap, Symmetric<u64>) + Sync) -> Option<String
 fn each_misuse_names_its_cause() {
     type Misuse = fn(&Comm, &Heap, Symmetric<u64>);
     let misuses: &[(&str, Misuse)] = &[
-        ("a null handle", |_, heap, _| heap.store(Handle::NULL, 1)),
-        ("another heap", |comm, _, array| {
-            super::heap(comm).store(array.on(0).at(0), 1)
-        }),
         ("array of another heap", |comm, _, array| {
             super::heap(comm).free(array)
-        }),
-        ("misaligned", |_, heap, _| {
-            heap.store(heap.handle_at(0, 4, 1), 1_u64)
-        }),
-        ("on no rank", |_, heap, array| {
-            heap.store(array.handle().on(2).at(0), 1)
         }),
         ("no rank 2", |_, heap, array| heap.store(array.on(2), 1)),
         ("`.on(rank)`", |_, heap, array| {
@@ -160,9 +75,6 @@ fn each_misuse_names_its_cause() {
         }),
         ("`on` picks", |_, heap, array| {
             heap.store(array.own().on(0), 1)
-        }),
-        ("has 4 elements", |_, heap, array| {
-            heap.store(array.handle().on(0).at(4), 1)
         }),
         ("index 4 is out of range", |_, heap, array| {
             heap.store(array.on(0).at(4), 1)
@@ -174,9 +86,6 @@ fn each_misuse_names_its_cause() {
             put!(heap, &1, to = array.own().step_by(0))
         }),
         ("one element", |_, heap, array| heap.store(array.on(0), 1)),
-        ("buffer of 2 × u64, but selects 4", |_, heap, array| {
-            put!(heap, &[1, 2], to = array.on(0))
-        }),
         ("buffer of 1 × u64, but selects 2", |_, heap, array| {
             get!(heap, &mut 0, from = array.on(0).step_by(2))
         }),
@@ -188,19 +97,6 @@ fn each_misuse_names_its_cause() {
         }),
         ("not the start", |_, heap, array| {
             heap.free_local(array.own())
-        }),
-        ("freed already", |_, heap, _| {
-            let node = heap.alloc_local::<u8>(1).unwrap().handle();
-            heap.free_local(node);
-            heap.alloc_local::<u8>(1).unwrap();
-            heap.free_local(node);
-        }),
-        ("same collective calls", |comm, heap, array| {
-            let other = heap.alloc(1).unwrap();
-            heap.free(if comm.rank() == 0 { array } else { other });
-        }),
-        ("`exclusive` phase", |_, heap, array| {
-            heap.exclusive(|_| heap.store(array.on(0).at(0), 1))
         }),
         ("`exclusive` phase", |_, heap, array| {
             let unwind = || heap.exclusive(|_| std::panic::resume_unwind(Box::new(())));
