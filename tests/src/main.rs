@@ -21,6 +21,7 @@ mod regions;
 mod reports;
 mod safety;
 mod starting;
+mod stress;
 
 fn main() {
     let groups = [
@@ -43,6 +44,7 @@ fn main() {
         reports::cases(),
         safety::cases(),
         starting::cases(),
+        stress::cases(),
     ];
     harness::main(groups.into_iter().flatten().collect());
 }

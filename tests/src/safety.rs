@@ -1,6 +1,7 @@
 //! Attempts to break the argument of `docs/safety.md` from safe code.
 
 use std::cell::RefCell;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
 
 use mdmp::grid::{Layout, Method, Transpose};
@@ -28,6 +29,7 @@ pub fn cases() -> Vec<Case> {
             "same collective",
         ]),
         case!(an_operator_drops_an_active_request).fails_with(&["must not drop an active request"]),
+        case!(an_operator_drops_staged_receives).fails_with(&["must not drop an active request"]),
         program!(a_heap_outlives_its_run).fails_with(&["read 7", "after its run has ended"]),
     ];
     if cfg!(feature = "mpi") {
@@ -121,7 +123,7 @@ fn a_cycle_keeps_an_active_request(comm: &Comm) {
         RefCell<Option<Rc<Node>>>,
         RefCell<mdmp::persistent::Persistent<f64>>,
     );
-    let weights = vec![1.0; 3];
+    let weights = Box::new([1.0; 3]);
     let op = move |a: f64, b: f64| weights[2] * a + b;
     let mut sum = comm.allreduce_init(LARGE, op, &Hints::new()).unwrap();
     sum.input_mut().fill(1.0);
@@ -188,6 +190,27 @@ fn an_operator_drops_an_active_request(comm: &Comm) {
     let receive = RefCell::new(Some(receive));
     let op = |a: u8, _: u8| receive.take().map_or(a, |_| a);
     allreduce!(comm, &mut 0, op = op);
+}
+
+/// They land in memory of their own, which the drop would free even if it could not wait.
+fn an_operator_drops_staged_receives(comm: &Comm) {
+    let (mut staged, peer) = (hidden::Arrivals::new(), comm.rank() ^ 1);
+    for _ in 0..5 {
+        let (call, cells) = (
+            hidden::recv(comm, peer, 0),
+            hidden::Cells::WHOLE,
+        );
+        staged.stage(call, cells, hidden::output(&mut 0_u64), ());
+    }
+    let staged = RefCell::new(staged.collect::<Vec<_>>());
+    let op = |a: u8, _: u8| {
+        let _ = catch_unwind(AssertUnwindSafe(|| {
+            drop(staged.borrow_mut().drain(2..).collect::<Vec<_>>())
+        }));
+        a
+    };
+    allreduce!(comm, &mut 0, op = op);
+    (0..5).for_each(|_| send!(comm, &7_u64, to = peer));
 }
 
 fn a_heap_outlives_its_run() {

@@ -2,6 +2,7 @@
 //!
 //! A plain directive is `run`: a start and then a wait, the same two that the attribute moves apart.
 
+#[allow(unsafe_code)]
 mod bundle;
 mod hoist;
 #[allow(unsafe_code)]
@@ -13,8 +14,8 @@ mod send;
 pub use hoist::Hoist;
 pub(crate) use hoist::Hoists;
 pub use recv::{RecvCall, Staged, recv};
-pub(crate) use request::Compound;
 pub use request::Request;
+pub(crate) use request::{Compound, may_wait_in_drop};
 pub use send::{SendCall, send};
 
 use std::panic::Location;

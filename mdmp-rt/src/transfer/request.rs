@@ -202,13 +202,24 @@ impl Extras<'_> {
     }
 }
 
+/// Whether a drop may wait for the operation. If not, its buffers are no longer in use.
+pub(crate) fn may_wait_in_drop(comm: &Comm, op: OpId) -> bool {
+    let engine = comm.engine();
+    if !engine.is_free() {
+        // Unless the run is over, this is an operator, and a panic would free the buffers.
+        engine.abandon(|| engine.failure("a reduction operator must not drop an active request."));
+        return false;
+    }
+    engine.may_wait_in_drop(&[op])
+}
+
 impl Drop for Request<'_> {
     #[inline(always)]
     fn drop(&mut self) {
         #[cold]
         fn wait_in_drop(comm: &Comm, op: Option<OpId>, extras: Option<Box<Extras<'_>>>) {
             let may_wait = match op {
-                Some(op) => comm.engine().may_wait_in_drop(&[op]),
+                Some(op) => may_wait_in_drop(comm, op),
                 None => !std::thread::panicking() && comm.engine().is_open(),
             };
             if may_wait {

@@ -14,6 +14,7 @@ use crate::comm::{Comm, Status, handle};
 use crate::engine::{
     Arrival, Channel, Combiner, Core, Envelope, Key, Label, Landing, OpId, Operands, Schedule,
 };
+use crate::transfer::may_wait_in_drop;
 
 pub struct Reusable {
     /// The latest start, until it has been waited for.
@@ -185,13 +186,7 @@ impl Reusable {
     #[inline]
     pub(super) fn release(&self) {
         if let Some(op) = self.op.get() {
-            let engine = self.comm.engine();
-            if !engine.is_free() {
-                // Unless the run is over, this is an operator, and a panic would free the buffers.
-                engine.abandon(|| {
-                    engine.failure("a reduction operator must not drop an active request.")
-                });
-            } else if engine.may_wait_in_drop(&[op]) {
+            if may_wait_in_drop(&self.comm, op) {
                 self.settle();
             }
             self.op.set(None);
