@@ -30,6 +30,7 @@ pub fn cases() -> Vec<Case> {
         ]),
         case!(an_operator_drops_an_active_request).fails_with(&["must not drop an active request"]),
         case!(an_operator_drops_staged_receives).fails_with(&["must not drop an active request"]),
+        case!(an_operator_panics_in_a_wait_during_unwinding).fails_with(&["the second panic"]),
         program!(a_heap_outlives_its_run).fails_with(&["read 7", "after its run has ended"]),
     ];
     if cfg!(feature = "mpi") {
@@ -196,10 +197,7 @@ fn an_operator_drops_an_active_request(comm: &Comm) {
 fn an_operator_drops_staged_receives(comm: &Comm) {
     let (mut staged, peer) = (hidden::Arrivals::new(), comm.rank() ^ 1);
     for _ in 0..5 {
-        let (call, cells) = (
-            hidden::recv(comm, peer, 0),
-            hidden::Cells::WHOLE,
-        );
+        let (call, cells) = (hidden::recv(comm, peer, 0), hidden::Cells::WHOLE);
         staged.stage(call, cells, hidden::output(&mut 0_u64), ());
     }
     let staged = RefCell::new(staged.collect::<Vec<_>>());
@@ -211,6 +209,40 @@ fn an_operator_drops_staged_receives(comm: &Comm) {
     };
     allreduce!(comm, &mut 0, op = op);
     (0..5).for_each(|_| send!(comm, &7_u64, to = peer));
+}
+
+/// The receive must not stay posted once its wait has unwound, though the panic is caught.
+fn an_operator_panics_in_a_wait_during_unwinding(comm: &Comm) {
+    struct Cleanup<F: FnMut()>(F);
+    impl<F: FnMut()> Drop for Cleanup<F> {
+        fn drop(&mut self) {
+            let _ = catch_unwind(AssertUnwindSafe(&mut self.0));
+        }
+    }
+    let (rank, mut inbox) = (comm.rank(), 0_u8);
+    let op = move |a: u8, _: u8| {
+        if rank == 0 {
+            panic!("the second panic")
+        } else {
+            a
+        }
+    };
+    let mut sum = comm.allreduce_init(1, op, &Hints::new()).unwrap();
+    if rank == 1 {
+        recv!(comm, &mut inbox, from = 0);
+        sum.start().wait();
+        return send!(comm, &7_u8, to = 0);
+    }
+    std::mem::forget(sum.start());
+    let _ = catch_unwind(AssertUnwindSafe(|| {
+        let _cleanup = Cleanup(|| {
+            send!(comm, &0_u8, to = 1);
+            recv!(comm, &mut inbox, from = 1);
+        });
+        panic!("the first panic");
+    }));
+    // Were the job to go on, it would end without a report.
+    std::mem::forget(sum);
 }
 
 fn a_heap_outlives_its_run() {

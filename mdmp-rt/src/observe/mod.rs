@@ -1,6 +1,7 @@
 //! `MDMP_PROFILE`, `MDMP_TRACE` and `MDMP_DEBUG`. All that they know of the engine is its [`Event`]s.
 
 mod clock;
+#[allow(unsafe_code)]
 mod file;
 mod log;
 mod profile;
