@@ -98,7 +98,7 @@ pub fn poisson(bench: &Bench) {
         &Job {
             title: format!("Conjugate gradients on {SIDE}³ points, an iteration"),
             steps: ITERATIONS,
-            repeats: 21,
+            repeats: 41,
             reset: &|x| *x = Vec::new(),
             answer: &|x| digest(x),
             variants: &[

@@ -205,6 +205,22 @@ impl Times {
     }
 }
 
+/// Prints the speed in Mbit/s of a link that carries `sent` doubles from each rank during `compute`.
+pub fn print_rate(comm: &Comm, sent: usize, mut compute: impl FnMut()) {
+    let time = |_| {
+        barrier!(comm);
+        let began = Instant::now();
+        compute();
+        began.elapsed().as_secs_f64()
+    };
+    let seconds = (0..5).map(time).fold(f64::INFINITY, f64::min);
+    // Both directions share the loopback device's one queue.
+    let bits = (comm.size() * sent * 64) as f64;
+    if comm.rank() == 0 {
+        println!("{:.0}", bits / seconds / 1e6);
+    }
+}
+
 fn quartiles(mut values: Vec<f64>) -> [f64; 3] {
     values.sort_by(f64::total_cmp);
     [1, 2, 3].map(|quarter| values[(values.len() - 1) * quarter / 4])

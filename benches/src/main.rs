@@ -1,8 +1,8 @@
 //! mdmp beside hand-written baselines. `scripts/bench` builds and launches this.
 //!
 //! Usage: `bench SETTING [FILTER..]` runs the suites for that setting whose names hold a filter.
-//! `bench list SETTING [FILTER..]` names them, and `bench rate` prints the link speed in Mbit/s at
-//! which the stencil's communication takes as long as its computation.
+//! `bench list SETTING [FILTER..]` names them, and `bench rate SUITE` prints the link speed in Mbit/s
+//! at which its communication takes as long as its computation.
 
 #[cfg(feature = "mpi")]
 mod batching;
@@ -76,7 +76,10 @@ fn main() {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     let words: Vec<&str> = arguments.iter().map(String::as_str).collect();
     match words[..] {
-        ["rate"] => mdmp::run(stencil::print_balanced_rate),
+        #[cfg(feature = "mpi")]
+        ["rate", "wave3d"] => mdmp::run(grid::wave::print_balanced_rate),
+        // The other suites run on the stencil's link.
+        ["rate", _] => mdmp::run(stencil::print_balanced_rate),
         ["list", setting, ref filters @ ..] => {
             chosen(setting.into(), filters).for_each(|(name, ..)| println!("{name}"))
         }

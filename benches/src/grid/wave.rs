@@ -10,7 +10,7 @@ use mdmp::prelude::*;
 
 use super::halo::Block;
 use super::{N, fill, halved};
-use crate::harness::{Bench, Job, digest};
+use crate::harness::{Bench, Job, digest, print_rate};
 use stencil::sweep;
 
 const STEPS: usize = 4;
@@ -80,7 +80,7 @@ fn measure(bench: &Bench, divided: usize) {
     let job = Job {
         title: format!("wave3d, {N}³ f64, divided along axis {divided}, a step"),
         steps: STEPS,
-        repeats: 11,
+        repeats: 21,
         reset: &|fields: &mut [Vec<f64>; 2]| {
             fields.iter_mut().for_each(|it| it.copy_from_slice(&start))
         },
@@ -111,4 +111,11 @@ fn measure(bench: &Bench, divided: usize) {
 
 pub fn hidden(bench: &Bench) {
     (0..2).for_each(|axis| measure(bench, axis));
+}
+
+pub fn print_balanced_rate(comm: &Comm) {
+    let grid = Layout::builder(comm, [N; 3]).slabs(0).halo([1; 3]);
+    let grid = grid.build().expect("a layout");
+    let (u, mut v) = (vec![1.0; grid.len()], vec![1.0; grid.len()]);
+    print_rate(comm, 2 * N * N, || sweep(&grid, &u, &mut v, grid.owned()));
 }

@@ -4,16 +4,15 @@
 mod by_hand;
 
 use std::hint::black_box;
-use std::time::Instant;
 
 use mdmp::prelude::*;
 use ndarray::ArrayViewMut2;
 
-use crate::harness::{Bench, Job, digest};
+use crate::harness::{Bench, Job, digest, print_rate};
 
 const ROWS: usize = 256;
 const COLUMNS: usize = 32_768;
-const STEPS: usize = 6;
+const STEPS: usize = 4;
 
 pub struct Band {
     u: Vec<f64>,
@@ -166,7 +165,7 @@ pub fn serial(bench: &Bench) {
         &Job {
             title: format!("Stencil, {ROWS} × {COLUMNS} f64, a step"),
             steps: STEPS,
-            repeats: 21,
+            repeats: 41,
             reset: &|band| band.reset(0),
             answer: &Band::answer,
             variants: &[
@@ -201,7 +200,7 @@ pub fn parallel(bench: &Bench) {
         let job = Job {
             title: format!("Stencil{form}, {ROWS} × {COLUMNS} f64 and two halos a rank, a step"),
             steps: STEPS,
-            repeats: 15,
+            repeats: 31,
             reset: &|band: &mut Band| band.reset(comm.rank()),
             answer: &Band::answer,
             variants,
@@ -249,16 +248,5 @@ pub fn parallel(bench: &Bench) {
 pub fn print_balanced_rate(comm: &Comm) {
     let mut band = Band::new(comm, ROWS, COLUMNS);
     band.reset(0);
-    let step = |_| {
-        barrier!(comm);
-        let began = Instant::now();
-        band.without_messages();
-        began.elapsed().as_secs_f64() / STEPS as f64
-    };
-    let seconds = (0..5).map(step).fold(f64::INFINITY, f64::min);
-    // Both directions share the loopback device's one queue.
-    let bits = (2 * comm.size() * COLUMNS * 64) as f64;
-    if comm.rank() == 0 {
-        println!("{:.0}", bits / seconds / 1e6);
-    }
+    print_rate(comm, 2 * COLUMNS * STEPS, || band.without_messages());
 }
