@@ -96,7 +96,7 @@ impl<'a> Pass<'a> {
         // What an earlier iteration may have left in flight.
         for id in facts.transfers_in(&it.body.range) {
             let choice = &self.schedule.placements[id].choice;
-            state.is_unflushed |= is_quiet && facts.transfers[id].family() != Family::Recv;
+            state.is_unflushed |= is_quiet;
             state.has_copies |= choice.form == Form::Copied;
             if choice.form != Form::Copied
                 && choice.outlasts.is_some_and(|from| from <= it.repeats_from)

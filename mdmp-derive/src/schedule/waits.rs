@@ -308,7 +308,8 @@ impl<'a> Pass<'a> {
                 (choice.form, choice.why) = (Form::InPlace, Some(stop));
             }
         }
-        state.is_unflushed |= transfer.family() != Family::Recv;
+        // A receive too: only the flush posts its payload, and lets the progress thread in.
+        state.is_unflushed = true;
         match self.form(id) {
             Form::InPlace => return,
             Form::Copied => state.has_copies = true,

@@ -11,7 +11,7 @@ use super::Variables;
 const SELECTION: &str = "CONFORMANCE_CASE";
 const RANKS: &str = "CONFORMANCE_RANKS";
 /// Far above what any launch takes, even on a busy machine: reaching it means a hang.
-const LIMIT: Duration = Duration::from_secs(120);
+const LIMIT: Duration = Duration::from_secs(90);
 
 /// The case or group that this process was launched to run.
 pub fn selection() -> Option<String> {

@@ -73,6 +73,9 @@ fn puts_take_the_values_that_are_written(comm: &Comm) {
 fn a_get_overlaps_with_work(comm: &Comm) {
     let heap = heap(comm);
     let array = filled(comm, &heap);
+    // At a window's first large get, Open MPI's `pt2pt` blocks until the host answers.
+    get!(heap, &mut vec![0.0; LARGE], from = array.on(0));
+    heap.barrier();
     let mut name = [std::process::id() as usize, std::ptr::from_ref(comm).addr()];
     bcast!(comm, &mut name, root = 0);
     let sign = std::env::temp_dir().join(format!("mdmp-heap-{name:?}"));
