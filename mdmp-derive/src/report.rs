@@ -5,7 +5,7 @@ use std::fmt::Write;
 use proc_macro2::Span;
 use syn::Ident;
 
-use crate::analyze::{Facts, Fence, Transfer};
+use crate::analyze::{Facts, Fence, Origin, Transfer};
 use crate::schedule::{Form, Placement, Reason, Schedule, Stop};
 use crate::syntax::Family;
 
@@ -18,7 +18,7 @@ pub fn explain(function: &Ident, facts: &Facts, schedule: &Schedule) -> String {
         let buffer = buffer.map(|claim| format!(" of `{}`", facts.describe(&claim.path)));
         let (at, name) = (line(directive.span), directive.form.name);
         let _ = writeln!(text, "  line {at}: {name}!{}", buffer.unwrap_or_default());
-        for (label, detail) in details(transfer, placement) {
+        for (label, detail) in details(facts, transfer, placement) {
             let _ = writeln!(text, "      {label:<7} {detail}");
         }
     }
@@ -47,7 +47,11 @@ fn line(span: Span) -> usize {
     span.start().line
 }
 
-fn details(transfer: &Transfer, placement: &Placement) -> Vec<(&'static str, String)> {
+fn details(
+    facts: &Facts,
+    transfer: &Transfer,
+    placement: &Placement,
+) -> Vec<(&'static str, String)> {
     let choice = &placement.choice;
     let why = choice
         .why
@@ -60,6 +64,14 @@ fn details(transfer: &Transfer, placement: &Placement) -> Vec<(&'static str, Str
                 "stays",
                 format!("starts and waits where it is written{why}"),
             )];
+        }
+        Form::Borrowed
+            if placement
+                .hoist
+                .as_ref()
+                .is_some_and(|it| it.replaces.is_some()) =>
+        {
+            "yes, at its wait: it starts while its buffer is still being read".to_owned()
         }
         Form::Borrowed => "no, it uses the buffer itself".to_owned(),
         Form::Copied => format!("yes, at its start{why}"),
@@ -85,7 +97,7 @@ fn details(transfer: &Transfer, placement: &Placement) -> Vec<(&'static str, Str
         let detail = ("waits", wait(stop));
         details.extend((!details.contains(&detail)).then_some(detail));
         hints.extend(
-            waiting_hint(transfer, stop, choice.form == Form::Borrowed)
+            waiting_hint(facts, transfer, stop, choice.form == Form::Borrowed)
                 .filter(|hint| !hints.contains(hint)),
         );
     }
@@ -144,6 +156,7 @@ fn clause(reason: &Reason) -> String {
         }
         Reason::Directive => "has a directive that it must follow".to_owned(),
         Reason::MayPanic => "may panic".to_owned(),
+        Reason::Condition => "has a condition that cannot be evaluated early".to_owned(),
         Reason::Repeated | Reason::Strip { .. } => "a loop issues many".to_owned(),
         Reason::Token => "it is a token, which only orders ranks".to_owned(),
         Reason::Crowd => "too many transfers are in flight".to_owned(),
@@ -161,12 +174,18 @@ fn cause(stop: &Stop) -> String {
 }
 
 /// `is_whole_wait` if no test at run time comes before it.
-fn waiting_hint(transfer: &Transfer, stop: &Stop, is_whole_wait: bool) -> Option<String> {
+fn waiting_hint(
+    facts: &Facts,
+    transfer: &Transfer,
+    stop: &Stop,
+    is_whole_wait: bool,
+) -> Option<String> {
+    let is_item = facts.locals[transfer.claims[0].path.root].origin == Origin::Item;
     Some(match &stop.reason {
         Reason::Used(name) if is_whole_wait && transfer.family() == Family::Recv && transfer.claims[0].is_partial() => {
             format!("pass `&{name}[a..b]` in place of all of `{name}`, if it needs only a part")
         }
-        Reason::UsedThrough(name) => format!("if the buffer does not borrow from `{name}`, write its type in its `let`"),
+        Reason::UsedThrough(name) if !is_item => format!("if the buffer does not borrow from `{name}`, write its type in its `let`"),
         Reason::Unbounded(_) => {
             "an index is bounded if it is arithmetic, with no cast, on loop counters and on numbers \
              that do not change meanwhile".to_owned()
@@ -187,6 +206,10 @@ fn hoisting_hint(stop: &Stop) -> Option<String> {
         Reason::Reaches(name) => Some(format!(
             "pass the call only the data that it needs, not `{name}`"
         )),
+        Reason::Condition => Some(
+            "bind the condition with `let` above the work, or pass an `Option` as the peer"
+                .to_owned(),
+        ),
         _ => None,
     }
 }

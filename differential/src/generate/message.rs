@@ -140,6 +140,30 @@ impl Generator {
         Some(nodes)
     }
 
+    /// Reads a row, sends it, and receives its replacement.
+    pub(super) fn shift(&mut self) -> Statements {
+        let (group, tag) = (self.group(), tag_argument(100 + self.unique()));
+        let route = self.any([Route::Rightwards, Route::Leftwards, Route::Upwards]);
+        let written = self.buffer(Part::Row, Mode::Write)?;
+        let place = written
+            .strip_prefix("&mut ")
+            .filter(|it| !it.contains("_mut("))?;
+        self.scope.end_statement();
+        let (read, comm) = (format!("&{place}"), self.comm());
+        let sides = [(&read, Mode::Read), (&written, Mode::Write)].map(|(buffer, mode)| {
+            Node::line(directive(comm, buffer, route.peer(mode), &tag, mode) + ";")
+        });
+        let mut nodes = grouped(group, sides.into());
+        if self.one_in(2) {
+            nodes = vec![Node::block(
+                self.any(["if k % 3 > 0", "if size > 1"]),
+                nodes,
+            )];
+        }
+        nodes.insert(0, Node::line(format!("std::hint::black_box({read});")));
+        Some(nodes)
+    }
+
     /// Receives all that this block has sent.
     pub(super) fn close_messages(&mut self) -> Vec<Node> {
         let mut nodes = Vec::new();

@@ -44,6 +44,7 @@ const COMMUNICATING: &[(usize, Production)] = &[
     (16, Generator::send),
     (22, Generator::receive),
     (12, Generator::send_and_receive),
+    (2, Generator::shift),
     (7, Generator::halo_exchange),
     (2, Generator::guarded_transfer),
     (1, Generator::wildcard_tag),

@@ -247,6 +247,11 @@ impl Generator {
                 let value = self.unlocked_value().unwrap_or_else(|| "0.0".to_owned());
                 format!("f64::is_nan({value}) != (k & {bit} == 0)")
             }
+            // The same, with no call, so that a start can rise above it.
+            3 => {
+                let value = self.unlocked_value().unwrap_or_else(|| "0.0".to_owned());
+                format!("({value} >= 0.0 || {value} < 0.0) && k & {bit} == 0")
+            }
             _ => format!("k & {bit} == 0"),
         }
     }

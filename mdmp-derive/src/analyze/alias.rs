@@ -1,6 +1,6 @@
 //! Which variables may borrow from which.
 
-use std::collections::HashSet;
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use super::walk::Walker;
@@ -137,7 +137,7 @@ impl Facts {
 
     /// Every loan that `local` may depend on at `at`, directly or not.
     fn lenders(&self, local: LocalId, at: Pos) -> Vec<&Loan> {
-        let (mut seen, mut queue, mut loans) = (HashSet::from([local]), vec![local], Vec::new());
+        let (mut seen, mut queue, mut loans) = (BTreeSet::from([local]), vec![local], Vec::new());
         while let Some(holder) = queue.pop() {
             for loan in self.locals[holder]
                 .borrows
@@ -176,7 +176,7 @@ impl Facts {
         };
         let direct = self.locals[place.root].lends.iter().filter(excludes);
         let direct = direct.filter(|loan| !loan.place.is_beside(place) && !loan.is_faint);
-        let mut seen = HashSet::from([place.root]);
+        let mut seen = BTreeSet::from([place.root]);
         let is_earlier = |loan: &&Loan| loan.since < range.end;
         let mut queue: Vec<_> = direct.filter(is_earlier).map(|loan| loan.holder).collect();
         while let Some(holder) = queue.pop() {
@@ -211,7 +211,7 @@ impl Facts {
         let made = |local: LocalId| slice(&self.locals[local].lends, range, |loan| loan.at).iter();
         let direct =
             made(place.root).filter(|loan| loan.link != Link::Copy && !loan.place.is_beside(place));
-        let (mut seen, mut queue) = (HashSet::from([place.root]), direct.collect::<Vec<_>>());
+        let (mut seen, mut queue) = (BTreeSet::from([place.root]), direct.collect::<Vec<_>>());
         while let Some(loan) = queue.pop() {
             if loan.is_faint || !seen.insert(loan.holder) {
                 continue;

@@ -28,7 +28,9 @@ impl Walker {
             if is_formula { Mode::Read } else { Mode::Write },
         )];
         operands.extend(call.args.iter().map(|it| self.expr(it, Mode::Value)));
-        let is_constructor = name.starts_with(char::is_uppercase) || name == "any_order";
+        let is_constructor = name.starts_with(char::is_uppercase)
+            || name == "any_order"
+            || name == "new" && call.args.is_empty() && names_module(call, "Vec");
         if name == "exit" || Method::named(&name) == Method::Fence {
             self.fence(span, Fence::Orders(format!("`{name}`")));
         } else if name == "swap" && call.args.len() == 2 && names_module(call, "mem") {

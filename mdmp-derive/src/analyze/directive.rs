@@ -2,12 +2,12 @@
 
 use std::ops::Range;
 
-use syn::{BinOp, Expr, Macro, UnOp};
+use syn::{Expr, Macro};
 
 use super::class::is_literal;
 use super::walk::{Walked, Walker};
-use super::{Fence, Kind, Loan, Mode, Origin, Path, Pos, Shape, Term};
-use crate::syntax::place::{self, Projection, View, argument_of, referent};
+use super::{Fence, Guard, Kind, Loan, Mode, Origin, Path, Pos, Shape};
+use crate::syntax::place::{self, Projection, View, referent};
 use crate::syntax::{Buffer, Directive, Family, Key, Passing, Role, bare};
 
 pub struct Transfer {
@@ -59,13 +59,6 @@ impl Claim {
             .subscripts()
             .any(|subscript| !subscript.is_whole())
     }
-}
-
-/// A test that evaluating a part of a directive will not panic.
-pub enum Guard {
-    Fits(Term),
-    /// This place's last subscript is in bounds.
-    InBounds(Box<Expr>),
 }
 
 impl Transfer {
@@ -237,99 +230,15 @@ impl Walker {
             .iter()
             .map(|it| &it.expr)
             .chain(written.map(|(_, it)| it));
-        match (borrowed.all(can_be_borrowed), can_copy) {
+        let mut inputs = directive.buffers.iter().filter(|it| it.role == Role::Input);
+        let is_exclusive = inputs.any(|it| has_unique_view(&it.expr));
+        match (!is_exclusive && borrowed.all(can_be_borrowed), can_copy) {
             (true, true) => Mobility::Either,
             (true, false) => Mobility::MustBorrow,
             (false, true) => Mobility::MustCopy,
             (false, false) => Mobility::Fixed(
                 "its buffer is a temporary view; bind it with `let` first to let the wait move",
             ),
-        }
-    }
-
-    fn guards(&self, directive: &Directive) -> Option<Vec<Guard>> {
-        let mut guards = Vec::new();
-        let subject = self.path(referent(&directive.subject))?;
-        for (_, value) in &directive.keys {
-            self.guard(value, &subject, &mut guards)?;
-        }
-        let buffers = directive.buffers.iter().map(|buffer| &buffer.expr);
-        for place in buffers.chain([&directive.subject]).map(referent) {
-            // What a buffer points to is watched; what a number is read through is not.
-            match place::project(place) {
-                Some((pointer, Projection::Deref)) => self.guard(pointer, &subject, &mut guards)?,
-                _ => self.guard(place, &subject, &mut guards)?,
-            }
-        }
-        Some(guards)
-    }
-
-    /// Fails unless `expr` has no effect but a panic that `guards` can rule out.
-    fn guard(&self, expr: &Expr, subject: &Path, guards: &mut Vec<Guard>) -> Option<()> {
-        if let Some((base, projection)) = place::project(expr) {
-            self.guard(base, subject, guards)?;
-            match projection {
-                Projection::Field(_) => return Some(()),
-                Projection::Deref => {
-                    return (self.class_of(base).kind == Kind::Shared).then_some(());
-                }
-                Projection::View(call, View::AsSlice | View::Whole) => {
-                    return (call.method != "unwrap" && call.method != "expect").then_some(());
-                }
-                Projection::Index(at) | Projection::View(_, View::Lane(_, at)) => {
-                    self.guard(at, subject, guards)?
-                }
-                Projection::View(_, View::Slice(info)) => {
-                    for entry in place::slice_entries(info)? {
-                        entry.step.is_none().then_some(())?;
-                        self.guard(&entry.cut, subject, guards)?;
-                    }
-                }
-            }
-            guards.push(Guard::InBounds(Box::new(expr.clone())));
-            return Some(());
-        }
-        let mut parts = |parts: &mut dyn Iterator<Item = &Expr>| {
-            for part in parts {
-                self.guard(part, subject, guards)?;
-            }
-            Some(())
-        };
-        match bare(expr) {
-            Expr::Lit(_) | Expr::Path(_) => Some(()),
-            Expr::Unary(it) if matches!(it.op, UnOp::Neg(_)) => place::integer(&it.expr).map(drop),
-            Expr::Reference(it) => parts(&mut [&*it.expr].into_iter()),
-            Expr::Cast(it) if !matches!(bare(&it.expr), Expr::Binary(_)) => {
-                parts(&mut [&*it.expr].into_iter())
-            }
-            Expr::Array(it) => parts(&mut it.elems.iter()),
-            Expr::Tuple(it) => parts(&mut it.elems.iter()),
-            Expr::Range(it) => parts(&mut it.start.as_deref().into_iter().chain(it.end.as_deref())),
-            Expr::Call(_) => parts(&mut [argument_of("Some", expr)?].into_iter()),
-            Expr::Binary(it)
-                if matches!(it.op, BinOp::BitXor(_) | BinOp::BitAnd(_) | BinOp::BitOr(_)) =>
-            {
-                parts(&mut [&*it.left, &it.right].into_iter())
-            }
-            Expr::Binary(it) => {
-                parts(&mut [&*it.left, &it.right].into_iter())?;
-                let term = Some(self.term(expr)).filter(|term| *term != Term::Unknown)?;
-                guards.push(Guard::Fits(term));
-                Some(())
-            }
-            Expr::MethodCall(it) if it.method == "checked_sub" || it.method == "checked_add" => {
-                parts(&mut [&*it.receiver].into_iter().chain(&it.args))
-            }
-            Expr::MethodCall(_) => match self.term(expr) {
-                Term::Query(path, _) => (path == *subject).then_some(()),
-                // Only a standard container's `len` is known to have no effect.
-                length @ Term::Length(..) => {
-                    guards.push(Guard::Fits(length));
-                    Some(())
-                }
-                _ => None,
-            },
-            _ => None,
         }
     }
 
@@ -371,6 +280,12 @@ fn can_be_borrowed(expr: &Expr) -> bool {
         Projection::View(..) => false,
         _ => true,
     })
+}
+
+/// `as_mut_slice()` would shut out the readers that an input allows.
+fn has_unique_view(expr: &Expr) -> bool {
+    let is_unique = |step: &Projection| matches!(step, Projection::View(call, _) if call.method.to_string().contains("_mut"));
+    place::split(referent(expr)).is_some_and(|(_, steps)| steps.iter().any(is_unique))
 }
 
 /// A subscript that is saved until the wait must not borrow.

@@ -34,8 +34,10 @@ impl Walker {
     }
 
     fn conditional(&mut self, it: &syn::ExprIf, tail: Tail) -> Walked {
-        let locals = self.facts.locals.len();
+        let (locals, transfers) = (self.facts.locals.len(), self.facts.transfers.len());
+        let start = self.tick();
         self.expr(&it.cond, Mode::Value);
+        let tested = start..self.tick();
         let binds = self.facts.locals.len() > locals || matches!(bare(&it.cond), Expr::Let(_));
         let tail = if it.else_branch.is_some() {
             tail
@@ -51,7 +53,13 @@ impl Walker {
             flow.extend(more);
         }
         self.mark_dead_ends(&arms);
-        branch(arms, flow, it.else_branch.is_some(), binds)
+        let mut walked = branch(arms, flow, it.else_branch.is_some(), binds);
+        if let Shape::Branch { condition, .. } = &mut walked.shape
+            && self.facts.transfers.len() > transfers
+        {
+            *condition = Some(self.condition(it, tested));
+        }
+        walked
     }
 
     fn selection(&mut self, it: &syn::ExprMatch, tail: Tail) -> Walked {
@@ -404,6 +412,7 @@ fn branch(arms: Vec<super::Block>, flow: Flow, is_exhaustive: bool, binds: bool)
             arms,
             is_exhaustive,
             binds,
+            condition: None,
         },
         flow,
     }

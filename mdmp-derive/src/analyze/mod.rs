@@ -10,6 +10,7 @@ mod calls;
 mod class;
 mod directive;
 mod expr;
+mod guards;
 mod loops;
 mod methods;
 mod opaque;
@@ -18,7 +19,7 @@ mod term;
 mod tree;
 mod walk;
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use proc_macro2::Span;
@@ -26,7 +27,8 @@ use syn::Ident;
 
 pub use alias::{Borrowers, Link, Loan, Reach};
 pub use class::{Class, Kind};
-pub use directive::{Claim, Guard, Mobility, Transfer};
+pub use directive::{Claim, Mobility, Transfer};
+pub use guards::{Condition, Guard};
 pub use path::{Cut, Path, Step, Style, Subscript};
 pub use term::{Definition, Operator, Term};
 pub use tree::{Anchor, Block, Counter, Loop, LoopStyle, Shape, Stmt, Tail};
@@ -41,6 +43,7 @@ pub type TransferId = usize;
 pub struct Facts {
     pub locals: Vec<Local>,
     pub transfers: Vec<Transfer>,
+    pub conditions: Vec<Condition>,
     /// Every use of a local, by position.
     pub accesses: Vec<Access>,
     /// Calls of unknown cost and effect.
@@ -56,7 +59,7 @@ pub struct Facts {
     /// The places that directives use as a communicator or a plan.
     pub subjects: Vec<Path>,
     /// The locals of each name, in the order of their declarations.
-    by_name: HashMap<String, Vec<LocalId>>,
+    by_name: BTreeMap<String, Vec<LocalId>>,
 }
 
 pub struct Local {

@@ -7,7 +7,7 @@ use proc_macro2::Span;
 use super::{LocalId, Pos, Term, TransferId};
 
 /// Names a node of the syntax tree by its address, so that expansion can find it again.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Anchor {
     Block(usize),
     Stmt(usize),
@@ -70,6 +70,8 @@ pub enum Shape {
         is_exhaustive: bool,
         /// What it tests may stay borrowed while an arm runs.
         binds: bool,
+        /// For an `if` that holds transfers, an index into [`super::Facts::conditions`].
+        condition: Option<usize>,
     },
     Loop(Box<Loop>),
 }

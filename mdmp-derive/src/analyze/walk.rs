@@ -1,6 +1,6 @@
 //! The walk over blocks and statements.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use proc_macro2::Span;
@@ -53,7 +53,7 @@ pub(super) struct Walker {
     pub is_unsafe: bool,
     has_cfg: bool,
     pub now: Pos,
-    pub visible: HashMap<String, Vec<LocalId>>,
+    pub visible: BTreeMap<String, Vec<LocalId>>,
     /// The locals in scope, oldest first.
     pub scope: Vec<LocalId>,
     /// What an exit can leave, outermost first.

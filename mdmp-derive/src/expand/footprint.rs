@@ -7,7 +7,7 @@ use super::{Context, temporary};
 use crate::analyze::{Operator, Term};
 use crate::schedule::Footprint;
 
-pub fn counter(span: Span) -> Ident {
+fn counter(span: Span) -> Ident {
     temporary(&format!("__{}", Footprint::COUNTER), span)
 }
 
@@ -31,6 +31,10 @@ impl<'a> Arithmetic<'a> {
         let span = self.span;
         let (inputs, values) = (self.lets(true), self.lets(false));
         let cells = self.footprint.cells.iter().map(|cell| {
+            if let [term] = &cell[..] {
+                let term = self.operand(term, TIGHTEST);
+                return quote_spanned!(span=> #term.cells());
+            }
             let axes = cell.iter().map(|term| self.term(term));
             quote_spanned!(span=> __mdmp::Cells::at(&[#(#axes),*]))
         });

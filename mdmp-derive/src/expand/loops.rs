@@ -4,7 +4,7 @@ use proc_macro2::{Ident, Literal, Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
 use syn::{Expr, Lifetime, Stmt};
 
-use super::footprint::{Arithmetic, counter};
+use super::footprint::Arithmetic;
 use super::transfer::Parts;
 use super::{Context, generated};
 use crate::analyze::LoopStyle;
@@ -90,24 +90,23 @@ fn checks(
 ) -> (TokenStream, TokenStream, TokenStream) {
     let (mut footprints, mut needs, mut waits) =
         (TokenStream::new(), Vec::new(), TokenStream::new());
-    let counter = counter(span);
     for check in &polling.checks {
         let used: Ident =
             format_ident!("{}_needed", context.names[check.transfers[0]], span = span);
         let cells = Arithmetic::new(context, &check.footprint, span).cells();
         footprints.extend(quote_spanned!(span=> let #used = #cells;));
+        let lists = check.transfers.iter().map(|&id| &context.names[id]);
+        needs.push(quote_spanned!(span=> &__mdmp::Need(#used, [#(&#lists.area),*])));
+        let needed = quote_spanned!(span=> __needed);
+        waits.extend(quote_spanned!(span=> let #needed = #used(__strips.extent());));
         for &id in &check.transfers {
-            let name = &context.names[id];
-            needs.push(quote_spanned!(span=> #name.meet(&#used(#counter))));
-            waits.extend(
-                Parts::new(context, id).wait_if(&quote_spanned!(span=> #used(__strips.extent()))),
-            );
+            waits.extend(Parts::new(context, id).wait_if(&needed));
         }
     }
     let advance = if needs.is_empty() {
         quote_spanned!(span=> advance())
     } else {
-        quote_spanned!(span=> advance_around(&|#counter| #(#needs)||*))
+        quote_spanned!(span=> advance_around(&[#(#needs),*]))
     };
     (footprints, advance, waits)
 }

@@ -39,7 +39,7 @@ impl<'a> Lowering<'a> {
     }
 
     /// The whole directive, blocking.
-    fn run(&self) -> TokenStream {
+    pub fn run(&self) -> TokenStream {
         let Self { runtime, span, .. } = *self;
         if self.directive.form.family == Family::Wait {
             let comm = borrowed(&self.directive.subject);
@@ -163,7 +163,7 @@ fn borrowed(expr: &Expr) -> TokenStream {
 }
 
 /// A unique reference that does not move `expr`, which is a reference or a view.
-fn reborrowed(expr: &Expr) -> TokenStream {
+pub fn reborrowed(expr: &Expr) -> TokenStream {
     if let Expr::Reference(_) = bare(expr) {
         return expr.to_token_stream();
     }

@@ -140,12 +140,14 @@ fn cells<'a>(
 
 /// The cells that `step`, whose subscript is `at`, picks from `base`.
 fn pick(base: &Expr, step: &Projection, at: &TokenStream, span: Span) -> TokenStream {
+    if let Projection::Index(_) = step {
+        return quote_spanned!(span=> __mdmp::Indexed(&#base, &#at).cells());
+    }
     let at = quote_spanned!(span=> __mdmp::Probe(&#at).subscript());
     let shape = quote_spanned!(span=> __mdmp::Probe(&#base).shape());
     match step {
         Projection::View(_, View::Lane(axis, _)) => quote_spanned!(span=> #shape.lane(#axis, #at)),
-        Projection::View(..) => quote_spanned!(span=> #shape.slice(#at)),
-        _ => quote_spanned!(span=> #shape.index(#at)),
+        _ => quote_spanned!(span=> #shape.slice(#at)),
     }
 }
 

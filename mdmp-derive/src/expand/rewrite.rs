@@ -1,7 +1,7 @@
 //! Carries out a schedule on the function's own syntax tree, leaving the rest as it was written.
 
 use std::cell::OnceCell;
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
@@ -38,7 +38,7 @@ pub fn rewrite(
             names: names(facts),
             waits: vec![OnceCell::new(); facts.transfers.len()],
         };
-        let mut slots: HashMap<_, Vec<_>> = HashMap::new();
+        let mut slots: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for (id, placement) in schedule.placements.iter().enumerate() {
             if let Some(anchor) = placement.slot {
                 slots.entry(anchor).or_default().push(id);
@@ -67,7 +67,7 @@ pub fn rewrite(
 }
 
 fn names(facts: &Facts) -> Vec<Ident> {
-    let mut counts = HashMap::new();
+    let mut counts = BTreeMap::new();
     let name = |transfer: &crate::analyze::Transfer| {
         let verb = transfer.directive.form.name;
         let buffer = transfer.claims.get(transfer.directive.buffers.len() - 1);
@@ -102,8 +102,8 @@ impl Context<'_> {
 struct Rewriter<'a> {
     context: &'a Context<'a>,
     /// The lists that are declared before each statement.
-    slots: HashMap<Anchor, Vec<TransferId>>,
-    breaks: HashSet<Anchor>,
+    slots: BTreeMap<Anchor, Vec<TransferId>>,
+    breaks: BTreeSet<Anchor>,
     output: &'a ReturnType,
 }
 
@@ -164,24 +164,24 @@ impl Rewriter<'_> {
     ) -> Vec<Stmt> {
         let (schedule, span) = (self.context.schedule, Span::mixed_site());
         let mut stmts = Vec::new();
+        // The transfer that the last statement starts.
+        let mut started = None;
         for (anchor, stmt) in written {
+            let before = schedule.before.get(&anchor);
+            let before = before.map(|actions| self.fuse(started, &mut stmts, actions));
             let slots = self.slots.get(&anchor).into_iter().flatten();
             stmts.extend(slots.map(|&id| verbatim(self.parts(id).slot())));
-            stmts.extend(
-                schedule
-                    .before
-                    .get(&anchor)
-                    .map(|actions| verbatim(self.actions(actions))),
-            );
-            stmts.push(match schedule.starts.get(&anchor) {
-                Some(&id) => verbatim(self.parts(id).written()),
+            stmts.extend(before.map(|actions| verbatim(self.actions(actions))));
+            started = schedule.starts.get(&anchor).copied();
+            stmts.push(match started {
+                Some(id) => verbatim(self.parts(id).written()),
                 None => stmt,
             });
         }
         let Some(ending) = schedule.endings.get(&block) else {
             return stmts;
         };
-        let mut actions = self.actions(&ending.actions);
+        let mut actions = self.actions(self.fuse(started, &mut stmts, &ending.actions));
         match (stmts.last_mut(), self.output) {
             (Some(last), ReturnType::Type(_, ty)) if ending.keeps_value => {
                 *last = verbatim(quote_spanned!(span=> let __value: #ty = #last;));
@@ -205,6 +205,23 @@ impl Rewriter<'_> {
         }
         stmts.push(verbatim(actions));
         stmts
+    }
+
+    /// Makes a plain directive of a start whose wait comes next. Returns the actions that remain.
+    fn fuse<'s>(
+        &self,
+        started: Option<TransferId>,
+        stmts: &mut [Stmt],
+        actions: &'s [Action],
+    ) -> &'s [Action] {
+        if let ([Action::Wait { id, .. }, rest @ ..], Some(start)) = (actions, stmts.last_mut())
+            && started == Some(*id)
+            && let Some(blocking) = self.parts(*id).blocking()
+        {
+            *start = verbatim(blocking);
+            return rest;
+        }
+        actions
     }
 
     fn actions(&self, actions: &[Action]) -> TokenStream {

@@ -7,15 +7,15 @@
 use std::cell::OnceCell;
 
 use proc_macro2::{Ident, Span, TokenStream};
-use quote::{format_ident, quote, quote_spanned};
+use quote::{ToTokens, format_ident, quote_spanned};
 
 use super::footprint::Arithmetic;
-use super::lower::Lowering;
+use super::lower::{Lowering, reborrowed};
 use super::place::{Saved, in_bounds};
 use super::{Context, generated, temporary};
 use crate::analyze::{Guard, Path, Transfer, TransferId};
-use crate::schedule::{Footprint, Form, Placement};
-use crate::syntax::Family;
+use crate::schedule::{Arm, Footprint, Form, Placement};
+use crate::syntax::{Directive, Family, Role};
 
 /// The parts of one transfer's code.
 pub struct Parts<'a> {
@@ -84,8 +84,13 @@ impl<'a> Parts<'a> {
     /// What takes the directive's place.
     pub fn written(&self) -> TokenStream {
         let (name, span, macro_name) = (self.name, self.span, &self.transfer.name);
+        if self.is_plain_copy() && self.placement.hoist.is_none() {
+            let call = Lowering::new(&self.transfer.directive, &self.runtime_at_user).call();
+            let input = self.lowering().buffer(&self.transfer.directive.buffers[0]);
+            return quote_spanned!(span=> #macro_name!(@moved); (#call).start_copied(#input););
+        }
         let (call, probes, start) = (self.call(), self.ask_fields(), self.start());
-        let start = if self.placement.hoist.is_some() {
+        let start = if self.placement.hoist.is_some() && self.replaces().is_none() {
             // The list is empty here, but rustc must see it let go of the buffer.
             let release = (self.placement.choice.form == Form::Borrowed).then(|| self.wait());
             let hoist = self.hoist_name();
@@ -101,45 +106,94 @@ impl<'a> Parts<'a> {
         quote_spanned!(span=> #macro_name!(@moved); #start)
     }
 
+    fn replaces(&self) -> Option<&Directive> {
+        let send = self.placement.hoist.as_ref()?.replaces?;
+        Some(&self.context.facts.transfers[send].directive)
+    }
+
+    fn is_plain_copy(&self) -> bool {
+        self.placement.choice.form == Form::Copied && self.placement.checks.is_empty()
+    }
+
+    /// The start and the wait in one, if it needs no list.
+    pub fn blocking(&self) -> Option<TokenStream> {
+        let is_alone =
+            self.placement.choice.form == Form::Borrowed && self.placement.slot.is_none();
+        (is_alone && self.placement.hoist.is_none()).then(|| {
+            let run = Lowering::new(&self.transfer.directive, &self.runtime_at_user).run();
+            let name = &self.transfer.name;
+            quote_spanned!(self.span=> #name!(@moved); #run;)
+        })
+    }
+
     /// The early start, which is skipped if anything about it could fail.
     pub fn hoisted(&self) -> TokenStream {
         let (span, hoist) = (self.span, self.hoist_name());
         let mut tests = Vec::new();
         if let Some(plan) = &self.placement.hoist {
-            tests.extend(
-                plan.probes
-                    .iter()
-                    .map(|&probe| self.context.probe_name(probe))
-                    .map(|name| quote!(#name)),
-            );
-            for &other in &plan.behind {
-                let other = Parts::new(self.context, other).hoist_name();
-                tests.push(quote_spanned!(span=> #other.is_some()));
+            let probes = plan.probes.iter().map(|&it| self.context.probe_name(it));
+            tests.extend(probes.map(ToTokens::into_token_stream));
+            let behind = plan.behind.iter().map(|&it| Parts::new(self.context, it));
+            tests.extend(behind.map(|other| other.is_out_of_the_way()));
+            tests.extend(plan.arms.iter().map(|&arm| self.is_sure(arm, true)));
+        }
+        tests.extend(self.guards(self.transfer.guards.iter().flatten()));
+        let start = if let Some(send) = self.replaces() {
+            let input = self.lowering().buffer(&send.buffers[0]);
+            let resizes = self.transfer.claims[0].role == Role::Resized;
+            quote_spanned! {span=>
+                if __call.is_valid() { #hoist = __mdmp::Some(__call.ahead(&#input, #resizes)); }
             }
-        }
-        let footprint = Footprint::default();
-        for guard in self.transfer.guards.iter().flatten() {
-            tests.extend(match guard {
-                Guard::Fits(term) => {
-                    Some(Arithmetic::new(self.context, &footprint, span).fits(term))
-                }
-                Guard::InBounds(place) => in_bounds(place, span),
-            });
-        }
-        let (call, probes, start) = (self.call(), self.ask_fields(), self.start());
-        let fields = (0..self.forks().len()).map(|index| self.fields_name(index));
-        let test = (!tests.is_empty()).then(|| quote_spanned!(span=> if #(#tests)&&*));
-        quote_spanned! {span=>
-            let mut #hoist = ::core::option::Option::None;
-            #test {
-                #call
+        } else {
+            let (probes, start) = (self.ask_fields(), self.start());
+            let fields = (0..self.forks().len()).map(|index| self.fields_name(index));
+            quote_spanned! {span=>
                 #probes
                 if __call.is_valid() #(&& #fields.are_apart())* {
-                    #hoist = ::core::option::Option::Some(__call.hoist());
+                    #hoist = __mdmp::Some(__call.hoist());
                     #start
                 }
             }
+        };
+        let (call, test) = (
+            self.call(),
+            (!tests.is_empty()).then(|| quote_spanned!(span=> if #(#tests)&&*)),
+        );
+        quote_spanned!(span=> let mut #hoist = __mdmp::None; #test { #call #start })
+    }
+
+    /// A test that it has started early, or will not start at all.
+    fn is_out_of_the_way(&self) -> TokenStream {
+        let (span, hoist) = (self.span, self.hoist_name());
+        let arms = self.placement.hoist.iter().flat_map(|plan| &plan.arms);
+        let skipped: Vec<_> = arms.map(|&arm| self.is_sure(arm, false)).collect();
+        if skipped.is_empty() {
+            quote_spanned!(span=> #hoist.is_some())
+        } else {
+            quote_spanned!(span=> (#hoist.is_some() #(|| #skipped)*))
         }
+    }
+
+    /// A test that the condition of `arm` is sure to lead into it, or else past it.
+    fn is_sure(&self, arm: Arm, is_taken: bool) -> TokenStream {
+        let condition = &self.context.facts.conditions[arm.condition];
+        let (guards, expr) = (
+            self.guards(condition.guards.iter().flatten()),
+            &condition.expr,
+        );
+        let not = (arm.is_else == is_taken).then(|| quote_spanned!(self.span=> !));
+        quote_spanned!(self.span=> #(#guards &&)* #not (#expr))
+    }
+
+    fn guards<'g>(&self, guards: impl Iterator<Item = &'g Guard>) -> Vec<TokenStream> {
+        let footprint = Footprint::default();
+        let test = |guard: &Guard| match guard {
+            Guard::Fits(term) => {
+                Some(Arithmetic::new(self.context, &footprint, self.span).fits(term))
+            }
+            Guard::InBounds(place) => in_bounds(place, self.span),
+        };
+        guards.filter_map(test).collect()
     }
 
     /// The structs whose fields it must be able to borrow apart.
@@ -186,7 +240,7 @@ impl<'a> Parts<'a> {
         if form == Form::Borrowed {
             return self.borrowed_start();
         }
-        if form == Form::Copied && self.placement.checks.is_empty() {
+        if self.is_plain_copy() {
             let input = lowering.buffer(&self.transfer.directive.buffers[0]);
             return quote_spanned!(span=> __call.start_copied(#input););
         }
@@ -253,7 +307,12 @@ impl<'a> Parts<'a> {
                 quote_spanned!(span=> __buffer),
             ),
         };
-        let mut request = quote_spanned!(span=> unsafe { __call.#start(#arguments) });
+        let mut request = if self.replaces().is_some() {
+            let hoist = self.hoist_name();
+            quote_spanned!(span=> unsafe { __call.resume(#hoist, #arguments) })
+        } else {
+            quote_spanned!(span=> unsafe { __call.#start(#arguments) })
+        };
         if self.transfer.family() != Family::Send && !self.transfer.directive.form.is_one_sided() {
             request = quote_spanned!(span=> __mdmp::moved(#request));
         }
@@ -300,18 +359,26 @@ impl<'a> Parts<'a> {
     /// Copies each message of a staged receive into place, after `first`.
     fn landing(&self, first: &TokenStream) -> TokenStream {
         let (name, span, saved) = (self.name, self.span, self.saved());
-        let (buffer, at) = (self.lowering().buffer(&saved.later), saved.tuple(span));
-        let wait = if self.placement.waits_above {
-            quote_spanned!(span=> __mdmp::Staged::wait_into(__staged, #buffer))
-        } else {
-            quote_spanned!(span=> __staged.wait_into(#buffer))
+        let at = saved.tuple(span);
+        let wait = match (self.transfer.family(), saved.later.role) {
+            (Family::Recv, Role::Output) => {
+                let buffer = reborrowed(&saved.later.expr);
+                quote_spanned!(span=> #name.land(#buffer))
+            }
+            (family, _) => {
+                let buffer = self.lowering().buffer(&saved.later);
+                match family {
+                    Family::Recv => quote_spanned!(span=> #name.land_into(#buffer)),
+                    _ => quote_spanned!(span=> #name.take().wait_into(#buffer)),
+                }
+            }
         };
-        quote_spanned!(span=> for (__staged, #at) in &mut #name { #first #wait; })
+        quote_spanned!(span=> while let __mdmp::Some(#at) = #name.due() { #first #wait; })
     }
 
     /// Lands a staged receive if it overlaps the array of cells `used`.
     pub fn wait_if(&self, used: &TokenStream) -> TokenStream {
         let (name, wait) = (self.name, self.wait());
-        quote_spanned!(self.span=> if #name.meet(&#used) { #wait })
+        quote_spanned!(self.span=> if #name.area.meets(&#used) { #wait })
     }
 }

@@ -12,6 +12,7 @@ impl<'a> Pass<'a> {
             arms,
             is_exhaustive,
             binds,
+            ..
         } = &stmt.shape
         else {
             return;
@@ -61,7 +62,9 @@ impl<'a> Pass<'a> {
                 state.add(pending);
             }
         }
-        for pending in &state.pending {
+        for pending in &mut state.pending {
+            let written = self.facts.transfers[pending.id].range.start;
+            pending.is_ahead &= !stmt.range.contains(&written);
             if !ends.iter().all(|end| end.holds(pending.id)) {
                 self.give_slot(pending.id);
             }
@@ -80,9 +83,11 @@ impl<'a> Pass<'a> {
                 lenders.chain([claim.path.root])
             })
         };
-        let is_new = |id: &TransferId| stmt.range.contains(&facts.transfers[*id].range.start);
         let pending: Vec<_> = state.pending.iter().map(|it| it.id).collect();
-        for &new in pending.iter().filter(|id| is_new(id)) {
+        for &new in &pending {
+            if !self.begins_in(new, stmt) {
+                continue;
+            }
             for &other in &pending {
                 let (staged, borrowed) = match (self.form(new), self.form(other)) {
                     (Form::Staged, Form::Borrowed) => (new, other),
@@ -194,10 +199,10 @@ impl<'a> Pass<'a> {
 
     fn ends_with(&mut self, id: TransferId, boundary: &Boundary<'a>) -> Option<Reason> {
         let (facts, transfer) = (self.facts, &self.facts.transfers[id]);
-        let start = transfer.range.start;
+        let start = self.begins(id);
         let end = self.block_range().end;
         // One that is written further on is pending from an earlier iteration.
-        if start < boundary.scope || start > end {
+        if start <= boundary.scope || start > end {
             return None;
         }
         if let Some(reason) = &boundary.seal {

@@ -15,7 +15,7 @@ mod pass;
 mod tests;
 mod waits;
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 
 use proc_macro2::Span;
 
@@ -31,12 +31,12 @@ pub struct Schedule {
     /// One for each transfer.
     pub placements: Vec<Placement>,
     /// The statements that are transfers which move.
-    pub starts: HashMap<Anchor, TransferId>,
-    pub before: HashMap<Anchor, Vec<Action>>,
-    pub endings: HashMap<Anchor, Ending>,
+    pub starts: BTreeMap<Anchor, TransferId>,
+    pub before: BTreeMap<Anchor, Vec<Action>>,
+    pub endings: BTreeMap<Anchor, Ending>,
     /// The staged receives that land when an exit is taken. A borrowed transfer waits as it drops.
-    pub exits: HashMap<Anchor, Vec<TransferId>>,
-    pub loops: HashMap<Anchor, Polling>,
+    pub exits: BTreeMap<Anchor, Vec<TransferId>>,
+    pub loops: BTreeMap<Anchor, Polling>,
     /// The parameters that are asked, on entry, whether they can hold a communicator.
     pub probes: Vec<Path>,
 }
@@ -87,10 +87,24 @@ pub struct Placement {
 pub struct Hoist {
     /// The work that it starts before.
     pub above: Span,
+    pub at: Pos,
+    /// The send of the buffer that this receive replaces. Until its written place it then holds no
+    /// borrow, and lands elsewhere.
+    pub replaces: Option<TransferId>,
+    /// The arms that it rises out of, outermost first.
+    pub arms: Vec<Arm>,
     /// Indices into [`Schedule::probes`].
     pub probes: Vec<usize>,
     /// The transfers that must have been hoisted too, or it would overtake them.
     pub behind: Vec<TransferId>,
+}
+
+/// One side of an `if`.
+#[derive(Clone, Copy)]
+pub struct Arm {
+    /// An index into [`Facts::conditions`].
+    pub condition: usize,
+    pub is_else: bool,
 }
 
 pub enum Action {
@@ -175,6 +189,8 @@ pub enum Reason {
     /// It cannot start above this directive.
     Directive,
     MayPanic,
+    /// It is in an `if` whose condition cannot be evaluated early.
+    Condition,
 }
 
 impl Reason {

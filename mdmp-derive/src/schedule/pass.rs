@@ -240,8 +240,7 @@ impl<'a> Pass<'a> {
             Shape::Loop(it) => self.repetition(stmt, it, state, tail),
         }
         for pending in &state.pending {
-            let start = self.facts.transfers[pending.id].range.start;
-            if stmt.range.contains(&start) {
+            if self.begins_in(pending.id, stmt) {
                 self.schedule.placements[pending.id].slot = Some(stmt.anchor);
             }
         }
@@ -356,6 +355,18 @@ impl<'a> Pass<'a> {
 
     pub fn block_range(&self) -> Range<Pos> {
         self.frames.last().map_or(0..0, |frame| frame.block.clone())
+    }
+
+    /// Where a transfer may first be in flight.
+    pub fn begins(&self, id: TransferId) -> Pos {
+        let hoist = self.schedule.placements[id].hoist.as_ref();
+        let hoist = hoist.filter(|hoist| hoist.replaces.is_none());
+        hoist.map_or(self.facts.transfers[id].range.start, |hoist| hoist.at)
+    }
+
+    /// Whether a transfer starts inside `stmt`. One that is hoisted to just before it does not.
+    pub fn begins_in(&self, id: TransferId, stmt: &Stmt) -> bool {
+        (stmt.range.start + 1..stmt.range.end).contains(&self.begins(id))
     }
 
     pub fn form(&self, id: TransferId) -> Form {

@@ -122,6 +122,25 @@ fn each_obstacle_stops_a_hoist() {
 }
 
 #[test]
+fn a_start_leaves_an_if_only_with_a_condition_that_can_be_repeated() {
+    let inside = |work: &str, test: &str| {
+        ceiling(&format!(
+            "{work} if {test} {{ send!(c, &u[..n], to = 1); }}"
+        ))
+    };
+    assert_eq!(inside("work(v);", "n > 0 && c.rank() + 1 < c.size()"), None);
+    assert_eq!(inside("work(v);", "ready(n)"), Some(Reason::Condition));
+    assert_eq!(
+        inside("work(v);", "let Some(n) = N"),
+        Some(Reason::Condition)
+    );
+    assert_eq!(
+        inside("let mut k = 0; work(&mut k);", "k > 0"),
+        Some(Reason::Used("k".into()))
+    );
+}
+
+#[test]
 fn only_the_outermost_loop_of_a_window_polls() {
     let polled = |body: &str| of(body).loops.len();
     assert_eq!(

@@ -386,7 +386,7 @@ impl<'a> Pass<'a> {
         let home = self.schedule.placements[id]
             .choice
             .outlasts
-            .unwrap_or(transfer.range.start);
+            .unwrap_or(self.begins(id));
         let is_last = home > self.block_range().start;
         self.act(site, Action::Wait { id, is_last });
     }
@@ -404,7 +404,7 @@ impl<'a> Pass<'a> {
 
     fn is_left_by(&self, id: TransferId, exit: &Event<Exit>) -> bool {
         let home = self.schedule.placements[id].choice.outlasts;
-        exit.what.target < home.unwrap_or(self.facts.transfers[id].range.start)
+        exit.what.target < home.unwrap_or(self.begins(id))
     }
 
     /// Completes transfers on the paths that leave `range` for somewhere outside their window.

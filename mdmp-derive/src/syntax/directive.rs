@@ -121,7 +121,7 @@ impl Arguments {
 
         let last = positional.len().saturating_sub(1);
         let mut buffers = Vec::new();
-        for (position, expr) in positional.enumerate() {
+        for (position, mut expr) in positional.enumerate() {
             let role = match (position == last && form.family != Family::Send, self.resize) {
                 (false, _) => Role::Input,
                 (true, false) => Role::Output,
@@ -133,6 +133,10 @@ impl Arguments {
             {
                 let message = format!("`{name}!` writes this buffer: borrow it with `&mut`");
                 return Err(Error::new_spanned(reference, message));
+            }
+            // An input is only read, and must not shut out other readers while it is in flight.
+            if let (Expr::Reference(reference), Role::Input) = (&mut expr, role) {
+                reference.mutability = None;
             }
             buffers.push(Buffer { role, expr });
         }

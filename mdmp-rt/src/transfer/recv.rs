@@ -4,9 +4,9 @@ use std::panic::Location;
 
 use super::bundle::{Member, Share};
 use super::hoist::{Direction, Hoist};
-use super::request::Matched;
+use super::request::{Compound, Matched};
 use super::{Request, envelope, habit};
-use crate::buffer::{Output, Place};
+use crate::buffer::{Input, Output, Place};
 use crate::bytes::{Byte, Span};
 use crate::comm::{Comm, Origin, Sender, TagFilter, handle};
 use crate::element::{Element, Scalar, unit};
@@ -336,5 +336,57 @@ impl<'s, T: Element> Staged<'s, T> {
     #[inline]
     pub fn is_null(&self) -> bool {
         matches!(&self.stage, Stage::Own(request) if request.is_null())
+    }
+}
+
+/// A receive that has started while its buffer is still being read.
+#[must_use]
+pub struct Ahead<T>(Staged<'static, T>, Hoist);
+
+impl RecvCall<'static> {
+    /// Starts ahead of its written place, for the buffer that `input` reads.
+    #[track_caller]
+    pub fn ahead<T: Element>(self, input: &Input<'_, T>, resizes: bool) -> Ahead<T> {
+        let length = if resizes {
+            Length::MultipleOf(unit::<T>())
+        } else {
+            Length::Exactly(input.message_len())
+        };
+        let hoist = self.hoist();
+        // SAFETY: the heap is the engine's own.
+        let op = unsafe { self.post(input.lone.scalar::<T>(), length, Landing::Heap) };
+        Ahead(Staged::new(self.comm, op), hoist)
+    }
+
+    /// Takes over a receive that started ahead, or else starts it.
+    ///
+    /// # Safety
+    /// As for [`Self::start`].
+    #[inline]
+    #[track_caller]
+    pub unsafe fn resume<T: Element>(
+        self,
+        ahead: Option<Ahead<T>>,
+        output: Output<'_, T>,
+    ) -> Request<'_> {
+        match ahead {
+            Some(Ahead(staged, _hoist)) => Request::compound(self.comm, (staged, output)),
+            // SAFETY: the caller's promise.
+            None => unsafe { self.start(output) },
+        }
+    }
+}
+
+impl<T: Element> Compound for (Staged<'_, T>, Output<'_, T>) {
+    fn test(&self) -> bool {
+        self.0.test()
+    }
+
+    fn note_moved(&self) {
+        self.0.note_moved();
+    }
+
+    fn wait(self: Box<Self>) {
+        self.0.wait_into(self.1);
     }
 }

@@ -78,3 +78,60 @@ impl Cells {
         }
     }
 }
+
+impl Extent {
+    /// The cells that one subscript with these bounds reaches.
+    #[inline]
+    pub fn cells(self) -> Cells {
+        Cells::at(&[self])
+    }
+}
+
+/// The cells that some receives will write.
+pub struct Area {
+    /// Encloses all.
+    hull: Cells,
+    /// Each box, once there are two and until there are too many.
+    each: Vec<Cells>,
+}
+
+impl Area {
+    /// Above this many, only the hull is compared, so that a loop of transfers takes linear time.
+    const SCANNED: usize = 64;
+
+    pub(super) const EMPTY: Self = Self {
+        hull: Cells::NONE,
+        each: Vec::new(),
+    };
+
+    #[inline(always)]
+    pub(super) fn add(&mut self, cells: Cells, is_first: bool) {
+        if !is_first && self.each.len() <= Self::SCANNED {
+            self.list(cells);
+        }
+        self.hull.grow(&cells);
+    }
+
+    fn list(&mut self, cells: Cells) {
+        if self.each.is_empty() {
+            self.each.push(self.hull);
+        }
+        self.each.push(cells);
+    }
+
+    #[inline(always)]
+    pub(super) fn clear(&mut self) {
+        self.hull = Cells::NONE;
+        self.each.clear();
+    }
+
+    /// Whether it may hold any of `used`.
+    #[inline]
+    pub fn meets(&self, used: &[Cells]) -> bool {
+        let is_listed = (1..=Self::SCANNED).contains(&self.each.len());
+        let meets = |used| {
+            self.hull.meets(used) && (!is_listed || self.each.iter().any(|cells| cells.meets(used)))
+        };
+        used.iter().any(meets)
+    }
+}

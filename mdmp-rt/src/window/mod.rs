@@ -14,13 +14,16 @@ mod probe;
 mod shape;
 mod strips;
 
-pub use cells::Cells;
+// Under these names the user may have something else.
+pub use std::option::Option::{None, Some};
+
+pub use cells::{Area, Cells};
 pub use extent::Extent;
 pub use items::Deferring;
 pub use pace::Ticker;
 pub use pending::{Arrivals, Requests, leaves, moved};
-pub use probe::{Probe, TypeOf, never};
-pub use strips::Strips;
+pub use probe::{Indexed, Probe, TypeOf, never};
+pub use strips::{Need, Strips};
 
 /// Tells `#[distributed]` that a loop's iterations may run in any order. It returns its argument.
 ///

@@ -3,8 +3,8 @@
 use std::ops::ControlFlow;
 use std::task::Poll;
 
-use super::Cells;
-use crate::buffer::{MadeOf, Output};
+use super::{Area, Cells};
+use crate::buffer::{BufferMut, MadeOf, Output};
 use crate::element::Element;
 use crate::heap::GetCall;
 use crate::launch::checks_enabled;
@@ -58,17 +58,18 @@ impl<'a> Requests<'a> {
     }
 }
 
-/// The staged receives of one directive, each with the subscripts `I` of its place. Iterating
-/// takes them out in the order of their starts. One alone allocates nothing.
+/// The staged receives of one directive, each with the subscripts `I` of its place. One alone
+/// allocates nothing.
+///
+/// Generated code waits with `while let Some(at) = list.due() { list.land(&mut place[at]) }`.
 pub struct Arrivals<S, I> {
     first: Option<(S, I)>,
     rest: Vec<(S, I)>,
-    /// The rest, once iteration has reached them.
+    /// The rest, once the waits have reached them.
     leaving: std::vec::IntoIter<(S, I)>,
-    /// The cells of each, once there are two and until there are too many.
-    each: Vec<Cells>,
-    /// Encloses the cells of all.
-    hull: Cells,
+    landing: Option<S>,
+    /// What their waits will write.
+    pub area: Area,
 }
 
 impl<S, I> Default for Arrivals<S, I> {
@@ -78,16 +79,13 @@ impl<S, I> Default for Arrivals<S, I> {
             first: None,
             rest: Vec::new(),
             leaving: std::vec::IntoIter::default(),
-            each: Vec::new(),
-            hull: Cells::NONE,
+            landing: None,
+            area: Area::EMPTY,
         }
     }
 }
 
 impl<S, I> Arrivals<S, I> {
-    /// Above this many, only the hull is compared, so that a loop of transfers takes linear time.
-    const SCANNED: usize = 64;
-
     /// None.
     #[inline]
     pub fn new() -> Self {
@@ -99,20 +97,11 @@ impl<S, I> Arrivals<S, I> {
     pub fn push(&mut self, cells: Cells, staged: S, subscripts: I) {
         if self.is_empty() {
             self.first = Some((staged, subscripts));
-            self.hull.grow(&cells);
+            self.area.add(cells, true);
         } else {
             self.rest.push((staged, subscripts));
-            self.cover(cells);
+            self.area.add(cells, false);
         }
-    }
-
-    /// Notes the cells of one that is not the first.
-    #[inline(always)]
-    fn cover(&mut self, cells: Cells) {
-        if self.each.len() <= Self::SCANNED {
-            self.list(cells);
-        }
-        self.hull.grow(&cells);
     }
 
     #[inline(always)]
@@ -120,20 +109,34 @@ impl<S, I> Arrivals<S, I> {
         self.rest.is_empty() && self.first.is_none() && self.leaving.len() == 0
     }
 
-    fn list(&mut self, cells: Cells) {
-        if self.each.is_empty() {
-            self.each.push(self.hull);
+    #[inline(always)]
+    fn pop(&mut self) -> Option<(S, I)> {
+        if self.leaving.len() == 0 {
+            if self.first.is_some() {
+                return self.first.take();
+            }
+            if self.rest.is_empty() {
+                self.area.clear();
+                return None;
+            }
+            self.leaving = std::mem::take(&mut self.rest).into_iter();
         }
-        self.each.push(cells);
+        self.leaving.next()
     }
 
-    /// Whether a wait may write any of `used`.
-    pub fn meet(&self, used: &[Cells]) -> bool {
-        let is_listed = (1..=Self::SCANNED).contains(&self.each.len());
-        let meets = |used| {
-            self.hull.meets(used) && (!is_listed || self.each.iter().any(|cells| cells.meets(used)))
-        };
-        used.iter().any(meets)
+    /// Picks the oldest to land next, and returns its subscripts.
+    #[inline(always)]
+    pub fn due(&mut self) -> Option<I> {
+        let (staged, subscripts) = self.pop()?;
+        // The last one was taken, so there is nothing to drop.
+        std::mem::forget(self.landing.replace(staged));
+        Some(subscripts)
+    }
+
+    /// The one that is due.
+    #[inline(always)]
+    pub fn take(&mut self) -> S {
+        self.landing.take().expect("a receive is due")
     }
 }
 
@@ -149,7 +152,7 @@ impl<T: Element, I> Arrivals<Staged<'static, T>, I> {
             if checks_enabled() {
                 poison(output);
             }
-            return self.cover(cells);
+            return self.area.add(cells, false);
         }
         let staged = call.stage(&output);
         staged.note_moved();
@@ -161,6 +164,20 @@ impl<T: Element, I> Arrivals<Staged<'static, T>, I> {
             poison(output);
         }
         self.push(cells, staged, at);
+    }
+
+    /// Waits for the one that is due, and copies it to `buffer`.
+    #[inline(always)]
+    #[track_caller]
+    pub fn land<M, B: BufferMut<M, Elem = T> + ?Sized>(&mut self, buffer: &mut B) {
+        self.land_into(buffer.output());
+    }
+
+    /// The same for any output.
+    #[inline(always)]
+    #[track_caller]
+    pub fn land_into(&mut self, output: Output<'_, T>) {
+        self.take().wait_into(output);
     }
 
     /// Starts a get for `output`. One from a near rank needs no wait, unless an earlier get would
@@ -175,33 +192,13 @@ impl<T: Element, I> Arrivals<Staged<'static, T>, I> {
     ) where
         T: MadeOf<E>,
     {
-        let may_write = self.is_empty() || !self.meet(std::slice::from_ref(&cells));
+        let may_write = self.is_empty() || !self.area.meets(std::slice::from_ref(&cells));
         if let Some(staged) = call.stage(output.reborrow(), may_write) {
             if checks_enabled() {
                 poison(output);
             }
             self.push(cells, staged, at);
         }
-    }
-}
-
-impl<S, I> Iterator for Arrivals<S, I> {
-    type Item = (S, I);
-
-    #[inline(always)]
-    fn next(&mut self) -> Option<(S, I)> {
-        if self.leaving.len() == 0 {
-            if self.first.is_some() {
-                return self.first.take();
-            }
-            if self.rest.is_empty() {
-                self.hull = Cells::NONE;
-                self.each.clear();
-                return None;
-            }
-            self.leaving = std::mem::take(&mut self.rest).into_iter();
-        }
-        self.leaving.next()
     }
 }
 

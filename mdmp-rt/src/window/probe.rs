@@ -6,8 +6,8 @@
 use std::marker::PhantomData;
 use std::ops::Deref;
 
-use super::Extent;
 use super::shape::{Container, Integer, Selects, Shape, Subscript};
+use super::{Cells, Extent};
 use crate::transfer::Request;
 
 /// Asks about a value.
@@ -53,10 +53,34 @@ impl<T: ?Sized> Deref for Probe<'_, T> {
     }
 }
 
+/// Asks about a container and a subscript at once, which is less for rustc to check.
+pub struct Indexed<'a, C: ?Sized, I>(pub &'a C, pub &'a I);
+
+impl<C: Container + ?Sized, I: Selects> Indexed<'_, C, I> {
+    /// The cells of `container[subscript]`.
+    #[inline(always)]
+    pub fn cells(&self) -> Cells {
+        self.0.shape().index(Probe(self.1).subscript())
+    }
+}
+
+impl<C: ?Sized, I> Deref for Indexed<'_, C, I> {
+    type Target = Opaque;
+    #[inline]
+    fn deref(&self) -> &Opaque {
+        &Opaque
+    }
+}
+
 /// The cautious answers.
 pub struct Opaque;
 
 impl Opaque {
+    #[inline]
+    pub fn cells(&self) -> Cells {
+        Cells::WHOLE
+    }
+
     #[inline]
     pub fn extent(&self) -> Extent {
         Extent::UNKNOWN

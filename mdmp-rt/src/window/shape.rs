@@ -58,7 +58,7 @@ impl Shape {
 
     /// The cells of `container[subscript]`.
     #[inline(always)]
-    pub fn index(self, subscript: Subscript) -> Cells {
+    pub(super) fn index(self, subscript: Subscript) -> Cells {
         if self.axes == 0 || subscript.axes != self.axes {
             return Cells::WHOLE;
         }

@@ -2,15 +2,27 @@
 
 use std::ops::Range;
 
-use super::Extent;
 use super::items::{Counted, Deferring, Progress, Take, Watched};
 use super::pace::Pace;
+use super::{Area, Cells, Extent};
 
 /// Stands for the end of an iterator whose length is not known.
 const ENDLESS: i64 = i64::MAX / 2;
 
 /// Says whether any of some iterations, named by the loop's counter, needs a pending receive.
-type Needs<'a> = &'a dyn Fn(Extent) -> bool;
+pub trait Needs {
+    fn any(&self, iterations: Extent) -> bool;
+}
+
+/// A loop's footprint in one container, and the receives into that container.
+pub struct Need<'a, F, const LISTS: usize>(pub F, pub [&'a Area; LISTS]);
+
+impl<F: Fn(Extent) -> [Cells; N], const N: usize, const LISTS: usize> Needs for Need<'_, F, LISTS> {
+    fn any(&self, iterations: Extent) -> bool {
+        let used = self.0(iterations);
+        self.1.iter().any(|area| area.meets(&used))
+    }
+}
 
 /// The order and the sizes of a loop's strips. The iterator is kept apart from this, so that it
 /// stays in registers and the loop still vectorises.
@@ -99,7 +111,8 @@ impl Strips {
     }
 
     /// Moves on to the next strip, which either needs no receive or is a single iteration.
-    pub fn advance_around(&mut self, needs: Needs) -> bool {
+    pub fn advance_around(&mut self, all: &[&dyn Needs]) -> bool {
+        let needs = |iterations| all.iter().any(|needs| needs.any(iterations));
         if std::mem::take(&mut self.may_reorder) && !self.runs[0].is_empty() {
             self.reorder(needs);
         }
@@ -124,7 +137,7 @@ impl Strips {
     }
 
     /// Puts first the longest stretch that needs nothing around the middle, or else at an end.
-    fn reorder(&mut self, needs: Needs) {
+    fn reorder(&mut self, needs: impl Fn(Extent) -> bool) {
         let Range { start, end } = self.runs[0];
         let seeds = [start + (end - start) / 2, start, end - 1];
         let Some(seed) = seeds.into_iter().find(|&at| !needs(Extent::of(at))) else {
@@ -215,18 +228,25 @@ mod tests {
 
     use super::*;
 
+    impl Needs for RefCell<Vec<i64>> {
+        fn any(&self, iterations: Extent) -> bool {
+            self.borrow()
+                .iter()
+                .any(|&i| iterations.meets(Extent::of(i)))
+        }
+    }
+
     /// Runs `10..20` as generated code does, with a receive pending for each iteration in
     /// `blocked`. Returns the iterations in order, each wait as the negative of its iteration.
     fn trace(blocked: &[i64], any_order: bool, as_items: bool) -> Vec<i64> {
         let pending = RefCell::new(blocked.to_vec());
-        let needs = |at: Extent| pending.borrow().iter().any(|&i| at.meets(Extent::of(i)));
         let (range, mut items) = (10..20_i64, Deferring::new(10..20_i64));
         let mut strips = Strips::of_numbered(&items, Extent::of(10), 1);
         if any_order {
             strips = strips.in_any_order();
         }
         let mut trace = Vec::new();
-        while strips.advance_around(&needs) {
+        while strips.advance_around(&[&pending]) {
             let mut pending = pending.borrow_mut();
             let due = pending.extract_if(.., |i| strips.extent().meets(Extent::of(*i)));
             trace.extend(due.map(|i| -i));

@@ -24,6 +24,7 @@ macro_rules! same {
 
 mod aliases;
 mod control;
+mod hoists;
 mod items;
 mod joins;
 mod order;
