@@ -20,7 +20,7 @@ pub fn batches(seeds: Range<u64>) -> impl Iterator<Item = Range<u64>> {
 
 /// The editions drop temporaries at different points, and the macro must suit both.
 fn edition(seed: u64) -> &'static str {
-    if seed / BATCH % 2 == 0 {
+    if (seed / BATCH).is_multiple_of(2) {
         "2024"
     } else {
         "2021"

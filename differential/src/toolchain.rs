@@ -88,6 +88,8 @@ impl Toolchain {
             .args(["--edition", edition])
             // Without unwinding there is much less code to generate.
             .args(["-Cpanic=abort", "-Ccodegen-units=1", "-Cstrip=debuginfo"])
+            // Nor is there without the inlining of `#[inline(always)]`.
+            .arg("-Cno-prepopulate-passes")
             .arg(format!("-Ldependency={}", dependencies.display()))
             .arg(format!("--extern=mdmp={}", self.mdmp.display()))
             .arg(format!(

@@ -46,6 +46,19 @@ pub fn relax(comm: &Comm, old: &mut [f64], new: &mut [f64], rows: usize, n: usiz
     heat
 }
 
+/// Starts that rise out of branches, one of them while its buffer is still being read.
+#[mdmp::distributed]
+pub fn ring(comm: &Comm, block: &mut [f64], sums: &mut [f64], limit: f64) {
+    let rank = comm.rank();
+    sums.copy_from_slice(&*block);
+    if limit > 1.0 {
+        send!(comm, &limit, to = 0);
+    } else if rank + 1 < comm.size() {
+        send!(comm, &*block, to = rank + 1);
+        recv!(comm, block, from = rank + 1);
+    }
+}
+
 /// Buffers in fields.
 pub struct Solver {
     comm: Comm,

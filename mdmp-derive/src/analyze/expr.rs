@@ -7,7 +7,7 @@ use syn::{BinOp, Expr, Lifetime, UnOp};
 use super::alias::{Link, Source};
 use super::class::is_assignment;
 use super::walk::{Flow, Target, TargetKind, Walked, Walker};
-use super::{Access, Anchor, Class, Exit, Kind, Mode, Origin, Path, Shape, Tail};
+use super::{Access, Anchor, Block, Class, Exit, Kind, LoopStyle, Mode, Origin, Path, Shape, Tail};
 use crate::syntax::bare;
 use crate::syntax::place::{self, Projection, View};
 
@@ -78,7 +78,7 @@ impl Walker {
         branch(arms, flow, true, true)
     }
 
-    fn mark_dead_ends(&mut self, arms: &[super::Block]) {
+    fn mark_dead_ends(&mut self, arms: &[Block]) {
         for arm in arms.iter().filter(|arm| arm.may_diverge()) {
             self.mark_dead_end(arm.range.clone());
         }
@@ -181,7 +181,10 @@ impl Walker {
                 let walked = self.structured(expr, Tail::Value);
                 match walked.shape {
                     Shape::Branch { arms, .. } => self.regions.extend(arms),
-                    Shape::Loop(it) => self.regions.push(it.body),
+                    Shape::Loop(it) => self.regions.push(Block {
+                        repeats: (it.style == LoopStyle::Open).then_some((it.anchor, it.span)),
+                        ..it.body
+                    }),
                     Shape::Simple | Shape::Transfer(_) => {}
                 }
                 walked.flow
@@ -405,9 +408,9 @@ impl Walker {
     }
 }
 
-fn branch(arms: Vec<super::Block>, flow: Flow, is_exhaustive: bool, binds: bool) -> Walked {
+fn branch(arms: Vec<Block>, flow: Flow, is_exhaustive: bool, binds: bool) -> Walked {
     Walked {
-        diverges: is_exhaustive && arms.iter().all(super::Block::diverges),
+        diverges: is_exhaustive && arms.iter().all(Block::diverges),
         shape: Shape::Branch {
             arms,
             is_exhaustive,

@@ -36,6 +36,8 @@ pub struct Block {
     pub tail: Tail,
     pub end: Span,
     pub in_closure: bool,
+    /// The `loop` or `while` inside an expression whose body this is.
+    pub repeats: Option<(Anchor, Span)>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

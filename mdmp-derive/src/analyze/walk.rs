@@ -187,6 +187,7 @@ impl Walker {
             tail: if is_unit { Tail::Unit } else { tail },
             end,
             in_closure: self.closure.is_some(),
+            repeats: None,
         }
     }
 

@@ -73,6 +73,26 @@ impl<'a> Pass<'a> {
         }
     }
 
+    /// Has the loop of `body` poll, if it is one that only computes.
+    pub fn poll_in_expression(&mut self, body: &Block) -> bool {
+        let may_poll = self.options.poll && !self.facts.has_directives(&body.range);
+        let Some((anchor, span)) = body.repeats.filter(|_| may_poll) else {
+            return false;
+        };
+        let polling = Polling {
+            span,
+            style: LoopStyle::Open,
+            polls: true,
+            is_tight: !self.facts.has_work(&body.range),
+            any_order: false,
+            start: None,
+            checks: Vec::new(),
+            breaks: Vec::new(),
+        };
+        self.schedule.loops.insert(anchor, polling);
+        true
+    }
+
     /// A loop with directives has windows inside, and what is in flight outside passes through them.
     fn communicating(&mut self, stmt: &'a Stmt, it: &'a Loop, state: &mut State, tail: Tail) {
         let (facts, site) = (self.facts, Site::Before(stmt));

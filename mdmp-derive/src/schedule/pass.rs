@@ -288,6 +288,9 @@ impl<'a> Pass<'a> {
     pub fn regions(&mut self, stmt: &'a Stmt, state: &State) {
         for region in &stmt.regions {
             let in_window = self.is_in_window(state) && !region.in_closure;
+            if in_window && self.poll_in_expression(region) {
+                continue;
+            }
             let outer = (
                 std::mem::take(&mut self.frames),
                 std::mem::replace(&mut self.is_in_outer_window, in_window),

@@ -41,6 +41,10 @@ polled! {
     an_iterator: (), LONG, true, |awaited| {
         'outer: for _ in std::iter::repeat(0) { for _ in 0..2 { if !awaited() { break 'outer; } } }
     }
+    a_loop_in_a_branch: (), LONG, true, |awaited| { if awaited() { while awaited() {} } }
+    a_loop_that_is_a_value: (), LONG, true, |awaited| {
+        let _rounds = 1 + loop { if !awaited() { break 1; } };
+    }
     not_with_poll_off: (poll = false), Duration::from_millis(50), false, |awaited| { while awaited() {} }
 }
 

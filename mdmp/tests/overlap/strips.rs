@@ -6,7 +6,7 @@
 #![allow(clippy::needless_range_loop, clippy::reversed_empty_ranges)]
 
 use mdmp::prelude::*;
-use ndarray::{Array2, Array3, Axis, s};
+use ndarray::{Array1, Array2, Array3, Axis, s};
 
 use crate::{Gate, pair};
 
@@ -160,6 +160,30 @@ sweeps! {
         }
         done(gate, i + 1);
     } => v;
+
+    nested_vectors_in_three_dimensions |comm, gate, u| {
+        let plane = |plane: &[f64]| plane.chunks(2).map(|row| [row[0], row[1]]).collect();
+        let mut u: Vec<Vec<[f64; 2]>> = u.chunks(N).map(plane).collect();
+        let mut v = u.clone();
+        recv!(comm, &mut u[0], from = 1);
+        recv!(comm, &mut u[ROWS + 1], from = 1);
+    } for i in (1..=ROWS) {
+        for j in 0..2 {
+            for k in 0..2 {
+                v[i][j][k] = u[i - 1][j][k] + u[i + 1][j][k];
+            }
+        }
+        done(gate, i);
+    } => v.concat().concat();
+
+    ndarray_in_one_dimension |comm, gate, u| {
+        let (mut v, mut u) = (Array1::from(u.clone()), Array1::from(u));
+        recv!(comm, u.slice_mut(s![..N]), from = 1);
+        recv!(comm, u.slice_mut(s![(ROWS + 1) * N..]), from = 1);
+    } for k in (N..u.len() - N) {
+        v[k] = u[k - N] + u[[k + N]];
+        done(gate, k / N);
+    } => v.to_vec();
 
     ndarray_elements_and_rows |comm, gate, u| {
         let mut u = Array2::from_shape_vec((ROWS + 2, N), u).unwrap();

@@ -2,7 +2,11 @@
 //! the plain one is the oracle.
 
 #![forbid(unsafe_code)]
-#![allow(clippy::needless_range_loop)]
+#![allow(
+    clippy::needless_range_loop,
+    clippy::needless_late_init,
+    clippy::never_loop
+)]
 
 /// Makes a test of each function. `$ring` is this rank's place on a ring of one to three.
 macro_rules! same {
