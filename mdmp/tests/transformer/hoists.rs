@@ -59,7 +59,7 @@ same! {
     fn both_arms_use_the_same_buffers(comm, ring) -> Vec<usize> {
         let (u, mut got) = (vec![ring.rank; 2], vec![0; 2]);
         let before = twice(ring.rank);
-        if ring.rank % 2 == 1 {
+        if ring.rank % 2 != 1 {
             send!(comm, &u, to = ring.right);
             recv!(comm, &mut got, from = ring.left);
         } else {
