@@ -54,7 +54,7 @@ fn send_by_tag(comm: &Comm, to: usize) {
 }
 
 #[mdmp::distributed]
-#[expect(clippy::needless_range_loop, reason = "subscripts make it copy")]
+#[allow(clippy::needless_range_loop, reason = "subscripts make it copy")]
 fn receive_all(comm: &Comm, inbox: &mut [Vec<f64>], from: usize) {
     for i in 0..inbox.len() {
         recv!(comm, &mut inbox[i], from = from, tag = (i % 5) as u32);

@@ -105,6 +105,7 @@ fn messages_are_typed_by_their_scalar(comm: &Comm) {
 }
 
 #[mdmp::distributed]
+#[allow(clippy::needless_range_loop)]
 fn a_loop_receives_into_each_inbox(comm: &Comm) {
     let (left, right) = ring(comm);
     let face = |rank: usize, d: usize| vec![[rank as f64, d as f64, 0.25]; d * 1000];

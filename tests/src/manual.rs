@@ -10,6 +10,7 @@ macro_rules! pages {
 
 pages! {
     readme: "README.md",
+    attribute: "docs/attribute.md",
     collectives: "docs/collectives.md",
     from_mpi: "docs/from-mpi.md",
     grids: "docs/grids.md",

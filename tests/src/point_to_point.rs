@@ -340,6 +340,7 @@ fn a_slow_peer_is_no_deadlock(comm: &Comm) {
 
 /// Quadratic matching would take minutes here, and reach the time limit.
 #[mdmp::distributed]
+#[allow(clippy::needless_range_loop)]
 fn many_transfers_are_in_flight(comm: &Comm) {
     const COUNT: usize = 100_000;
     let (left, right) = ring(comm);

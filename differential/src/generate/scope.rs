@@ -122,7 +122,8 @@ impl Var {
 
     /// Whether the path is a lone identifier.
     pub(super) fn is_named(&self) -> bool {
-        self.read.chars().all(|c| c.is_alphanumeric() || c == '_')
+        let is_word = self.read.chars().all(|c| c.is_alphanumeric() || c == '_');
+        is_word && !self.read.starts_with(char::is_numeric)
     }
 
     fn is_ended_by(&self, used: &Self, mode: Mode) -> bool {
