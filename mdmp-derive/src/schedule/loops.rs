@@ -6,7 +6,7 @@ use super::pass::{BlockKind, Boundary, Pass, Pending, Site, State};
 use super::waits::Parts;
 use super::{Action, Form, Polling, Reason};
 use crate::analyze::{
-    Block, Class, Cut, Loop, LoopStyle, Mode, Origin, Path, Shape, Step, Stmt, Tail, Term,
+    Block, Class, Cut, Link, Loop, LoopStyle, Mode, Origin, Path, Shape, Step, Stmt, Tail, Term,
     TransferId, within,
 };
 use crate::syntax::Family;
@@ -207,10 +207,22 @@ impl<'a> Pass<'a> {
                     claim.writes() && access.mode != Mode::Length || writes(access, &claim.path);
                 access.buffer_of.is_none() && conflicts && !access.path.is_beside(&claim.path)
             });
+        // An inner loop that takes its items anew in each iteration would lend the same ones twice.
+        let is_lent_again = is_item
+            && claim.ancestors.iter().any(|loan| {
+                let headers = from..root.declared;
+                let mut uses = facts.accesses_to(loan.place.root, &headers);
+                facts.locals[loan.place.root].declared < from
+                    && uses.any(|access| {
+                        (loan.link == Link::Unique || writes(access, &loan.place))
+                            && !access.path.is_beside(&loan.place)
+                    })
+            });
         let is_shadowed = !is_item && facts.namesake(claim.path.root, &repeated).is_some();
         let is_fenced = !within(&facts.fences, &repeated).is_empty();
         if !choice.may_outlast
             || is_used
+            || is_lent_again
             || is_shadowed
             || is_fenced
             || !self.is_one_of_many(id, stmt)

@@ -115,6 +115,25 @@ same! {
         u
     }
 
+    fn each_step_receives_into_the_same_items(comm, ring) -> Vec<usize> {
+        let (mut u, mut rows) = (vec![0; 4], vec![vec![0; 2]; 2]);
+        for _ in 0..3 {
+            for half in 0..2 {
+                send!(comm, &u[2 * half..][..2], to = ring.right);
+            }
+            for part in u.chunks_mut(2) {
+                recv!(comm, part, from = ring.left);
+            }
+        }
+        ring.post(comm, 8, 1);
+        for row in [1, 0, 1, 0] {
+            for cell in rows[row].iter_mut() {
+                recv!(comm, cell, from = ring.left);
+            }
+        }
+        [u, rows.concat()].concat()
+    }
+
     fn a_closure_keeps_the_items_that_it_is_given(comm, ring) -> Vec<usize> {
         let (mut u, mut rows) = (vec![0; 4], Vec::new());
         ring.post(comm, 1, 2);
