@@ -6,6 +6,7 @@ use std::time::Instant;
 use mdmp::prelude::*;
 
 use crate::harness::{Bench, Job, digest};
+use crate::profile::twin_with;
 use crate::stencil::Band;
 
 /// Work that neither polls nor can be seen into.
@@ -76,17 +77,7 @@ pub fn opaque_call(bench: &Bench) {
 /// Compares this run with one inside it that has no progress thread.
 pub fn cost(bench: &Bench) {
     let helped = bench.comm;
-    let unhelped = {
-        // SAFETY: no other thread reads the environment once MPI and mdmp have started.
-        unsafe { std::env::set_var("MDMP_PROGRESS", "poll") };
-        let twin = mdmp::mpi::traits::Communicator::duplicate(
-            helped.as_mpi().expect("ranks are processes"),
-        );
-        let comm = Comm::from_mpi(&twin);
-        // SAFETY: as above.
-        unsafe { std::env::remove_var("MDMP_PROGRESS") };
-        comm
-    };
+    let unhelped = twin_with(helped, "MDMP_PROGRESS", "poll");
     let mut band = Band::new(helped, 256, 32_768);
     let mut compare = |title: &str, steps, run: &dyn Fn(&Comm, &mut Band)| {
         let job = Job {

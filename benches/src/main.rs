@@ -25,6 +25,8 @@ mod matrix;
 mod memory;
 mod polls;
 #[cfg(feature = "mpi")]
+mod profile;
+#[cfg(feature = "mpi")]
 #[path = "../../examples/cg/solver.rs"]
 mod solver;
 mod stencil;
@@ -66,7 +68,9 @@ const SUITES: &[Suite] = {
         ("wave3d", &[Link], grid::wave::hidden),
         #[cfg(feature = "mpi")]
         ("heap", &[Shared, Windows], heap::one_sided),
-        // Last, since the second engine that it starts lasts as long as MPI.
+        // Last, since the engines that they start last as long as MPI.
+        #[cfg(feature = "mpi")]
+        ("profile", &[Shared], profile::cost),
         #[cfg(feature = "mpi")]
         ("helper", &[Shared, Link], helper::cost),
     ]
