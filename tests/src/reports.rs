@@ -78,6 +78,7 @@ pub fn cases() -> Vec<Case> {
 
 fn has_one_report(Outcome { output, .. }: &Outcome, _: usize) {
     assert_eq!(output.matches("mdmp: ").count(), 1, "{output}");
+    assert!(!output.contains("sent by barrier!"), "{output}");
     for noise in ["panicked at", "stack backtrace"] {
         assert!(output.matches(noise).count() <= 1, "{output}");
     }

@@ -20,7 +20,11 @@ const MOST_GROUPS: usize = 12;
 const MOST_EXAMPLES: usize = 4;
 const LONGEST_TEXT: usize = 800;
 
+/// The names of groups, or their beginnings.
 const FINISHED: &str = "finished ranks";
+const WAITING: &str = "ranks that wait in ";
+const MESSAGES: &str = "messages sent by ";
+const STEPS: &str = "messages of ";
 
 #[derive(Default)]
 pub(super) struct Findings {
@@ -105,6 +109,17 @@ impl Findings {
         Some(findings)
     }
 
+    /// A collective's messages add nothing to the news that a rank waits in it.
+    fn is_of_interest(&self, group: &Group) -> bool {
+        match group.name.strip_prefix(STEPS) {
+            Some(call) => {
+                let waits_in_it = |other: &Group| other.name.strip_prefix(WAITING) == Some(call);
+                !self.groups.iter().any(waits_in_it)
+            }
+            None => self.waiting > 0 || group.name != FINISHED,
+        }
+    }
+
     /// `None` if all is well.
     pub(super) fn failure(&self, size: Rank) -> Option<Failure> {
         let mut report = match (self.waiting, self.unreceived) {
@@ -114,7 +129,7 @@ impl Findings {
             _ => "deadlock: every rank is waiting or has finished, and no message is on its way."
                 .to_owned(),
         };
-        let groups = (self.groups.iter()).filter(|it| self.waiting > 0 || it.name != FINISHED);
+        let groups = self.groups.iter().filter(|it| self.is_of_interest(it));
         let mut lines: Vec<_> = groups.clone().flat_map(|group| &group.examples).collect();
         lines.sort_by_key(|(rank, line)| (*rank, line.starts_with("never")));
         for (rank, line) in lines {
@@ -148,13 +163,13 @@ impl Core {
         };
         match op {
             Some(op) => {
-                let (place, notes) = (self.label_of(op).place(), self.notes(op, &unreceived));
+                let (label, notes) = (self.label_of(op), self.notes(op, &unreceived));
                 let kind = if notes.is_empty() {
                     ""
                 } else {
                     ", with a like note"
                 };
-                let name = format!("ranks that wait in {place}{kind}");
+                let name = format!("{WAITING}{label}{kind}");
                 add(name, self.describe_wait(op) + &notes, 1);
             }
             None => add(FINISHED.to_owned(), "has finished".to_owned(), 1),
@@ -171,10 +186,12 @@ impl Core {
         let site = |notice: &Notice| (notice.key.peer, notice.header.site);
         for run in unreceived.chunk_by(|a, b| site(a) == site(b)) {
             let sender = self.describe_message(&run[0]).1;
+            let is_tagged = run[0].key.context.is_point_to_point();
+            let kind = if is_tagged { MESSAGES } else { STEPS };
             let (shown, hidden) = run.split_at(run.len().min(MOST_EXAMPLES));
             for (nth, notice) in shown.iter().enumerate() {
                 let count = if nth == 0 { 1 + hidden.len() } else { 1 };
-                let name = format!("messages sent by {sender}");
+                let name = format!("{kind}{sender}");
                 add(name, self.describe_unreceived(notice), count);
             }
         }
