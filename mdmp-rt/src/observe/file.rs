@@ -1,7 +1,7 @@
 //! The trace's file, which all ranks write, and which is whole JSON after every write.
 //!
 //! Each write replaces the closing brackets with more events and new brackets, under a lock. A rank
-//! that ends the job takes that lock for good, so that no process is killed in mid-write. A thread
+//! that ends the job seals the file first, so that no process is killed in mid-write. A thread
 //! writes out what has gathered, so that a rank which is killed while it waits or computes loses
 //! nothing.
 
@@ -20,6 +20,8 @@ const DIGITS: usize = 20;
 const NECK: &str = r#""},"traceEvents":[
 {"ph":"M","pid":0,"name":"process_sort_index","args":{"sort_index":0}}"#;
 const TAIL: &str = "\n]}\n";
+/// Nobody adds to a file that ends in this instead.
+const SEALED_TAIL: &str = "\n]} \n";
 
 /// Well inside the pause between a failure's report and the abort.
 const WRITE_EVERY: Duration = Duration::from_millis(25);
@@ -130,14 +132,14 @@ impl TraceFile {
     }
 }
 
-/// Writes what this process has gathered, and keeps all others from writing until it has ended.
+/// Writes what this process has gathered, and keeps all others from writing more.
 pub(crate) fn seal() {
     for file in lock(&FILES).iter() {
         let mut state = lock(&file.state);
         file.write_drafts(&mut state);
         state.is_closed = true;
         // The job is ending either way.
-        let _ = locks::set(&state.file, Byte::Writing, Hold::Alone);
+        let _ = append(&state.file, SEALED_TAIL);
     }
 }
 
@@ -163,12 +165,18 @@ fn begin(path: &Path) -> io::Result<(File, Nanos)> {
     Ok((file, began))
 }
 
-/// `events` ends with the tail.
+/// `events` ends with a tail.
 fn append(mut file: &File, events: &str) -> io::Result<()> {
     locks::set(file, Byte::Writing, Hold::Alone)?;
     let written = file
         .seek(SeekFrom::End(-(TAIL.len() as i64)))
         .and_then(|end| {
+            let mut tail = [0; TAIL.len()];
+            file.read_exact(&mut tail)?;
+            if tail != TAIL.as_bytes() {
+                return Ok(());
+            }
+            file.seek(SeekFrom::Start(end))?;
             file.write_all(events.as_bytes()).or_else(|error| {
                 // The disk may be full, but it had room for the tail before.
                 file.seek(SeekFrom::Start(end))?;
