@@ -50,7 +50,7 @@ fn a_negative_rank(comm: &Comm) {
 
 fn a_negative_tag(comm: &Comm) {
     #[cfg(faulty)]
-    send!(comm, &7, to = comm.rank(), tag = -1); // E0600
+    send!(comm, &7, to = comm.rank(), tag = -1); // E0277
     send!(comm, &7, to = comm.rank(), tag = 0);
     expect_seven(comm);
 }

@@ -4,7 +4,9 @@ use super::{Input, Output, Place};
 use crate::element::Element;
 
 /// `T` itself, or an array of `T`: what the buffers of a plan for `T` may hold.
-#[diagnostic::on_unimplemented(message = "a plan for `{T}` cannot exchange a buffer of `{Self}`")]
+#[diagnostic::on_unimplemented(
+    message = "a plan or handle for `{T}` cannot take a buffer of `{Self}`"
+)]
 pub trait MadeOf<T>: Element + sealed::Sealed<T> {
     #[doc(hidden)]
     const COUNT: usize;

@@ -19,6 +19,16 @@ pub use relate::relate;
 
 /// No other crate can name it, and so none can implement the traits below. Plans call their methods
 /// while they hold shared memory, where the user's code must not run.
+///
+/// ```compile_fail,E0046
+/// struct Mine(Vec<u8>);
+/// impl mdmp::Buffer<()> for Mine {
+///     type Elem = u8;
+///     fn input(&self) -> mdmp::__private::Input<'_, u8> {
+///         mdmp::__private::input(&self.0)
+///     }
+/// }
+/// ```
 pub struct Seal;
 
 /// Something to send from: an element; an array, slice or `Vec` of them; with the feature `ndarray`,

@@ -116,7 +116,12 @@ impl<'a> Record<'a> {
                 put(frame, header, WEIGHTLESS, bytes_of(&[len as u64]));
             }
             Self::Message(header, Content::Payload { len, lane }) => {
-                put(frame, header, PAYLOAD, bytes_of(&[len as u64, lane.into()]));
+                put(
+                    frame,
+                    header,
+                    PAYLOAD,
+                    bytes_of(&[len as u64, sealed(len, lane)]),
+                );
             }
             Self::Site(header, text) => put(frame, header, SITE, bytes_of(text)),
             Self::Control(body) => put(frame, Header::default(), CONTROL, bytes_of(body)),
@@ -151,14 +156,23 @@ impl<'a> Record<'a> {
             SITE => return Some(Self::Site(header, body)),
             CONTROL => return Some(Self::Control(body)),
             WEIGHTLESS => Content::Weightless(take_word(&mut body)?.try_into().ok()?),
-            PAYLOAD => Content::Payload {
-                len: isize::try_from(take_word(&mut body)?).ok()?.cast_unsigned(),
-                lane: take_word(&mut body)?.try_into().ok()?,
-            },
+            PAYLOAD => {
+                let len = isize::try_from(take_word(&mut body)?).ok()?.cast_unsigned();
+                let word = take_word(&mut body)?;
+                let lane = word as Lane;
+                (word == sealed(len, lane)).then_some(Content::Payload { len, lane })?
+            }
             _ => return None,
         };
         body.is_empty().then_some(Self::Message(header, content))
     }
+}
+
+/// A lane below a hash of itself and its payload's length, for which the receiver may allocate.
+#[inline]
+fn sealed(len: usize, lane: Lane) -> u64 {
+    let (len, lane) = (len as u64, u64::from(lane));
+    (len ^ lane.rotate_right(29)).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32 << 32 | lane
 }
 
 pub(crate) fn take_word(bytes: &mut &[u8]) -> Option<u64> {

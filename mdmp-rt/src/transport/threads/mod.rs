@@ -1,5 +1,7 @@
 //! Ranks as threads of one process.
 
+#[cfg(test)]
+mod damage;
 #[forbid(unsafe_code)]
 mod fabric;
 mod handover;
@@ -103,6 +105,8 @@ impl Transport for Threads {
     }
 
     fn send_frame(&mut self, peer: Rank, frame: &mut Bytes) {
+        #[cfg(test)]
+        damage::apply(frame);
         // Two types can share a fingerprint, and one's padding may be the other's number.
         freeze(frame);
         self.fabric
