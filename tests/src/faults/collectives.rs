@@ -16,7 +16,7 @@ pub fn faults() -> Vec<Fault> {
         fault!(lengths_differ, ["5 × f64", "10 × f64", same]),
         fault!(counts_differ, ["expects 2 × i32 from rank 1", "holds 3 ×"]),
         fault!(shared_counts_differ, ["a digest of `counts`"]),
-        fault!(requests_differ, ["allgather_init", "alltoall_init", same]),
+        fault!(requests_differ, ["allreduce_init", "scan_init", same]),
         fault!(requests_roots_differ, ["root = 0", "root = 1", same]),
         fault!(requests_operators_differ, ["op = Sum", "op = Prod", same]),
         fault!(requests_types_differ, ["1 × u64", "1 × f64", same]),
@@ -169,12 +169,12 @@ fn a_part_fills_no_element(comm: &Comm, faulty: bool) {
 
 fn requests_differ(comm: &Comm, faulty: bool) {
     let request = match strays(comm, faulty) {
-        true => comm.alltoall_init::<usize>(1, &Hints::new()), // !
-        false => comm.allgather_init(1, &Hints::new()),        // !
+        true => comm.scan_init::<usize>(1, Sum, &Hints::new()), // !
+        false => comm.allreduce_init(1, Sum, &Hints::new()),    // !
     };
     let mut request = request.unwrap();
     request.input_mut()[0] = comm.rank();
-    assert_eq!(request.start().wait(), [0, 1]);
+    assert_eq!(request.start().wait(), [1]);
 }
 
 fn requests_roots_differ(comm: &Comm, faulty: bool) {
