@@ -200,11 +200,11 @@ fn an_operator_drops_staged_receives(comm: &Comm) {
         let (call, cells) = (hidden::recv(comm, peer, 0), hidden::Cells::WHOLE);
         staged.stage(call, cells, hidden::output(&mut 0_u64), ());
     }
-    let staged = RefCell::new(staged.collect::<Vec<_>>());
+    let mut own: Vec<_> = std::iter::from_fn(|| staged.due().map(|()| staged.take())).collect();
+    // The first two have an operation each, and the rest share one.
+    let bundled = RefCell::new(own.split_off(2));
     let op = |a: u8, _: u8| {
-        let _ = catch_unwind(AssertUnwindSafe(|| {
-            drop(staged.borrow_mut().drain(2..).collect::<Vec<_>>())
-        }));
+        let _ = catch_unwind(AssertUnwindSafe(|| drop(bundled.take())));
         a
     };
     allreduce!(comm, &mut 0, op = op);
