@@ -274,7 +274,8 @@ impl<'a> Pass<'a> {
             } else {
                 Borrowers::Unique
             };
-            if let Some(theirs) = facts.use_of_borrower(path, which, range) {
+            // Behind a `Deref`, a borrow of any field is a borrow of them all.
+            if let Some(theirs) = facts.use_of_borrower(&Path::whole(root), which, range) {
                 return Err(used(theirs));
             }
         }

@@ -134,6 +134,15 @@ same! {
         [u, rows.concat()].concat()
     }
 
+    fn a_start_stays_below_a_borrow_of_another_field(comm, ring) -> Vec<usize> {
+        let (handle, mut got) = (&mut Handle::new(), vec![0; 4]);
+        let old = &mut handle.old[1..];
+        old[0] = twice(old[1]);
+        send!(comm, &handle.new, to = ring.right);
+        recv!(comm, &mut got, from = ring.left);
+        [&got[..], &handle.old].concat()
+    }
+
     fn a_closure_keeps_the_items_that_it_is_given(comm, ring) -> Vec<usize> {
         let (mut u, mut rows) = (vec![0; 4], Vec::new());
         ring.post(comm, 1, 2);
