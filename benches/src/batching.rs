@@ -99,6 +99,15 @@ fn by_directives(comm: &Comm, out: &[f64], inbox: &mut [f64]) {
     }
 }
 
+#[mdmp::distributed]
+fn by_iterators(comm: &Comm, out: &[f64], inbox: &mut [f64]) {
+    let peer = comm.rank() ^ 1;
+    for (out, inbox) in out.chunks_exact(BLOCK).zip(inbox.chunks_exact_mut(BLOCK)) {
+        send!(comm, &out[..LEN], to = peer);
+        recv!(comm, &mut inbox[..LEN], from = peer);
+    }
+}
+
 pub fn small_messages(bench: &Bench) {
     const COUNT: usize = 1000;
     const STEPS: usize = 50;
@@ -131,6 +140,9 @@ pub fn small_messages(bench: &Bench) {
                 ("directives", &|cells| {
                     (0..STEPS).for_each(|_| by_directives(comm, &cells.out, &mut cells.inbox))
                 }),
+                ("directives over iterators", &|cells| {
+                    (0..STEPS).for_each(|_| by_iterators(comm, &cells.out, &mut cells.inbox))
+                }),
                 ("plan", &|cells| {
                     (0..STEPS).for_each(|_| exchange!(plan, &cells.out, &mut cells.inbox))
                 }),
@@ -141,6 +153,7 @@ pub fn small_messages(bench: &Bench) {
     times.ratio("separate MPI messages", "packed by hand", None);
     times.ratio("region", "packed by hand", Some(4.0));
     times.ratio("directives", "packed by hand", Some(4.0));
+    times.ratio("directives over iterators", "packed by hand", Some(4.0));
     times.ratio("plan", "packed by hand", Some(1.15));
 }
 

@@ -171,12 +171,19 @@ impl<'a> Pass<'a> {
         }
         let is_send = |id: TransferId| self.facts.transfers[id].family() == Family::Send;
         let blocks_anyway = due.iter().any(|(pending, _)| !is_send(pending.id));
+        let leaves_some = state.pending.iter().any(|pending| {
+            let start = self.facts.transfers[pending.id].range.start;
+            block.range.contains(&start) && due.iter().all(|(it, _)| it.id != pending.id)
+        });
         for (pending, reason) in due {
             // Waiting at once for a send would hold this rank until its peer receives.
             let is_better_copied = match boundary.kind {
                 BlockKind::Region => false,
                 BlockKind::Arm { .. } => true,
-                BlockKind::Body { of, .. } => self.is_one_of_many(pending.id, of),
+                // A wait would also cut short the batch that the loop is gathering.
+                BlockKind::Body { of, .. } => {
+                    self.is_one_of_many(pending.id, of) || leaves_some && self.quiet_loop.is_some()
+                }
             };
             let stop = reason.at(block.end);
             let is_copied = is_send(pending.id)

@@ -171,3 +171,12 @@ fn the_tests_at_run_time_grow_with_the_transfers_and_no_faster() {
     };
     assert_eq!(tests(300) - tests(200), tests(200) - tests(100));
 }
+
+#[test]
+fn a_send_does_not_cut_short_the_batch_of_its_loop() {
+    let body = "for (out, inbox) in u.chunks(n).zip(v.chunks_mut(n)) {
+        send!(c, out, to = 1);
+        recv!(c, inbox, from = 1);
+    }";
+    assert_eq!(forms(body), [Form::Copied, Form::Borrowed]);
+}

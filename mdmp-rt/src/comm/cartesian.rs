@@ -80,7 +80,7 @@ impl Comm {
             destinations: sides.collect(),
             are_sides: true,
         };
-        let graph = Graph::new(self.duplicate(), neighbours, label);
+        let graph = Graph::new(self.duplicate_for(label), neighbours, label);
         Ok(Cartesian { graph, axes })
     }
 }

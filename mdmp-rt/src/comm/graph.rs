@@ -66,7 +66,7 @@ impl Comm {
             destinations: destinations.iter().copied().map(Some).collect(),
             are_sides: false,
         };
-        Ok(Graph::new(self.duplicate(), neighbours, label))
+        Ok(Graph::new(self.duplicate_for(label), neighbours, label))
     }
 
     fn check_edges(

@@ -44,7 +44,10 @@ impl Comm {
     #[must_use]
     #[track_caller]
     pub fn duplicate(&self) -> Self {
-        let label = Label::here("duplicate");
+        self.duplicate_for(Label::here("duplicate"))
+    }
+
+    pub(crate) fn duplicate_for(&self, label: Label) -> Self {
         let mut number = [self.engine().next_communicator.get()];
         collective::allreduce_slice(self, &mut number, op::Max, label);
         self.child(number[0], self.rank(), self.0.group.clone(), label)

@@ -33,7 +33,10 @@ impl PlannedAlltoall {
             scalar: Scalar::of::<T>(),
             in_place: false,
         };
-        let (hints, comm) = (comm.0.collectives.hints.borrow().clone(), comm.duplicate());
+        let (hints, comm) = (
+            comm.0.collectives.hints.borrow().clone(),
+            comm.duplicate_for(label),
+        );
         let (schedule, native) =
             Call::labelled(&comm, label).checked(plan(&comm, &spec, &hints, false));
         Self {
