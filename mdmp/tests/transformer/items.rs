@@ -9,7 +9,7 @@ use crate::Ring;
 /// Attributes above and below, generics and lifetimes.
 #[inline(never)]
 #[mdmp::distributed]
-#[must_use]
+#[must_use = "it yields what arrived"]
 fn shift<'a, T, const N: usize>(
     comm: &Comm,
     ours: &[T; N],

@@ -5,7 +5,8 @@
 #![allow(
     clippy::needless_range_loop,
     clippy::needless_late_init,
-    clippy::never_loop
+    clippy::never_loop,
+    clippy::if_same_then_else
 )]
 
 /// Makes a test of each function. `$ring` is this rank's place on a ring of one to three.
