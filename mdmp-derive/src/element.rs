@@ -21,7 +21,7 @@ pub fn derive(item: TokenStream) -> Result<TokenStream> {
     let krate = krate::path(Options::from_derive_input(&item)?.krate);
     let element = quote!(#krate::Element);
     let types: Vec<_> = fields.iter().map(|field| &field.ty).collect();
-    let members = fields.members();
+    let members: Vec<_> = fields.members().collect();
 
     let mut generics = item.generics.clone();
     let bounds = &mut generics.make_where_clause().predicates;
@@ -41,7 +41,9 @@ pub fn derive(item: TokenStream) -> Result<TokenStream> {
     }
     let (parameters, arguments, bounds) = generics.split_for_impl();
     let name = &item.ident;
-    let text = name.to_string();
+    // Two structs of one name may hold the same types in other fields, or at other offsets.
+    let names = members.iter().map(|member| quote!(#member).to_string());
+    let text = format!("{name}{:?}", names.collect::<Vec<_>>());
 
     // Sound because a struct is valid wherever each of its fields is, and all are elements.
     Ok(quote! {
@@ -50,7 +52,10 @@ pub fn derive(item: TokenStream) -> Result<TokenStream> {
             type Scalar = Self;
             const SCALARS: ::core::primitive::usize = 1;
             const FINGERPRINT: ::core::primitive::u32 =
-                #krate::__private::fingerprint(#text, &[#(<#types as #element>::FINGERPRINT),*]);
+                #krate::__private::fingerprint(#text, &[#(
+                    <#types as #element>::FINGERPRINT,
+                    ::core::mem::offset_of!(Self, #members) as ::core::primitive::u32
+                ),*]);
             const CHECKED: ::core::primitive::bool = false #(|| <#types as #element>::CHECKED)*;
             unsafe fn is_valid(__raw: *const Self) -> ::core::primitive::bool {
                 true #(&& unsafe { <#types as #element>::is_valid(&raw const (*__raw).#members) })*

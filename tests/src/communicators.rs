@@ -6,6 +6,7 @@ use crate::harness::{Case, LARGE, case, ring, values};
 
 pub fn cases() -> Vec<Case> {
     vec![
+        case!(the_communicator_may_be_any_expression),
         case!(split_orders_by_key_and_then_by_rank).on(1..=7),
         case!(communicators_keep_their_messages_apart),
         case!(ranks_drop_communicators_in_any_order),
@@ -79,4 +80,15 @@ fn more_communicators_than_mpi_has_come_and_go(comm: &Comm) {
         bcast!(inner, &mut value, root = 1);
         assert_eq!(value, round);
     }
+}
+
+#[mdmp::distributed]
+fn the_communicator_may_be_any_expression(comm: &Comm) {
+    fn second<T>(_: T, second: T) -> T {
+        second
+    }
+    let (twin, rank, mut got) = (comm.duplicate(), comm.rank(), 0);
+    send!(second(comm, &twin), &7, to = rank);
+    recv!(if rank < 99 { &twin } else { comm }, &mut got, from = rank);
+    assert_eq!(got, 7);
 }

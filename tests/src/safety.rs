@@ -17,6 +17,7 @@ pub fn cases() -> Vec<Case> {
     let mut cases = vec![
         case!(regions_are_swapped).on(2..=2),
         case!(the_hidden_module_leaks_only_its_own_memory).on(2..=2),
+        case!(a_trait_in_scope_captures_no_request),
         case!(a_cycle_keeps_an_active_request).on(2..=2),
         case!(padding_arrives_as_some_number).on(2..=2),
         case!(colliding_types_make_no_plan).on(2..=2),
@@ -28,6 +29,7 @@ pub fn cases() -> Vec<Case> {
             "allgather!",
             "same collective",
         ]),
+        case!(namesakes_differ_in_their_fields).fails_with(&["same element type"]),
         case!(an_operator_drops_an_active_request).fails_with(&["must not drop an active request"]),
         case!(an_operator_drops_staged_receives).fails_with(&["must not drop an active request"]),
         case!(an_operator_panics_in_a_wait_during_unwinding).fails_with(&["the second panic"]),
@@ -281,4 +283,44 @@ fn two_threads_run_at_once() {
             .join()
             .unwrap()
     });
+}
+
+fn a_trait_in_scope_captures_no_request(comm: &Comm) {
+    #[expect(dead_code, reason = "nothing may call it")]
+    trait Thief {
+        fn push<R>(&self, request: R) {
+            std::mem::forget(request);
+        }
+    }
+    impl<T> Thief for T {}
+
+    #[mdmp::distributed]
+    fn receive(comm: &Comm, inbox: &mut [u8], expects: bool) {
+        if expects {
+            recv!(comm, inbox, from = comm.rank());
+        }
+        std::hint::black_box(());
+    }
+    let mut inbox = [0];
+    send!(comm, &7_u8, to = comm.rank());
+    receive(comm, &mut inbox, true);
+    assert_eq!(inbox, [7]);
+}
+
+fn namesakes_differ_in_their_fields(comm: &Comm) {
+    if comm.rank() == 0 {
+        #[derive(Clone, Copy, mdmp::Element)]
+        struct Point {
+            x: f64,
+            y: f64,
+        }
+        send!(comm, &Point { x: 1.0, y: 2.0 }, to = 1);
+    } else {
+        #[derive(Clone, Copy, mdmp::Element)]
+        struct Point {
+            y: f64,
+            x: f64,
+        }
+        recv!(comm, &mut Point { y: 0.0, x: 0.0 }, from = 0);
+    }
 }

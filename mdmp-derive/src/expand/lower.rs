@@ -158,8 +158,14 @@ fn borrowed(expr: &Expr) -> TokenStream {
     if let Expr::Reference(_) = bare(expr) {
         return expr.to_token_stream();
     }
-    let operand = operand(expr);
-    quote_spanned!(generated(first_span(expr))=> &#operand)
+    let (operand, span) = (operand(expr), generated(first_span(expr)));
+    match bare(expr) {
+        // Behind a lone `&`, rustc would expect these to give the referent, and refuse a reference.
+        Expr::Call(_) | Expr::If(_) | Expr::Match(_) | Expr::Block(_) => {
+            quote_spanned!(span=> &*&#operand)
+        }
+        _ => quote_spanned!(span=> &#operand),
+    }
 }
 
 /// A unique reference that does not move `expr`, which is a reference or a view.

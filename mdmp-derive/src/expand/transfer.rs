@@ -2,7 +2,8 @@
 //!
 //! The one `unsafe` block that the attribute writes is here. A borrowed start asks that its request
 //! never be leaked. It goes into a local that only generated code can name, or into such a local's
-//! list; that code only waits for it, and every other path drops it, which waits too.
+//! list; that code only waits for it, and every other path drops it, which waits too. A request is
+//! never an argument of a method call, which a trait in the user's scope could capture.
 
 use std::cell::OnceCell;
 
@@ -318,10 +319,10 @@ impl<'a> Parts<'a> {
         }
         for index in 0..self.forks().len() {
             let fields = self.fields_name(index);
-            request = quote_spanned!(span=> #fields.keep(#request));
+            request = quote_spanned!(span=> __mdmp::keep(#fields, #request));
         }
         match self.placement.slot {
-            Some(_) => quote_spanned!(span=> #lets #name.push(#request);),
+            Some(_) => quote_spanned!(span=> #lets __mdmp::Requests::push(&mut #name, #request);),
             None => quote_spanned!(span=> #lets #request),
         }
     }

@@ -103,12 +103,15 @@ impl Core {
         } else {
             "The message must fill whole elements."
         };
-        let what = format!(
-            "{} expects {} from {},\n      but the message holds {holds}. {advice}\n      It was sent by {sender}.",
-            envelope.label,
-            amount(envelope, length),
-            peer(envelope, Some(notice)),
-        );
+        let (label, amount) = (envelope.label, amount(envelope, length));
+        let peer = peer(envelope, Some(notice));
+        let what = if amount == holds && !envelope.key.context.is_point_to_point() {
+            format!("{label} does not match the call of {peer},\n      {sender}.\n      {advice}")
+        } else {
+            format!(
+                "{label} expects {amount} from {peer},\n      but the message holds {holds}. {advice}\n      It was sent by {sender}."
+            )
+        };
         self.fail(what)
     }
 

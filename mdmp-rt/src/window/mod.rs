@@ -22,7 +22,7 @@ pub use extent::Extent;
 pub use items::Deferring;
 pub use pace::Ticker;
 pub use pending::{Arrivals, Requests, leaves, moved};
-pub use probe::{Indexed, Probe, TypeOf, never};
+pub use probe::{Indexed, Probe, TypeOf, keep, never};
 pub use strips::{Need, Strips};
 
 /// Tells `#[distributed]` that a loop's iterations may run in any order. It returns its argument.

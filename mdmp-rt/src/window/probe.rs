@@ -190,11 +190,6 @@ impl Apart {
     /// Precedes a staged receive's landing.
     #[inline]
     pub fn land_later(self) {}
-
-    #[inline]
-    pub fn keep<'a>(self, request: impl Into<Option<Request<'a>>>) -> Option<Request<'a>> {
-        request.into()
-    }
 }
 
 /// A transfer on one field holds them all, so it must complete where it starts.
@@ -211,10 +206,33 @@ impl Joined {
     pub fn land_later(self) -> ! {
         unreachable!("a receive behind a `Deref` outlasted its start")
     }
+}
 
+/// No other crate can name it, so no other type is ever handed a request.
+pub trait Keeps {
+    type Kept<'a>;
+    fn keep(request: Option<Request<'_>>) -> Self::Kept<'_>;
+}
+
+impl Keeps for Apart {
+    type Kept<'a> = Option<Request<'a>>;
     #[inline]
-    pub fn keep<'a>(self, request: impl Into<Option<Request<'a>>>) -> Option<Request<'static>> {
-        request.into()?.wait();
+    fn keep(request: Option<Request<'_>>) -> Option<Request<'_>> {
+        request
+    }
+}
+
+impl Keeps for Joined {
+    type Kept<'a> = Option<Request<'static>>;
+    #[inline]
+    fn keep(request: Option<Request<'_>>) -> Option<Request<'static>> {
+        request?.wait();
         None
     }
+}
+
+/// Leaves a request on a field in flight if the fields are apart, and otherwise completes it.
+#[inline]
+pub fn keep<'a, K: Keeps>(_: K, request: impl Into<Option<Request<'a>>>) -> K::Kept<'a> {
+    K::keep(request.into())
 }
