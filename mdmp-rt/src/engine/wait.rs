@@ -106,13 +106,13 @@ impl Core {
         let moved = (0..SPINS).fold(false, |moved, _| self.step(Driver::Owner) | moved);
         if !self.quiescence.all_finished {
             self.linger(vigil, moved, Passive::Finished);
-        } else if !self.end_harvest() {
+        } else if self.end_harvest() && self.transport.may_close() {
+            self.life = Life::Closed;
+            self.transport.close();
+        } else {
             self.stop_if_job_failed();
             let (quiet, settled) = (vigil.last_event.elapsed(), true);
             self.transport.idle(Lull { quiet, settled });
-        } else if !self.transport.has_backlog() {
-            self.life = Life::Closed;
-            self.transport.close();
         }
         self.life == Life::Closed
     }

@@ -101,6 +101,11 @@ pub(crate) trait Transport: Send {
     /// Stops, and ends the job on every rank. If this returns, no posted memory is in use.
     fn fail(&mut self, failure: Option<Failure>);
 
+    /// Whether no rank needs this one's polls any more. Asked once all have finished, until it is so.
+    fn may_close(&mut self) -> bool {
+        true
+    }
+
     /// Stops after all ranks have finished. No posted memory is in use afterwards.
     fn close(&mut self);
 }

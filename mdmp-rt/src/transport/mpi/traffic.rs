@@ -52,6 +52,8 @@ pub(crate) struct Mpi {
     posted: Slab<Payload>,
     watched: VecDeque<(MPI_Request, Watched)>,
     backlog: usize,
+    /// The barrier that precedes closing.
+    farewell: Option<MPI_Request>,
 }
 
 // SAFETY: MPI's handles work on any thread. The engine lets a second thread in only if
@@ -98,6 +100,7 @@ impl Mpi {
             posted: Slab::new(),
             watched: VecDeque::new(),
             backlog: 0,
+            farewell: None,
         }
     }
 
@@ -386,6 +389,17 @@ impl Transport for Mpi {
         let frames = self.communicators.as_ref().map(|[frames, _]| frames);
         let wins = frames.is_none_or(|frames| !is_running() || election::wins(frames));
         abort_in_turn(&failure, wins);
+    }
+
+    fn may_close(&mut self) -> bool {
+        // A frame that has been received may still need its receiver's polls for its send to
+        // complete, and `MPI_Finalize` does not always make them.
+        if self.farewell.is_none() && self.backlog == 0 {
+            let request = self.farewell.insert(null_request());
+            // SAFETY: the communicator is live, and every rank comes here once.
+            unsafe { ffi::MPI_Ibarrier(self.frames, request) };
+        }
+        self.farewell.and_then(test).is_some()
     }
 
     fn close(&mut self) {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use mpi::ffi::{self, MPI_Request};
 
 use super::communicator::Communicator;
+use super::session::library_name;
 use crate::bytes::Span;
 use crate::transport::arena::Arena;
 use crate::transport::{CHUNK, Rank};
@@ -27,6 +28,10 @@ impl Window {
     /// Collective. Returns `None` on every rank where the library cannot make a window that is
     /// coherent with the processor's own loads and stores.
     pub(crate) fn create(team: &Communicator, arena: &Arc<Arena>) -> Option<Self> {
+        // There, gets through a window have given zeros, hung and crashed.
+        if library_name().starts_with("MPICH Version: 5.") {
+            return None;
+        }
         let (team, memory) = (team.private_duplicate(), arena.span(0, arena.size()));
         // SAFETY: the handles are live, and the window keeps its memory alive.
         let window = unsafe {
