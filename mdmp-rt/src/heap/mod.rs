@@ -1,6 +1,6 @@
 //! Symmetric memory: a heap that every rank of a team can read and write without its host's help.
 //!
-//! A [`Team`] is one rank's view. A host is *near* if this rank has mapped its memory, and then an
+//! A `Team` is one rank's view. A host is *near* if this rank has mapped its memory, and then an
 //! access is a copy or a processor atomic. Otherwise it is *far*, and the access is the engine's.
 
 mod alloc;
