@@ -28,7 +28,7 @@ impl Window {
     /// Collective. Returns `None` on every rank where the library cannot make a window that is
     /// coherent with the processor's own loads and stores.
     pub(crate) fn create(team: &Communicator, arena: &Arc<Arena>) -> Option<Self> {
-        // There, gets through a window have given zeros, hung and crashed.
+        // There, gets through a window have given zeros, and crashed.
         if library_name().starts_with("MPICH Version: 5.") {
             return None;
         }
