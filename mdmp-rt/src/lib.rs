@@ -53,6 +53,13 @@ pub use launch::{run, run_threads, try_run};
 pub use mpi;
 pub use plan::{Ghosts, Pattern, Pending, PendingReverse};
 pub use region::{Region, disjoint};
+pub use window::any_order;
+
+/// The runtime's part of `mdmp::prelude`.
+pub mod prelude {
+    pub use crate::op::constants::*;
+    pub use crate::{Any, Comm, any_order};
+}
 
 /// What generated code calls. Not part of the public interface.
 #[doc(hidden)]

@@ -7,10 +7,40 @@ use std::marker::PhantomData;
 
 use crate::bytes::Byte;
 use crate::element::Element;
+pub(crate) use sealed::Builtin;
 
 /// A way to combine two `T`: an operator such as [`Sum`](struct@Sum), or a closure `|a: T, b: T| ..`.
 ///
 /// It must be associative. It need not be commutative: `a` always stands for lower ranks than `b`.
+///
+/// Generic code asks for an operator with a bound, and an element of your own may implement one:
+///
+/// ```
+/// use mdmp::op::{self, Operator};
+/// use mdmp::prelude::*;
+///
+/// fn total<T: mdmp::Element>(comm: &Comm, mut value: T) -> T
+/// where
+///     op::Sum: Operator<T>,
+/// {
+///     allreduce!(comm, &mut value, op = Sum);
+///     value
+/// }
+///
+/// #[derive(Clone, Copy, mdmp::Element)]
+/// struct Metres(f64);
+///
+/// impl Operator<Metres> for op::Sum {
+///     fn apply(&self, a: Metres, b: Metres) -> Metres {
+///         Metres(a.0 + b.0)
+///     }
+/// }
+///
+/// mdmp::run_threads(3, |comm| {
+///     assert_eq!(total(comm, 2_u8), 6);
+///     assert_eq!(total(comm, Metres(0.5)).0, 1.5);
+/// });
+/// ```
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot combine values of type `{T}`",
     label = "no such operator for `{T}`",
@@ -27,12 +57,13 @@ pub trait Operator<T> {
 /// Sets `out` to `left` combined with `right` over a length in bytes. `out` may equal either.
 pub(crate) type Kernel = unsafe fn(*const (), *const Byte, *const Byte, *mut Byte, usize);
 
-/// Marks an operator as one of this module's, which any thread may run. Only this module makes one.
-#[doc(hidden)]
-pub struct Builtin<T> {
-    pub(crate) name: Name,
-    pub(crate) kernel: Kernel,
-    element: PhantomData<fn(T) -> T>,
+mod sealed {
+    /// Marks an operator as one of mdmp's, which any thread may run. No other crate can name it.
+    pub struct Builtin<T> {
+        pub(crate) name: super::Name,
+        pub(crate) kernel: super::Kernel,
+        pub(super) element: std::marker::PhantomData<fn(T) -> T>,
+    }
 }
 
 /// # Safety
@@ -80,9 +111,8 @@ macro_rules! operators {
         pub(crate) enum Name { $($name,)* }
 
         /// The constants alone: importing the types too would clash with `std::ops`.
-        #[doc(hidden)]
         #[allow(non_upper_case_globals)]
-        pub mod constants {
+        pub(crate) mod constants {
             $($(#[$doc])* pub const $name: super::$name = super::$name {};)*
         }
 

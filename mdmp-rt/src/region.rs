@@ -1,6 +1,7 @@
 //! Regions: transfers declared as a batch, in ordinary borrow-checked Rust.
 
 use std::cell::{Cell, RefCell};
+use std::fmt;
 use std::marker::PhantomData;
 use std::ops::Range;
 
@@ -139,6 +140,14 @@ impl<'buf> Region<'buf> {
             Some(Some(op)) => self.bare.borrow_mut().push(op),
             None => self.requests.borrow_mut().push(request),
         }
+    }
+}
+
+impl fmt::Debug for Region<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Region")
+            .field("comm", &self.comm)
+            .finish_non_exhaustive()
     }
 }
 

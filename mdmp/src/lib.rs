@@ -52,7 +52,7 @@ pub use mdmp_rt::mpi;
 pub use mdmp_rt::{
     Alike, Any, Buffer, BufferMut, Cartesian, CollectiveEngine, Comm, Element, Error, Ghosts,
     Graph, Hints, MadeOf, Origin, Pattern, Peer, Pending, PendingReverse, Region, Resizable,
-    Result, Status, TagFilter, Wildcard, disjoint, grid, op, persistent, progress, run,
+    Result, Status, TagFilter, Wildcard, any_order, disjoint, grid, op, persistent, progress, run,
     run_threads, try_run,
 };
 
@@ -67,9 +67,7 @@ pub mod heap {
 
 /// What a program needs: `use mdmp::prelude::*`.
 pub mod prelude {
-    pub use mdmp_rt::__private::any_order;
-    pub use mdmp_rt::op::constants::*;
-    pub use mdmp_rt::{Any, Comm};
+    pub use mdmp_rt::prelude::*;
 
     pub use crate::{
         allgather, allreduce, alltoall, barrier, bcast, exchange, exscan, gather, get, put, recv,

@@ -24,6 +24,15 @@ pub(super) struct Plan {
     pub(super) native: Option<Arc<Native>>,
 }
 
+impl Plan {
+    pub(super) fn new(schedule: Schedule, native: Option<Native>) -> Self {
+        Self {
+            schedule: Arc::new(schedule),
+            native: native.map(Arc::new),
+        }
+    }
+}
+
 struct Entry {
     spec: Spec,
     plan: Plan,
@@ -57,10 +66,7 @@ impl Cache {
             let Some(oldest) = oldest else { break };
             self.entries.remove(oldest);
         }
-        let plan = Plan {
-            schedule: Arc::new(schedule),
-            native: native.map(Arc::new),
-        };
+        let plan = Plan::new(schedule, native);
         self.entries.push(Entry {
             spec,
             plan: plan.clone(),

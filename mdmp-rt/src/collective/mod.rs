@@ -32,6 +32,7 @@ pub use hints::Hints;
 use native::Native;
 #[cfg(feature = "mpi")]
 pub(crate) use native::Queue;
+pub(crate) use portable::distances;
 use portable::{Builder, Team};
 use spec::Spec;
 

@@ -50,7 +50,7 @@ impl Comm {
         periodic: [bool; N],
     ) -> Result<Cartesian<N>> {
         let (label, size) = (Label::here("cartesian"), self.size());
-        let refuse = |problem: String| Error::new(format_args!("{label}: {problem}"));
+        let refuse = |problem: String| Error::of_call(label, problem);
         // The greatest of each value and of its complement give its range over the ranks.
         let mut ranges: [_; N] = std::array::from_fn(|axis| {
             [dims[axis], periodic[axis].into()].map(|value: usize| [value, !value])

@@ -59,8 +59,7 @@ impl Comm {
     #[track_caller]
     pub fn graph(&self, sources: &[usize], destinations: &[usize]) -> Result<Graph> {
         let label = Label::here("graph");
-        self.check_edges(sources, destinations, label)
-            .map_err(|problem| Error::new(format_args!("{label}: {problem}")))?;
+        self.check_edges(sources, destinations, label)?;
         let neighbours = Neighbours {
             sources: sources.iter().copied().map(Some).collect(),
             destinations: destinations.iter().copied().map(Some).collect(),
@@ -69,27 +68,19 @@ impl Comm {
         Ok(Graph::new(self.duplicate_for(label), neighbours, label))
     }
 
-    fn check_edges(
-        &self,
-        sources: &[usize],
-        destinations: &[usize],
-        label: Label,
-    ) -> Result<(), String> {
+    fn check_edges(&self, sources: &[usize], destinations: &[usize], label: Label) -> Result<()> {
         let (rank, size) = (self.rank(), self.size());
         let stranger = sources
             .iter()
             .chain(destinations)
             .find(|&&peer| peer >= size);
-        let mut first = [stranger.map_or((size, 0), |&peer| (rank, peer))];
-        allreduce_slice(self, &mut first, op::MinLoc, label);
-        if let [(culprit, peer)] = first
-            && culprit < size
-        {
-            return Err(format!(
-                "rank {culprit} names rank {peer} as a neighbour, but the ranks are 0 to {}.",
-                size - 1
-            ));
-        }
+        let refuse = |peer| {
+            let last = size - 1;
+            Err(format!(
+                "rank {rank} names rank {peer} as a neighbour, but the ranks are 0 to {last}."
+            ))
+        };
+        self.agree(label, stranger.map_or(Ok(()), refuse))?;
         // Each end of an edge gives it the same weight, with opposite signs.
         let leaving = destinations.iter().map(|&to| (to, weight(rank, to)));
         let arriving = sources
@@ -108,9 +99,10 @@ impl Comm {
             .iter()
             .position(|&it| it != 0)
             .expect("they sum to the whole");
-        Err(format!(
+        let problem = format!(
             "the sources of rank {culprit} are not the ranks that name it as a destination."
-        ))
+        );
+        Err(Error::of_call(label, problem))
     }
 }
 

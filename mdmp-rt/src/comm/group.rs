@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use crate::engine::Address;
 use crate::transport::Rank;
 
 #[derive(Clone, Debug)]
@@ -56,6 +57,14 @@ impl Group {
                 (member < len as usize).then(|| first + member as Rank * step)
             }
             Self::Table { ranks, .. } => ranks.get(member).copied(),
+        }
+    }
+
+    /// `member` must be in range.
+    pub(crate) fn address(&self, member: usize) -> Address {
+        Address {
+            rank: self.rank_of(member).expect("a member of the group"),
+            named: member as u32,
         }
     }
 

@@ -1,6 +1,7 @@
 //! Communicators.
 
 mod address;
+mod agree;
 mod cartesian;
 mod graph;
 mod group;
@@ -174,14 +175,7 @@ impl Comm {
 
     /// `member` must be in range.
     pub(crate) fn address(&self, member: usize) -> Address {
-        Address {
-            rank: self
-                .0
-                .group
-                .rank_of(member)
-                .expect("a member of the communicator"),
-            named: member as u32,
-        }
+        self.0.group.address(member)
     }
 
     /// The job's rank for a member that the user named with `key`. Ends the job if there is none.

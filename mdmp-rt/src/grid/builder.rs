@@ -21,6 +21,15 @@ pub struct LayoutBuilder<const D: usize> {
     spec: Spec,
 }
 
+impl<const D: usize> Clone for LayoutBuilder<D> {
+    fn clone(&self) -> Self {
+        Self {
+            comm: handle(&self.comm),
+            spec: self.spec.clone(),
+        }
+    }
+}
+
 impl<const D: usize> LayoutBuilder<D> {
     pub(super) fn new(comm: &Comm, shape: [usize; D]) -> Self {
         Self {

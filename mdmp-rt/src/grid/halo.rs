@@ -56,6 +56,17 @@ pub struct HaloBuilder<T> {
     element: PhantomData<fn() -> T>,
 }
 
+impl<T> Clone for HaloBuilder<T> {
+    fn clone(&self) -> Self {
+        Self {
+            comm: handle(&self.comm),
+            grid: Rc::clone(&self.grid),
+            axes: self.axes.clone(),
+            ..*self
+        }
+    }
+}
+
 impl<T: Element> HaloBuilder<T> {
     /// Leaves out edges and corners, which a star-shaped stencil does not read. In three dimensions
     /// a block then has 6 neighbours instead of 26.
@@ -249,6 +260,6 @@ impl<T: Element> Halo<T> {
 
 impl<T> fmt::Debug for Halo<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Halo").finish_non_exhaustive()
+        self.route.describe("Halo", f).finish_non_exhaustive()
     }
 }

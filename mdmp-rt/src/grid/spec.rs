@@ -10,7 +10,6 @@ use super::storage::Storage;
 use crate::collective::allgather_one;
 use crate::comm::Comm;
 use crate::engine::Label;
-use crate::plan::agree;
 use crate::strided::AXES;
 
 /// Indices, with their halos and periodic images, stay well inside `isize`.
@@ -60,7 +59,7 @@ impl Spec {
     pub(super) fn agree(&self, comm: &Comm, label: Label) -> crate::Result<Geometry> {
         let mut facts = self.facts();
         let checked = facts.compare(comm, label).and_then(|()| self.check());
-        agree(comm, label, checked)?;
+        comm.agree(label, checked)?;
         let partition = if let Division::Owned(brick) = self.division {
             let all = allgather_one(comm, [brick.start, brick.end], label);
             facts.add("boxes", &all);
@@ -70,7 +69,7 @@ impl Spec {
             self.blocks(comm.size())
         };
         let place = |partition| self.geometry(partition, comm.rank(), comm.size(), facts.digest());
-        agree(comm, label, partition.and_then(place))
+        comm.agree(label, partition.and_then(place))
     }
 
     fn facts(&self) -> Facts {

@@ -292,7 +292,8 @@ fn by_alltoall<T: Element>(line: Line, moves: &Moves<'_>, extents: Extents) -> R
 
 impl<T> fmt::Debug for Transpose<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Transpose")
+        self.route
+            .describe("Transpose", f)
             .field("method", &self.method)
             .field("workspace", &self.workspace)
             .finish_non_exhaustive()

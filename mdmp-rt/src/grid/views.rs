@@ -16,6 +16,7 @@ where
     Axes<D>: Dimension,
 {
     /// The cells that this rank owns.
+    #[must_use]
     #[track_caller]
     pub fn view<'a, T>(&self, field: &'a [T]) -> ArrayView<'a, T, Axes<D>> {
         let (shape, start) = self.locate(&self.geometry.storage.owned, field.len());
@@ -23,6 +24,7 @@ where
     }
 
     /// The cells that this rank owns, for writing.
+    #[must_use]
     #[track_caller]
     pub fn view_mut<'a, T>(&self, field: &'a mut [T]) -> ArrayViewMut<'a, T, Axes<D>> {
         let (shape, start) = self.locate(&self.geometry.storage.owned, field.len());
@@ -30,6 +32,7 @@ where
     }
 
     /// The cells that this rank owns and their halo.
+    #[must_use]
     #[track_caller]
     pub fn view_with_halo<'a, T>(&self, field: &'a [T]) -> ArrayView<'a, T, Axes<D>> {
         let (shape, start) = self.locate(&self.geometry.storage.held, field.len());
@@ -37,6 +40,7 @@ where
     }
 
     /// The cells that this rank owns and their halo, for writing.
+    #[must_use]
     #[track_caller]
     pub fn view_with_halo_mut<'a, T>(&self, field: &'a mut [T]) -> ArrayViewMut<'a, T, Axes<D>> {
         let (shape, start) = self.locate(&self.geometry.storage.held, field.len());

@@ -1,12 +1,12 @@
 //! Allocating and freeing.
 
 use std::any::type_name;
-use std::fmt;
 use std::ops::Range;
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
+use super::arrays::{Lengths, Local, Symmetric};
 use super::handle::{COLLECTIVE, Handle, Raw, TEAM, UNEVEN};
 use super::space::Space;
 use super::sync::Meeting;
@@ -20,29 +20,6 @@ use crate::transport::arena::{NO_STAMP, PAGE, Stamp};
 /// Memory for a rank's own allocations is reserved this much at a time.
 const STRIDE: usize = 256 << 10;
 
-/// An array that every rank of a heap has at the same offset, from [`Heap::alloc`].
-///
-/// Dropping it frees nothing: the array lasts until [`Heap::free`], or as long as the heap.
-pub struct Symmetric<T> {
-    /// Hosted by the team, and as long as the longest part.
-    whole: Handle<T>,
-    lengths: Lengths,
-    rank: usize,
-}
-
-/// An array on one rank, from [`Heap::alloc_local`].
-///
-/// Dropping it frees nothing, so its handle can live on in a linked structure. The array lasts until
-/// [`Heap::free_local`], or as long as the heap.
-pub struct Local<T>(Handle<T>);
-
-/// The length of each rank's part.
-#[derive(Clone)]
-enum Lengths {
-    Even { len: usize, ranks: usize },
-    Uneven(Rc<[usize]>),
-}
-
 /// What a rank knows about allocations: all the collective ones, and its own.
 pub(super) struct Ledger {
     space: Space,
@@ -55,79 +32,6 @@ pub(super) struct Ledger {
     blocks_made: Stamp,
     /// The heap has its memory from here up.
     reserved: usize,
-}
-
-impl Lengths {
-    #[inline]
-    fn of(&self, rank: usize) -> Option<usize> {
-        match *self {
-            Self::Even { len, ranks } => (rank < ranks).then_some(len),
-            Self::Uneven(ref lengths) => lengths.get(rank).copied(),
-        }
-    }
-}
-
-impl<T> Symmetric<T> {
-    /// That rank's part.
-    ///
-    /// # Panics
-    ///
-    /// If the heap has no such rank.
-    #[inline]
-    #[must_use]
-    #[track_caller]
-    pub fn on(&self, rank: usize) -> Handle<T> {
-        let Some(len) = self.lengths.of(rank) else {
-            panic!("mdmp: this array's heap has no rank {rank}.");
-        };
-        Handle::new(Raw {
-            len,
-            host: rank as u32,
-            stamp: self.stamp(),
-            ..self.whole.raw
-        })
-    }
-
-    /// This rank's part.
-    #[inline]
-    #[must_use]
-    pub fn own(&self) -> Handle<T> {
-        self.on(self.rank)
-    }
-
-    /// A handle that the whole team hosts, as long as the longest part. It is the same on every
-    /// rank, and [`Handle::on`] picks one of them.
-    #[inline]
-    #[must_use]
-    pub fn handle(&self) -> Handle<T> {
-        self.whole
-    }
-
-    #[inline]
-    fn stamp(&self) -> Stamp {
-        self.whole.raw.stamp & !UNEVEN
-    }
-}
-
-impl<T> Local<T> {
-    /// Names the array, for any rank of the heap.
-    #[inline]
-    #[must_use]
-    pub fn handle(&self) -> Handle<T> {
-        self.0
-    }
-}
-
-impl<T> fmt::Debug for Symmetric<T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Symmetric").field(&self.whole).finish()
-    }
-}
-
-impl<T> fmt::Debug for Local<T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Local").field(&self.0).finish()
-    }
 }
 
 /// Counts an allocation. Stamps leave their two lowest bits for flags, and are never zero.
@@ -192,7 +96,7 @@ impl Heap {
         let stamp = next_stamp(&mut made) | COLLECTIVE;
         let own = found.clone().unwrap_or_default();
         team.arena.stamp(own.clone(), stamp);
-        if let Err(error) = crate::plan::agree(comm, label, found) {
+        if let Err(error) = comm.agree(label, found) {
             team.wipe(own);
             return Err(error);
         }
@@ -257,7 +161,7 @@ impl Heap {
         team.prepare(label);
         let block = team
             .take_block::<T>(len)
-            .map_err(|problem| Error::new(format_args!("{label}: {problem}")))?;
+            .map_err(|problem| Error::of_call(label, problem))?;
         let mut ledger = team.ledger.borrow_mut();
         let stamp = next_stamp(&mut ledger.blocks_made);
         ledger.blocks.insert(block.start, (block.end, stamp));
@@ -271,12 +175,13 @@ impl Heap {
         })))
     }
 
-    /// Frees the array from [`alloc_local`](Self::alloc_local) at whose start `handle` is. Only its
-    /// own rank can, and other ranks' accesses to it must be complete.
+    /// Frees an array from [`alloc_local`](Self::alloc_local), given as itself or as a handle at its
+    /// start. Only its own rank can, and other ranks' accesses to it must be complete.
     ///
     /// Freeing anything else, or one array twice, ends the job.
     #[track_caller]
-    pub fn free_local<T>(&self, handle: Handle<T>) {
+    pub fn free_local<T>(&self, array: impl Into<Handle<T>>) {
+        let handle = array.into();
         let (team, label, raw) = (&*self.0, Label::here("Heap::free_local"), handle.raw);
         team.prepare(label);
         team.require_own(handle, label);

@@ -4,6 +4,7 @@
 //! access is a copy or a processor atomic. Otherwise it is *far*, and the access is the engine's.
 
 mod alloc;
+mod arrays;
 mod atomic;
 #[allow(unsafe_code)]
 mod exclusive;
@@ -27,7 +28,7 @@ use crate::engine::{Debts, HeapId, Label};
 use crate::plan::Line;
 use crate::transport::arena::Arena;
 use alloc::Ledger;
-pub use alloc::{Local, Symmetric};
+pub use arrays::{Local, Symmetric};
 pub use atomic::{Signal, Until, Word};
 pub use exclusive::Exclusive;
 pub use handle::{Handle, Strided};

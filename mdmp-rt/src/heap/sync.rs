@@ -3,6 +3,7 @@
 use std::sync::atomic::{Ordering, fence};
 
 use super::{Heap, Team};
+use crate::collective::distances;
 use crate::element::fingerprint;
 use crate::engine::{Label, Length};
 use crate::transport::arena::Stamp;
@@ -79,7 +80,7 @@ impl Team {
         let (rank, size) = (self.comm().rank(), self.comm().size());
         let mut core = self.comm().engine().enter();
         core.note_call(label);
-        for distance in (0..size.next_power_of_two().ilog2()).map(|round| 1 << round) {
+        for distance in distances(size) {
             let [to, from] = [rank + distance, rank + size - distance]
                 .map(|peer| self.line.envelope::<u8>(peer % size, purpose, label));
             core.send_copy(&to, &[], 0);

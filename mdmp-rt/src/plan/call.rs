@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use super::carrier::Carrier;
-use super::exchange::{Flight, Load};
+use super::flight::{Flight, Load};
 use super::route::{Role, Route};
 use crate::buffer::{Input, MadeOf, Output, Place};
 use crate::bytes::{Span, bytes_of};

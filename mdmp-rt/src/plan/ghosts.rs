@@ -1,10 +1,11 @@
 //! The inspector-executor plan.
 
+use std::fmt;
 use std::ops::Range;
 use std::rc::Rc;
 
-use super::exchange::{forward_methods, reverse_methods};
 use super::line::Line;
+use super::methods::{forward_methods, reverse_methods};
 use super::owners;
 use super::route::{Extent, Extents, Leg, Route};
 use super::selection::Selection;
@@ -86,4 +87,10 @@ impl<T: Element> Ghosts<T> {
 
     forward_methods!();
     reverse_methods!();
+}
+
+impl<T> fmt::Debug for Ghosts<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.route.describe("Ghosts", f).finish_non_exhaustive()
+    }
 }

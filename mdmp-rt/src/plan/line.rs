@@ -2,11 +2,11 @@
 
 use crate::buffer::resizable;
 use crate::bytes::bytes_of;
-use crate::collective::allreduce_slice;
+use crate::collective::{allreduce_slice, distances};
 use crate::comm::{Comm, handle};
 use crate::element::{Element, Scalar, fingerprint, unit};
 use crate::engine::{Channel, Envelope, Key, Label, Length};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::op;
 use crate::transfer::Staged;
 
@@ -75,7 +75,7 @@ impl Line {
             .into_iter()
             .map(|(to, parcel)| ((rank, to), parcel))
             .collect();
-        for distance in (0..size.next_power_of_two().ilog2()).map(|round| 1 << round) {
+        for distance in distances(size) {
             let moves = |((_, to), _): &mut ((usize, usize), T)| {
                 ((*to + size - rank) % size) & distance != 0
             };
@@ -104,7 +104,7 @@ impl Line {
 
     /// Gives every rank the error of the lowest rank that has one. Collective.
     pub(crate) fn agree<T>(&self, outcome: Result<T, String>) -> Result<T> {
-        agree(&self.comm, self.label, outcome)
+        self.comm.agree(self.label, outcome)
     }
 
     /// An error on every rank unless all name the same element type. Collective.
@@ -118,35 +118,5 @@ impl Line {
         let differs =
             || format!("rank {rank} makes a plan of {name}, but rank 0 makes one of another type.");
         self.agree((first == ours).then_some(()).ok_or_else(differs))
-    }
-}
-
-/// Gives every rank the error of the lowest rank that has one. Collective.
-pub(crate) fn agree<T>(comm: &Comm, label: Label, outcome: Result<T, String>) -> Result<T> {
-    let text = outcome
-        .as_ref()
-        .err()
-        .map(|what| format!("{label}: {what}"))
-        .unwrap_or_default();
-    let mut first = [(
-        if outcome.is_err() {
-            comm.rank()
-        } else {
-            usize::MAX
-        },
-        text.len(),
-    )];
-    allreduce_slice(comm, &mut first, op::MinLoc, label);
-    match (first, outcome) {
-        ([(usize::MAX, _)], Ok(value)) => Ok(value),
-        ([(rank, len)], _) => {
-            let mut bytes = if rank == comm.rank() {
-                text.into_bytes()
-            } else {
-                vec![0; len]
-            };
-            allreduce_slice(comm, &mut bytes, op::BitOr, label);
-            Err(Error::new(String::from_utf8_lossy(&bytes)))
-        }
     }
 }

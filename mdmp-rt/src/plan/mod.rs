@@ -6,14 +6,15 @@
 mod call;
 mod carrier;
 #[allow(unsafe_code)]
-mod exchange;
-mod fields;
+mod flight;
 mod ghosts;
 mod line;
 #[allow(unsafe_code)]
 mod mailboxes;
+mod methods;
 mod owners;
 mod pattern;
+mod pending;
 #[allow(unsafe_code)]
 mod pipeline;
 #[allow(unsafe_code)]
@@ -23,11 +24,11 @@ mod selection;
 
 pub use call::{ExchangeCall, StagedExchange};
 pub(crate) use carrier::Carrier;
-pub use exchange::{Pending, PendingReverse};
-pub(crate) use exchange::{forward_methods, reverse_methods};
 pub use ghosts::Ghosts;
-pub(crate) use line::{Line, agree};
+pub(crate) use line::Line;
+pub(crate) use methods::{forward_methods, reverse_methods};
 pub use pattern::Pattern;
+pub use pending::{Pending, PendingReverse};
 pub(crate) use pipeline::{Course, Passage, Pipeline, Shortcut};
 pub(crate) use route::{Extent, Extents, Leg, Role, Route};
 pub(crate) use selection::Selection;

@@ -1,11 +1,12 @@
 //! The plan whose ranges are spelled out.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::ops::Range;
 use std::rc::Rc;
 
-use super::exchange::{forward_methods, reverse_methods};
 use super::line::Line;
+use super::methods::{forward_methods, reverse_methods};
 use super::route::{Extent, Extents, Leg, Route};
 use super::selection::Selection;
 use crate::comm::Comm;
@@ -87,6 +88,12 @@ impl<T: Element> Pattern<T> {
 
     forward_methods!();
     reverse_methods!();
+}
+
+impl<T> fmt::Debug for Pattern<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.route.describe("Pattern", f).finish_non_exhaustive()
+    }
 }
 
 fn by_peer(transfers: &[Transfer]) -> ByPeer<'_> {

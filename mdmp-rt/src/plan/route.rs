@@ -1,6 +1,7 @@
 //! What a plan moves, as plain data.
 
 use std::cell::RefCell;
+use std::fmt;
 use std::ops::Range;
 
 use super::carrier::Carrier;
@@ -91,8 +92,8 @@ impl Extent {
     }
 }
 
-impl std::fmt::Display for Extent {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+impl fmt::Display for Extent {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Exactly(len) => write!(f, "{len}"),
             Self::AtLeast(len) => write!(f, "at least {len}"),
@@ -143,6 +144,17 @@ impl<T> Route<T> {
     /// In a joint buffer, where the destination must begin at 0, no copy may read what it writes.
     pub(crate) fn with_shortcut(self, shortcut: Vec<Strided>) -> Self {
         Self { shortcut, ..self }
+    }
+
+    /// Begins the `Debug` form of a plan or a token, with the call that made the plan.
+    pub(crate) fn describe<'a, 'b>(
+        &self,
+        name: &str,
+        f: &'a mut fmt::Formatter<'b>,
+    ) -> fmt::DebugStruct<'a, 'b> {
+        let mut fields = f.debug_struct(name);
+        fields.field("made_by", &format_args!("{}", self.line.label));
+        fields
     }
 
     pub(super) fn has_shortcut(&self) -> bool {

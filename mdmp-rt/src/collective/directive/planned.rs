@@ -1,7 +1,5 @@
 //! An uneven all-to-all that a plan runs again and again.
 
-use std::sync::Arc;
-
 use super::super::cache::Plan;
 use super::super::cuts::Cuts;
 use super::super::plan;
@@ -33,17 +31,11 @@ impl PlannedAlltoall {
             scalar: Scalar::of::<T>(),
             in_place: false,
         };
-        let (hints, comm) = (
-            comm.0.collectives.hints.borrow().clone(),
-            comm.duplicate_for(label),
-        );
+        let (hints, comm) = (comm.hints(), comm.duplicate_for(label));
         let (schedule, native) =
             Call::labelled(&comm, label).checked(plan(&comm, &spec, &hints, false));
         Self {
-            plan: Plan {
-                schedule: Arc::new(schedule),
-                native: native.map(Arc::new),
-            },
+            plan: Plan::new(schedule, native),
             comm,
             lengths,
         }

@@ -71,7 +71,6 @@ pub struct Persistent<T> {
 /// A request between its start and its wait. Dropping it waits. If it is forgotten, the next use of
 /// the request does.
 #[must_use = "dropping an active request waits for it"]
-#[derive(Debug)]
 pub struct Active<'a, T> {
     /// Borrowed uniquely from the owner, so that the buffers are out of its reach.
     request: &'a Persistent<T>,
@@ -142,6 +141,12 @@ impl<T: Element> Persistent<T> {
 impl<T> fmt::Debug for Persistent<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Persistent({})", self.request.label)
+    }
+}
+
+impl<T> fmt::Debug for Active<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Active({})", self.request.request.label)
     }
 }
 

@@ -3,7 +3,7 @@
 use crate::collective::spec::Shape;
 use crate::comm::{Comm, Group};
 use crate::element::{RESERVED, Scalar, fingerprint};
-use crate::engine::{Address, Area, Part, Schedule, Step};
+use crate::engine::{Area, Part, Schedule, Step};
 
 /// A rank's place in a communicator. Unlike the communicator, it may go to the helper thread.
 #[derive(Clone)]
@@ -105,13 +105,13 @@ impl<'a> Builder<'a> {
 
     pub(super) fn send(&mut self, peer: usize, part: Part) {
         if part.len > 0 || !self.lengths_agree {
-            self.push(Step::Send(self.address(peer), part));
+            self.push(Step::Send(self.group.address(peer), part));
         }
     }
 
     pub(super) fn receive(&mut self, peer: usize, part: Part) {
         if part.len > 0 || !self.lengths_agree {
-            self.push(Step::Receive(self.address(peer), part));
+            self.push(Step::Receive(self.group.address(peer), part));
         }
     }
 
@@ -148,12 +148,5 @@ impl<'a> Builder<'a> {
 
     pub(super) fn behind(&self, distance: usize) -> usize {
         (self.rank + self.size - distance) % self.size
-    }
-
-    fn address(&self, member: usize) -> Address {
-        Address {
-            rank: self.group.rank_of(member).expect("a member of the group"),
-            named: member as u32,
-        }
     }
 }

@@ -69,6 +69,6 @@ impl Builder<'_> {
 }
 
 /// The powers of two below `size`.
-fn distances(size: usize) -> impl Iterator<Item = usize> {
+pub(crate) fn distances(size: usize) -> impl Iterator<Item = usize> {
     (0..size.next_power_of_two().ilog2()).map(|round| 1 << round)
 }

@@ -5,9 +5,9 @@ use std::rc::Rc;
 use std::sync::atomic::{Ordering, fence};
 
 use super::mailboxes::Mailboxes;
-use super::route::{Leg, Role, Route};
+use super::route::{Leg, Route};
 use super::selection::Selection;
-use crate::buffer::{Buffer, BufferMut, MadeOf, resizable};
+use crate::buffer::resizable;
 use crate::bytes::{Byte, Span, bytes_of};
 use crate::element::Element;
 use crate::engine::{Core, Label, Length, OpId};
@@ -41,7 +41,7 @@ impl Load {
 }
 
 /// The operations of one exchange.
-pub(crate) struct Flight<T> {
+pub(super) struct Flight<T> {
     pub(super) route: Rc<Route<T>>,
     load: Load,
     /// Its number, if it may use the route's mailboxes.
@@ -155,6 +155,52 @@ impl<T: Element> Flight<T> {
         })
     }
 
+    /// Sends `copies`, the forward exchange's destination, back. A flush must follow.
+    #[track_caller]
+    pub(super) fn reverse(
+        route: &Rc<Route<T>>,
+        copies: &[T],
+        op: &impl Operator<T>,
+        label: Label,
+    ) -> Self {
+        let mut values = route.spare_values.take();
+        let pack = |leg: &Leg, message: &mut [Byte]| {
+            leg.selection.gather(copies, &mut values);
+            for &(position, index) in &leg.repeats {
+                values[position] = op.apply(values[position], copies[index]);
+            }
+            message.copy_from_slice(bytes_of(&values));
+        };
+        let flight = Self::start(route, Direction::Reverse, Load::WHOLE, label, pack);
+        route.spare_values.replace(values);
+        flight
+    }
+
+    /// Completes a reverse exchange.
+    #[track_caller]
+    pub(super) fn finish_reverse(mut self, originals: &mut [T], op: &impl Operator<T>) {
+        let (mut legs, mut values) = (self.route.sends.iter(), self.route.spare_values.take());
+        self.ops.reverse();
+        // The operator runs outside the engine, and may panic: the operations that it has not come
+        // to stay in the list, for the drop.
+        while let Some(next) = self.ops.pop() {
+            let mut core = self.route.line.comm.engine().enter();
+            core.wait(next);
+            let Some(leg) = legs.next() else {
+                core.collect(next, |_, _| ());
+                continue;
+            };
+            // SAFETY: the engine has checked the message's type and values.
+            core.collect(next, |_, bytes| unsafe {
+                resizable(&mut values).fill(bytes, leg.selection.count())
+            });
+            drop(core);
+            leg.selection
+                .accumulate(&values, originals, |a, b| op.apply(a, b));
+        }
+        self.route.spare_values.replace(values);
+    }
+
     /// Ends the job unless the exchange began with this many fields.
     pub(super) fn expect_fields(&self, fields: usize, label: Label) {
         if fields != self.load.fields {
@@ -167,7 +213,7 @@ impl<T: Element> Flight<T> {
 
     /// Completes a forward exchange of one field.
     #[track_caller]
-    pub(crate) fn finish(self, destination: &mut [T]) {
+    pub(super) fn finish(self, destination: &mut [T]) {
         self.finish_with(|_, unpack| unpack(destination));
     }
 
@@ -210,7 +256,7 @@ impl<T: Element> Flight<T> {
     }
 
     /// Whether a finish would return at once.
-    pub(crate) fn is_done(&self, core: &Core) -> bool {
+    pub(super) fn is_done(&self, core: &Core) -> bool {
         self.ops.iter().all(|&op| core.is_done(op))
     }
 }
@@ -241,192 +287,3 @@ impl<T> Drop for Flight<T> {
             .push(std::mem::take(&mut self.ops));
     }
 }
-
-/// An exchange that a plan's `start` has begun. It borrows nothing, so a function can return it.
-///
-/// Dropping it discards what arrives, without waiting. Later exchanges are unaffected.
-#[must_use = "the data reaches its destination only through `finish`"]
-pub struct Pending<T>(pub(super) Flight<T>);
-
-impl<T: Element> Pending<T> {
-    #[track_caller]
-    pub(crate) fn start<M, B>(route: &Rc<Route<T>>, source: &B) -> Self
-    where
-        B: Buffer<M, Elem: MadeOf<T>> + ?Sized,
-    {
-        let (label, source) = (Label::here("start"), source.input());
-        route.admit(Role::HoldsSource, source.items().len(), label);
-        let flight = Flight::forward(route, source.items(), Load::WHOLE, label);
-        route.line.comm.engine().enter().flush();
-        Self(flight)
-    }
-
-    /// Advances the exchange, and says whether [`finish`](Self::finish) would return at once.
-    #[must_use]
-    #[track_caller]
-    pub fn test(&self) -> bool {
-        self.0.is_done(&self.0.route.line.comm.engine().look())
-    }
-
-    /// Waits for the exchange, and writes what arrived into `destination`.
-    #[track_caller]
-    pub fn finish<M, B>(self, destination: &mut B)
-    where
-        B: BufferMut<M, Elem: MadeOf<T>> + ?Sized,
-    {
-        let label = Label::here("finish");
-        self.0.expect_fields(1, label);
-        destination.output().with_items(|destination| {
-            let offset = self
-                .0
-                .route
-                .admit(Role::HoldsDestination, destination.len(), label);
-            self.0.finish(&mut destination[offset..]);
-        });
-    }
-}
-
-/// An exchange that a plan's `start_reverse` has begun. It drops like a [`Pending`].
-#[must_use = "the data reaches its destination only through `finish`"]
-pub struct PendingReverse<T, O>(Flight<T>, O);
-
-impl<T: Element, O: Operator<T>> PendingReverse<T, O> {
-    /// `copies` is the forward exchange's destination.
-    #[track_caller]
-    pub(crate) fn start<M, B>(route: &Rc<Route<T>>, copies: &B, role: Role, op: O) -> Self
-    where
-        B: Buffer<M, Elem: MadeOf<T>> + ?Sized,
-    {
-        let (label, copies) = (Label::here("reverse"), copies.input());
-        let copies = &copies.items()[route.admit(role, copies.items().len(), label)..];
-        let (engine, mut values) = (route.line.comm.engine(), route.spare_values.take());
-        let flight = Flight::start(
-            route,
-            Direction::Reverse,
-            Load::WHOLE,
-            label,
-            |leg, message| {
-                leg.selection.gather(copies, &mut values);
-                for &(position, index) in &leg.repeats {
-                    values[position] = op.apply(values[position], copies[index]);
-                }
-                message.copy_from_slice(bytes_of(&values));
-            },
-        );
-        route.spare_values.replace(values);
-        engine.enter().flush();
-        Self(flight, op)
-    }
-
-    /// Waits for the exchange, and combines each element of `originals` with its copies, in the
-    /// order of the ranks that hold them.
-    #[track_caller]
-    pub fn finish<M, B>(mut self, originals: &mut B)
-    where
-        B: BufferMut<M, Elem: MadeOf<T>> + ?Sized,
-    {
-        let (label, route) = (Label::here("finish"), Rc::clone(&self.0.route));
-        let mut values = route.spare_values.take();
-        originals.output().with_items(|originals| {
-            route.admit(Role::HoldsSource, originals.len(), label);
-            self.0.ops.reverse();
-            let mut legs = route.sends.iter();
-            // The operator runs outside the engine, and may panic: each operation stays in the list
-            // until it is collected.
-            while let Some(op) = self.0.ops.pop() {
-                let (leg, mut core) = (legs.next(), route.line.comm.engine().enter());
-                core.wait(op);
-                let Some(leg) = leg else {
-                    core.collect(op, |_, _| ());
-                    continue;
-                };
-                // SAFETY: the engine has checked the message's type and values.
-                core.collect(op, |_, bytes| unsafe {
-                    resizable(&mut values).fill(bytes, leg.selection.count())
-                });
-                drop(core);
-                leg.selection
-                    .accumulate(&values, originals, |a, b| self.1.apply(a, b));
-            }
-        });
-        route.spare_values.replace(values);
-    }
-}
-
-/// The methods that every plan has. The plan's type has a field `route: Rc<Route<T>>`.
-macro_rules! forward_methods {
-    () => {
-        /// Begins an exchange from `source`, which is read now and then free. Every rank must run
-        /// the plan equally often; several exchanges may be under way at once.
-        #[track_caller]
-        pub fn start<M, B>(&self, source: &B) -> $crate::plan::Pending<T>
-        where
-            B: $crate::buffer::Buffer<M, Elem: $crate::buffer::MadeOf<T>> + ?Sized,
-        {
-            $crate::plan::Pending::start(&self.route, source)
-        }
-
-        #[doc(hidden)]
-        #[track_caller]
-        pub fn __exchange(&self) -> $crate::plan::ExchangeCall<T> {
-            $crate::plan::ExchangeCall::new(&self.route)
-        }
-    };
-}
-
-/// The methods of a plan that can run backwards.
-macro_rules! reverse_methods {
-    () => {
-        /// Runs the plan backwards: each element of `originals`, the usual source, is combined with
-        /// all its `copies`, the usual destination. The order is fixed, so sums repeat exactly.
-        #[track_caller]
-        pub fn reverse<M, N, A, B>(
-            &self,
-            copies: &A,
-            originals: &mut B,
-            op: impl $crate::op::Operator<T>,
-        ) where
-            A: $crate::buffer::Buffer<M, Elem: $crate::buffer::MadeOf<T>> + ?Sized,
-            B: $crate::buffer::BufferMut<N, Elem: $crate::buffer::MadeOf<T>> + ?Sized,
-        {
-            use $crate::plan::Role;
-            let (label, len) = (
-                $crate::engine::Label::here("reverse"),
-                originals.output().item_count::<T>(),
-            );
-            self.route.admit(Role::Source, len, label);
-            $crate::plan::PendingReverse::start(&self.route, copies, Role::Destination, op)
-                .finish(originals);
-        }
-
-        /// [`reverse`](Self::reverse), for one buffer that holds both the originals and the copies.
-        #[track_caller]
-        pub fn reverse_in_place<M, B>(&self, buffer: &mut B, op: impl $crate::op::Operator<T>)
-        where
-            B: $crate::buffer::BufferMut<M, Elem: $crate::buffer::MadeOf<T>> + ?Sized,
-        {
-            $crate::plan::PendingReverse::start(&self.route, buffer, $crate::plan::Role::Joint, op)
-                .finish(buffer);
-        }
-
-        /// Begins [`reverse`](Self::reverse). `copies` is read now and then free.
-        #[track_caller]
-        pub fn start_reverse<M, B, O>(
-            &self,
-            copies: &B,
-            op: O,
-        ) -> $crate::plan::PendingReverse<T, O>
-        where
-            B: $crate::buffer::Buffer<M, Elem: $crate::buffer::MadeOf<T>> + ?Sized,
-            O: $crate::op::Operator<T>,
-        {
-            $crate::plan::PendingReverse::start(
-                &self.route,
-                copies,
-                $crate::plan::Role::HoldsDestination,
-                op,
-            )
-        }
-    };
-}
-pub(crate) use {forward_methods, reverse_methods};

@@ -1,0 +1,174 @@
+//! The tokens of exchanges that run in two halves.
+
+use std::fmt;
+use std::rc::Rc;
+
+use super::flight::{Flight, Load};
+use super::route::{Role, Route};
+use crate::buffer::{Buffer, BufferMut, MadeOf};
+use crate::element::Element;
+use crate::engine::Label;
+use crate::op::Operator;
+
+/// An exchange that a plan's `start` has begun. It borrows nothing, so a function can return it.
+///
+/// Dropping it discards what arrives, without waiting. Later exchanges are unaffected.
+#[must_use = "the data reaches its destination only through `finish`"]
+pub struct Pending<T>(Flight<T>);
+
+impl<T: Element> Pending<T> {
+    #[track_caller]
+    pub(crate) fn start<M, B>(route: &Rc<Route<T>>, source: &B) -> Self
+    where
+        B: Buffer<M, Elem: MadeOf<T>> + ?Sized,
+    {
+        let (label, source) = (Label::here("start"), source.input());
+        route.admit(Role::HoldsSource, source.items().len(), label);
+        let flight = Flight::forward(route, source.items(), Load::WHOLE, label);
+        route.line.comm.engine().enter().flush();
+        Self(flight)
+    }
+
+    /// Advances the exchange, and says whether [`finish`](Self::finish) would return at once.
+    #[must_use]
+    #[track_caller]
+    pub fn test(&self) -> bool {
+        self.0.is_done(&self.0.route.line.comm.engine().look())
+    }
+
+    /// Waits for the exchange, and writes what arrived into `destination`.
+    #[track_caller]
+    pub fn finish<M, B>(self, destination: &mut B)
+    where
+        B: BufferMut<M, Elem: MadeOf<T>> + ?Sized,
+    {
+        let label = Label::here("finish");
+        self.0.expect_fields(1, label);
+        destination.output().with_items(|destination| {
+            let offset = self
+                .0
+                .route
+                .admit(Role::HoldsDestination, destination.len(), label);
+            self.0.finish(&mut destination[offset..]);
+        });
+    }
+
+    /// The route's destination must begin where its joint buffer does.
+    #[track_caller]
+    pub(crate) fn start_all<M, B>(route: &Rc<Route<T>>, fields: &[B], label: Label) -> Self
+    where
+        B: Buffer<M, Elem: MadeOf<T>>,
+    {
+        Self::of_fields(route, fields, false, label)
+    }
+
+    /// Like [`Self::start_all`], but what stays on this rank is written at once.
+    #[track_caller]
+    pub(crate) fn start_all_in_place<M, B>(
+        route: &Rc<Route<T>>,
+        fields: &mut [B],
+        label: Label,
+    ) -> Self
+    where
+        B: BufferMut<M, Elem: MadeOf<T>>,
+    {
+        let pending = Self::of_fields(route, fields, route.has_shortcut(), label);
+        for field in fields {
+            field
+                .output()
+                .with_items(|items| route.take_shortcut_within(items));
+        }
+        pending
+    }
+
+    #[track_caller]
+    fn of_fields<M, B>(route: &Rc<Route<T>>, fields: &[B], skips_own: bool, label: Label) -> Self
+    where
+        B: Buffer<M, Elem: MadeOf<T>>,
+    {
+        for field in fields {
+            route.admit(Role::Joint, field.input().items().len(), label);
+        }
+        let load = Load {
+            fields: fields.len(),
+            skips_own,
+        };
+        let flight = Flight::forward_with(route, load, label, |selection, nth, part| {
+            selection.pack(fields[nth].input().items(), part);
+        });
+        route.line.comm.engine().enter().flush();
+        Self(flight)
+    }
+
+    /// [`finish`](Self::finish), for [`Halo::start_all`](crate::grid::Halo::start_all). The fields
+    /// must be as many, and in the same order, as at the start.
+    #[track_caller]
+    pub fn finish_all<M, B>(self, fields: &mut [B])
+    where
+        B: BufferMut<M, Elem: MadeOf<T>>,
+    {
+        let (label, route) = (Label::here("finish_all"), Rc::clone(&self.0.route));
+        self.0.expect_fields(fields.len(), label);
+        let mut offset = 0;
+        for field in fields.iter_mut() {
+            offset = route.admit(Role::HoldsDestination, field.output().item_count(), label);
+        }
+        self.0.finish_with(|nth, unpack| {
+            fields[nth]
+                .output()
+                .with_items(|items| unpack(&mut items[offset..]));
+        });
+    }
+}
+
+/// An exchange that a plan's `start_reverse` has begun. It drops like a [`Pending`].
+#[must_use = "the data reaches its destination only through `finish`"]
+pub struct PendingReverse<T, O>(Flight<T>, O);
+
+impl<T: Element, O: Operator<T>> PendingReverse<T, O> {
+    /// `copies` is the forward exchange's destination.
+    #[track_caller]
+    pub(crate) fn start<M, B>(route: &Rc<Route<T>>, copies: &B, role: Role, op: O) -> Self
+    where
+        B: Buffer<M, Elem: MadeOf<T>> + ?Sized,
+    {
+        let (label, copies) = (Label::here("reverse"), copies.input());
+        let offset = route.admit(role, copies.items().len(), label);
+        let flight = Flight::reverse(route, &copies.items()[offset..], &op, label);
+        route.line.comm.engine().enter().flush();
+        Self(flight, op)
+    }
+
+    /// Advances the exchange, and says whether [`finish`](Self::finish) would return at once.
+    #[must_use]
+    #[track_caller]
+    pub fn test(&self) -> bool {
+        self.0.is_done(&self.0.route.line.comm.engine().look())
+    }
+
+    /// Waits for the exchange, and combines each element of `originals` with its copies, in the
+    /// order of the ranks that hold them.
+    #[track_caller]
+    pub fn finish<M, B>(self, originals: &mut B)
+    where
+        B: BufferMut<M, Elem: MadeOf<T>> + ?Sized,
+    {
+        let (label, Self(flight, op)) = (Label::here("finish"), self);
+        originals.output().with_items(|originals| {
+            (flight.route).admit(Role::HoldsSource, originals.len(), label);
+            flight.finish_reverse(originals, &op);
+        });
+    }
+}
+
+impl<T> fmt::Debug for Pending<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.route.describe("Pending", f).finish_non_exhaustive()
+    }
+}
+
+impl<T, O> fmt::Debug for PendingReverse<T, O> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        (self.0.route.describe("PendingReverse", f)).finish_non_exhaustive()
+    }
+}
