@@ -15,6 +15,8 @@ use crate::transfer::{Request, recv, send};
 
 /// A batch of transfers, all complete when [`Comm::region`] returns. Their buffers stay borrowed for
 /// `'buf`, which lasts until then.
+///
+/// A helper function takes `&Region<'buf>`, and buffers of that lifetime.
 pub struct Region<'buf> {
     comm: Comm,
     /// Operations that need only a wait. Most are such, and these are smaller than requests.
@@ -31,7 +33,6 @@ impl Comm {
     /// not, the job ends.
     ///
     /// ```
-    /// # use mdmp_rt as mdmp;
     /// mdmp::run_threads(3, |comm| {
     ///     let (left, right) = ((comm.rank() + 2) % 3, (comm.rank() + 1) % 3);
     ///     let (ours, mut theirs) = (comm.rank(), [0_usize; 2]);
@@ -169,14 +170,13 @@ impl Drop for Region<'_> {
 }
 
 /// Cuts a slice into the given ranges, in the order given, so that a region can receive into many
-/// parts of it and send from others.
+/// parts of it and send from others. For a fixed few, [`slice::get_disjoint_mut`] gives an array.
 ///
 /// # Errors
 ///
 /// If a range is out of bounds or two overlap.
 ///
 /// ```
-/// # use mdmp_rt as mdmp;
 /// let mut cells = [0, 1, 2, 3, 4, 5];
 /// assert_eq!(mdmp::disjoint(&mut cells, [4..6, 0..1])?, [&[4, 5][..], &[0]]);
 /// assert!(mdmp::disjoint(&mut cells, [0..3, 2..4]).is_err());

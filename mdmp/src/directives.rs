@@ -80,6 +80,19 @@ macro_rules! bcast {
 ///
 /// With one buffer it works in place. Off the root the output stays untouched. See
 /// [`allreduce!`](crate::allreduce) for the operators.
+///
+/// ```
+/// use mdmp::prelude::*;
+///
+/// mdmp::run_threads(3, |comm| {
+///     let mut nearest = (f64::INFINITY, 0);
+///     let distance = [2.5, 0.5, 1.5][comm.rank()];
+///     reduce!(comm, &(distance, comm.rank()), &mut nearest, op = MinLoc, root = 0);
+///     if comm.rank() == 0 {
+///         assert_eq!(nearest, (0.5, 1));
+///     }
+/// });
+/// ```
 #[macro_export]
 macro_rules! reduce {
     (@moved) => {};
@@ -110,6 +123,16 @@ macro_rules! allreduce {
 /// Combines the buffers of ranks `0..=rank`: `scan!(comm, &part, &mut prefix, op = Sum)`.
 ///
 /// With one buffer it works in place.
+///
+/// ```
+/// use mdmp::prelude::*;
+///
+/// mdmp::run_threads(3, |comm| {
+///     let mut factorial = comm.rank() + 1;
+///     scan!(comm, &mut factorial, op = Prod);
+///     assert_eq!(factorial, [1, 2, 6][comm.rank()]);
+/// });
+/// ```
 #[macro_export]
 macro_rules! scan {
     (@moved) => {};
@@ -119,6 +142,16 @@ macro_rules! scan {
 /// Combines the buffers of ranks `0..rank`: `exscan!(comm, &part, &mut prefix, op = Sum)`.
 ///
 /// With one buffer it works in place. Rank 0's output stays untouched.
+///
+/// ```
+/// use mdmp::prelude::*;
+///
+/// mdmp::run_threads(3, |comm| {
+///     let (len, mut first) = ([4, 2, 3][comm.rank()], 0);
+///     exscan!(comm, &len, &mut first, op = Sum);
+///     assert_eq!(first, [0, 4, 6][comm.rank()]);
+/// });
+/// ```
 #[macro_export]
 macro_rules! exscan {
     (@moved) => {};
@@ -129,6 +162,16 @@ macro_rules! exscan {
 /// `reduce_scatter!(comm, &all, &mut part, op = Sum)`.
 ///
 /// The parts are equal, or as long as `counts = &counts` says.
+///
+/// ```
+/// use mdmp::prelude::*;
+///
+/// mdmp::run_threads(2, |comm| {
+///     let (votes, mut ours) = ([[1, 2], [10, 20]][comm.rank()], 0);
+///     reduce_scatter!(comm, &votes, &mut ours, op = Sum);
+///     assert_eq!(ours, [11, 22][comm.rank()]);
+/// });
+/// ```
 #[macro_export]
 macro_rules! reduce_scatter {
     (@moved) => {};
@@ -164,6 +207,16 @@ macro_rules! gather {
 /// With one buffer, each rank's part is already in its place in `all`. Uneven parts take
 /// `counts = &counts`, or `resize` to have the lengths exchanged; `got_counts = &mut vec` reports
 /// them. With one buffer and `resize`, the `Vec` begins as this rank's part alone.
+///
+/// ```
+/// use mdmp::prelude::*;
+///
+/// mdmp::run_threads(3, |comm| {
+///     let mut all = vec![0; comm.size()];
+///     allgather!(comm, &(10 * comm.rank()), &mut all);
+///     assert_eq!(all, [0, 10, 20]);
+/// });
+/// ```
 #[macro_export]
 macro_rules! allgather {
     (@moved) => {};
@@ -174,6 +227,17 @@ macro_rules! allgather {
 ///
 /// Uneven parts take `counts = &counts`; with `resize`, each rank's `Vec` takes its part's length.
 /// All ranks must use the same form, but off the root `all` and the values in `counts` are ignored.
+///
+/// ```
+/// use mdmp::prelude::*;
+///
+/// mdmp::run_threads(2, |comm| {
+///     let all = if comm.rank() == 0 { vec![7, 8, 9] } else { Vec::new() };
+///     let mut part = Vec::new();
+///     scatter!(comm, &all, &mut part, root = 0, counts = &[1, 2], resize);
+///     assert_eq!(part, [&[7][..], &[8, 9]][comm.rank()]);
+/// });
+/// ```
 #[macro_export]
 macro_rules! scatter {
     (@moved) => {};
@@ -185,6 +249,16 @@ macro_rules! scatter {
 /// Uneven parts take `send_counts = &counts`, and either `recv_counts = &counts` or `resize` to have
 /// the lengths exchanged; `got_counts = &mut vec` reports them. With one buffer it works in place,
 /// and one list of counts may serve for both.
+///
+/// ```
+/// use mdmp::prelude::*;
+///
+/// mdmp::run_threads(2, |comm| {
+///     let (out, mut inbox) = ([[1, 2], [3, 4]][comm.rank()], [0; 2]);
+///     alltoall!(comm, &out, &mut inbox);
+///     assert_eq!(inbox, [[1, 3], [2, 4]][comm.rank()]);
+/// });
+/// ```
 #[macro_export]
 macro_rules! alltoall {
     (@moved) => {};
@@ -192,6 +266,8 @@ macro_rules! alltoall {
 }
 
 /// Completes this function's transfers, then waits until every rank has done so: `barrier!(comm)`.
+///
+/// It does not complete a heap's puts: [`Heap::barrier`](crate::heap::Heap::barrier) does.
 #[macro_export]
 macro_rules! barrier {
     (@moved) => {};
@@ -210,6 +286,10 @@ macro_rules! wait {
 }
 
 /// Runs a plan: `exchange!(plan, &src, &mut dst)`, or in place `exchange!(plan, &mut x)`.
+///
+/// The plans are [`Ghosts`](crate::Ghosts), [`Pattern`](crate::Pattern),
+/// [`Halo`](crate::grid::Halo) and [`Transpose`](crate::grid::Transpose), and each has an example.
+/// Every rank must run a plan equally often. A buffer of the wrong length ends the job.
 #[macro_export]
 macro_rules! exchange {
     (@moved) => {};

@@ -36,9 +36,9 @@
 //!
 //! | Feature | Adds |
 //! |---|---|
-//! | `mpi` | Ranks as MPI processes. Without it there is one rank, or `MDMP_RANKS` as threads. |
-//! | `ndarray` | Arrays and views as buffers. |
-//! | `complex` | `num_complex::Complex` as an element. |
+//! | `mpi` | Ranks as MPI processes, through rsmpi 0.8. Without it there is one rank, or `MDMP_RANKS` as threads. |
+//! | `ndarray` | The arrays and views of ndarray 0.17 as buffers. |
+//! | `complex` | The `Complex` of num-complex 0.4 as an element. |
 //!
 //! The manual is the folder `docs` of the repository.
 

@@ -22,6 +22,7 @@ mod reports;
 mod safety;
 mod starting;
 mod stress;
+mod surface;
 
 fn main() {
     let groups = [
@@ -45,6 +46,7 @@ fn main() {
         safety::cases(),
         starting::cases(),
         stress::cases(),
+        surface::cases(),
     ];
     harness::main(groups.into_iter().flatten().collect());
 }

@@ -9,7 +9,6 @@ use crate::config::CollectiveEngine;
 /// Where both give a hint, the request's wins. All ranks must choose the same engine.
 ///
 /// ```
-/// # use mdmp_rt as mdmp;
 /// use mdmp::{CollectiveEngine, Hints};
 ///
 /// let hints = Hints::new()

@@ -16,7 +16,6 @@ use crate::op;
 /// are the same rank.
 ///
 /// ```
-/// # use mdmp_rt as mdmp;
 /// mdmp::run_threads(6, |comm| {
 ///     let grid = comm.cartesian([0, 0], [false, true]).unwrap();
 ///     assert_eq!(grid.dims(), [3, 2]);

@@ -10,6 +10,22 @@ use crate::op;
 
 /// A communicator in which each rank has neighbours, for the neighbourhood collectives. It is a
 /// [`Comm`] too, with the same ranks in the same order as the one that made it.
+///
+/// ```
+/// use mdmp::Hints;
+///
+/// mdmp::run_threads(3, |comm| {
+///     // Rank 0 hears from both the others.
+///     let (sources, destinations) = match comm.rank() {
+///         0 => (vec![2, 1], vec![]),
+///         _ => (vec![], vec![0]),
+///     };
+///     let star = comm.graph(&sources, &destinations).unwrap();
+///     let mut names = star.neighbor_allgather_init::<usize>(1, &Hints::new()).unwrap();
+///     names.input_mut()[0] = star.rank();
+///     assert_eq!(names.start().wait(), sources);
+/// });
+/// ```
 #[derive(Debug)]
 pub struct Graph {
     comm: Comm,

@@ -31,8 +31,17 @@ use mirror::Mirror;
 
 /// A group of ranks that exchange messages.
 ///
-/// It is neither `Send` nor `Sync`: it stays on its rank's thread, which may still compute with
-/// other threads.
+/// [`run`](crate::run) lends each rank the first, and the directives take it as their first argument.
+///
+/// | To | Call |
+/// |---|---|
+/// | Find this rank's place | [`rank`](Self::rank), [`size`](Self::size) |
+/// | Make another | [`split`](Self::split), [`duplicate`](Self::duplicate), [`cartesian`](Self::cartesian), [`graph`](Self::graph) |
+/// | Declare a batch of transfers | [`region`](Self::region) |
+/// | Make a [persistent request](crate::persistent) | The methods that end in `_init` |
+///
+/// It is not `Clone`: a struct holds a `&Comm`, or owns a [`duplicate`](Self::duplicate). Nor is it
+/// `Send` or `Sync`: it stays on its rank's thread, which may still compute with other threads.
 pub struct Comm(pub(crate) Rc<Shared>);
 
 pub(crate) struct Shared {

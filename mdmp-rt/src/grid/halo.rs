@@ -46,7 +46,6 @@ pub struct Halo<T> {
 
 /// The options of a [`Halo`], from [`Halo::builder`]. Every rank must give the same.
 #[must_use = "call `build` to make the plan"]
-#[derive(Debug)]
 pub struct HaloBuilder<T> {
     comm: Comm,
     grid: Rc<Geometry>,
@@ -54,6 +53,15 @@ pub struct HaloBuilder<T> {
     axes: Vec<usize>,
     corners: bool,
     element: PhantomData<fn() -> T>,
+}
+
+impl<T> fmt::Debug for HaloBuilder<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("HaloBuilder")
+            .field("axes", &self.axes)
+            .field("faces_only", &!self.corners)
+            .finish_non_exhaustive()
+    }
 }
 
 impl<T> Clone for HaloBuilder<T> {

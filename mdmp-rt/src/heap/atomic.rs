@@ -142,7 +142,6 @@ impl Heap {
     /// Like `put!`, it returns once `values` is free again, which may be before either has arrived.
     ///
     /// ```
-    /// # use mdmp_rt as mdmp;
     /// use mdmp::heap::{Heap, Signal, Until};
     ///
     /// mdmp::run_threads(2, |comm| {

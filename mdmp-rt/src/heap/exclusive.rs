@@ -35,7 +35,6 @@ impl Heap {
     /// Meanwhile any other use of this heap ends the job. Messages and other heaps work as ever.
     ///
     /// ```
-    /// # use mdmp_rt as mdmp;
     /// mdmp::run_threads(2, |comm| {
     ///     let heap = mdmp::heap::Heap::new(comm, 4096).unwrap();
     ///     let squares = heap.alloc::<u64>(10).unwrap();
@@ -51,7 +50,6 @@ impl Heap {
     /// No slice outlives the phase:
     ///
     /// ```compile_fail
-    /// # use mdmp_rt as mdmp;
     /// # mdmp::run_threads(1, |comm| {
     /// # let heap = mdmp::heap::Heap::new(comm, 4096).unwrap();
     /// # let squares = heap.alloc::<u64>(10).unwrap();

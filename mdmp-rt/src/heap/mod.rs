@@ -42,7 +42,6 @@ const POLLS_BETWEEN_YIELDS: u32 = 16;
 /// Memory on each rank of a communicator, which all of them can read and write.
 ///
 /// ```
-/// # use mdmp_rt as mdmp;
 /// use mdmp::heap::Heap;
 ///
 /// mdmp::run_threads(3, |comm| {

@@ -23,6 +23,21 @@ use crate::error::Result;
 /// - `exchange!(ghosts, &mut x)` with the ghosts stored after the owned part.
 ///
 /// [`start`](Self::start) and `finish` take either form.
+///
+/// ```
+/// use mdmp::Ghosts;
+/// use mdmp::prelude::*;
+///
+/// mdmp::run_threads(2, |comm| {
+///     // The vector is [0, 10, 20, 30], and each rank owns half.
+///     let owned = 2 * comm.rank()..2 * comm.rank() + 2;
+///     let x: Vec<usize> = owned.clone().map(|index| 10 * index).collect();
+///     let ghosts = Ghosts::<usize>::new(comm, owned, &[3, 1]).unwrap();
+///     let mut copies = [0; 2];
+///     exchange!(ghosts, &x, &mut copies);
+///     assert_eq!(copies, [30, 10]);
+/// });
+/// ```
 pub struct Ghosts<T> {
     route: Rc<Route<T>>,
 }
@@ -43,7 +58,8 @@ impl<T: Element> Ghosts<T> {
         line.agree_on_type::<T>()?;
         let mut slots: Vec<usize> = (0..needed.len()).collect();
         slots.sort_by_key(|&slot| needed[slot]);
-        let sorted: Vec<usize> = slots.iter().map(|&slot| needed[slot]).collect();
+        let mut sorted: Vec<usize> = slots.iter().map(|&slot| needed[slot]).collect();
+        sorted.dedup();
 
         let (mut receives, mut wishes, mut rest) = (Vec::new(), Vec::new(), &slots[..]);
         for (range, owner) in owners::find(&line, &owned, &sorted)? {

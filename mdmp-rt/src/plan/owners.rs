@@ -28,11 +28,8 @@ pub(super) fn find(line: &Line, owned: &Range<usize>, needed: &[usize]) -> Resul
     };
     let registered =
         line.deliver(directories.map(|directory| (directory, (owned.start, owned.end))));
-    let mut holdings: Vec<Holding> = registered
-        .into_iter()
-        .map(|(owner, (start, end))| (start..end, owner))
-        .collect();
-    holdings.sort_by_key(|(range, _)| range.start);
+    let holding = |(owner, (start, end))| (start..end, owner);
+    let holdings = in_order(registered.into_iter().map(holding).collect());
     let ours = rank.saturating_mul(share).min(total)..(rank + 1).saturating_mul(share).min(total);
     line.agree(if owned.start > owned.end {
         Err(format!(
@@ -48,23 +45,59 @@ pub(super) fn find(line: &Line, owned: &Range<usize>, needed: &[usize]) -> Resul
         None => Ok(()),
     })?;
 
-    let groups = needed.chunk_by(|a, b| a / share == b / share);
-    let questions =
-        line.deliver(groups.map(|group| (group[0] / share, (group[0], group[group.len() - 1]))));
-    let answers = questions.into_iter().flat_map(|(asker, (first, last))| {
-        let from = holdings.partition_point(|(range, _)| range.end <= first);
-        let met = holdings[from..]
-            .iter()
-            .take_while(move |(range, _)| range.start <= last);
-        met.map(move |(range, owner)| (asker, [range.start, range.end, *owner]))
-    });
-    let answers = line.deliver(answers).into_iter();
-    let mut found: Vec<Holding> = answers
-        .map(|(_, [start, end, owner])| (start..end, owner))
-        .collect();
-    found.sort_by_key(|(range, _)| range.start);
-    found.dedup();
-    Ok(found)
+    let directory = Directory {
+        line,
+        share,
+        holdings,
+    };
+    let mut found = directory.ask(needed.chunk_by(|a, b| a / share == b / share));
+    let is_open = |index: &[usize]| meeting(&found, index[0], index[0]).is_empty();
+    let late = directory.ask(needed.chunks(1).filter(|index| is_open(index)));
+    found.extend(late);
+    Ok(in_order(found))
+}
+
+/// This rank's part of the directory.
+struct Directory<'a> {
+    line: &'a Line,
+    /// The length of each rank's share.
+    share: usize,
+    /// Those that meet this rank's share, in order.
+    holdings: Vec<Holding>,
+}
+
+impl Directory<'_> {
+    /// The holdings that each group spans, in order. A group is sorted, and lies in one share.
+    /// Collective.
+    ///
+    /// A group that spans more holdings than it has indices gets no answer. Otherwise a directory
+    /// could have to tell every rank about every other.
+    fn ask<'g>(&self, groups: impl Iterator<Item = &'g [usize]>) -> Vec<Holding> {
+        let questions = self.line.deliver(groups.map(|group| {
+            let (first, count) = (group[0], group.len());
+            (first / self.share, [first, group[count - 1], count])
+        }));
+        let answer = |(asker, [first, last, count]): (usize, [usize; 3])| {
+            let met = meeting(&self.holdings, first, last);
+            let told = if met.len() <= count { met } else { &[] };
+            (told.iter()).map(move |(range, owner)| (asker, [range.start, range.end, *owner]))
+        };
+        let answers = self.line.deliver(questions.into_iter().flat_map(answer));
+        let holding = |(_, [start, end, owner]): (_, [usize; 3])| (start..end, owner);
+        in_order(answers.into_iter().map(holding).collect())
+    }
+}
+
+/// Those of the ordered holdings that meet `first..=last`.
+fn meeting(holdings: &[Holding], first: usize, last: usize) -> &[Holding] {
+    let rest = &holdings[holdings.partition_point(|(range, _)| range.end <= first)..];
+    &rest[..rest.partition_point(|(range, _)| range.start <= last)]
+}
+
+fn in_order(mut holdings: Vec<Holding>) -> Vec<Holding> {
+    holdings.sort_by_key(|(range, _)| range.start);
+    holdings.dedup();
+    holdings
 }
 
 /// Whether the sorted holdings that meet `share` cover it exactly once.
@@ -93,5 +126,31 @@ fn check_cover(holdings: &[Holding], share: Range<usize>) -> Result<(), String> 
     match last.map_or(share.start, |(range, _)| range.end) {
         covered if covered < share.end => gap(covered, last),
         _ => Ok(()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::engine::Label;
+
+    #[test]
+    fn far_apart_indices_do_not_fetch_the_owners_between_them() {
+        const RANKS: usize = 40;
+        crate::run_threads(RANKS, |comm| {
+            // Rank `r` owns index `r`, and the last rank so much more that one directory has all.
+            let (rank, last) = (comm.rank(), RANKS - 1);
+            let holding = |owner| {
+                (
+                    owner..if owner == last { 1 << 20 } else { owner + 1 },
+                    owner,
+                )
+            };
+            let line = Line::open(comm, Label::here("test"));
+            let needed = [0, 0, rank, last, 1 << 19];
+            let mut expected = [0, rank, last].map(holding).to_vec();
+            expected.dedup();
+            assert_eq!(find(&line, &holding(rank).0, &needed), Ok(expected));
+        });
     }
 }

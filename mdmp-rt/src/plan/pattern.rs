@@ -24,6 +24,19 @@ type ByPeer<'a> = BTreeMap<usize, Vec<&'a Transfer>>;
 ///
 /// Run it with `exchange!(pattern, &source, &mut destination)` or `exchange!(pattern, &mut buffer)`.
 /// All ranges are read before any is written. A buffer may be longer than its ranges need.
+///
+/// ```
+/// use mdmp::Pattern;
+/// use mdmp::prelude::*;
+///
+/// mdmp::run_threads(2, |comm| {
+///     let peer = 1 - comm.rank();
+///     let swap = Pattern::<u8>::new(comm, &[(peer, 0, 0..2)], &[(peer, 0, 2..4)]).unwrap();
+///     let mut cells = [[1, 2, 0, 0], [3, 4, 0, 0]][comm.rank()];
+///     exchange!(swap, &mut cells);
+///     assert_eq!(cells, [[1, 2, 3, 4], [3, 4, 1, 2]][comm.rank()]);
+/// });
+/// ```
 pub struct Pattern<T> {
     route: Rc<Route<T>>,
 }
@@ -32,7 +45,8 @@ impl<T: Element> Pattern<T> {
     /// Checks the ranks' lists of `(peer, tag, range)` against each other. Every rank must call it.
     ///
     /// Sends and receives pair up as directives do: by peer and tag, and then in order. The tags
-    /// belong to the plan, and match no other message.
+    /// belong to the plan, and match no other message. Where a rank has no neighbour, it leaves
+    /// that entry out.
     ///
     /// # Errors
     ///

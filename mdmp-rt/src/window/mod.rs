@@ -32,7 +32,7 @@ pub use strips::{Need, Strips};
 /// keeps its order.
 ///
 /// ```
-/// # use mdmp_rt::__private::any_order;
+/// # use mdmp::prelude::*;
 /// let mut squares = [0; 4];
 /// for i in any_order(0..4) {
 ///     squares[i] = i * i;

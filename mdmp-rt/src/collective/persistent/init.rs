@@ -153,7 +153,6 @@ impl Comm {
     /// element type of its own.
     ///
     /// ```
-    /// # use mdmp_rt as mdmp;
     /// use mdmp::persistent::Block;
     ///
     /// mdmp::run_threads(2, |comm| {

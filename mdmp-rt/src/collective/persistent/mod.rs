@@ -5,7 +5,6 @@
 //! and they may start them in different orders.
 //!
 //! ```
-//! # use mdmp_rt as mdmp;
 //! use mdmp::{Hints, op::Sum};
 //!
 //! mdmp::run_threads(3, |comm| {
@@ -22,7 +21,6 @@
 //! While a request is active, neither its buffers nor another start are in reach:
 //!
 //! ```compile_fail,E0499
-//! # use mdmp_rt as mdmp;
 //! # mdmp::run(|comm| {
 //! let mut data = comm.bcast_init::<u8>(1, 0, &mdmp::Hints::new()).unwrap();
 //! let active = data.start();
@@ -32,7 +30,6 @@
 //! ```
 //!
 //! ```compile_fail,E0499
-//! # use mdmp_rt as mdmp;
 //! # mdmp::run(|comm| {
 //! let mut barrier = comm.barrier_init(&mdmp::Hints::new()).unwrap();
 //! let first = barrier.start();

@@ -25,7 +25,6 @@ impl<T> sealed::Sealed for Persistent<T> {
 /// Starts the requests in order. Their small messages to one peer travel as one.
 ///
 /// ```
-/// # use mdmp_rt as mdmp;
 /// use mdmp::persistent::{AnyRequest, start_all};
 /// use mdmp::{Hints, op::Max};
 ///

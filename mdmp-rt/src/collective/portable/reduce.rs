@@ -95,8 +95,11 @@ impl Builder<'_> {
     /// Leaves this rank's block of the result in `own`, which is that block of `input` or lies
     /// outside it.
     pub(super) fn reduce_scatter(&mut self, cuts: &Cuts, input: Part, own: Part) {
+        let average = input.len / self.size;
+        // An owner holds every rank's share of its block at once, so none may be much longer.
+        let is_balanced = || cuts.lengths(self.size).all(|len| len / 3 <= average);
         // Halving has the second rank of a pair send its whole input before the rounds begin.
-        if !self.size.is_power_of_two() && input.len / self.size >= LONG {
+        if !self.size.is_power_of_two() && average >= LONG && is_balanced() {
             self.note("direct");
             self.reduce_directly(cuts, input, own);
         } else {

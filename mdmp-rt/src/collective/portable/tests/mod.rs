@@ -218,6 +218,17 @@ fn long_vectors_cross_each_rank_about_twice() {
     }
 }
 
+#[test]
+fn a_rank_that_gets_all_of_a_reduce_scatter_holds_it_only_a_few_times() {
+    for size in [6, 24, 45] {
+        let mut case = Case::even(ReduceScatter, size, 0, true);
+        let whole = 4 * size;
+        case.counts[size / 2] = whole;
+        let scratch = most(&case.run(), Rank::scratch);
+        assert!(scratch <= 4 * whole, "{scratch} for {whole} on {size}");
+    }
+}
+
 /// Each collective runs on real ranks, whose engines count what they send. The model must send as
 /// many, and gives the rounds. With `--nocapture` this prints the table in the manual.
 #[test]

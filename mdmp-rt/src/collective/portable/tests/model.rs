@@ -50,6 +50,11 @@ impl Rank {
         cells.map(|cell| cell.value).collect()
     }
 
+    /// In scalars.
+    pub fn scratch(&self) -> usize {
+        self.areas[Area::Scratch as usize].len()
+    }
+
     fn cells(&mut self, part: Part) -> &mut [Cell] {
         &mut self.areas[part.area as usize][part.start..][..part.len]
     }
