@@ -12,6 +12,8 @@
 
 use std::time::{Duration, Instant};
 
+use rustc_hash::FxHashSet;
+
 use super::envelope::Label;
 use super::inbox::Notice;
 use super::operation::OpId;
@@ -41,7 +43,7 @@ pub(super) struct Flow {
     /// The links whose piles call for a pause, each with its latest send.
     due: Vec<(LinkId, Label)>,
     /// The peers that may be pausing for this rank.
-    paused: Vec<Rank>,
+    paused: FxHashSet<Rank>,
     /// How many of this rank's payloads are parked.
     pub(super) parked: u64,
 }
@@ -83,7 +85,7 @@ impl Flow {
             outstanding: 0,
             longest_copy: 0,
             due: Vec::new(),
-            paused: Vec::new(),
+            paused: FxHashSet::default(),
             parked: 0,
         }
     }
@@ -226,7 +228,7 @@ impl Core {
             self.poll(Driver::Owner);
             // The peer, or a rank that it waits for, may be blocked on a send to this one.
             self.absorb();
-            self.tell_starved(|other| other == peer);
+            self.tell_starved(peer);
             self.flush();
             let settled = !self.guarded(|| registry::serve_others(true)) && self.ready.is_empty();
             self.transport.idle(Lull { quiet, settled });
@@ -261,21 +263,28 @@ impl Core {
         }
     }
 
-    /// Tells the peers that pause for this rank, and that it waits for, to go on.
-    fn tell_starved(&mut self, is_awaited: impl Fn(Rank) -> bool) {
-        while let Some(at) = self.flow.paused.iter().position(|&peer| is_awaited(peer)) {
-            let peer = self.flow.paused.swap_remove(at);
+    /// Tells a peer that this rank waits for to go on, if it pauses for this rank.
+    fn tell_starved(&mut self, peer: Rank) {
+        if self.flow.paused.remove(&peer) {
             self.send_receipt(peer, true);
         }
     }
 
     /// The same, for a rank that is blocked on this operation, or else has finished.
     pub(super) fn tell_awaited(&mut self, op: Option<OpId>) {
-        if !self.flow.paused.is_empty() && self.is_still() {
-            let awaited = op.map(|op| self.awaited(op).key.peer());
-            self.tell_starved(|peer| awaited.is_none_or(|awaited| awaited == Some(peer)));
-            self.flush();
+        if self.flow.paused.is_empty() || !self.is_still() {
+            return;
         }
+        match op.map(|op| self.awaited(op).key.peer()) {
+            Some(Some(peer)) => self.tell_starved(peer),
+            Some(None) => {}
+            None => {
+                for peer in std::mem::take(&mut self.flow.paused) {
+                    self.send_receipt(peer, true);
+                }
+            }
+        }
+        self.flush();
     }
 
     fn send_receipt(&mut self, peer: Rank, is_starved: bool) {
@@ -327,7 +336,7 @@ impl Core {
         match kind {
             Control::Mark => {
                 self.account(link).peer_mark = word()?;
-                self.flow.paused.retain(|&peer| peer != source);
+                self.flow.paused.remove(&source);
                 self.flow.paused.extend((word()? != 0).then_some(source));
                 self.send_receipt(source, false);
             }

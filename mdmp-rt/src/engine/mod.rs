@@ -6,6 +6,8 @@ mod early;
 mod envelope;
 mod events;
 mod flow;
+#[cfg(test)]
+mod growth;
 mod helper;
 mod inbox;
 mod lanes;

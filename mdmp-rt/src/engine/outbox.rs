@@ -7,6 +7,11 @@ use super::wire::{OVERHEAD, Record};
 use crate::bytes::Bytes;
 use crate::transport::{Limits, Rank, Transport};
 
+/// Only this many links keep a frame longer than `SHORT_FRAME` for their next. Otherwise a rank that
+/// has once sent to all would hold a full frame for each.
+pub(super) const ROOMY_LINKS: usize = 128;
+pub(super) const SHORT_FRAME: usize = 1 << 10;
+
 /// What this rank keeps about a peer that it has addressed.
 pub(super) struct Link {
     pub(super) rank: Rank,
@@ -127,7 +132,16 @@ impl Outbox {
             let link = &mut self.links[index];
             link.listed = false;
             link.send(transport);
+            if index >= ROOMY_LINKS {
+                link.shrink();
+            }
         }
+    }
+
+    /// The capacity of each link's frame.
+    #[cfg(test)]
+    pub(super) fn rooms(&self) -> impl Iterator<Item = usize> {
+        self.links.iter().map(|link| link.frame.capacity())
     }
 }
 
@@ -143,6 +157,13 @@ impl Link {
         if !self.frame.is_empty() {
             self.frames = self.frames.wrapping_add(1);
             transport.send_frame(self.rank, &mut self.frame);
+        }
+    }
+
+    #[cold]
+    fn shrink(&mut self) {
+        if self.frame.capacity() > SHORT_FRAME {
+            self.frame = Bytes::new();
         }
     }
 }

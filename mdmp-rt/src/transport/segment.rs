@@ -22,6 +22,8 @@ pub(crate) struct Segment {
 
 // SAFETY: a mapping belongs to the process, not to a thread.
 unsafe impl Send for Segment {}
+// SAFETY: a shared segment gives out only its address.
+unsafe impl Sync for Segment {}
 
 /// Lets peers open a segment, for as long as it is kept.
 pub(crate) struct Offer {
@@ -108,7 +110,13 @@ mod linux {
         }
 
         /// A peer's segment, if this process can reach it.
-        pub(crate) fn open([process, descriptor, len, random @ ..]: Key) -> Option<Self> {
+        pub(crate) fn open(key: Key) -> Option<Self> {
+            Self::open_reserving(key, 0..0)
+        }
+
+        /// The same, and reserves a part of it, whose pages then lie near this process's core.
+        pub(crate) fn open_reserving(key: Key, part: Range<usize>) -> Option<Self> {
+            let [process, descriptor, len, random @ ..] = key;
             let path = format!("/proc/{process}/fd/{descriptor}");
             // On another node, or in another container, those numbers mean something else.
             let target = std::fs::read_link(&path).ok()?;
@@ -122,7 +130,11 @@ mod linux {
             if file.metadata().ok()?.len() != len {
                 return None;
             }
-            Self::map(&file, len.try_into().ok()?)
+            let offer = Offer { key, file };
+            if !part.is_empty() {
+                offer.reserve(part).ok()?;
+            }
+            Self::map(&offer.file, len.try_into().ok()?)
         }
 
         fn map(file: &File, len: usize) -> Option<Self> {
@@ -183,6 +195,11 @@ impl Segment {
     }
 
     pub(crate) fn open(_: Key) -> Option<Self> {
+        None
+    }
+
+    #[cfg(feature = "mpi")]
+    pub(crate) fn open_reserving(_: Key, _: std::ops::Range<usize>) -> Option<Self> {
         None
     }
 }

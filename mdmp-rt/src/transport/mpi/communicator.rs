@@ -8,7 +8,9 @@ use std::sync::OnceLock;
 use mpi::collective::SystemOperation;
 use mpi::ffi;
 use mpi::topology::{Color, SimpleCommunicator};
-use mpi::traits::{AsRaw, Communicator as _, CommunicatorCollectives as _, FromRaw as _};
+use mpi::traits::{
+    AsRaw, Communicator as _, CommunicatorCollectives as _, FromRaw as _, Root as _,
+};
 
 use super::session::do_not_copy;
 use crate::transport::Rank;
@@ -99,11 +101,17 @@ impl Communicator {
         Self::new(self.0.split_shared(self.0.rank()))
     }
 
-    /// Every rank's words. Collective.
-    pub(super) fn gather_words<const N: usize>(&self, words: &[u64; N]) -> Vec<[u64; N]> {
-        let mut all = vec![[0; N]; self.size() as usize];
-        self.0.all_gather_into(&words[..], all.as_flattened_mut());
+    /// Every rank's word. Collective.
+    pub(super) fn gather(&self, word: u32) -> Vec<u32> {
+        let mut all = vec![0; self.size() as usize];
+        self.0.all_gather_into(&word, &mut all[..]);
         all
+    }
+
+    /// Rank 0's words. Collective.
+    pub(super) fn broadcast<const N: usize>(&self, mut words: [u64; N]) -> [u64; N] {
+        self.0.process_at_rank(0).broadcast_into(&mut words[..]);
+        words
     }
 
     /// The index of the first value that differs between ranks. Collective.

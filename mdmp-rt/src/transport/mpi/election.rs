@@ -1,7 +1,8 @@
 //! Chooses the one rank that reports, when several find a mistake at about the same time.
 //!
 //! The others may be anywhere, so nothing here waits for them. A rank that has heard no claim sends
-//! its own to all, and after a pause the lowest claimant prints.
+//! its own to all, and after a pause the lowest claimant prints. The others stop sending when they
+//! hear from below, so a mistake that all ranks make does not cost a claim for each pair of them.
 
 use std::ptr::null_mut;
 use std::time::{Duration, Instant};
@@ -18,6 +19,9 @@ const PAUSE: Duration = Duration::from_millis(60);
 /// High ranks claim later, so that few do if all fail together.
 const STAGGER: Duration = Duration::from_millis(10);
 
+/// How many claims a rank sends between two looks for a lower one.
+const BURST: Rank = 16;
+
 /// Whether this rank is to print its report. `frames` is an engine's private communicator.
 pub(super) fn wins(frames: &Communicator) -> bool {
     let (rank, size) = (frames.rank(), frames.size());
@@ -27,13 +31,17 @@ pub(super) fn wins(frames: &Communicator) -> bool {
     if hears_claim(frames, STAGGER * (1 + (rank + 1).ilog2()), size) {
         return false;
     }
-    for peer in (0..size).filter(|&peer| peer != rank) {
-        let (peer, raw) = (peer.cast_signed(), frames.raw());
+    // The ranks just above come first, since they claim next.
+    for distance in 1..size {
+        let (peer, raw) = (((rank + distance) % size).cast_signed(), frames.raw());
         // SAFETY: the communicator is live, and the message has no buffer to outlive.
         unsafe {
             let (mut request, byte) = (ffi::RSMPI_REQUEST_NULL, ffi::RSMPI_UINT8_T);
             ffi::MPI_Isend(null_mut(), 0, byte, peer, CLAIM, raw, &raw mut request);
             ffi::MPI_Request_free(&raw mut request);
+        }
+        if distance % BURST == 1 && hears_claim(frames, Duration::ZERO, rank) {
+            return false;
         }
     }
     !hears_claim(frames, PAUSE, rank)

@@ -7,10 +7,13 @@
 use std::collections::VecDeque;
 
 use super::communicator::Communicator;
-use super::ring::{Reader, Writer};
+use super::ring::{Reader, Rings, Writer};
 use crate::bytes::{Byte, Bytes, Span, bytes_of};
 use crate::transport::Rank;
 use crate::transport::segment::NO_KEY;
+
+/// How many of the peers that are behind a poll looks at, so that it costs the same for any number.
+const WINDOW: usize = 4;
 
 pub(super) struct Node {
     /// The ranks that share memory with this one, in order.
@@ -20,8 +23,8 @@ pub(super) struct Node {
     reader: Reader,
     /// How many frames have come through MPI.
     bypassed: u32,
-    /// The peers that have frames in `early`.
-    behind: Vec<usize>,
+    /// The peers that have frames in `early`, in the order in which polls will look at them.
+    behind: VecDeque<usize>,
     /// The frame that the engine is reading.
     current: Current,
 }
@@ -44,33 +47,29 @@ impl Node {
     /// `None` on every rank of a node where one cannot share memory. Collective.
     pub(super) fn new(all: &Communicator) -> Option<Self> {
         let node = all.split_by_node();
-        let (reader, offer) = Reader::create().unzip();
-        let keys = node.gather_words(&offer.as_ref().map_or(NO_KEY, |offer| offer.key));
-        let ranks = node
-            .gather_words(&[all.rank().into()])
-            .into_iter()
-            .map(|[rank]| rank as Rank)
-            .collect();
-        let peer = |key| {
-            Some(Peer {
-                writer: Writer::open(key)?,
-                sent: 0,
-                received: 0,
-                early: VecDeque::new(),
-            })
-        };
-        let peers: Option<Vec<_>> = keys.into_iter().map(peer).collect();
-        // This also keeps each offer open until all have taken it.
-        let agreed = node.first_disagreement(&[peers.is_some().into()]).is_none();
-        let index = node.rank();
+        let (index, ranks) = (node.rank(), node.gather(all.rank()));
+        let offer = (index == 0).then(|| Rings::offer(ranks.len())).flatten();
+        let key = node.broadcast(offer.as_ref().map_or(NO_KEY, |offer| offer.key));
+        let opened = Rings::open(key, index as usize);
+        // This also keeps the offer open until all have taken it.
+        let agreed = node
+            .first_disagreement(&[opened.is_some().into()])
+            .is_none();
         node.free();
+        let (rings, reader) = opened.filter(|_| agreed)?;
+        let peer = |index| Peer {
+            writer: rings.writer(index),
+            sent: 0,
+            received: 0,
+            early: VecDeque::new(),
+        };
         Some(Self {
+            peers: (0..ranks.len()).map(peer).collect(),
             ranks,
-            peers: peers.filter(|_| agreed)?,
             index,
-            reader: reader?,
+            reader,
             bypassed: 0,
-            behind: Vec::new(),
+            behind: VecDeque::new(),
             current: Current::None,
         })
     }
@@ -112,7 +111,7 @@ impl Node {
         // SAFETY: `send` wrote these bytes from a number.
         let serial = u32::from_ne_bytes(serial.map(|byte| unsafe { byte.assume_init() }));
         if self.peers[peer].early.is_empty() {
-            self.behind.push(peer);
+            self.behind.push_front(peer);
         }
         self.peers[peer].early.push_back((serial, frame.to_vec()));
         self.bypassed = self.bypassed.wrapping_add(1);
@@ -144,14 +143,15 @@ impl Node {
                 .front()
                 .is_some_and(|&(serial, _)| serial == peer.received)
         };
-        let at = self
-            .behind
-            .iter()
-            .position(|&peer| is_due(&self.peers[peer]))?;
+        let mut window = self.behind.iter().take(WINDOW);
+        let Some(at) = window.position(|&peer| is_due(&self.peers[peer])) else {
+            self.behind.rotate_left(WINDOW.min(self.behind.len()));
+            return None;
+        };
         let peer = self.behind[at];
         let (_, frame) = self.peers[peer].early.pop_front()?;
         if self.peers[peer].early.is_empty() {
-            self.behind.swap_remove(at);
+            self.behind.swap_remove_front(at);
         }
         let span = Span::reading(&frame);
         self.current = Current::Bypassed(frame);

@@ -5,9 +5,11 @@
 //! writers. Short frames sit in the cell itself, and cost one transfer of a cache line.
 
 use std::cell::UnsafeCell;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
 use crate::bytes::{Byte, Span, copy};
+use crate::transport::arena::PAGE;
 use crate::transport::segment::{Key, Offer, Segment};
 
 const CELLS: u32 = 1024;
@@ -92,14 +94,56 @@ impl Place {
     }
 }
 
-struct Ring(Segment);
+/// The rings of all the ranks of a node. They lie in one segment, so that a rank maps one file
+/// however many they are.
+pub(super) struct Rings(Arc<Segment>);
+
+impl Rings {
+    const STRIDE: usize = size_of::<Memory>().next_multiple_of(PAGE);
+
+    /// Makes `count` empty rings, of which each must be opened by its reader before it is written.
+    pub(super) fn offer(count: usize) -> Option<Offer> {
+        Some(Segment::create_sparse(count * Self::STRIDE)?.1)
+    }
+
+    /// The rings, and the reader of the one with this index.
+    pub(super) fn open(key: Key, index: usize) -> Option<(Self, Reader)> {
+        let own = index * Self::STRIDE..(index + 1) * Self::STRIDE;
+        let rings = Self(Arc::new(Segment::open_reserving(key, own)?));
+        let reader = Reader {
+            ring: rings.ring(index),
+            next: Place::default(),
+        };
+        Some((rings, reader))
+    }
+
+    pub(super) fn writer(&self, index: usize) -> Writer {
+        Writer {
+            ring: self.ring(index),
+            released: Place::default(),
+            expected: 0,
+        }
+    }
+
+    fn ring(&self, index: usize) -> Ring {
+        Ring {
+            memory: self.0.span().part(index * Self::STRIDE, Self::STRIDE),
+            _mapping: Arc::clone(&self.0),
+        }
+    }
+}
+
+struct Ring {
+    memory: Span,
+    _mapping: Arc<Segment>,
+}
 
 impl Ring {
     #[inline]
     fn memory(&self) -> &Memory {
-        // SAFETY: the mapping is page-aligned and as long as `Memory`, for which any bytes are valid
-        // and all of which is atomic or in an `UnsafeCell`.
-        unsafe { &*self.0.span().ptr.cast() }
+        // SAFETY: the span is mapped, begins on a page and holds a `Memory`, for which any bytes are
+        // valid and all of which is atomic or in an `UnsafeCell`.
+        unsafe { &*self.memory.ptr.cast() }
     }
 
     #[inline]
@@ -136,16 +180,6 @@ pub(super) struct Writer {
 }
 
 impl Writer {
-    pub(super) fn open(key: Key) -> Option<Self> {
-        let segment =
-            Segment::open(key).filter(|segment| segment.span().len == size_of::<Memory>())?;
-        Some(Self {
-            ring: Ring(segment),
-            released: Place::default(),
-            expected: 0,
-        })
-    }
-
     /// Adds a frame, unless the ring is too full.
     #[inline]
     pub(super) fn write(&mut self, writer: u32, serial: u32, frame: &[Byte]) -> bool {
@@ -212,17 +246,6 @@ pub(super) struct Reader {
 }
 
 impl Reader {
-    pub(super) fn create() -> Option<(Self, Offer)> {
-        let (segment, offer) = Segment::create(size_of::<Memory>())?;
-        Some((
-            Self {
-                ring: Ring(segment),
-                next: Place::default(),
-            },
-            offer,
-        ))
-    }
-
     /// The oldest frame, which stays as it is until it is released.
     #[inline]
     pub(super) fn peek(&self) -> Option<(Slip, Span)> {
@@ -272,7 +295,9 @@ mod tests {
     #[test]
     fn frames_of_several_writers_arrive_whole_and_in_order_as_the_counts_wrap() {
         const FRAMES: u32 = 5000;
-        let (mut reader, offer) = Reader::create().unwrap();
+        let offer = Rings::offer(3).unwrap();
+        let (_, mut reader) = Rings::open(offer.key, 1).unwrap();
+        let (rings, neighbour) = Rings::open(offer.key, 2).unwrap();
         reader.next = Place {
             cell: u32::MAX - 2000,
             data: 0_u32.wrapping_sub(3 * DATA),
@@ -283,7 +308,7 @@ mod tests {
         }
         std::thread::scope(|scope| {
             for id in 0..3 {
-                let mut writer = Writer::open(offer.key).unwrap();
+                let mut writer = rings.writer(1);
                 scope.spawn(move || {
                     for serial in 0..FRAMES {
                         while !writer.write(id, serial, bytes_of(&frame(id, serial))) {
@@ -307,5 +332,6 @@ mod tests {
             }
             assert_eq!(wrong, 0);
         });
+        assert!(neighbour.peek().is_none());
     }
 }

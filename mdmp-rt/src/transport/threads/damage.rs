@@ -1,8 +1,7 @@
 //! Damages one frame of a running job. The job must go on or end with a report: no panic in the
 //! runtime, no crash, and no allocation that only a damaged length could ask for.
 
-use std::alloc::{GlobalAlloc, Layout, System};
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
 use std::sync::Arc;
@@ -11,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use fastrand::Rng;
 
-use super::{Fabric, Threads};
+use super::{Fabric, Threads, meter};
 use crate::__private::{get, input, output, put};
 use crate::bytes::{Bytes, bytes_of};
 use crate::comm::Comm;
@@ -27,29 +26,9 @@ const LONG: usize = 700;
 thread_local! {
     /// How many more frames this rank sends whole, and how it damages the next.
     static PLAN: RefCell<Option<(usize, Rng)>> = const { RefCell::new(None) };
-    static LONGEST_ALLOCATION: Cell<usize> = const { Cell::new(0) };
 }
 
 static IS_DAMAGED: AtomicBool = AtomicBool::new(false);
-
-struct Measuring;
-
-// SAFETY: it passes every call on to the system's allocator.
-unsafe impl GlobalAlloc for Measuring {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        LONGEST_ALLOCATION.set(LONGEST_ALLOCATION.get().max(layout.size()));
-        // SAFETY: the caller's promise.
-        unsafe { System.alloc(layout) }
-    }
-
-    unsafe fn dealloc(&self, ptr: *mut u8, layout: Layout) {
-        // SAFETY: the caller's promise.
-        unsafe { System.dealloc(ptr, layout) }
-    }
-}
-
-#[global_allocator]
-static ALLOCATOR: Measuring = Measuring;
 
 /// Every frame between threads passes through here.
 pub(super) fn apply(frame: &mut Bytes) {
@@ -131,7 +110,7 @@ fn run(seed: u64) -> (Option<String>, usize) {
         if let Err(payload) = outcome {
             engine.abandon(|| engine.failure(describe_panic(Some(&*payload))));
         }
-        LONGEST_ALLOCATION.get()
+        meter::LONGEST_ALLOCATION.get()
     };
     let longest = std::thread::scope(|scope| {
         let ranks = [0, 1].map(|nth| scope.spawn(move || rank(nth)));

@@ -104,7 +104,7 @@ impl Fabric {
         if let Some(shuffle) = &self.shuffle {
             lock(shuffle).release_overdue(self.deliver());
         }
-        let port = &self.ports[rank as usize];
+        let port = self.port(rank);
         if port.news.load(Ordering::Acquire) {
             let mut mailbox = lock(&port.mailbox);
             port.news.store(false, Ordering::Relaxed);
@@ -120,12 +120,13 @@ impl Fabric {
             shuffle.resume(rank);
             shuffle
         });
-        self.ports[rank as usize].notify(|mail| mail.changed.push_back(ticket));
+        self.port(rank)
+            .notify(|mail| mail.changed.push_back(ticket));
     }
 
     /// Sleeps until there is news for the rank, or for `nap`.
     pub(super) fn sleep(&self, rank: Rank, nap: Duration) {
-        let port = &self.ports[rank as usize];
+        let port = self.port(rank);
         if let Some(shuffle) = &self.shuffle {
             let mut shuffle = lock(shuffle);
             if !port.news.load(Ordering::Acquire) {
@@ -152,15 +153,23 @@ impl Fabric {
         }
     }
 
+    #[inline]
+    fn port(&self, rank: Rank) -> &Port {
+        #[cfg(test)]
+        super::meter::count_port();
+        &self.ports[rank as usize]
+    }
+
     fn deliver(&self) -> impl Fn(Rank, Rank, Bytes) {
         |from, to, frame| {
-            self.ports[to as usize].notify(|mail| mail.frames.push_back((from, frame)))
+            self.port(to)
+                .notify(|mail| mail.frames.push_back((from, frame)))
         }
     }
 
     /// The handover that this side's next payload on the lane shares with the other side's.
     pub(super) fn meet(&self, from: Rank, to: Rank, lane: Lane, side: Side) -> Arc<Handover> {
-        let mut halves = lock(&self.ports[to as usize].halves);
+        let mut halves = lock(&self.port(to).halves);
         match halves.entry((from, lane)) {
             Entry::Occupied(mut entry) if entry.get().0 != side => {
                 let waiting = &mut entry.get_mut().1;

@@ -5,6 +5,8 @@ mod damage;
 #[forbid(unsafe_code)]
 mod fabric;
 mod handover;
+#[cfg(test)]
+pub(crate) mod meter;
 #[forbid(unsafe_code)]
 mod shuffle;
 

@@ -49,16 +49,32 @@ impl Shuffle {
         if !std::mem::replace(&mut self.stalled[rank as usize], true) {
             self.running -= 1;
         }
-        if self.running == 0 {
-            let pairs = self.held.keys().copied().collect();
-            self.release_one(pairs, &deliver);
+        if self.running == 0
+            && let Some(to) = self.choose_receiver()
+        {
+            self.release_to(to, deliver);
         }
     }
 
-    /// A rank that probes in a loop never blocks, so it gets its frames on request.
-    pub(super) fn release_to(&mut self, rank: Rank, deliver: impl Fn(Rank, Rank, Bytes)) {
-        let pairs = self.held.range((rank, 0)..=(rank, Rank::MAX));
-        self.release_one(pairs.map(|(&pair, _)| pair).collect(), &deliver);
+    /// The first with frames, from a random rank on. A list to choose from would make each delivery
+    /// cost in proportion to the number of ranks.
+    fn choose_receiver(&mut self) -> Option<Rank> {
+        let first = *self.held.keys().next()?;
+        let start = self.random_rank();
+        let found = self.held.range((start, 0)..).next();
+        Some(found.map_or(first, |(&pair, _)| pair).0)
+    }
+
+    /// Likewise, among those who have sent to `to`.
+    fn choose_sender(&mut self, to: Rank) -> Option<Rank> {
+        let (&first, _) = self.held.range((to, 0)..=(to, Rank::MAX)).next()?;
+        let start = self.random_rank();
+        let found = self.held.range((to, start)..=(to, Rank::MAX)).next();
+        Some(found.map_or(first, |(&pair, _)| pair).1)
+    }
+
+    fn random_rank(&mut self) -> Rank {
+        self.random.u32(..self.stalled.len() as Rank)
     }
 
     pub(super) fn release_overdue(&mut self, deliver: impl Fn(Rank, Rank, Bytes)) {
@@ -72,8 +88,9 @@ impl Shuffle {
         }
     }
 
-    fn release_one(&mut self, pairs: Vec<(Rank, Rank)>, deliver: &impl Fn(Rank, Rank, Bytes)) {
-        let Some((to, from)) = self.random.choice(pairs) else {
+    /// Delivers one frame. A rank that probes in a loop never blocks, so it asks for this itself.
+    pub(super) fn release_to(&mut self, to: Rank, deliver: impl Fn(Rank, Rank, Bytes)) {
+        let Some(from) = self.choose_sender(to) else {
             return;
         };
         let frames = self.held.get_mut(&(to, from)).expect("the pair is held");
