@@ -6,6 +6,7 @@ mod batches;
 mod buffers;
 mod collectives;
 mod communicators;
+mod computing;
 mod faults;
 mod flow;
 mod grid;
@@ -31,6 +32,7 @@ fn main() {
         buffers::cases(),
         collectives::cases(),
         communicators::cases(),
+        computing::cases(),
         flow::cases(),
         faults::cases(),
         grid::cases(),
