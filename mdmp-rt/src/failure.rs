@@ -4,7 +4,7 @@ use std::any::Any;
 use std::backtrace::{Backtrace, BacktraceStatus};
 use std::cell::{Cell, RefCell};
 use std::fmt::Display;
-use std::sync::{Arc, Condvar, Mutex, Once, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, Once, PoisonError};
 use std::time::Duration;
 
 #[derive(Clone, Debug)]
@@ -48,6 +48,12 @@ impl Failure {
 /// The payload with which a rank unwinds once the job's failure is on record.
 pub(crate) struct Stopped;
 
+/// Locks a mutex of the runtime, poisoned or not. None of the user's code runs under one, so a panic
+/// there has ended the job, and what is left to do is to let go and report.
+pub(crate) fn lock<T: ?Sized>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
 /// How long the message of a panic is held back for the job's report.
 const HELD_FOR: Duration = Duration::from_secs(3);
 
@@ -78,7 +84,7 @@ impl Held {
         let shared = Arc::clone(&notice);
         let timer = std::thread::Builder::new().spawn(move || {
             let (notice, gone) = &*shared;
-            let notice = notice.lock().unwrap_or_else(PoisonError::into_inner);
+            let notice = lock(notice);
             let waited = gone.wait_timeout_while(notice, HELD_FOR, |notice| notice.is_some());
             if let Some(notice) = waited.unwrap_or_else(PoisonError::into_inner).0.take() {
                 eprint!("{notice}");
@@ -89,7 +95,7 @@ impl Held {
 
     fn take(&self) -> Option<String> {
         let (notice, gone) = &*self.notice;
-        let notice = notice.lock().unwrap_or_else(PoisonError::into_inner).take();
+        let notice = lock(notice).take();
         gone.notify_one();
         notice
     }

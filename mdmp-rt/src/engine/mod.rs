@@ -41,7 +41,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use crate::bytes::Bytes;
+use crate::bytes::{Byte, Bytes};
 use crate::config::{Config, Progress};
 use crate::failure::{Failure, Stopped, describe_panic};
 use crate::observe::{Event, Observer, Timeline};
@@ -201,26 +201,46 @@ impl Engine {
         if !self.gathering.get() || self.entered.get() {
             return None;
         }
-        // SAFETY: an engine that is gathering is open and not lent. The rest is as for `at_rest`.
+        // SAFETY: an engine that is gathering is open and not lent, no guard exists, and `work`
+        // runs none of the user's code.
         work(unsafe { &mut *self.lease.core() })
     }
 
-    /// Runs `work`, which must leave what is in flight as it is, if the state is at hand.
+    /// Whether the state is at hand, for work that leaves what is in flight as it is.
     #[inline(always)]
-    pub(crate) fn at_rest<R>(&self, work: impl FnOnce(&mut Core) -> Option<R>) -> Option<R> {
-        if self.lent.get() || !self.is_free() {
-            return None;
+    fn is_at_rest(&self) -> bool {
+        !self.lent.get() && self.is_free()
+    }
+
+    /// Waits for an operation and collects it. Like every wait, it sends what has been gathered.
+    #[inline(never)]
+    pub(crate) fn complete(&self, op: OpId, read: impl FnOnce(Arrival, &[Byte])) {
+        let mut core = self.enter();
+        core.wait(op);
+        core.collect(op, read);
+    }
+
+    /// The same, for a `read` that runs none of the user's code.
+    #[inline(never)]
+    pub(crate) fn complete_plain(&self, op: OpId, read: impl FnOnce(Arrival, &[Byte])) {
+        if self.is_at_rest() {
+            // SAFETY: the state is not lent, no guard exists, and `read` makes none.
+            let core = unsafe { &mut *self.lease.core() };
+            // Of a batch of receives, all but the first few are done by the time of their wait.
+            if core.is_done(op) {
+                core.collect(op, read);
+                return self.flush();
+            }
         }
-        // SAFETY: the state is not lent, no guard exists, and `work` runs none of the user's code.
-        work(unsafe { &mut *self.lease.core() })
+        self.complete(op, read);
     }
 
     /// Returns a buffer to the pool, if that is at hand.
     pub(crate) fn recycle(&self, bytes: Bytes) {
-        self.at_rest(|core| {
-            core.pool.give(bytes);
-            Some(())
-        });
+        if self.is_at_rest() {
+            // SAFETY: the state is not lent, and no guard exists.
+            unsafe { &mut *self.lease.core() }.pool.give(bytes);
+        }
     }
 
     /// Sends what has been gathered.

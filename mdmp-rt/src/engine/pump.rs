@@ -1,6 +1,6 @@
 //! Operations that decide their next transfer as they go, which a fixed schedule cannot.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use super::envelope::Envelope;
 use super::operation::{Op, OpId, Role};
@@ -39,7 +39,7 @@ impl Pumps {
 
 /// A turn that unwinds has stopped the engine, which then refuses all further use.
 pub(crate) fn lock_pump<P: ?Sized>(pump: &Mutex<P>) -> MutexGuard<'_, P> {
-    pump.lock().unwrap_or_else(PoisonError::into_inner)
+    crate::failure::lock(pump)
 }
 
 impl Core {

@@ -8,10 +8,11 @@
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
 use super::clock::{Nanos, now};
+use crate::failure::lock;
 
 /// The digits of the time at which the file was begun follow this.
 const HEAD: &str = r#"{"displayTimeUnit":"ns","otherData":{"began":""#;
@@ -46,11 +47,6 @@ struct State {
     has_writer: bool,
     /// After an error, or once the job is ending.
     is_closed: bool,
-}
-
-/// None of the user's code runs under these locks.
-pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl TraceFile {

@@ -11,9 +11,10 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::clock::{Nanos, now};
-use super::file::{Draft, lock};
+use super::file::Draft;
 use super::{Event, Message, Timeline};
 use crate::engine::Label;
+use crate::failure::lock;
 use crate::transport::Rank;
 
 /// A draft this long is written out at once, which bounds a rank's memory.

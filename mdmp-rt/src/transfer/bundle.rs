@@ -151,9 +151,8 @@ impl Bundle {
     #[track_caller]
     fn wait(&self) {
         if let Some(op) = self.op.get() {
-            let mut core = self.comm.engine().enter();
-            core.wait(op);
-            core.collect(op, |_, _| ());
+            self.comm.engine().expect_free();
+            self.comm.engine().complete(op, |_, _| ());
             // Only now: were the wait to unwind, no share may read its room.
             self.op.set(None);
         }

@@ -134,42 +134,13 @@ impl<'a> Request<'a> {
         self.comm.engine().expect_free();
         match (self.op.take(), self.extras.take()) {
             (op, Some(extras)) => extras.complete(&self.comm, op, read),
-            (Some(op), None) => complete(&self.comm, op, read),
+            (Some(op), None) => self.comm.engine().complete_plain(op, read),
             (None, None) => self.comm.engine().flush(),
         }
     }
 }
 
 fn ignore(_: Arrival, _: &[Byte]) {}
-
-#[inline(never)]
-fn wait(comm: &Comm, op: OpId, read: impl FnOnce(Arrival, &[Byte])) {
-    let mut core = comm.engine().enter();
-    core.wait(op);
-    core.collect(op, read);
-}
-
-/// [`wait`], for a `read` that runs none of the user's code.
-#[inline(never)]
-fn complete(comm: &Comm, op: OpId, read: impl FnOnce(Arrival, &[Byte])) {
-    // Of a batch of receives, all but the first few are done by the time of their wait.
-    let engine = comm.engine();
-    if engine
-        .at_rest(|core| core.is_done(op).then_some(()))
-        .is_some()
-    {
-        engine.at_rest(
-            #[inline(always)]
-            |core| {
-                core.collect(op, read);
-                Some(())
-            },
-        );
-        engine.flush();
-    } else {
-        wait(comm, op, read);
-    }
-}
 
 impl Extras<'_> {
     #[inline(never)]
@@ -186,7 +157,7 @@ impl Extras<'_> {
         match (op, self.compound.take()) {
             (_, Some(compound)) => compound.wait(),
             (None, None) => comm.engine().flush(),
-            (Some(op), None) => wait(comm, op, |arrival, bytes| {
+            (Some(op), None) => comm.engine().complete(op, |arrival, bytes| {
                 read(arrival, bytes);
                 if let Some(finish) = self.finish.take() {
                     finish(bytes);

@@ -1,7 +1,6 @@
 //! MPI's own collectives, nonblocking and persistent.
 
-use std::ffi::{CString, c_char, c_int, c_void};
-use std::sync::OnceLock;
+use std::ffi::{CString, c_int, c_void};
 
 use mpi::ffi::{self, MPI_Comm, MPI_Datatype, MPI_Info, MPI_Op, MPI_Request};
 
@@ -246,19 +245,10 @@ impl Handle {
 /// The address of `MPI_<name>_init`. The version that a library reports does not say whether it has
 /// one, and Open MPI 4 has it only as an extension.
 fn persistent_form(name: &str) -> Option<*mut c_void> {
-    unsafe extern "C" {
-        fn dlopen(path: *const c_char, mode: c_int) -> *mut c_void;
-        fn dlsym(library: *mut c_void, symbol: *const c_char) -> *mut c_void;
-    }
-    const RTLD_LAZY: c_int = 1;
-    static PROGRAM: OnceLock<usize> = OnceLock::new();
-    // SAFETY: without a path, this opens the program and what it has loaded.
-    let open = || unsafe { dlopen(std::ptr::null(), RTLD_LAZY) }.expose_provenance();
-    let program = std::ptr::with_exposed_provenance_mut(*PROGRAM.get_or_init(open));
     ["MPI", "MPIX"].into_iter().find_map(|prefix| {
         let symbol = CString::new(format!("{prefix}_{name}_init")).ok()?;
-        // SAFETY: the handle is never closed, and the symbol ends in a zero.
-        let address = unsafe { dlsym(program, symbol.as_ptr()) };
+        // SAFETY: the symbol ends in a zero.
+        let address = unsafe { libc::dlsym(libc::RTLD_DEFAULT, symbol.as_ptr()) };
         (!address.is_null()).then_some(address)
     })
 }

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::collections::hash_map::Entry;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
 use rustc_hash::FxHashMap;
@@ -11,13 +11,8 @@ use rustc_hash::FxHashMap;
 use super::handover::{Handover, Side};
 use super::shuffle::Shuffle;
 use crate::bytes::Bytes;
-use crate::failure::Failure;
+use crate::failure::{Failure, lock};
 use crate::transport::{Lane, Rank, Ticket};
-
-/// No user code runs under these locks, so their data is whole even after a panic.
-pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 pub(crate) struct Fabric {
     ports: Box<[Port]>,

@@ -6,8 +6,8 @@
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::fabric::lock;
 use crate::bytes::{Span, copy_racing};
+use crate::failure::lock;
 use crate::transport::Ticket;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
