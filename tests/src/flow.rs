@@ -29,6 +29,9 @@ pub fn cases() -> Vec<Case> {
         case!(a_ring_absorbs_more_than_the_limit_in_one_message)
             .with(&[("MDMP_UNMATCHED_LIMIT", "1M")])
             .on(2..=2),
+        case!(many_senders_overrun_one_receiver)
+            .with(&[("MDMP_PROGRESS", "none")])
+            .on(4..=4),
         case!(a_wrong_tag_piles_up).with(LIMITED).fails_with(&[
             "mdmp: rank 1 of 2: holds more unmatched data",
             limit,
@@ -191,4 +194,22 @@ fn the_receiver_never_looks(comm: &Comm) {
         std::thread::sleep(Duration::from_secs(1000));
     }
     flood(comm, SMALL);
+}
+
+/// Under MPI they fill its ring many times over, so each sender's frames come by two ways.
+fn many_senders_overrun_one_receiver(comm: &Comm) {
+    const MESSAGES: usize = 3000;
+    if comm.rank() > 0 {
+        return (0..MESSAGES).for_each(|nth| send!(comm, &nth, to = 0));
+    }
+    let mut due = vec![0; comm.size()];
+    for count in 0..MESSAGES * (comm.size() - 1) {
+        if count % 1000 == 0 {
+            std::thread::sleep(Duration::from_millis(10));
+        }
+        let (mut nth, mut sender) = (0_usize, 0);
+        recv!(comm, &mut nth, from = Any, source = &mut sender);
+        assert_eq!(nth, due[sender]);
+        due[sender] += 1;
+    }
 }
