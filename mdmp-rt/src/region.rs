@@ -170,7 +170,9 @@ impl Drop for Region<'_> {
 }
 
 /// Cuts a slice into the given ranges, in the order given, so that a region can receive into many
-/// parts of it and send from others. For a fixed few, [`slice::get_disjoint_mut`] gives an array.
+/// parts of it and send from others.
+///
+/// For a fixed few, [`slice::get_disjoint_mut`] gives an array.
 ///
 /// # Errors
 ///

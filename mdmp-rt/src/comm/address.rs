@@ -15,49 +15,50 @@ pub const Any: Wildcard = Wildcard;
     message = "`{Self}` is not a rank to send to",
     label = "expected `usize`, `&usize` or `Option<usize>`"
 )]
-pub trait Peer: Copy + sealed::Sealed {
-    #[doc(hidden)]
-    fn peer(self) -> Option<usize>;
-}
+#[expect(private_bounds, reason = "it seals the trait")]
+pub trait Peer: Copy + IntoPeer {}
 
 /// Where a message may come from: a [`Peer`], or [`Any`](constant@Any).
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a rank to receive from",
     label = "expected `usize`, `&usize`, `Option<usize>` or `Any`"
 )]
-pub trait Origin: Copy + sealed::Sealed {
-    #[doc(hidden)]
-    fn origin(self) -> Sender;
-}
+#[expect(private_bounds, reason = "it seals the trait")]
+pub trait Origin: Copy + IntoOrigin {}
 
 /// The tags that a receive accepts: a `u32`, or [`Any`](constant@Any).
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a tag",
     label = "expected `u32` or `Any`"
 )]
-pub trait TagFilter: Copy + sealed::Sealed {
-    #[doc(hidden)]
+#[expect(private_bounds, reason = "it seals the trait")]
+pub trait TagFilter: Copy + IntoTag {}
+
+pub(crate) trait IntoPeer {
+    fn peer(self) -> Option<usize>;
+}
+
+pub(crate) trait IntoOrigin {
+    fn origin(self) -> Sender;
+}
+
+pub(crate) trait IntoTag {
     fn tag(self) -> Option<u32>;
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Sender {
+pub(crate) enum Sender {
     Nobody,
     Rank(usize),
     Anybody,
 }
 
-mod sealed {
-    pub trait Sealed {}
-    impl Sealed for u32 {}
-    impl Sealed for super::Wildcard {}
-}
-
 macro_rules! peers {
     ($($type:ty: |$it:ident| $rank:expr;)*) => {$(
-        impl sealed::Sealed for $type {}
+        impl Peer for $type {}
+        impl Origin for $type {}
 
-        impl Peer for $type {
+        impl IntoPeer for $type {
             #[inline]
             fn peer(self) -> Option<usize> {
                 let $it = self;
@@ -65,7 +66,7 @@ macro_rules! peers {
             }
         }
 
-        impl Origin for $type {
+        impl IntoOrigin for $type {
             #[inline]
             fn origin(self) -> Sender {
                 self.peer().map_or(Sender::Nobody, Sender::Rank)
@@ -81,21 +82,25 @@ peers! {
     &Option<usize>: |rank| *rank;
 }
 
-impl Origin for Wildcard {
+impl Origin for Wildcard {}
+impl TagFilter for Wildcard {}
+impl TagFilter for u32 {}
+
+impl IntoOrigin for Wildcard {
     #[inline]
     fn origin(self) -> Sender {
         Sender::Anybody
     }
 }
 
-impl TagFilter for u32 {
+impl IntoTag for u32 {
     #[inline]
     fn tag(self) -> Option<u32> {
         Some(self)
     }
 }
 
-impl TagFilter for Wildcard {
+impl IntoTag for Wildcard {
     #[inline]
     fn tag(self) -> Option<u32> {
         None

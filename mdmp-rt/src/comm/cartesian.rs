@@ -1,5 +1,6 @@
 //! Communicators whose ranks form a grid.
 
+use std::fmt;
 use std::ops::Deref;
 
 use super::Comm;
@@ -24,13 +25,12 @@ use crate::op;
 ///     }
 /// });
 /// ```
-#[derive(Debug)]
 pub struct Cartesian<const N: usize> {
     graph: Graph,
     axes: Axes<N>,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy)]
 struct Axes<const N: usize> {
     dims: [usize; N],
     periodic: [bool; N],
@@ -182,6 +182,16 @@ impl<const N: usize> Cartesian<N> {
         let fixed = (0..N).filter(|&axis| !along[axis]);
         let color = fixed.fold(0, |color, axis| color * dims[axis] + coords[axis]);
         self.split(color, self.rank())
+    }
+}
+
+impl<const N: usize> fmt::Debug for Cartesian<N> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Cartesian")
+            .field("dims", &self.dims())
+            .field("periodic", &self.periodic())
+            .field("coords", &self.coords())
+            .finish_non_exhaustive()
     }
 }
 

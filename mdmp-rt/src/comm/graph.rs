@@ -1,5 +1,6 @@
 //! Communicators whose ranks have neighbours.
 
+use std::fmt;
 use std::ops::Deref;
 
 use super::Comm;
@@ -26,13 +27,11 @@ use crate::op;
 ///     assert_eq!(names.start().wait(), sources);
 /// });
 /// ```
-#[derive(Debug)]
 pub struct Graph {
     comm: Comm,
     neighbours: Neighbours,
 }
 
-#[derive(Debug)]
 pub(crate) struct Neighbours {
     pub(crate) sources: Vec<Option<usize>>,
     pub(crate) destinations: Vec<Option<usize>>,
@@ -168,6 +167,16 @@ impl Graph {
 
     pub(crate) fn neighbours(&self) -> &Neighbours {
         &self.neighbours
+    }
+}
+
+impl fmt::Debug for Graph {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Graph")
+            .field("comm", &self.comm)
+            .field("sources", &self.sources())
+            .field("destinations", &self.destinations())
+            .finish()
     }
 }
 

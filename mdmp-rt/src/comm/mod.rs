@@ -58,7 +58,7 @@ pub(crate) struct Shared {
     mirror: Option<Rc<Mirror>>,
 }
 
-/// A message that is waiting to be received.
+/// Describes a message, from [`Comm::probe`] or [`Persistent::status`](crate::persistent::Persistent::status).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Status {

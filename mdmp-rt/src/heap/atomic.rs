@@ -7,25 +7,24 @@ use crate::element::Element;
 use crate::engine::Label;
 use crate::transport::arena::{Action, Arena, Extent, Update};
 
-/// An integer that a heap can update atomically: one of 32 or 64 bits.
+/// An integer that a heap can update atomically: one of 32 or 64 bits. Only mdmp implements it.
 #[diagnostic::on_unimplemented(
     message = "a heap has no atomic operations on `{Self}`",
     note = "it has them on `u32`, `i32`, `u64`, `i64`, `usize` and `isize`"
 )]
-pub trait Word: Element + Ord + sealed::Bits {}
+#[expect(private_bounds, reason = "it seals the trait")]
+pub trait Word: Element + Ord + Bits {}
 
-mod sealed {
-    pub trait Bits {
-        fn to_bits(self) -> u64;
-        fn from_bits(bits: u64) -> Self;
-    }
+trait Bits {
+    fn to_bits(self) -> u64;
+    fn from_bits(bits: u64) -> Self;
 }
 
 macro_rules! words {
     ($($word:ty),*) => {$(
         impl Word for $word {}
 
-        impl sealed::Bits for $word {
+        impl Bits for $word {
             #[inline]
             fn to_bits(self) -> u64 {
                 self as u64

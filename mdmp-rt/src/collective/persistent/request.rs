@@ -16,7 +16,7 @@ use crate::engine::{
 };
 use crate::transfer::may_wait_in_drop;
 
-pub struct Reusable {
+pub(super) struct Reusable {
     /// The latest start, until it has been waited for.
     op: Cell<Option<OpId>>,
     action: Action,

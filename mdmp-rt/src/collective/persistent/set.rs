@@ -7,16 +7,15 @@ use super::request::Reusable;
 use crate::engine;
 
 /// A [`Persistent`] request of any element type. To mix types in a set, use `&mut dyn AnyRequest`.
-pub trait AnyRequest: sealed::Sealed {}
+#[expect(private_bounds, reason = "it seals the trait")]
+pub trait AnyRequest: Untyped {}
 
-mod sealed {
-    pub trait Sealed {
-        fn request(&self) -> &super::Reusable;
-    }
+trait Untyped {
+    fn request(&self) -> &Reusable;
 }
 
 impl<T> AnyRequest for Persistent<T> {}
-impl<T> sealed::Sealed for Persistent<T> {
+impl<T> Untyped for Persistent<T> {
     fn request(&self) -> &Reusable {
         &self.request
     }
