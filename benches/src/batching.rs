@@ -3,11 +3,11 @@
 use std::hint::black_box;
 
 use mdmp::Pattern;
-use mdmp::mpi::point_to_point::send_receive_into;
-use mdmp::mpi::request::{RequestCollection, multiple_scope};
-use mdmp::mpi::topology::SimpleCommunicator;
-use mdmp::mpi::traits::{Communicator, Destination, Source};
 use mdmp::prelude::*;
+use mpi::point_to_point::send_receive_into;
+use mpi::request::{RequestCollection, multiple_scope};
+use mpi::topology::SimpleCommunicator;
+use mpi::traits::{Communicator, Destination, Source};
 
 use crate::harness::{Bench, Job, digest};
 use crate::memory::peak_during;
@@ -111,10 +111,7 @@ fn by_iterators(comm: &Comm, out: &[f64], inbox: &mut [f64]) {
 pub fn small_messages(bench: &Bench) {
     const COUNT: usize = 1000;
     const STEPS: usize = 50;
-    let (comm, world) = (
-        bench.comm,
-        bench.comm.as_mpi().expect("ranks are processes"),
-    );
+    let (comm, world) = (bench.comm, bench.world());
     let ranges: Vec<_> = (0..COUNT)
         .map(|i| (comm.rank() ^ 1, 0, i * BLOCK..i * BLOCK + LEN))
         .collect();
@@ -182,13 +179,13 @@ pub fn growth(bench: &Bench) {
             memory.map(|kib| 1024 * kib / count as u64),
         )
     });
-    bench.say(format_args!(
-        "  => ten times the transfers take {:.1} times as long",
-        10.0 * many_time / few_time
-    ));
+    let (case, growth) = (
+        "A region of ten times the transfers",
+        10.0 * many_time / few_time,
+    );
+    bench.verdict(case, &format!("{growth:.1} times as long"), None);
     if let (Some(few), Some(many)) = (few_memory, many_memory) {
-        bench.say(format_args!(
-            "  => new memory for each pair: {few} B, then {many} B"
-        ));
+        let figure = format!("new memory for each pair: {few} B, then {many} B");
+        bench.verdict(case, &figure, None);
     }
 }

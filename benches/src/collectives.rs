@@ -2,14 +2,14 @@
 
 use std::ffi::{c_char, c_int, c_void};
 
-use mdmp::mpi::collective::SystemOperation;
-use mdmp::mpi::ffi;
-use mdmp::mpi::request::scope;
-use mdmp::mpi::topology::SimpleCommunicator;
-use mdmp::mpi::traits::{AsRaw, Communicator, CommunicatorCollectives, Root};
 use mdmp::persistent::Persistent;
 use mdmp::prelude::*;
 use mdmp::{CollectiveEngine, Hints};
+use mpi::collective::SystemOperation;
+use mpi::ffi;
+use mpi::request::scope;
+use mpi::topology::SimpleCommunicator;
+use mpi::traits::{AsRaw, Communicator, CommunicatorCollectives, Root};
 
 use crate::harness::{Bench, Job, Setting, Times, digest};
 
@@ -125,10 +125,7 @@ fn ratio_or_excess(times: &Times, name: &str, baseline: &str, at_most: f64) {
 }
 
 pub fn small(bench: &Bench) {
-    let (comm, world) = (
-        bench.comm,
-        bench.comm.as_mpi().expect("ranks are processes"),
-    );
+    let (comm, world) = (bench.comm, bench.world());
     let (native, steps) = (
         native(comm),
         if bench.setting == Setting::Tcp {
@@ -238,10 +235,7 @@ const LARGE: [Large; 4] = [
 ];
 
 pub fn large(bench: &Bench) {
-    let (comm, world) = (
-        bench.comm,
-        bench.comm.as_mpi().expect("ranks are processes"),
-    );
+    let (comm, world) = (bench.comm, bench.world());
     let native = native(comm);
     // A payload whose length is no power of two takes another path, so one such size is shown too.
     let sizes = [

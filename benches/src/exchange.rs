@@ -1,10 +1,10 @@
 //! Two ranks swap one message each.
 
-use mdmp::mpi::point_to_point::send_receive_into;
-use mdmp::mpi::request::scope;
-use mdmp::mpi::topology::SimpleCommunicator;
-use mdmp::mpi::traits::{Communicator, Destination, Source};
 use mdmp::prelude::*;
+use mpi::point_to_point::send_receive_into;
+use mpi::request::scope;
+use mpi::topology::SimpleCommunicator;
+use mpi::traits::{Communicator, Destination, Source};
 
 use crate::harness::{Bench, Job, Setting, digest};
 
@@ -15,7 +15,7 @@ struct Buffers {
 
 /// Each step sends on something that the last received, so no variant can run ahead.
 #[mdmp::distributed]
-fn annotated(comm: &Comm, out: &mut [f64], inbox: &mut [f64], steps: usize) {
+pub fn annotated(comm: &Comm, out: &mut [f64], inbox: &mut [f64], steps: usize) {
     let peer = comm.rank() ^ 1;
     for _ in 0..steps {
         send!(comm, &out[..], to = peer);
@@ -45,10 +45,7 @@ fn sendrecv(world: &SimpleCommunicator, out: &mut [f64], inbox: &mut [f64], step
 }
 
 fn measure(bench: &Bench, bytes: usize) {
-    let (comm, world) = (
-        bench.comm,
-        bench.comm.as_mpi().expect("ranks are processes"),
-    );
+    let (comm, world) = (bench.comm, bench.world());
     let latency = if bench.setting == Setting::Tcp {
         50_000
     } else {

@@ -4,6 +4,8 @@ use std::time::Instant;
 
 use mdmp::prelude::*;
 
+use crate::record::{Outcome, Recorder};
+
 /// What joins the ranks.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Setting {
@@ -19,6 +21,10 @@ pub enum Setting {
     Link,
     /// TCP, with MPI at `MPI_THREAD_SINGLE`: only then can Open MPI make windows there.
     Windows,
+    /// Whatever the user's launcher gives. No target applies.
+    Cluster,
+    /// Shared memory, to find the speed that a suite's link should have.
+    Rate,
 }
 
 impl From<&str> for Setting {
@@ -30,6 +36,7 @@ impl From<&str> for Setting {
             "tcp" => Self::Tcp,
             "link" => Self::Link,
             "windows" => Self::Windows,
+            "cluster" => Self::Cluster,
             _ => refuse("the settings are serial, shared, single, tcp, link and windows"),
         }
     }
@@ -40,10 +47,12 @@ pub fn refuse(why: &str) -> ! {
     std::process::exit(2)
 }
 
+#[derive(Clone, Copy)]
 pub struct Bench<'a> {
     pub comm: &'a Comm,
-    #[cfg_attr(not(feature = "mpi"), expect(dead_code))]
     pub setting: Setting,
+    /// On rank 0.
+    pub recorder: Option<&'a Recorder>,
 }
 
 /// A name, and code that does `steps` steps of the job on the state.
@@ -64,12 +73,60 @@ pub struct Job<'a, S> {
 }
 
 /// Seconds a step, for each variant in each repeat.
-pub struct Times {
+pub struct Times<'a> {
+    bench: Bench<'a>,
+    title: String,
     rows: Vec<(String, Vec<f64>)>,
-    prints: bool,
 }
 
-impl Bench<'_> {
+#[cfg(feature = "mpi")]
+impl<'a> Bench<'a> {
+    pub fn world(&self) -> &'a mpi::topology::SimpleCommunicator {
+        self.comm.as_mpi().expect("ranks are processes")
+    }
+
+    /// This rank's part of `len` things.
+    pub fn share(&self, len: usize) -> std::ops::Range<usize> {
+        let (rank, ranks) = (self.comm.rank(), self.comm.size());
+        len * rank / ranks..len * (rank + 1) / ranks
+    }
+
+    /// The ranks before and after this one, where there are any.
+    pub fn neighbours(&self) -> [Option<usize>; 2] {
+        let (rank, ranks) = (self.comm.rank(), self.comm.size());
+        [rank.checked_sub(1), Some(rank + 1).filter(|&it| it < ranks)]
+    }
+
+    /// The same in a ring.
+    pub fn ring(&self) -> [Option<usize>; 2] {
+        let (rank, ranks) = (self.comm.rank(), self.comm.size());
+        [rank + ranks - 1, rank + 1].map(|it| Some(it % ranks))
+    }
+}
+
+impl<'a> Bench<'a> {
+    pub fn record(&self, case: &str, result: &Outcome) {
+        if let Some(recorder) = self.recorder {
+            recorder.add(case, result);
+        }
+    }
+
+    /// Prints and records a figure, with its target and whether it meets that.
+    pub fn verdict(&self, case: &str, figure: &str, target: Option<(String, bool)>) {
+        let target = target.filter(|_| self.setting != Setting::Cluster);
+        self.say(match &target {
+            None => format!("  => {figure}"),
+            Some((target, true)) => format!("  => {figure}; target {target}: met"),
+            Some((target, false)) => format!("  => {figure}; target {target}: MISSED"),
+        });
+        self.record(case, &Outcome::Figure(figure.to_owned(), target));
+    }
+
+    pub fn skip(&self, case: &str, why: &str) {
+        self.say(format_args!("\n{case}"));
+        self.verdict(case, &format!("NOT MEASURED: {why}"), None);
+    }
+
     pub fn say(&self, line: impl std::fmt::Display) {
         if self.comm.rank() == 0 {
             println!("{line}");
@@ -77,7 +134,7 @@ impl Bench<'_> {
     }
 
     /// Runs the variants in turn, again and again, and prints their medians and quartiles.
-    pub fn compare<S>(&self, state: &mut S, job: &Job<'_, S>) -> Times {
+    pub fn compare<S>(&self, state: &mut S, job: &Job<'_, S>) -> Times<'a> {
         let all: Vec<_> = job.variants.iter().chain(job.partial).collect();
         let mut rows: Vec<_> = all
             .iter()
@@ -124,13 +181,14 @@ impl Bench<'_> {
             ));
         }
         Times {
+            bench: *self,
+            title: job.title.clone(),
             rows,
-            prints: self.comm.rank() == 0,
         }
     }
 }
 
-impl Times {
+impl Times<'_> {
     fn row(&self, name: &str) -> &[f64] {
         &self
             .rows
@@ -194,30 +252,31 @@ impl Times {
     }
 
     pub fn verdict(&self, figure: &str, target: Option<(String, bool)>) {
-        match target {
-            _ if !self.prints => {}
-            None => println!("  => {figure}"),
-            Some((target, met)) => println!(
-                "  => {figure}; target {target}: {}",
-                if met { "met" } else { "MISSED" }
-            ),
-        }
+        self.bench.verdict(&self.title, figure, target);
     }
 }
 
-/// Prints the speed in Mbit/s of a link that carries `sent` doubles from each rank during `compute`.
-pub fn print_rate(comm: &Comm, sent: usize, mut compute: impl FnMut()) {
+/// Prints the speed in Mbit/s of a link that carries each rank's `sent` bytes during `compute`.
+#[cfg(feature = "mpi")]
+pub fn print_rate<S>(
+    comm: &Comm,
+    mut sent: usize,
+    state: &mut S,
+    reset: impl Fn(&mut S),
+    compute: impl Fn(&mut S),
+) {
     let time = |_| {
+        reset(state);
         barrier!(comm);
         let began = Instant::now();
-        compute();
+        compute(state);
         began.elapsed().as_secs_f64()
     };
-    let seconds = (0..5).map(time).fold(f64::INFINITY, f64::min);
+    let seconds = (0..7).map(time).fold(f64::INFINITY, f64::min);
     // Both directions share the loopback device's one queue.
-    let bits = (comm.size() * sent * 64) as f64;
+    allreduce!(comm, &mut sent, op = Sum);
     if comm.rank() == 0 {
-        println!("{:.0}", bits / seconds / 1e6);
+        println!("{}", (8.0 * sent as f64 / seconds / 1e6).ceil());
     }
 }
 
@@ -226,7 +285,7 @@ fn quartiles(mut values: Vec<f64>) -> [f64; 3] {
     [1, 2, 3].map(|quarter| values[(values.len() - 1) * quarter / 4])
 }
 
-fn time(seconds: f64) -> String {
+pub fn time(seconds: f64) -> String {
     match seconds.abs() {
         ..1e-6 => format!("{:.0} ns", seconds * 1e9),
         ..1e-3 => format!("{:.2} µs", seconds * 1e6),

@@ -5,9 +5,9 @@ use std::time::Instant;
 
 use mdmp::prelude::*;
 
-use crate::harness::{Bench, Job, digest};
+use crate::harness::{Bench, Job, Setting, digest};
 use crate::profile::twin_with;
-use crate::stencil::Band;
+use crate::stencil::{Band, print_balanced_rate};
 
 /// Work that neither polls nor can be seen into.
 #[inline(never)]
@@ -30,6 +30,9 @@ fn in_turn(comm: &Comm, out: &[f64], inbox: &mut [f64], rounds: u64) {
 
 pub fn opaque_call(bench: &Bench) {
     const STEPS: usize = 5;
+    if bench.setting == Setting::Rate {
+        return print_balanced_rate(bench.comm);
+    }
     let comm = bench.comm;
     let out: Vec<f64> = (comm.rank()..).take(100_000).map(|i| i as f64).collect();
     let mut inbox = vec![0.0; out.len()];
@@ -76,6 +79,9 @@ pub fn opaque_call(bench: &Bench) {
 
 /// Compares this run with one inside it that has no progress thread.
 pub fn cost(bench: &Bench) {
+    if bench.setting == Setting::Rate {
+        return print_balanced_rate(bench.comm);
+    }
     let helped = bench.comm;
     let unhelped = twin_with(helped, "MDMP_PROGRESS", "poll");
     let mut band = Band::new(helped, 256, 32_768);

@@ -1,13 +1,19 @@
 //! mdmp beside hand-written baselines. `scripts/bench` builds and launches this.
 //!
-//! Usage: `bench SETTING [FILTER..]` runs the suites for that setting whose names hold a filter.
-//! `bench list SETTING [FILTER..]` names them, and `bench rate SUITE` prints the link speed in Mbit/s
-//! at which its communication takes as long as its computation.
+//! | Command | Does |
+//! |---|---|
+//! | `bench list SETTING [FILTER..]` | Names the suites of a setting whose names hold a filter. |
+//! | `bench run SETTING SUITE PLACE RECORD` | Runs one, and appends its results to the file `RECORD`. |
+//! | `bench rate SUITE` | Prints the Mbit/s at which its communication takes as long as its computation. |
+//! | `bench report RECORD FOLDER` | Writes the table and the chart. |
 
+#[cfg(feature = "mpi")]
+mod apps;
 #[cfg(feature = "mpi")]
 mod batching;
 #[cfg(feature = "mpi")]
-mod cg;
+mod by_hand;
+mod chart;
 #[cfg(feature = "mpi")]
 mod collectives;
 #[cfg(feature = "mpi")]
@@ -19,94 +25,80 @@ mod harness;
 mod heap;
 #[cfg(feature = "mpi")]
 mod helper;
-#[cfg(feature = "mpi")]
-#[path = "../../examples/cg/matrix.rs"]
-mod matrix;
 mod memory;
+#[cfg(feature = "mpi")]
+mod model;
 mod polls;
 #[cfg(feature = "mpi")]
 mod profile;
-#[cfg(feature = "mpi")]
-#[path = "../../examples/cg/solver.rs"]
-mod solver;
+mod record;
+mod report;
 mod stencil;
+mod suites;
 
-use harness::{Bench, Setting};
+use std::path::Path;
 
-/// A name, the settings in which it means something, and the code.
-type Suite = (&'static str, &'static [Setting], fn(&Bench));
-
-const SUITES: &[Suite] = {
-    use Setting::*;
-    &[
-        ("stencil", &[Serial], stencil::serial),
-        #[cfg(feature = "mpi")]
-        ("stencil", &[Shared, Link], stencil::parallel),
-        #[cfg(feature = "mpi")]
-        ("exchange", &[Shared, Tcp], exchange::all_sizes),
-        #[cfg(feature = "mpi")]
-        ("exchange", &[Single], exchange::smallest),
-        #[cfg(feature = "mpi")]
-        ("collectives-small", &[Shared, Tcp], collectives::small),
-        #[cfg(feature = "mpi")]
-        ("collectives-large", &[Shared, Tcp], collectives::large),
-        ("polls", &[Serial, Shared], polls::tight_loops),
-        ("memory", &[Serial, Shared], memory::a_million_steps),
-        #[cfg(feature = "mpi")]
-        ("batching", &[Shared], batching::small_messages),
-        #[cfg(feature = "mpi")]
-        ("growth", &[Shared], batching::growth),
-        #[cfg(feature = "mpi")]
-        ("cg", &[Shared, Link], cg::poisson),
-        #[cfg(feature = "mpi")]
-        ("opaque", &[Link], helper::opaque_call),
-        #[cfg(feature = "mpi")]
-        ("transpose", &[Shared, Tcp], grid::transpose::all_orders),
-        #[cfg(feature = "mpi")]
-        ("halo", &[Shared], grid::halo::six_faces),
-        #[cfg(feature = "mpi")]
-        ("wave3d", &[Link], grid::wave::hidden),
-        #[cfg(feature = "mpi")]
-        ("heap", &[Shared, Windows], heap::one_sided),
-        // Last, since the engines that they start last as long as MPI.
-        #[cfg(feature = "mpi")]
-        ("profile", &[Shared], profile::cost),
-        #[cfg(feature = "mpi")]
-        ("helper", &[Shared, Link], helper::cost),
-    ]
-};
+use harness::{Bench, Setting, refuse};
+use record::Recorder;
+use suites::{SUITES, Suite};
 
 fn main() {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     let words: Vec<&str> = arguments.iter().map(String::as_str).collect();
     match words[..] {
-        #[cfg(feature = "mpi")]
-        ["rate", "wave3d"] => mdmp::run(grid::wave::print_balanced_rate),
-        // The other suites run on the stencil's link.
-        ["rate", _] => mdmp::run(stencil::print_balanced_rate),
         ["list", setting, ref filters @ ..] => {
-            chosen(setting.into(), filters).for_each(|(name, ..)| println!("{name}"))
+            let is_chosen = |suite: &&Suite| {
+                filters.is_empty() || filters.iter().any(|filter| suite.name.contains(filter))
+            };
+            (of(setting.into()).filter(is_chosen)).for_each(|suite| println!("{}", suite.name));
         }
-        [setting, ref filters @ ..] => run(setting.into(), filters),
-        [] => harness::refuse("name a setting, or use scripts/bench"),
+        ["run", setting, name, place, record] => {
+            let recorder = Recorder::new(place, Path::new(record));
+            run(find(setting.into(), name), setting.into(), Some(&recorder));
+        }
+        ["rate", name] => run(find(Setting::Link, name), Setting::Rate, None),
+        ["report", record, folder] => {
+            if let Err(why) = report::write(Path::new(record), Path::new(folder)) {
+                refuse(&why);
+            }
+        }
+        _ => refuse("use scripts/bench"),
     }
 }
 
-fn chosen<'a>(setting: Setting, filters: &'a [&str]) -> impl Iterator<Item = &'static Suite> + 'a {
-    SUITES.iter().filter(move |(name, settings, _)| {
-        settings.contains(&setting)
-            && (filters.is_empty() || filters.iter().any(|filter| name.contains(filter)))
-    })
+fn of(setting: Setting) -> impl Iterator<Item = &'static Suite> {
+    (SUITES.iter()).filter(move |suite| suite.settings.contains(&setting))
 }
 
-fn run(setting: Setting, filters: &[&str]) {
+fn find(setting: Setting, name: &str) -> &'static Suite {
+    let found = of(setting).find(|suite| suite.name == name);
+    found.unwrap_or_else(|| refuse(&format!("this setting has no suite `{name}`")))
+}
+
+fn run(suite: &Suite, setting: Setting, recorder: Option<&Recorder>) {
     // Baselines share the process with mdmp, and so its thread level.
     #[cfg(feature = "mpi")]
-    let _universe = mdmp::mpi::initialize_with_threading(match setting {
-        Setting::Single | Setting::Windows => mdmp::mpi::Threading::Single,
-        _ => mdmp::mpi::Threading::Multiple,
+    let _universe = mpi::initialize_with_threading(
+        if suite.needs_windows || matches!(setting, Setting::Single | Setting::Windows) {
+            mpi::Threading::Single
+        } else {
+            mpi::Threading::Multiple
+        },
+    );
+    mdmp::run(|comm| {
+        let bench = Bench {
+            comm,
+            setting,
+            recorder: recorder.filter(|_| comm.rank() == 0),
+        };
+        let (ranks, (fewest, most)) = (comm.size(), suite.ranks.clone().into_inner());
+        if setting == Setting::Serial || suite.ranks.contains(&ranks) {
+            (suite.run)(&bench);
+        } else if fewest == most {
+            bench.skip(suite.name, &format!("it needs {most} ranks, not {ranks}"));
+        } else {
+            let why = format!("it needs {fewest} to {most} ranks, not {ranks}");
+            bench.skip(suite.name, &why);
+        }
     });
-    for (.., suite) in chosen(setting, filters) {
-        mdmp::run(|comm| suite(&Bench { comm, setting }));
-    }
 }

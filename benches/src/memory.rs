@@ -29,7 +29,8 @@ pub fn peak_during(work: impl FnOnce()) -> Option<u64> {
 
 pub fn a_million_steps(bench: &Bench) {
     let comm = bench.comm;
-    bench.say("\nMemory over a million steps of the stencil");
+    let case = "Memory over a million steps of the stencil";
+    bench.say(format_args!("\n{case}"));
     // Halos that travel inside a frame, and ones that do not.
     for n in [16, 520] {
         let mut band = Band::new(comm, 2, n);
@@ -38,14 +39,12 @@ pub fn a_million_steps(bench: &Bench) {
         let before = resident();
         band.annotated(comm, 1_000_000);
         let Some((before, after)) = before.zip(resident()) else {
-            return bench.say("  not measured: there is no /proc/self/status");
+            return bench.skip(case, "there is no /proc/self/status");
         };
         let mut growth = after.saturating_sub(before);
         allreduce!(comm, &mut growth, op = Max);
         // One byte leaked in each step would be 977 KiB.
-        let verdict = if growth < 256 { "met" } else { "MISSED" };
-        bench.say(format_args!(
-            "  => rows of {n}: {before} KiB grew by {growth} KiB; target flat: {verdict}"
-        ));
+        let figure = format!("rows of {n}: {before} KiB grew by {growth} KiB");
+        bench.verdict(case, &figure, Some(("flat".to_owned(), growth < 256)));
     }
 }

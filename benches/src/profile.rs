@@ -1,19 +1,35 @@
 //! What `MDMP_PROFILE=1` costs.
 
-use mdmp::mpi::traits::Communicator;
 use mdmp::prelude::*;
+use mpi::traits::Communicator;
 
 use crate::harness::{Bench, Job};
 use crate::stencil::Band;
 
+/// Runs `start` with these variables set.
+pub fn with_variables<T>(variables: &[(&str, &str)], start: impl FnOnce() -> T) -> T {
+    let old: Vec<_> = variables.iter().map(|it| std::env::var_os(it.0)).collect();
+    for (variable, value) in variables {
+        // SAFETY: no other thread reads the environment once MPI and mdmp have started.
+        unsafe { std::env::set_var(variable, value) };
+    }
+    let started = start();
+    for ((variable, _), old) in variables.iter().zip(old) {
+        // SAFETY: as above.
+        unsafe {
+            match old {
+                Some(value) => std::env::set_var(variable, value),
+                None => std::env::remove_var(variable),
+            }
+        }
+    }
+    started
+}
+
 /// A second engine on the same ranks, started with a variable set. It lasts as long as MPI.
 pub fn twin_with(comm: &Comm, variable: &str, value: &str) -> Comm {
-    // SAFETY: no other thread reads the environment once MPI and mdmp have started.
-    unsafe { std::env::set_var(variable, value) };
-    let twin = Comm::from_mpi(&comm.as_mpi().expect("ranks are processes").duplicate());
-    // SAFETY: as above.
-    unsafe { std::env::remove_var(variable) };
-    twin
+    let twin = comm.as_mpi().expect("ranks are processes").duplicate();
+    with_variables(&[(variable, value)], || Comm::from_mpi(&twin))
 }
 
 /// The loop of the heat2d example, on its default plate and on a larger one.

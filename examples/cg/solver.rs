@@ -3,7 +3,7 @@
 use mdmp::Ghosts;
 use mdmp::prelude::*;
 
-use crate::matrix::Matrix;
+use super::matrix::Matrix;
 
 /// Rows to multiply between two polls.
 pub const ROWS_AT_A_TIME: usize = 4096;

@@ -25,7 +25,7 @@ struct Options {
     /// The size of the problem
     #[arg(long, value_enum, ignore_case = true, default_value_t = Class::S)]
     class: Class,
-    /// Time each method of transposing first, and keep the fastest
+    /// Transpose between the transforms rather than during them, by the method that times fastest
     #[arg(long)]
     autotune: bool,
 }

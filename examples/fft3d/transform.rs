@@ -12,36 +12,58 @@ pub struct Transform {
     pub space: Layout<3>,
     /// Frequency space, in pencils along z.
     pub spectrum: Layout<3>,
-    x_to_y: Transpose<Complex64>,
-    y_to_z: Transpose<Complex64>,
-    z_to_y: Transpose<Complex64>,
-    y_to_x: Transpose<Complex64>,
+    x_to_y: Pass,
+    y_to_z: Pass,
+    z_to_y: Pass,
+    y_to_x: Pass,
     y_pencils: Vec<Complex64>,
-    positive: Lines,
-    negative: Lines,
+    positive: [Lines; 3],
+    negative: [Lines; 3],
 }
 
-/// One-dimensional transforms along each axis.
-struct Lines {
-    ffts: [Arc<dyn Fft<f64>>; 3],
+/// One-dimensional transforms of one length and direction.
+pub struct Lines {
+    fft: Arc<dyn Fft<f64>>,
     scratch: Vec<Complex64>,
 }
 
 impl Lines {
-    fn new(shape: [usize; 3], direction: FftDirection) -> Self {
-        let mut planner = FftPlanner::new();
-        let ffts = shape.map(|len| planner.plan_fft(len, direction));
-        let scratch = ffts.iter().map(|fft| fft.get_inplace_scratch_len()).max();
-        Self {
-            scratch: vec![Complex64::ZERO; scratch.unwrap_or(0)],
-            ffts,
-        }
+    pub fn new(len: usize, direction: FftDirection) -> Self {
+        let fft = FftPlanner::new().plan_fft(len, direction);
+        let scratch = vec![Complex64::ZERO; fft.get_inplace_scratch_len()];
+        Self { fft, scratch }
     }
 
-    /// `pencils` must have `axis` whole and fastest, which makes them a series of lines.
-    fn along(&mut self, axis: usize, pencils: &mut [Complex64]) {
-        if !pencils.is_empty() {
-            self.ffts[axis].process_with_scratch(pencils, &mut self.scratch);
+    /// Transforms one line, or a series of them.
+    pub fn transform(&mut self, lines: &mut [Complex64]) {
+        if !lines.is_empty() {
+            self.fft.process_with_scratch(lines, &mut self.scratch);
+        }
+    }
+}
+
+/// A transpose, with transforms before and after it.
+struct Pass {
+    plan: Transpose<Complex64>,
+    overlaps: bool,
+}
+
+impl Pass {
+    fn run(
+        &self,
+        from: &mut [Complex64],
+        mut before: Option<&mut Lines>,
+        to: &mut [Complex64],
+        mut after: Option<&mut Lines>,
+    ) {
+        let mut before = |lines: &mut _| before.iter_mut().for_each(|it| it.transform(lines));
+        let mut after = |lines: &mut _| after.iter_mut().for_each(|it| it.transform(lines));
+        if self.overlaps {
+            (self.plan).overlap(from, to, |line, _| before(line), |line, _| after(line));
+        } else {
+            before(from);
+            exchange!(self.plan, &*from, to);
+            after(to);
         }
     }
 }
@@ -70,15 +92,19 @@ impl Transform {
             x_to_y.autotune(&zeros(&x), &mut y_pencils);
             y_to_z.autotune(&y_pencils, &mut zeros(&z));
         }
+        let pass = |plan| Pass {
+            plan,
+            overlaps: !autotune,
+        };
         Ok(Self {
-            z_to_y: y_to_z.inverse(),
-            y_to_x: x_to_y.inverse(),
-            x_to_y,
-            y_to_z,
+            z_to_y: pass(y_to_z.inverse()),
+            y_to_x: pass(x_to_y.inverse()),
+            x_to_y: pass(x_to_y),
+            y_to_z: pass(y_to_z),
             y_pencils,
             // rustfft calls the positive exponent inverse.
-            positive: Lines::new(shape, FftDirection::Inverse),
-            negative: Lines::new(shape, FftDirection::Forward),
+            positive: shape.map(|len| Lines::new(len, FftDirection::Inverse)),
+            negative: shape.map(|len| Lines::new(len, FftDirection::Forward)),
             space: x,
             spectrum: z,
         })
@@ -86,19 +112,15 @@ impl Transform {
 
     /// Unnormalised, with a positive exponent. It overwrites `field`.
     pub fn forward(&mut self, field: &mut [Complex64], spectrum: &mut [Complex64]) {
-        self.positive.along(0, field);
-        exchange!(self.x_to_y, &*field, &mut self.y_pencils);
-        self.positive.along(1, &mut self.y_pencils);
-        exchange!(self.y_to_z, &self.y_pencils, spectrum);
-        self.positive.along(2, spectrum);
+        let ([x, y, z], middle) = (&mut self.positive, &mut self.y_pencils);
+        self.x_to_y.run(field, Some(x), middle, None);
+        self.y_to_z.run(middle, Some(y), spectrum, Some(z));
     }
 
     /// Unnormalised, with a negative exponent. It overwrites `spectrum`.
     pub fn backward(&mut self, spectrum: &mut [Complex64], field: &mut [Complex64]) {
-        self.negative.along(2, spectrum);
-        exchange!(self.z_to_y, &*spectrum, &mut self.y_pencils);
-        self.negative.along(1, &mut self.y_pencils);
-        exchange!(self.y_to_x, &self.y_pencils, field);
-        self.negative.along(0, field);
+        let ([x, y, z], middle) = (&mut self.negative, &mut self.y_pencils);
+        self.z_to_y.run(spectrum, Some(z), middle, Some(y));
+        self.y_to_x.run(middle, None, field, Some(x));
     }
 }

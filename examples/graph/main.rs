@@ -6,11 +6,13 @@
 //! ```
 
 mod pagerank;
+mod web;
 
 use clap::{Parser, value_parser};
 use mdmp::prelude::*;
 
 use pagerank::{DAMPING, Part};
+use web::links_of;
 
 /// Computes PageRank on an irregular graph, and checks it against a serial computation.
 #[derive(Parser)]
@@ -22,14 +24,6 @@ struct Options {
     /// Power iterations
     #[arg(long, default_value_t = 30)]
     steps: u32,
-}
-
-/// The pages that `page` links to. Most pages have a few links, some none and some hundreds.
-fn links_of(page: usize, pages: usize) -> Vec<usize> {
-    let mut random = fastrand::Rng::with_seed(page as u64);
-    let degree = (4.0 / (1.0 - random.f64()).sqrt()).min(500.0) as usize - 4;
-    let popular = |_| (random.f64().powi(3) * pages as f64) as usize;
-    (0..degree).map(popular).collect()
 }
 
 fn serial(pages: usize, steps: u32) -> Vec<f64> {

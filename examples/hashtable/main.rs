@@ -5,6 +5,7 @@
 //! ```
 
 mod table;
+mod workload;
 
 use std::collections::HashMap;
 use std::error::Error;
@@ -14,6 +15,7 @@ use clap::Parser;
 use mdmp::prelude::*;
 
 use table::Table;
+use workload::addition;
 
 /// Fills a hash table in symmetric memory from every rank, and checks each count.
 #[derive(Parser)]
@@ -28,12 +30,6 @@ struct Options {
     /// Buckets on all ranks together
     #[arg(long, default_value = "30000")]
     buckets: NonZero<usize>,
-}
-
-/// The key and the amount of the `i`th addition. Small keys are the commonest, so ranks collide.
-fn addition(i: u64, keys: u64) -> (u64, u64) {
-    let spread = (i as f64 * 0.618_033_988_749_895).fract();
-    ((spread * spread * keys as f64) as u64, 1 + i % 7)
 }
 
 fn count(comm: &Comm, options: &Options) -> Result<(), Box<dyn Error>> {

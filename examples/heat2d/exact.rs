@@ -2,7 +2,7 @@
 
 use std::f64::consts::PI;
 
-use crate::RATE;
+use crate::step::RATE;
 
 /// Half-waves down the plate, half-waves across it, and amplitude.
 const MODES: [(f64, f64, f64); 3] = [(1.0, 1.0, 1.0), (2.0, 3.0, 0.6), (5.0, 4.0, 0.5)];

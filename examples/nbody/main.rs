@@ -7,12 +7,10 @@
 
 mod ring;
 
-use std::ops::Range;
-
 use clap::{Parser, value_parser};
 use mdmp::prelude::*;
 
-use ring::Body;
+use ring::{Body, cloud};
 
 const TIME_STEP: f64 = 1e-3;
 
@@ -26,18 +24,6 @@ struct Options {
     /// Time steps
     #[arg(long, default_value_t = 20)]
     steps: u32,
-}
-
-/// Some of `count` bodies, which fill the unit cube evenly and weigh about 1 in all.
-fn cloud(owned: Range<usize>, count: usize) -> Vec<Body> {
-    let body = |id: usize| {
-        let spread = |root: f64| (id as f64 * root.sqrt()).fract();
-        Body {
-            position: [2.0, 3.0, 5.0].map(spread),
-            mass: (0.5 + spread(7.0)) / count as f64,
-        }
-    };
-    owned.map(body).collect()
 }
 
 fn advance(value: &mut [f64; 3], rate: [f64; 3], time: f64) {

@@ -1,5 +1,7 @@
 //! Gravity between all pairs. Each rank's bodies travel once round a ring.
 
+use std::ops::Range;
+
 use mdmp::prelude::*;
 
 /// Added to each squared distance, so that a close pass, or a body's pull on itself, stays finite.
@@ -9,6 +11,18 @@ const SOFTENING: f64 = 1e-4;
 pub struct Body {
     pub position: [f64; 3],
     pub mass: f64,
+}
+
+/// Some of `count` bodies, which fill the unit cube evenly and weigh about 1 in all.
+pub fn cloud(owned: Range<usize>, count: usize) -> Vec<Body> {
+    let body = |id: usize| {
+        let spread = |root: f64| (id as f64 * root.sqrt()).fract();
+        Body {
+            position: [2.0, 3.0, 5.0].map(spread),
+            mass: (0.5 + spread(7.0)) / count as f64,
+        }
+    };
+    owned.map(body).collect()
 }
 
 /// The acceleration that `others` give to `body`.

@@ -2,9 +2,9 @@
 
 use std::ffi::c_int;
 
-use mdmp::mpi::ffi;
-use mdmp::mpi::raw::AsRaw;
-use mdmp::mpi::topology::SimpleCommunicator;
+use mpi::ffi;
+use mpi::raw::AsRaw;
+use mpi::topology::SimpleCommunicator;
 
 /// A box of `f64` in a row-major array.
 pub struct Subarray {

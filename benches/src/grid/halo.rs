@@ -1,10 +1,10 @@
 //! Six faces of a periodic cube: by a plan, packed by hand, and as MPI datatypes.
 
 use mdmp::grid::{Halo, Layout};
-use mdmp::mpi::request::scope;
-use mdmp::mpi::topology::SimpleCommunicator;
-use mdmp::mpi::traits::{Communicator, Destination, Source};
 use mdmp::prelude::*;
+use mpi::request::scope;
+use mpi::topology::SimpleCommunicator;
+use mpi::traits::{Communicator, Destination, Source};
 
 use super::datatypes::{Subarray, Swap, swap_all};
 use super::{N, fill, halved};
@@ -165,10 +165,7 @@ impl Block {
 }
 
 fn measure(bench: &Bench, n: usize, divided: usize) {
-    let (comm, world) = (
-        bench.comm,
-        bench.comm.as_mpi().expect("ranks are processes"),
-    );
+    let (comm, world) = (bench.comm, bench.world());
     let grid = Layout::builder(comm, [n; 3])
         .parts(halved(divided))
         .halo([1; 3])

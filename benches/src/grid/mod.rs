@@ -10,7 +10,7 @@ use mdmp::grid::Layout;
 const N: usize = 256;
 
 /// Gives each owned cell a value that no other has, and leaves the rest alone.
-fn fill(layout: &Layout<3>, cells: &mut [f64]) {
+pub fn fill(layout: &Layout<3>, cells: &mut [f64]) {
     for [i, j, k] in layout.indices() {
         cells[layout.offset([i, j, k])] = ((i * 1000 + j) * 1000 + k) as f64;
     }

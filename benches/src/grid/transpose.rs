@@ -29,10 +29,7 @@ fn halves(divided: usize, cut: usize) -> [Subarray; 2] {
 }
 
 fn measure(bench: &Bench, [from, to]: [usize; 2], order: [usize; 3]) {
-    let (comm, world) = (
-        bench.comm,
-        bench.comm.as_mpi().expect("ranks are processes"),
-    );
+    let (comm, world) = (bench.comm, bench.world());
     let slabs = |axis, order| {
         Layout::builder(comm, [N; 3])
             .slabs(axis)

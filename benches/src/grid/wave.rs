@@ -1,8 +1,5 @@
 //! How much of a wave solver's communication `Halo::overlap` hides.
 
-#[path = "../../../examples/wave3d/stencil.rs"]
-mod stencil;
-
 use std::cell::RefCell;
 
 use mdmp::grid::{Halo, Layout};
@@ -10,8 +7,8 @@ use mdmp::prelude::*;
 
 use super::halo::Block;
 use super::{N, fill, halved};
-use crate::harness::{Bench, Job, digest, print_rate};
-use stencil::sweep;
+use crate::apps::wave3d::stencil::sweep;
+use crate::harness::{Bench, Job, Setting, digest, print_rate};
 
 const STEPS: usize = 4;
 
@@ -53,7 +50,7 @@ fn measure(bench: &Bench, divided: usize) {
             std::mem::swap(u, v);
         }
     };
-    let world = bench.comm.as_mpi().expect("ranks are processes");
+    let world = bench.world();
     let block = RefCell::new(Block::new(&whole, divided));
     let polled = |[u, v]: &mut [Vec<f64>; 2]| {
         let layers = |range| {
@@ -110,12 +107,21 @@ fn measure(bench: &Bench, divided: usize) {
 }
 
 pub fn hidden(bench: &Bench) {
+    if bench.setting == Setting::Rate {
+        return print_balanced_rate(bench.comm);
+    }
     (0..2).for_each(|axis| measure(bench, axis));
 }
 
-pub fn print_balanced_rate(comm: &Comm) {
+fn print_balanced_rate(comm: &Comm) {
     let grid = Layout::builder(comm, [N; 3]).slabs(0).halo([1; 3]);
     let grid = grid.build().expect("a layout");
     let (u, mut v) = (vec![1.0; grid.len()], vec![1.0; grid.len()]);
-    print_rate(comm, 2 * N * N, || sweep(&grid, &u, &mut v, grid.owned()));
+    print_rate(
+        comm,
+        2 * 8 * N * N,
+        &mut v,
+        |_| (),
+        |v| sweep(&grid, &u, v, grid.owned()),
+    );
 }

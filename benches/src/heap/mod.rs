@@ -1,12 +1,12 @@
 //! Rank 0 puts, gets and adds in the memory of rank 1, which waits at a barrier.
 
-mod window;
+pub mod window;
 
 use std::hint::black_box;
 
 use mdmp::heap::{Handle, Heap};
-use mdmp::mpi::traits::CommunicatorCollectives;
 use mdmp::prelude::*;
+use mpi::traits::CommunicatorCollectives;
 
 use crate::harness::{Bench, Job, Setting, Times, Variant};
 use window::Window;
@@ -48,15 +48,15 @@ impl Remote for (&Heap, Handle<u64>) {
 
 impl Remote for &Window {
     fn put(&mut self, words: &[u64]) {
-        Window::put(self, words);
+        Window::put(self, (1, 0), words);
     }
 
     fn get(&mut self, words: &mut [u64]) {
-        Window::get(self, words);
+        Window::get(self, (1, 0), words);
     }
 
     fn fetch_add(&mut self, value: u64) -> u64 {
-        Window::fetch_add(self, value)
+        Window::fetch_add(self, (1, 0), value)
     }
 }
 
@@ -98,14 +98,14 @@ struct Buffers {
     plain: Vec<u64>,
 }
 
-fn measure(
-    bench: &Bench,
+fn measure<'a>(
+    bench: &Bench<'a>,
     (heap, array, window): (&Heap, Handle<u64>, Option<&Window>),
     (name, operation): (&str, Operation),
     len: usize,
-) -> Times {
+) -> Times<'a> {
     let (is_origin, is_near) = (bench.comm.rank() == 0, bench.setting == Setting::Shared);
-    let world = bench.comm.as_mpi().expect("ranks are processes");
+    let world = bench.world();
     let steps = match (len, is_near) {
         (1, true) => 20_000,
         (1, false) => 300,
@@ -169,13 +169,13 @@ fn openshmem() -> Vec<f64> {
 pub fn one_sided(bench: &Bench) {
     let heap = Heap::new(bench.comm, 8 * MIB).expect("a small heap");
     let array = heap.alloc::<u64>(MIB).expect("it fits").on(1);
-    let window = Window::new(bench.comm.as_mpi().expect("ranks are processes"), MIB);
+    let window = Window::new(bench.world(), MIB);
     let (is_near, openshmem) = (bench.setting == Setting::Shared, openshmem());
     if window.is_none() {
-        bench.say("NOT MEASURED: MPI windows, which this library cannot make here.");
+        bench.skip("MPI windows", "this library cannot make one here");
     }
     if is_near && openshmem.is_empty() {
-        bench.say("NOT MEASURED: OpenSHMEM, which comes with Open MPI's oshcc.");
+        bench.skip("OpenSHMEM", "it comes with Open MPI's oshcc");
     }
     let operations = [
         ("Put and quiet", Operation::Put),

@@ -2,12 +2,11 @@
 
 use std::ops::Range;
 
-use mdmp::mpi::request::{RequestCollection, multiple_scope};
-use mdmp::mpi::topology::SimpleCommunicator;
-use mdmp::mpi::traits::{Communicator, Destination, Source};
+use mpi::topology::SimpleCommunicator;
 use ndarray::ArrayView2;
 
-use super::{Band, Grid, STEPS};
+use super::{Band, Grid};
+use crate::by_hand::{Style, exchange};
 
 /// The loop of the annotated function, over some rows.
 pub trait Kernel {
@@ -45,55 +44,51 @@ impl Kernel for Indexed {
     }
 }
 
-/// Exchanges the halos, and meanwhile shows `work` the owned rows and a way to poll.
-fn with_halos_in_flight(
-    world: &SimpleCommunicator,
-    band: &mut Band,
-    work: impl FnOnce(&[f64], &mut [f64], &mut dyn FnMut()),
-) {
-    let n = band.n;
-    let [up, down] =
-        [band.up, band.down].map(|peer| world.process_at_rank(peer.expect("a ring") as i32));
-    let (top, rest) = band.u.split_at_mut(n);
-    let (owned, bottom) = rest.split_at_mut(band.rows * n);
-    let owned = &*owned;
-    multiple_scope(4, |scope, requests: &mut RequestCollection<'_, [f64]>| {
-        requests.add(up.immediate_receive_into_with_tag(scope, top, 1));
-        requests.add(down.immediate_receive_into_with_tag(scope, bottom, 0));
-        requests.add(up.immediate_send_with_tag(scope, &owned[..n], 0));
-        requests.add(down.immediate_send_with_tag(scope, &owned[owned.len() - n..], 1));
-        let (mut results, mut done) = (Vec::with_capacity(4), false);
-        work(owned, &mut band.v[n..], &mut || {
-            done = done || requests.test_all(&mut results)
-        });
-        if !done {
-            requests.wait_all(&mut results);
-        }
-    });
-}
+/// As many cells as take tens of microseconds.
+const CELLS_BETWEEN_POLLS: usize = 1 << 16;
 
-pub fn blocking<K: Kernel>(world: &SimpleCommunicator, band: &mut Band) {
-    for _ in 0..STEPS {
-        with_halos_in_flight(world, band, |_, _, _| ());
-        K::sweep(&band.u, &mut band.v, 1..band.rows + 1, band.n);
-        std::mem::swap(&mut band.u, &mut band.v);
-    }
-}
-
-pub fn interior_first<K: Kernel>(world: &SimpleCommunicator, band: &mut Band, polled: bool) {
-    let (rows, n) = (band.rows, band.n);
-    let stride = if polled { 2 } else { rows };
-    for _ in 0..STEPS {
-        with_halos_in_flight(world, band, |u, v, poll| {
-            for first in (1..rows - 1).step_by(stride) {
-                if polled {
+/// The expert splits the vector, so that the halos land in place while the other rows are read.
+pub fn relax<K: Kernel>(world: &SimpleCommunicator, band: &mut Band, style: Style, steps: usize) {
+    let Band {
+        rows, n, up, down, ..
+    } = *band;
+    let stride = match style {
+        Style::Polled => CELLS_BETWEEN_POLLS.div_ceil(n),
+        _ => rows,
+    };
+    // The rows that need no halo, counted from the first that is owned.
+    let interior = if style == Style::Blocking {
+        0..0
+    } else {
+        1..rows - 1
+    };
+    for _ in 0..steps {
+        let (top, rest) = band.u.split_at_mut(n);
+        let (owned, bottom) = rest.split_at_mut(rows * n);
+        let sends = [(up, 0, &owned[..n]), (down, 1, &owned[owned.len() - n..])];
+        exchange(
+            world,
+            style,
+            [(up, 1, top), (down, 0, bottom)],
+            sends,
+            |poll| {
+                for first in interior.clone().step_by(stride) {
                     poll();
+                    K::sweep(
+                        owned,
+                        &mut band.v[n..],
+                        first..interior.end.min(first + stride),
+                        n,
+                    );
                 }
-                K::sweep(u, v, first..(first + stride).min(rows - 1), n);
-            }
-        });
-        K::sweep(&band.u, &mut band.v, 1..2, n);
-        K::sweep(&band.u, &mut band.v, rows..rows + 1, n);
+            },
+        );
+        if style == Style::Blocking {
+            K::sweep(&band.u, &mut band.v, 1..rows + 1, n);
+        } else {
+            K::sweep(&band.u, &mut band.v, 1..2, n);
+            K::sweep(&band.u, &mut band.v, rows..rows + 1, n);
+        }
         std::mem::swap(&mut band.u, &mut band.v);
     }
 }

@@ -1,24 +1,24 @@
 //! A five-point stencil on a band of rows, with a halo row above and below.
 
 #[cfg(feature = "mpi")]
-mod by_hand;
+pub mod by_hand;
 
 use std::hint::black_box;
 
 use mdmp::prelude::*;
 use ndarray::ArrayViewMut2;
 
-use crate::harness::{Bench, Job, digest, print_rate};
+use crate::harness::{Bench, Job, digest};
 
 const ROWS: usize = 256;
 const COLUMNS: usize = 32_768;
 const STEPS: usize = 4;
 
 pub struct Band {
-    u: Vec<f64>,
-    v: Vec<f64>,
-    rows: usize,
-    n: usize,
+    pub u: Vec<f64>,
+    pub v: Vec<f64>,
+    pub rows: usize,
+    pub n: usize,
     up: Option<usize>,
     down: Option<usize>,
 }
@@ -38,6 +38,23 @@ impl Band {
             up: neighbour(size - 1),
             down: neighbour(1),
         })
+    }
+
+    /// The first rank and the last have one neighbour each.
+    #[cfg(feature = "mpi")]
+    pub fn in_a_chain(comm: &Comm, rows: usize, n: usize) -> Self {
+        let ring = Self::new(comm, rows, n);
+        Self {
+            up: ring.up.filter(|&up| up < comm.rank()),
+            down: ring.down.filter(|&down| down > comm.rank()),
+            ..ring
+        }
+    }
+
+    /// The bytes that it sends in a step.
+    #[cfg(feature = "mpi")]
+    pub fn sent(&self) -> usize {
+        8 * self.n * [self.up, self.down].iter().flatten().count()
     }
 
     pub fn reset(&mut self, rank: usize) {
@@ -158,6 +175,7 @@ fn compute_ndarray<'a>(_: &Comm, mut u: Grid<'a>, mut v: Grid<'a>, _: [Option<us
     }
 }
 
+#[cfg(not(feature = "mpi"))]
 pub fn serial(bench: &Bench) {
     let comm = bench.comm;
     let times = bench.compare(
@@ -187,16 +205,16 @@ pub fn serial(bench: &Bench) {
 
 #[cfg(feature = "mpi")]
 pub fn parallel(bench: &Bench) {
-    use by_hand::{Flat, Indexed, blocking, interior_first};
+    use crate::by_hand::Style;
+    use crate::harness::{Setting, Variant};
+    use by_hand::{Flat, Indexed, relax};
 
-    let (comm, world) = (
-        bench.comm,
-        bench.comm.as_mpi().expect("ranks are processes"),
-    );
+    if bench.setting == Setting::Rate {
+        return print_balanced_rate(bench.comm);
+    }
+    let (comm, world) = (bench.comm, bench.world());
     let mut band = Band::new(comm, ROWS, COLUMNS);
-    let mut compare = |form: &str,
-                       variants: &[crate::harness::Variant<'_, Band>],
-                       alone: &dyn Fn(&mut Band)| {
+    let mut compare = |form: &str, variants: &[Variant<'_, Band>], alone: &dyn Fn(&mut Band)| {
         let job = Job {
             title: format!("Stencil{form}, {ROWS} × {COLUMNS} f64 and two halos a rank, a step"),
             steps: STEPS,
@@ -212,7 +230,7 @@ pub fn parallel(bench: &Bench) {
             times.best(&["blocking", "nonblocking", "polled"]),
             Some(1.03),
         );
-        if bench.setting == crate::harness::Setting::Link {
+        if bench.setting != Setting::Shared {
             times.ratio("blocking", "mdmp", None);
             times.ratio("nonblocking", "mdmp", None);
         }
@@ -220,11 +238,15 @@ pub fn parallel(bench: &Bench) {
     compare(
         "",
         &[
-            ("blocking", &|band| blocking::<Flat>(world, band)),
-            ("nonblocking", &|band| {
-                interior_first::<Flat>(world, band, false)
+            ("blocking", &|band| {
+                relax::<Flat>(world, band, Style::Blocking, STEPS)
             }),
-            ("polled", &|band| interior_first::<Flat>(world, band, true)),
+            ("nonblocking", &|band| {
+                relax::<Flat>(world, band, Style::Nonblocking, STEPS)
+            }),
+            ("polled", &|band| {
+                relax::<Flat>(world, band, Style::Polled, STEPS)
+            }),
             ("mdmp", &|band| band.annotated(comm, STEPS)),
         ],
         &Band::without_messages,
@@ -232,12 +254,14 @@ pub fn parallel(bench: &Bench) {
     compare(
         " on ndarray",
         &[
-            ("blocking", &|band| blocking::<Indexed>(world, band)),
+            ("blocking", &|band| {
+                relax::<Indexed>(world, band, Style::Blocking, STEPS)
+            }),
             ("nonblocking", &|band| {
-                interior_first::<Indexed>(world, band, false)
+                relax::<Indexed>(world, band, Style::Nonblocking, STEPS)
             }),
             ("polled", &|band| {
-                interior_first::<Indexed>(world, band, true)
+                relax::<Indexed>(world, band, Style::Polled, STEPS)
             }),
             ("mdmp", &|band| band.with_ndarray(comm, relax_ndarray)),
         ],
@@ -245,8 +269,9 @@ pub fn parallel(bench: &Bench) {
     );
 }
 
+#[cfg(feature = "mpi")]
 pub fn print_balanced_rate(comm: &Comm) {
     let mut band = Band::new(comm, ROWS, COLUMNS);
-    band.reset(0);
-    print_rate(comm, 2 * COLUMNS * STEPS, || band.without_messages());
+    let (sent, reset) = (band.sent() * STEPS, |band: &mut Band| band.reset(0));
+    crate::harness::print_rate(comm, sent, &mut band, reset, Band::without_messages);
 }

@@ -28,6 +28,7 @@ mod halo;
 mod layout;
 mod moves;
 mod partition;
+mod slices;
 mod spec;
 mod storage;
 mod sweep;

@@ -3,7 +3,7 @@
 use super::brick::Brick;
 use super::layout::Geometry;
 use super::storage::Storage;
-use crate::plan::{Course, Passage, Shortcut};
+use crate::plan::{Course, Extent, Extents, Leg, Passage, Selection, Shortcut};
 use crate::strided::{Strided, Tiling, View};
 
 /// One rank's part in a transpose. Messages have their axes in the source's order, so a sender
@@ -19,11 +19,17 @@ pub(super) struct Moves<'a> {
 
 impl<'a> Moves<'a> {
     pub(super) fn plan(from: &'a Geometry, to: &'a Geometry) -> Self {
+        Self::within(from, to, &Brick::whole(from.shape))
+    }
+
+    /// The moves of some of the grid's cells.
+    pub(super) fn within(from: &'a Geometry, to: &'a Geometry, cells: &Brick) -> Self {
+        let owned = |grid: &Geometry| grid.storage.owned.meet(cells).unwrap_or(Brick::EMPTY);
         let shares = |ours: &Geometry, theirs: &Geometry| {
             let mut shares = Vec::new();
             theirs
                 .partition
-                .for_each_owner(&ours.storage.owned, |rank, brick| {
+                .for_each_owner(&owned(ours), |rank, brick| {
                     shares.extend((rank != ours.rank).then_some((rank, brick)));
                 });
             shares.sort_unstable_by_key(|&(rank, _)| rank);
@@ -34,8 +40,33 @@ impl<'a> Moves<'a> {
             to: &to.storage,
             sends: shares(from, to),
             receives: shares(to, from),
-            local: from.storage.owned.meet(&to.storage.owned),
+            local: owned(from).meet(&owned(to)),
         }
+    }
+
+    pub(super) fn extents(&self) -> Extents {
+        Extents {
+            source: Extent::Exactly(self.from.len),
+            destination: Extent::Exactly(self.to.len),
+            joint: None,
+        }
+    }
+
+    /// One message to each other rank, and one from each.
+    pub(super) fn legs(&self) -> [Vec<Leg>; 2] {
+        let legs = |shares: &[(usize, Brick)], copy: fn(&Self, &Brick, usize) -> Strided| {
+            let leg = |(peer, brick): &(usize, Brick)| {
+                Leg::new(
+                    *peer,
+                    Selection::of_copies([copy(self, brick, 0)], brick.cells()),
+                )
+            };
+            shares.iter().map(leg).collect()
+        };
+        [
+            legs(&self.sends, Self::source_copy),
+            legs(&self.receives, Self::destination_copy),
+        ]
     }
 
     fn packed(&self, brick: &Brick, start: usize) -> View {

@@ -108,6 +108,22 @@ impl Partition {
         }
     }
 
+    /// The box with the most cells; of equals, the same one on every rank.
+    pub(super) fn largest(&self) -> Brick {
+        match self {
+            Self::Blocks { cuts, .. } => Brick::from_ranges(from_fn(|axis| match &cuts[axis] {
+                even @ Cuts::Even { .. } => even.range(0),
+                uneven => {
+                    let ranges = (0..uneven.parts()).map(|part| uneven.range(part));
+                    ranges.max_by_key(Range::len).expect("an axis has a part")
+                }
+            })),
+            Self::Boxes(bricks) => {
+                *(bricks.iter().max_by_key(|it| it.cells())).expect("a rank has one")
+            }
+        }
+    }
+
     /// Calls `each` with every rank that owns cells of `region`, and those cells.
     pub(super) fn for_each_owner(&self, region: &Brick, mut each: impl FnMut(usize, Brick)) {
         let mut offer = |rank, brick: &Brick| {

@@ -1,5 +1,6 @@
 //! Moves a field from one layout to another.
 
+use std::cell::OnceCell;
 use std::fmt;
 use std::rc::Rc;
 use std::time::Instant;
@@ -8,6 +9,7 @@ use super::brick::Brick;
 use super::facts::Facts;
 use super::layout::{Geometry, Layout};
 use super::moves::Moves;
+use super::slices::Slices;
 use super::storage::Storage;
 use crate::buffer::{Buffer, BufferMut, MadeOf};
 use crate::collective::{PlannedAlltoall, allreduce_slice};
@@ -16,9 +18,7 @@ use crate::element::Element;
 use crate::engine::Label;
 use crate::error::Result;
 use crate::op;
-use crate::plan::{
-    Carrier, Extent, Extents, Leg, Line, Pipeline, Route, Selection, forward_methods,
-};
+use crate::plan::{Carrier, Leg, Line, Pipeline, Role, Route, Selection, forward_methods};
 use crate::strided::Strided;
 
 /// The bytes of a pipeline's tile. The largest, with its copies, still fits a core's own cache.
@@ -65,6 +65,8 @@ pub struct Transpose<T> {
     to: Rc<Geometry>,
     method: Method,
     workspace: usize,
+    /// Planned by the first `overlap`, which needs no message for that.
+    slices: OnceCell<Slices<T>>,
 }
 
 impl<T: Element> Transpose<T> {
@@ -150,6 +152,56 @@ impl<T: Element> Transpose<T> {
 
     forward_methods!();
 
+    /// Transposes, and hides the messages behind work on whole lines, such as Fourier transforms.
+    /// Every rank must call it.
+    ///
+    /// A line is this rank's cells along a layout's fastest axis. `before` gets each line of
+    /// `source` before it leaves, and then `after` gets each line of `destination`. Both also get
+    /// the global index of the line's first cell. The order is the same in every run.
+    ///
+    /// The cells travel in slices, whatever the [`Method`], and need the workspace of
+    /// [`Method::Pairs`].
+    ///
+    /// ```
+    /// # use mdmp::grid::{Layout, Transpose};
+    /// # mdmp::run_threads(2, |comm| {
+    /// let rows = Layout::builder(comm, [2, 2]).slabs(0).build().unwrap();
+    /// let columns = Layout::builder(comm, [2, 2]).slabs(1).order([1, 0]).build().unwrap();
+    /// let plan = Transpose::<u8>::new(&rows, &columns).unwrap();
+    /// let (mut row, mut column) = ([[1, 2], [3, 4]][comm.rank()].to_vec(), vec![0; 2]);
+    /// plan.overlap(&mut row, &mut column, |row, _| row.reverse(), |column, _| column.reverse());
+    /// assert_eq!(column, [[4, 2], [3, 1]][comm.rank()]);
+    /// # });
+    /// ```
+    #[track_caller]
+    pub fn overlap<M, N, A, B>(
+        &self,
+        source: &mut A,
+        destination: &mut B,
+        before: impl FnMut(&mut [T], &[isize]),
+        after: impl FnMut(&mut [T], &[isize]),
+    ) where
+        A: BufferMut<M, Elem: MadeOf<T>> + ?Sized,
+        B: BufferMut<N, Elem: MadeOf<T>> + ?Sized,
+    {
+        let (label, route) = (Label::here("overlap"), &self.route);
+        let plan = || {
+            Slices::plan(
+                &Line::open(self.comm(), route.line.label),
+                &self.from,
+                &self.to,
+            )
+        };
+        let slices = self.slices.get_or_init(plan);
+        source.output().with_items(|source| {
+            destination.output().with_items(|destination| {
+                route.admit(Role::Source, source.len(), label);
+                route.admit(Role::Destination, destination.len(), label);
+                slices.run((source, before), (destination, after), label);
+            });
+        });
+    }
+
     fn comm(&self) -> &Comm {
         &self.route.line.comm
     }
@@ -191,11 +243,6 @@ impl<T: Element> Transpose<T> {
     /// Collective.
     fn plan(line: Line, from: &Rc<Geometry>, to: &Rc<Geometry>, method: Method) -> Self {
         let moves = Moves::plan(from, to);
-        let extents = Extents {
-            source: Extent::Exactly(from.storage.len),
-            destination: Extent::Exactly(to.storage.len),
-            joint: None,
-        };
         let shares = moves.sends.iter().chain(&moves.receives);
         let mut workspace = shares
             .map(|(_, brick)| brick.cells() * size_of::<T>())
@@ -209,11 +256,12 @@ impl<T: Element> Transpose<T> {
                     Pipeline::new::<T>(&line, moves.course(tile, TILES_IN_FLIGHT * tile));
                 workspace = pipeline.workspace();
                 let [send, receive] = [from, to].map(|grid| vec![image(&grid.storage)]);
-                Route::new(line, send, receive, extents).with_carrier(Carrier::Pipeline(pipeline))
+                Route::new(line, send, receive, moves.extents())
+                    .with_carrier(Carrier::Pipeline(pipeline))
             }
-            Method::AllToAll if size_of::<T>() > 0 => by_alltoall(line, &moves, extents),
+            Method::AllToAll if size_of::<T>() > 0 => by_alltoall(line, &moves),
             // Elements of no size leave nothing to pipeline or to gather.
-            _ => by_pairs(line, &moves, extents),
+            _ => with_local(line, &moves, moves.legs()),
         };
         Self {
             route: Rc::new(route),
@@ -221,6 +269,7 @@ impl<T: Element> Transpose<T> {
             to: Rc::clone(to),
             method,
             workspace,
+            slices: OnceCell::new(),
         }
     }
 }
@@ -239,7 +288,6 @@ fn with_local<T>(
     line: Line,
     moves: &Moves<'_>,
     [mut sends, mut receives]: [Vec<Leg>; 2],
-    extents: Extents,
 ) -> Route<T> {
     if let Some(brick) = &moves.local {
         let leg = |copy| {
@@ -252,22 +300,10 @@ fn with_local<T>(
         receives.push(leg(moves.destination_copy(brick, 0)));
     }
     let shortcut = moves.local.iter().map(|brick| moves.local_copy(brick));
-    Route::new(line, sends, receives, extents).with_shortcut(shortcut.collect())
+    Route::new(line, sends, receives, moves.extents()).with_shortcut(shortcut.collect())
 }
 
-fn by_pairs<T>(line: Line, moves: &Moves<'_>, extents: Extents) -> Route<T> {
-    let legs = |shares: &[(usize, Brick)], copy: &dyn Fn(&Brick) -> Strided| {
-        let leg = |(peer, brick): &(usize, Brick)| {
-            Leg::new(*peer, Selection::of_copies([copy(brick)], brick.cells()))
-        };
-        shares.iter().map(leg).collect()
-    };
-    let sends = legs(&moves.sends, &|brick| moves.source_copy(brick, 0));
-    let receives = legs(&moves.receives, &|brick| moves.destination_copy(brick, 0));
-    with_local(line, moves, [sends, receives], extents)
-}
-
-fn by_alltoall<T: Element>(line: Line, moves: &Moves<'_>, extents: Extents) -> Route<T> {
+fn by_alltoall<T: Element>(line: Line, moves: &Moves<'_>) -> Route<T> {
     let mut len = 0;
     let mut lay_out = |shares: &[(usize, Brick)], copy: &dyn Fn(&Brick, usize) -> Strided| {
         let (mut counts, mut copies) = (vec![0; line.comm.size()], Vec::new());
@@ -287,7 +323,7 @@ fn by_alltoall<T: Element>(line: Line, moves: &Moves<'_>, extents: Extents) -> R
     let alltoall = PlannedAlltoall::new::<T>(&line.comm, [sent, received], line.label);
     let legs =
         [packs, unpacks].map(|copies| vec![Leg::new(Leg::BULK, Selection::of_copies(copies, len))]);
-    with_local(line, moves, legs, extents).with_carrier(Carrier::Alltoall(alltoall))
+    with_local(line, moves, legs).with_carrier(Carrier::Alltoall(alltoall))
 }
 
 impl<T> fmt::Debug for Transpose<T> {

@@ -18,6 +18,15 @@ pub(crate) struct Line {
     pub(crate) label: Label,
 }
 
+impl Clone for Line {
+    fn clone(&self) -> Self {
+        Self {
+            comm: handle(&self.comm),
+            ..*self
+        }
+    }
+}
+
 impl Line {
     /// Every rank must open its lines in the same order.
     pub(crate) fn open(comm: &Comm, label: Label) -> Self {

@@ -24,7 +24,13 @@ impl<T: Element> Pending<T> {
     {
         let (label, source) = (Label::here("start"), source.input());
         route.admit(Role::HoldsSource, source.items().len(), label);
-        let flight = Flight::forward(route, source.items(), Load::WHOLE, label);
+        Self::of_items(route, source.items(), label)
+    }
+
+    /// For a source that the route has admitted.
+    #[track_caller]
+    pub(crate) fn of_items(route: &Rc<Route<T>>, source: &[T], label: Label) -> Self {
+        let flight = Flight::forward(route, source, Load::WHOLE, label);
         route.line.comm.engine().enter().flush();
         Self(flight)
     }

@@ -23,6 +23,8 @@ pub fn cases() -> Vec<Case> {
             .with(&[("MDMP_SHARED_MEMORY", "0")]),
         case!(all_orders_on_both_sides).on(2..=3),
         case!(any_element),
+        case!(overlap_shows_each_line_once).on(1..=5),
+        case!(overlap_sends_a_slice_before_the_next_is_ready).on(2..=2),
         case!(two_by_three_to_six_by_one).on(6..=6),
         case!(a_gather_and_a_scatter),
         case!(a_large_field_needs_little_workspace).on(2..=2),
@@ -111,6 +113,66 @@ fn random_pairs_of_many_tiles(comm: &Comm) {
         |name| [name; 2500],
         [[-1; 2500], [-2; 2500]],
     );
+}
+
+fn overlap_shows_each_line_once(comm: &Comm) {
+    /// So large that a few cells make a slice.
+    type Cell = [i64; 1024];
+    fn pair<const D: usize>(comm: &Comm, rng: &mut Rng) {
+        let shape = random_shape::<D>(rng);
+        let [x, y] = random_pair(comm, rng, shape);
+        let field = |model: &Model<D>, added, spare| -> Vec<Cell> {
+            model.field(|index| [name(0, index) + added; 1024], [spare; 1024])
+        };
+        // Checks that a line is whole and has been added to so far, and adds 1.
+        let visit = |model: &Model<D>, added, line: &mut [Cell], first: &[isize]| {
+            let along = model.layout.order()[D - 1];
+            let (mut index, cells) = (
+                first.try_into().unwrap(),
+                model.layout.owned()[along].clone(),
+            );
+            assert_eq!((first[along], line.len()), (cells.start, cells.len()));
+            for cell in line {
+                assert_eq!(cell[0], name(0, index) + added, "{x:?} to {y:?}");
+                *cell = [cell[1023] + 1; 1024];
+                index[along] += 1;
+            }
+        };
+        let (mut from, mut to) = (field(&x, 0, -1), vec![[-2; 1024]; y.layout.len()]);
+        let plan = Transpose::<Cell>::new(&x.layout, &y.layout).unwrap();
+        let before = |line: &mut _, first: &_| visit(&x, 0, line, first);
+        plan.overlap(&mut from, &mut to, before, |line, first| {
+            visit(&y, 1, line, first)
+        });
+        assert!(
+            from == field(&x, 1, -1) && to == field(&y, 2, -2),
+            "{x:?} to {y:?}"
+        );
+    }
+    in_each_dimension!(comm, 3, pair);
+}
+
+/// Rank 0 holds its last line back until rank 1 has been shown one that arrived.
+fn overlap_sends_a_slice_before_the_next_is_ready(comm: &Comm) {
+    let slabs = |axis, order| {
+        Layout::builder(comm, [32; 3])
+            .slabs(axis)
+            .order(order)
+            .build()
+            .unwrap()
+    };
+    let (x, z) = (slabs(0, [0, 1, 2]), slabs(2, [2, 1, 0]));
+    let field = |layout| Vec::from_iter(named(layout, 0).into_iter().map(|name| [name; 4]));
+    let (mut from, mut to, mut token) = (field(&x), vec![[0; 4]; z.len()], 0_u8);
+    let before = |_: &mut _, first: &[isize]| {
+        recv!(comm, &mut token, from = (first == [15, 31, 0]).then_some(1));
+    };
+    let after = |_: &mut _, first: &[isize]| {
+        send!(comm, &7_u8, to = (first == [0, 0, 16]).then_some(0));
+    };
+    let plan = Transpose::<[i64; 4]>::new(&x, &z).unwrap();
+    plan.overlap(&mut from, &mut to, before, after);
+    assert!(to == field(&z) && token == [7, 0][comm.rank()]);
 }
 
 fn under_other_settings(comm: &Comm) {
@@ -303,10 +365,11 @@ fn strided_views_are_buffers(comm: &Comm) {
 
 fn a_warm_transpose_stops_allocating(comm: &Comm) {
     let [x, z] = pencils(comm, [8, 6, 8]);
-    let (from, mut to) = (named(&x, 0), vec![0; z.len()]);
+    let (mut from, mut to) = (named(&x, 0), vec![0; z.len()]);
     for method in METHODS {
         let plan = Transpose::<i64>::with_method(&x, &z, method).unwrap();
         assert_settles(comm, || {
+            plan.overlap(&mut from, &mut to, |_, _| (), |_, _| ());
             exchange!(plan, &from, &mut to);
             plan.start(&from).finish(&mut to);
         });

@@ -1,0 +1,99 @@
+//! `cg`, on whole planes of the cube.
+
+#[path = "../../../examples/cg/matrix.rs"]
+pub mod matrix;
+#[path = "../../../examples/cg/solver.rs"]
+pub mod solver;
+
+use mdmp::Ghosts;
+use mpi::collective::SystemOperation;
+use mpi::traits::CommunicatorCollectives;
+
+use super::{Application, BASELINES, rough_digest};
+use crate::by_hand::{Style, exchange};
+use crate::harness::Bench;
+use matrix::Matrix;
+use solver::{ROWS_AT_A_TIME, dot, solve, update};
+
+/// The expert knows that each neighbour needs one contiguous plane, and so copies nothing.
+fn apply(bench: &Bench, style: Style, a: &Matrix, plane: usize, p: &mut [f64], q: &mut [f64]) {
+    let [below, above] = bench.neighbours();
+    let (owned, copies) = p.split_at_mut(a.rows());
+    let (owned, (low, high)) = (&*owned, copies.split_at_mut(below.map_or(0, |_| plane)));
+    let (first, last) = (&owned[..plane], &owned[owned.len() - plane..]);
+    let receives = [(below, 0, low), (above, 0, high)];
+    let sends = [(below, 0, first), (above, 0, last)];
+    exchange(bench.world(), style, receives, sends, |poll| {
+        for rows in a.interior.chunks(ROWS_AT_A_TIME) {
+            poll();
+            a.multiply(rows, owned, q);
+        }
+    });
+    a.multiply(&a.rim, p, q);
+}
+
+fn solve_by_hand(
+    bench: &Bench,
+    style: Style,
+    (a, plane): (&Matrix, usize),
+    b: &[f64],
+    iterations: usize,
+) -> Vec<f64> {
+    let (n, world) = (a.rows(), bench.world());
+    let sum = |part: f64| {
+        let mut total = 0.0;
+        world.all_reduce_into(&part, &mut total, SystemOperation::sum());
+        total
+    };
+    let (mut x, mut r, mut q) = (vec![0.0; n], b.to_vec(), vec![0.0; n]);
+    let mut p = [b, &vec![0.0; a.ghosts.len()]].concat();
+    let mut rr = sum(dot(&r, &r));
+    for _ in 0..iterations {
+        apply(bench, style, a, plane, &mut p, &mut q);
+        let pq = sum(dot(&p[..n], &q));
+        update(&mut x, rr / pq, &p, 1.0);
+        update(&mut r, -rr / pq, &q, 1.0);
+        let next = sum(dot(&r, &r));
+        update(&mut p[..n], 1.0, &r, next / rr);
+        rr = next;
+    }
+    x
+}
+
+fn on_a_cube(
+    bench: &Bench,
+    side: usize,
+    steps: usize,
+    run: fn(&Bench, &Application<'_, Vec<f64>>),
+) {
+    let (comm, planes, plane) = (bench.comm, bench.share(side), side * side);
+    let owned = planes.start * plane..planes.end * plane;
+    let a = Matrix::poisson(side, owned.clone());
+    let ghosts = Ghosts::new(comm, owned.clone(), &a.ghosts).expect("the planes cover the cube");
+    let b: Vec<f64> = owned.map(|row| 1.0 + (row as f64).sin()).collect();
+    let application = Application {
+        name: "cg",
+        size: format!("{side}³ points"),
+        steps,
+        sent: 8 * a.ghosts.len(),
+        reset: &|x| *x = Vec::new(),
+        answer: &|x| rough_digest(x),
+        by_hand: &|x, style| *x = solve_by_hand(bench, style, (&a, plane), &b, steps),
+        mdmp: &|x| *x = solve(comm, &a, &ghosts, &b, 0.0, steps).0,
+    };
+    run(bench, &application);
+}
+
+pub fn measure(bench: &Bench) {
+    on_a_cube(bench, 48, 30, |bench, it| {
+        it.measure(bench, &mut Vec::new())
+    });
+}
+
+pub fn large(bench: &Bench) {
+    on_a_cube(bench, 96, 6, |bench, it| {
+        if let Some(times) = it.time(bench, &mut Vec::new()) {
+            times.ratio("mdmp", times.best(&BASELINES), Some(1.03));
+        }
+    });
+}
