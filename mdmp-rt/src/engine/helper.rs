@@ -10,14 +10,17 @@ use super::lease::Lease;
 use super::state::{Driver, Life};
 use crate::failure::{Failure, describe_panic};
 
-/// The nap while the helper is doing the polling. Each waking takes the core from the rank.
-const SHORTEST_NAP: Duration = Duration::from_micros(500);
-/// The nap while the rank does its own.
-const LONGEST_NAP: Duration = Duration::from_millis(8);
+/// The nap while the helper is doing the polling. Each waking takes the core from the rank, on a
+/// virtual machine for some 40 µs, so the helper keeps this pace only while that pays.
+const SHORT_NAP: Duration = Duration::from_micros(500);
+/// The nap at all other times.
+const LONG_NAP: Duration = Duration::from_millis(8);
 /// The rank looks for a sleeper without a fence, so it may miss one. This bounds the harm.
 const DEEP_SLEEP: Duration = Duration::from_millis(200);
-/// Visits to the engine within one nap that show a rank to be polling.
-const POLLING: u32 = 4;
+/// A rank that visits the engine this often, on average, is polling.
+const POLLING: Duration = Duration::from_micros(200);
+/// The most short naps that go by with nothing for the helper to do.
+const MOST_CREDIT: u32 = 8;
 
 #[derive(Default)]
 struct Signals {
@@ -72,15 +75,29 @@ impl Helper {
     }
 }
 
-/// Polls if the engine is lent, and says whether transfers are still in flight.
-fn help(lease: &Lease) -> bool {
-    let in_flight = lease.try_borrow(|core| {
-        core.life == Life::Open && core.in_flight() && {
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Found {
+    /// Nothing is in flight, or the rank is in the engine itself.
+    Nothing,
+    /// Transfers that are copies, which would only take their time from the rank's own work.
+    Copies,
+    /// Transfers that may be crossing a network.
+    Journeys,
+}
+
+/// Polls if the engine is lent, and says what is still in flight.
+fn help(lease: &Lease) -> Found {
+    let found = lease.try_borrow(|core| {
+        if core.life == Life::Open && core.in_flight() {
             core.poll(Driver::Helper);
-            core.in_flight()
+        }
+        match core.life == Life::Open && core.in_flight() {
+            false => Found::Nothing,
+            true if core.transport.has_far_peers() || core.remote.is_serving() => Found::Journeys,
+            true => Found::Copies,
         }
     });
-    in_flight == Some(true)
+    found.unwrap_or(Found::Nothing)
 }
 
 fn spin(lease: &Lease, signals: &Signals) {
@@ -91,24 +108,30 @@ fn spin(lease: &Lease, signals: &Signals) {
 }
 
 fn doze(lease: &Lease, signals: &Signals) {
-    let (mut nap, mut seen) = (SHORTEST_NAP, 0_u32);
+    // A waking that was needed earns one more short nap, and any other spends one.
+    let (mut nap, mut credit, mut seen) = (SHORT_NAP, MOST_CREDIT, 0_u32);
     while !signals.stop.load(Ordering::Relaxed) {
         thread::park_timeout(nap);
         let visits = signals.visits.load(Ordering::Relaxed);
         let recent = visits.wrapping_sub(std::mem::replace(&mut seen, visits));
-        if recent >= POLLING {
-            nap = (nap * 2).min(LONGEST_NAP);
-        } else if help(lease) {
-            nap = SHORTEST_NAP;
-        } else if recent == 0 && !signals.stop.load(Ordering::Relaxed) {
-            signals.asleep.store(true, Ordering::SeqCst);
-            while signals.visits.load(Ordering::SeqCst) == seen
-                && !signals.stop.load(Ordering::Relaxed)
-            {
-                thread::park_timeout(DEEP_SLEEP);
-            }
-            signals.asleep.store(false, Ordering::Relaxed);
-            nap = SHORTEST_NAP;
+        let found = (POLLING * recent < nap).then(|| help(lease));
+        credit = match (found, recent) {
+            (Some(Found::Journeys), 0) => MOST_CREDIT.min(credit + 1),
+            // The next waking will tell whether the rank is coming back.
+            (Some(Found::Journeys), _) => credit.max(1),
+            _ => credit.saturating_sub(1),
+        };
+        if (found, recent) == (Some(Found::Nothing), 0) {
+            sleep_until_visited(signals, seen);
         }
+        nap = if credit > 0 { SHORT_NAP } else { LONG_NAP };
     }
+}
+
+fn sleep_until_visited(signals: &Signals, seen: u32) {
+    signals.asleep.store(true, Ordering::SeqCst);
+    while signals.visits.load(Ordering::SeqCst) == seen && !signals.stop.load(Ordering::Relaxed) {
+        thread::park_timeout(DEEP_SLEEP);
+    }
+    signals.asleep.store(false, Ordering::Relaxed);
 }

@@ -67,6 +67,11 @@ pub(crate) trait Transport: Send {
 
     fn release_frame(&mut self);
 
+    /// Whether some rank shares no memory with this one.
+    fn has_far_peers(&self) -> bool {
+        false
+    }
+
     /// Whether frames have yet to leave this rank.
     fn has_backlog(&self) -> bool;
 

@@ -324,6 +324,10 @@ impl Transport for Mpi {
         }
     }
 
+    fn has_far_peers(&self) -> bool {
+        self.has_far_peers
+    }
+
     fn has_backlog(&self) -> bool {
         self.backlog > 0
     }
