@@ -122,6 +122,7 @@ pub fn small_messages(bench: &Bench) {
             title: format!("{COUNT} × {} B to one peer", 8 * LEN),
             steps: STEPS,
             repeats: 31,
+            seconds: 0.0,
             reset: &|cells| cells.reset(comm.rank()),
             answer: &|cells| digest(&cells.inbox),
             variants: &[
@@ -164,6 +165,7 @@ pub fn growth(bench: &Bench) {
             title: format!("A region of {count} sends and as many receives, each pair"),
             steps: count,
             repeats: 7,
+            seconds: 0.0,
             reset: &|cells: &mut Cells| cells.reset(comm.rank()),
             answer: &|cells| digest(&cells.inbox),
             variants: &[

@@ -163,6 +163,7 @@ pub fn small(bench: &Bench) {
             title: "Sum of one f64".to_owned(),
             steps,
             repeats: 41,
+            seconds: 0.0,
             reset: &|it| it.value = comm.rank() as f64,
             answer: &|it| it.value.to_bits(),
             variants: &[
@@ -253,6 +254,7 @@ pub fn large(bench: &Bench) {
                     title: format!("{name} with an output of {size}"),
                     steps,
                     repeats,
+                    seconds: 0.0,
                     reset: &|output| output.copy_from_slice(&input),
                     answer: &|output| digest(output),
                     variants: &[

@@ -61,6 +61,7 @@ fn measure(bench: &Bench, bytes: usize) {
             title: format!("Exchange of {bytes} B"),
             steps,
             repeats: 41,
+            seconds: 1.0,
             reset: &|it| {
                 it.out
                     .iter_mut()

@@ -62,7 +62,9 @@ pub type Variant<'a, S> = (&'a str, &'a dyn Fn(&mut S));
 pub struct Job<'a, S> {
     pub title: String,
     pub steps: usize,
+    /// At least this many, and up to ten times as many while the runs have taken under `seconds`.
     pub repeats: usize,
+    pub seconds: f64,
     /// Restores the state before each timed run.
     pub reset: &'a dyn Fn(&mut S),
     /// A digest of the result, which every variant must reach.
@@ -142,24 +144,27 @@ impl<'a> Bench<'a> {
             .collect();
         let mut answer = None;
         // The first round warms up. Later ones change direction, so no variant always follows one.
-        for round in 0..=job.repeats {
+        let (mut repeats, mut spent) = (job.repeats, 0.0);
+        for round in 0.. {
             for turn in 0..all.len() {
                 let index = if round % 2 == 0 {
                     turn
                 } else {
                     all.len() - 1 - turn
                 };
-                let (name, run) = all[index];
+                let (name, run) = std::env::var("ONLY")
+                    .map_or(all[index], |it| all[it.parse::<usize>().unwrap()]); // TEMP
                 (job.reset)(state);
                 barrier!(self.comm);
                 let began = Instant::now();
                 run(state);
                 let mut seconds = began.elapsed().as_secs_f64();
                 allreduce!(self.comm, &mut seconds, op = Max);
+                spent += seconds;
                 if round > 0 {
                     rows[index].1.push(seconds / job.steps as f64);
                 }
-                if index < job.variants.len() && (round == 0 || round == job.repeats) {
+                if index < job.variants.len() && (round == 0 || round == repeats) {
                     let got = (job.answer)(state);
                     assert_eq!(
                         *answer.get_or_insert(got),
@@ -168,6 +173,13 @@ impl<'a> Bench<'a> {
                         job.title
                     );
                 }
+            }
+            if round == repeats {
+                break;
+            }
+            // Every rank has the same times.
+            if round + 1 == repeats && spent < job.seconds && repeats < 10 * job.repeats {
+                repeats += 2;
             }
         }
         self.say(format_args!("\n{}", job.title));

@@ -54,6 +54,7 @@ pub fn opaque_call(bench: &Bench) {
             title: format!("An exchange of {} B, then an opaque call", 8 * out.len()),
             steps: STEPS,
             repeats: 15,
+            seconds: 6.0,
             reset: &|inbox| inbox.fill(0.0),
             answer: &|inbox| digest(inbox),
             variants: &[
@@ -90,6 +91,7 @@ pub fn cost(bench: &Bench) {
             title: format!("The progress thread's cost to {title}"),
             steps,
             repeats: 41,
+            seconds: 6.0,
             reset: &|band: &mut Band| band.reset(helped.rank()),
             answer: &Band::answer,
             variants: &[

@@ -74,6 +74,7 @@ pub fn tight_loops(bench: &Bench) {
             title: format!("Polls in {title}, {LEN} f64, a pass"),
             steps: STEPS,
             repeats: 41,
+            seconds: 4.0,
             reset: &|y: &mut Vec<f64>| y.fill(0.0),
             answer: &|y| digest(y),
             variants: &[

@@ -40,6 +40,7 @@ pub fn cost(bench: &Bench) {
             title: format!("The profile's cost to heat2d on {side} × {side} cells"),
             steps,
             repeats: 101,
+            seconds: 4.0,
             reset: &|band: &mut Band| band.reset(plain.rank()),
             answer: &Band::answer,
             variants: &[

@@ -31,15 +31,24 @@ impl Particle {
     }
 }
 
+/// Removes the particles that have left this slab. Returns those that go left, and the others.
+#[inline(never)]
+pub fn take_leavers(
+    particles: &mut Vec<Particle>,
+    rank: usize,
+    ranks: usize,
+) -> (Vec<Particle>, Vec<Particle>) {
+    let leaving = particles.extract_if(.., |particle| particle.owner(ranks) != rank);
+    leaving.partition(|particle| particle.velocity[0] < 0.0)
+}
+
 /// Sends off the particles that have left this slab, and moves the rest while they travel. Returns
 /// how many left.
 #[mdmp::distributed]
 pub fn step(comm: &Comm, particles: &mut Vec<Particle>) -> usize {
     let (rank, ranks) = (comm.rank(), comm.size());
     let (left, right) = ((rank + ranks - 1) % ranks, (rank + 1) % ranks);
-    let leaving = particles.extract_if(.., |particle| particle.owner(ranks) != rank);
-    let (to_left, to_right): (Vec<_>, Vec<_>) =
-        leaving.partition(|particle| particle.velocity[0] < 0.0);
+    let (to_left, to_right) = take_leavers(particles, rank, ranks);
     let (mut from_left, mut from_right) = (Vec::<Particle>::new(), Vec::<Particle>::new());
 
     send!(comm, &to_left, to = left, tag = 0);

@@ -45,7 +45,8 @@ impl<S> Application<'_, S> {
         let job = Job {
             title: format!("{}, {}", self.name, self.size),
             steps: self.steps,
-            repeats: 61,
+            repeats: 41,
+            seconds: 8.0,
             reset: self.reset,
             answer: self.answer,
             variants: &[

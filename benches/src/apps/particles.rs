@@ -22,9 +22,7 @@ struct Slab {
 
 fn step(bench: &Bench, style: Style, Slab { particles, inboxes }: &mut Slab) {
     let (rank, ranks, [left, right]) = (bench.comm.rank(), bench.comm.size(), bench.ring());
-    let leaving = particles.extract_if(.., |particle| particle.owner(ranks) != rank);
-    let (to_left, to_right): (Vec<_>, Vec<_>) =
-        leaving.partition(|particle| particle.velocity[0] < 0.0);
+    let (to_left, to_right) = motion::take_leavers(particles, rank, ranks);
     let [from_left, from_right] = inboxes;
     let receives = [(left, 1, &mut from_left[..]), (right, 0, from_right)];
     let sends = [(left, 0, &to_left[..]), (right, 1, &to_right)];

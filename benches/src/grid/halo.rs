@@ -184,6 +184,7 @@ fn measure(bench: &Bench, n: usize, divided: usize) {
         title: format!("Halo of six faces, {n}³ f64, periodic, divided along axis {divided}"),
         steps,
         repeats: 15,
+        seconds: 0.0,
         reset: &|(cells, _): &mut (Vec<f64>, Block)| cells.copy_from_slice(&start),
         answer: &|(cells, _)| digest(cells),
         variants: &[

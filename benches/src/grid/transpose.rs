@@ -80,6 +80,7 @@ fn measure(bench: &Bench, [from, to]: [usize; 2], order: [usize; 3]) {
         ),
         steps: STEPS,
         repeats: 7,
+        seconds: 2.0,
         reset: &|it: &mut Fields| it.to.iter_mut().step_by(509).for_each(|cell| *cell = -1.0),
         answer: &|it| digest(&it.to),
         variants: &variants,

@@ -78,6 +78,7 @@ fn measure(bench: &Bench, divided: usize) {
         title: format!("wave3d, {N}³ f64, divided along axis {divided}, a step"),
         steps: STEPS,
         repeats: 21,
+        seconds: 10.0,
         reset: &|fields: &mut [Vec<f64>; 2]| {
             fields.iter_mut().for_each(|it| it.copy_from_slice(&start))
         },

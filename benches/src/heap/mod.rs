@@ -148,6 +148,7 @@ fn measure<'a>(
             // With the put and the get that frame them.
             steps: steps + 2,
             repeats: 31,
+            seconds: 0.0,
             reset: &|it| (it.words.iter_mut().zip(7..)).for_each(|(word, i)| *word = i),
             answer: &|it| {
                 it.words

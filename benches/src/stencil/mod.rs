@@ -184,6 +184,7 @@ pub fn serial(bench: &Bench) {
             title: format!("Stencil, {ROWS} × {COLUMNS} f64, a step"),
             steps: STEPS,
             repeats: 41,
+            seconds: 15.0,
             reset: &|band| band.reset(0),
             answer: &Band::answer,
             variants: &[
@@ -219,6 +220,7 @@ pub fn parallel(bench: &Bench) {
             title: format!("Stencil{form}, {ROWS} × {COLUMNS} f64 and two halos a rank, a step"),
             steps: STEPS,
             repeats: 31,
+            seconds: 15.0,
             reset: &|band: &mut Band| band.reset(comm.rank()),
             answer: &Band::answer,
             variants,

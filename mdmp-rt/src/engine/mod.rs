@@ -52,6 +52,7 @@ use lease::Lease;
 pub(crate) use operation::{Arrival, Landing, Length, OpId};
 pub(crate) use order::Debts;
 pub(crate) use pump::{Pump, Turn, lock_pump};
+pub(crate) use registry::quiet_polls;
 pub use registry::{flush, in_flight, progress};
 pub(crate) use remote::{HeapId, NOT_ALLOCATED, Place, Target};
 pub(crate) use schedule::{Address, Area, Part, Schedule, Step};
@@ -235,6 +236,11 @@ impl Engine {
         self.complete(op, read);
     }
 
+    /// Whether some ranks share no memory. All ranks get the same answer.
+    pub(crate) fn has_far_peers(&self) -> bool {
+        !self.config.shared_memory || self.enter().transport.has_far_peers()
+    }
+
     /// Returns a buffer to the pool, if that is at hand.
     pub(crate) fn recycle(&self, bytes: Bytes) {
         if self.is_at_rest() {
@@ -251,13 +257,13 @@ impl Engine {
         }
     }
 
-    fn poll_if_active(&self) {
-        if self.active.get() {
-            match self.config.progress {
-                Progress::None => self.flush(),
-                _ => self.enter().poll(Driver::Owner),
-            }
+    /// Says whether anything moved.
+    fn poll_if_active(&self) -> bool {
+        if self.config.progress == Progress::None {
+            self.flush();
+            return false;
         }
+        self.active.get() && self.enter().poll(Driver::Owner)
     }
 
     /// Advances this rank's transfers on behalf of a program that is looking for a completion.
@@ -419,6 +425,7 @@ impl Entered<'_> {
         if life != Life::Open {
             engine.retire(life);
         } else if !this.batching {
+            registry::stir();
             let helper = engine.helper.borrow();
             this.post_early(helper.is_some());
             // An observed engine is lent even to nobody, so that `reclaim` sees the rank return.

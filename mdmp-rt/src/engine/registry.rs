@@ -11,6 +11,8 @@ thread_local! {
     static ENGINES: ManuallyDrop<RefCell<Vec<Rc<Engine>>>> = const { ManuallyDrop::new(RefCell::new(Vec::new())) };
     /// How many of them have transfers in flight. Kept apart so that an idle poll is one load.
     static ACTIVE: Cell<usize> = const { Cell::new(0) };
+    /// How many polls have gone by since anything started or arrived.
+    static QUIET_POLLS: Cell<u32> = const { Cell::new(0) };
 }
 
 pub(super) fn add(engine: Rc<Engine>) {
@@ -32,6 +34,16 @@ pub(super) fn count_active(active: bool) {
     } else {
         ACTIVE.get() - 1
     });
+}
+
+/// Notes that the rank has used an engine.
+#[inline]
+pub(super) fn stir() {
+    QUIET_POLLS.set(0);
+}
+
+pub(crate) fn quiet_polls() -> u32 {
+    QUIET_POLLS.get()
 }
 
 /// Calls `each` on the engines that are not in use further up the stack.
@@ -67,7 +79,9 @@ pub fn progress() {
     #[cold]
     #[inline(never)]
     fn poll() {
-        for_each_free(Engine::poll_if_active);
+        let (quiet, mut moved) = (QUIET_POLLS.get(), false);
+        for_each_free(|engine| moved |= engine.poll_if_active());
+        QUIET_POLLS.set(if moved { 0 } else { quiet.saturating_add(1) });
     }
     if in_flight() {
         poll();

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::fmt::Display;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use slab::Slab;
 
@@ -203,15 +203,23 @@ impl Core {
         moved
     }
 
-    /// Does what can be done now, but not without end while a peer keeps sending.
-    pub(super) fn poll(&mut self, driver: Driver) {
+    /// Does what can be done now, but not without end while a peer keeps sending. Says whether
+    /// anything moved.
+    pub(super) fn poll(&mut self, driver: Driver) -> bool {
         self.flush();
-        for _ in 0..256 {
-            if !self.step(driver) {
-                break;
-            }
-        }
+        let steps = (0..256).take_while(|_| self.step_or_stream(driver)).count();
         self.stop_if_job_failed();
+        steps > 0
+    }
+
+    /// A step that also counts part of a payload as movement. MPI takes one part off the network in
+    /// each call, and only the time that the call took shows that it did.
+    #[inline]
+    fn step_or_stream(&mut self, driver: Driver) -> bool {
+        const LONGER_THAN_IDLE: Duration = Duration::from_micros(8);
+        let streams = !self.flights.is_empty() && self.transport.has_far_peers();
+        let began = streams.then(Instant::now);
+        self.step(driver) || began.is_some_and(|began| began.elapsed() > LONGER_THAN_IDLE)
     }
 
     /// Says whether the frame held a message.

@@ -191,7 +191,7 @@ impl<T: Element> Halo<T> {
     /// Fills the halo of `field`, and hides the messages behind a computation on it.
     ///
     /// `work` gets the field and a block of global indices, one range for each axis. The blocks
-    /// cover this rank's cells once: first the interior, in strips with a poll after each, and then,
+    /// cover this rank's cells once: first the interior, in strips with a poll before each, and then,
     /// once the halo has arrived, the rim. For each cell, `work` may read as far as the halo is
     /// wide. The blocks are the same in every run.
     ///
@@ -256,8 +256,8 @@ impl<T: Element> Halo<T> {
         }
         let pending = Pending::start_all_in_place(&self.route, fields, label);
         for strip in self.sweep.strips() {
-            work(fields, strip.ranges());
             progress();
+            work(fields, strip.ranges());
         }
         pending.finish_all(fields);
         for block in &self.sweep.rim {

@@ -26,6 +26,7 @@ mod faces;
 mod facts;
 mod halo;
 mod layout;
+mod lines;
 mod moves;
 mod partition;
 mod slices;

@@ -159,8 +159,8 @@ impl<T: Element> Transpose<T> {
     /// `source` before it leaves, and then `after` gets each line of `destination`. Both also get
     /// the global index of the line's first cell. The order is the same in every run.
     ///
-    /// The cells travel in slices, whatever the [`Method`], and need the workspace of
-    /// [`Method::Pairs`].
+    /// In a job on several nodes the cells travel in slices, whatever the [`Method`], and need the
+    /// workspace of [`Method::Pairs`]. On one node this is an `exchange!` between the two passes.
     ///
     /// ```
     /// # use mdmp::grid::{Layout, Transpose};
@@ -178,26 +178,29 @@ impl<T: Element> Transpose<T> {
         &self,
         source: &mut A,
         destination: &mut B,
-        before: impl FnMut(&mut [T], &[isize]),
-        after: impl FnMut(&mut [T], &[isize]),
+        mut before: impl FnMut(&mut [T], &[isize]),
+        mut after: impl FnMut(&mut [T], &[isize]),
     ) where
         A: BufferMut<M, Elem: MadeOf<T>> + ?Sized,
         B: BufferMut<N, Elem: MadeOf<T>> + ?Sized,
     {
         let (label, route) = (Label::here("overlap"), &self.route);
-        let plan = || {
-            Slices::plan(
-                &Line::open(self.comm(), route.line.label),
-                &self.from,
-                &self.to,
-            )
-        };
+        let (from, to) = (&*self.from, &*self.to);
+        route.admit(Role::Source, source.output().item_count(), label);
+        route.admit(Role::Destination, destination.output().item_count(), label);
+        if !self.comm().engine().has_far_peers() {
+            // Within a node there is nothing to hide, and the pipeline copies less.
+            let before = |cells: &mut _| from.for_each_line(from.storage.owned, cells, &mut before);
+            source.output().with_items(before);
+            self.__exchange().run(source.input(), destination.output());
+            let after = |cells: &mut _| to.for_each_line(to.storage.owned, cells, &mut after);
+            return destination.output().with_items(after);
+        }
+        let plan = || Slices::plan(&Line::open(self.comm(), route.line.label), from, to);
         let slices = self.slices.get_or_init(plan);
         source.output().with_items(|source| {
             destination.output().with_items(|destination| {
-                route.admit(Role::Source, source.len(), label);
-                route.admit(Role::Destination, destination.len(), label);
-                slices.run((source, before), (destination, after), label);
+                slices.run((from, source, before), (to, destination, after), label);
             });
         });
     }

@@ -3,12 +3,16 @@
 use std::cell::Cell;
 use std::time::{Duration, Instant};
 
-use crate::engine::{in_flight, progress};
+use crate::engine::{in_flight, progress, quiet_polls};
 
-/// Short beside the time that a socket's buffer takes to drain; long beside a poll.
+/// Short beside a handshake's part in a long transfer; long beside a poll.
 const INTERVAL: Duration = Duration::from_micros(80);
+/// While nothing happens the interval grows, by its first length after this many polls, to this
+/// many times that length. A socket's buffer still takes longer to drain.
+const PATIENCE: u32 = 8;
+const MOST_INTERVALS: u32 = 6;
 /// How fast strips may grow, in case later iterations cost more than the first.
-const GROWTH: u128 = 32;
+const GROWTH: f64 = 32.0;
 
 #[derive(Clone, Copy)]
 struct Clock {
@@ -44,13 +48,13 @@ impl Pace {
             return Self::IDLE;
         }
         let (now, last) = (Instant::now(), CLOCK.get());
+        let interval = INTERVAL * MOST_INTERVALS.min(1 + quiet_polls() / PATIENCE);
         // For a loop's first strip this includes what came before, which errs towards polling.
-        let taken = last.map_or(INTERVAL, |last| now - last.looked).as_nanos();
-        let done = u128::from(done.unsigned_abs());
-        let size = (INTERVAL.as_nanos() * done / taken.max(1)).min(done * GROWTH);
+        let taken = last.map_or(interval, |last| now - last.looked);
+        let size = done as f64 * interval.div_duration_f64(taken).min(GROWTH);
         let polled = last.map(|last| last.polled);
         CLOCK.set(Some(
-            match polled.filter(|&polled| now - polled < INTERVAL / 2) {
+            match polled.filter(|&polled| now - polled < interval / 2) {
                 Some(polled) => Clock {
                     looked: now,
                     polled,
@@ -66,7 +70,7 @@ impl Pace {
             },
         ));
         Self {
-            size: size.try_into().unwrap_or(i64::MAX).max(1),
+            size: (size as i64).max(1),
         }
     }
 }

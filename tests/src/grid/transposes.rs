@@ -18,13 +18,14 @@ pub fn cases() -> Vec<Case> {
         case!(under_other_settings)
             .on(3..=3)
             .with(&[("MDMP_COLLECTIVES", "native"), ("MDMP_PROGRESS", "thread")]),
-        case!(under_other_settings)
-            .on(2..=2)
-            .with(&[("MDMP_SHARED_MEMORY", "0")]),
+        case!(under_other_settings).on(2..=2).with(APART),
         case!(all_orders_on_both_sides).on(2..=3),
         case!(any_element),
-        case!(overlap_shows_each_line_once).on(1..=5),
-        case!(overlap_sends_a_slice_before_the_next_is_ready).on(2..=2),
+        case!(overlap_shows_each_line_once).on(2..=2),
+        case!(overlap_shows_each_line_once).on(1..=4).with(APART),
+        case!(overlap_sends_a_slice_before_the_next_is_ready)
+            .on(2..=2)
+            .with(APART),
         case!(two_by_three_to_six_by_one).on(6..=6),
         case!(a_gather_and_a_scatter),
         case!(a_large_field_needs_little_workspace).on(2..=2),
@@ -33,9 +34,14 @@ pub fn cases() -> Vec<Case> {
         case!(tokens_may_be_dropped_or_outlive_their_plan),
         case!(strided_views_are_buffers).on(2..=2),
         case!(a_warm_transpose_stops_allocating).on(2..=2).alone(),
+        case!(a_warm_transpose_stops_allocating)
+            .on(2..=2)
+            .with(APART)
+            .alone(),
     ]
 }
 
+const APART: &[(&str, &str)] = &[("MDMP_SHARED_MEMORY", "0")];
 const METHODS: [Method; 3] = [Method::Pipelined, Method::Pairs, Method::AllToAll];
 
 #[mdmp::distributed]
@@ -117,12 +123,12 @@ fn random_pairs_of_many_tiles(comm: &Comm) {
 
 fn overlap_shows_each_line_once(comm: &Comm) {
     /// So large that a few cells make a slice.
-    type Cell = [i64; 1024];
+    type Cell = [i64; 2048];
     fn pair<const D: usize>(comm: &Comm, rng: &mut Rng) {
         let shape = random_shape::<D>(rng);
         let [x, y] = random_pair(comm, rng, shape);
         let field = |model: &Model<D>, added, spare| -> Vec<Cell> {
-            model.field(|index| [name(0, index) + added; 1024], [spare; 1024])
+            model.field(|index| [name(0, index) + added; 2048], [spare; 2048])
         };
         // Checks that a line is whole and has been added to so far, and adds 1.
         let visit = |model: &Model<D>, added, line: &mut [Cell], first: &[isize]| {
@@ -134,11 +140,11 @@ fn overlap_shows_each_line_once(comm: &Comm) {
             assert_eq!((first[along], line.len()), (cells.start, cells.len()));
             for cell in line {
                 assert_eq!(cell[0], name(0, index) + added, "{x:?} to {y:?}");
-                *cell = [cell[1023] + 1; 1024];
+                *cell = [cell[2047] + 1; 2048];
                 index[along] += 1;
             }
         };
-        let (mut from, mut to) = (field(&x, 0, -1), vec![[-2; 1024]; y.layout.len()]);
+        let (mut from, mut to) = (field(&x, 0, -1), vec![[-2; 2048]; y.layout.len()]);
         let plan = Transpose::<Cell>::new(&x.layout, &y.layout).unwrap();
         let before = |line: &mut _, first: &_| visit(&x, 0, line, first);
         plan.overlap(&mut from, &mut to, before, |line, first| {
