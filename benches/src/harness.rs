@@ -152,8 +152,7 @@ impl<'a> Bench<'a> {
                 } else {
                     all.len() - 1 - turn
                 };
-                let (name, run) = std::env::var("ONLY")
-                    .map_or(all[index], |it| all[it.parse::<usize>().unwrap()]); // TEMP
+                let (name, run) = all[index];
                 (job.reset)(state);
                 barrier!(self.comm);
                 let began = Instant::now();

@@ -38,6 +38,11 @@ kernels! {
             *y += 0.5 * x;
         }
     }
+    "a scalar loop over a slice": |x, y| {
+        for &x in x {
+            y[x.to_bits() as usize % 1024] += x;
+        }
+    }
     "rows": |x, y| {
         for (ys, xs) in y.chunks_mut(256).zip(x.chunks(256)) {
             for (y, x) in ys.iter_mut().zip(xs) {
@@ -68,7 +73,7 @@ fn in_a_window(comm: &Comm, kernel: Kernel, x: &[f64], y: &mut [f64]) {
 }
 
 pub fn tight_loops(bench: &Bench) {
-    let x = vec![1.0; LEN];
+    let x: Vec<_> = (0..LEN).map(|i| (i as f64).sqrt()).collect();
     for &(title, plain, polled) in KERNELS {
         let job = Job {
             title: format!("Polls in {title}, {LEN} f64, a pass"),

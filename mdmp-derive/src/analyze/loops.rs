@@ -84,6 +84,13 @@ impl Walker {
         let reordered = argument_of("any_order", &it.expr);
         let source = bare(reordered.unwrap_or(&it.expr));
         let is_range = self.class_of(source).kind == Kind::Range;
+        let style = if is_range {
+            LoopStyle::Range
+        } else if self.is_container(source) {
+            LoopStyle::Container
+        } else {
+            LoopStyle::Items
+        };
         let (values, start) = (self.values_of(source), self.first_number(source));
         let is_short = match source {
             Expr::Range(range) => range
@@ -138,14 +145,21 @@ impl Walker {
             _ => None,
         };
         Header {
-            style: if is_range {
-                LoopStyle::Range
-            } else {
-                LoopStyle::Items
-            },
+            style,
             counter,
             any_order: reordered.is_some(),
             is_short,
+        }
+    }
+
+    /// A local's type may be inferred only later, but not a parameter's, or a method's receiver's.
+    fn is_container(&self, source: &Expr) -> bool {
+        match bare(source) {
+            Expr::MethodCall(call) => call.method == "iter" || call.method == "iter_mut",
+            Expr::Reference(it) => self.is_container(&it.expr),
+            Expr::Field(it) => place::split(source).is_some() && self.is_container(&it.base),
+            other => (place::variable(other).and_then(|name| self.resolve(name)))
+                .is_some_and(|local| self.facts.locals[local].origin == Origin::Parameter),
         }
     }
 

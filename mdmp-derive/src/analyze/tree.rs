@@ -94,6 +94,8 @@ pub struct Loop {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum LoopStyle {
     Range,
+    /// Perhaps over a slice, and with a type that rustc knows at the loop.
+    Container,
     Items,
     /// `while` or `loop`.
     Open,

@@ -43,6 +43,9 @@ fn counted(
     let is_range = polling.style == LoopStyle::Range;
     let part = match (is_range, polling.any_order) {
         (true, _) => quote_spanned!(span=> __strips.part(&__range)),
+        (false, false) if polling.style == LoopStyle::Container => {
+            quote_spanned!(span=> __mdmp::Source::new(&mut __items).strip_of(&mut __strips))
+        }
         (false, false) => quote_spanned!(span=> __strips.take(&mut __items)),
         (false, true) => quote_spanned!(span=> __strips.take_any(&mut __items)),
     };

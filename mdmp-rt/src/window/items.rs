@@ -88,7 +88,7 @@ where
     }
 }
 
-/// A strip of a range.
+/// A strip of a range or of a slice.
 pub struct Watched<'a, R> {
     range: R,
     progress: &'a mut Progress,

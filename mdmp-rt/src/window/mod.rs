@@ -12,6 +12,7 @@ mod pace;
 mod pending;
 mod probe;
 mod shape;
+mod source;
 mod strips;
 
 // Under these names the user may have something else.
@@ -23,6 +24,7 @@ pub use items::Deferring;
 pub use pace::Ticker;
 pub use pending::{Arrivals, Requests, leaves, moved};
 pub use probe::{Indexed, Probe, TypeOf, keep, never};
+pub use source::Source;
 pub use strips::{Need, Strips};
 
 /// Tells `#[distributed]` that a loop's iterations may run in any order. It returns its argument.

@@ -182,7 +182,22 @@ impl Strips {
         } else {
             range.clone()
         };
-        Watched::new(part, &mut self.progress)
+        self.watch(part)
+    }
+
+    #[inline]
+    pub(super) fn watch<R>(&mut self, strip: R) -> Watched<'_, R> {
+        Watched::new(strip, &mut self.progress)
+    }
+
+    /// How many of the `len` items that are left make this strip.
+    #[inline]
+    pub(super) fn share_of(&mut self, len: usize) -> usize {
+        let most = usize::try_from(self.strip.end - self.strip.start).unwrap_or(usize::MAX);
+        if len <= most {
+            self.runs[0] = 0..0;
+        }
+        len.min(most)
     }
 
     /// This strip of the items.

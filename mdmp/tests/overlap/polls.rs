@@ -1,6 +1,7 @@
 //! Loops poll. There is no helper thread here, and a rank sees a message only by polling, so a loop
 //! that runs until nothing is in flight ends only if it polls.
 
+use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use mdmp::__private::in_flight;
@@ -41,6 +42,7 @@ polled! {
     an_iterator: (), LONG, true, |awaited| {
         'outer: for _ in std::iter::repeat(0) { for _ in 0..2 { if !awaited() { break 'outer; } } }
     }
+    a_slice: (), LONG, true, |awaited| { for () in [(); usize::MAX].iter() { if !awaited() { break; } } }
     a_loop_in_a_branch: (), LONG, true, |awaited| { if awaited() { while awaited() {} } }
     a_loop_that_is_a_value: (), LONG, true, |awaited| {
         let _rounds = 1 + loop { if !awaited() { break 1; } };
@@ -66,4 +68,44 @@ fn a_kernel_with_no_directives() {
     held_back(&[&[1.0]], |comm, gate| {
         assert_eq!(run(comm, gate), (true, 1.0))
     });
+}
+
+#[test]
+fn strips_of_slices_and_of_other_containers_lose_no_item() {
+    #[mdmp::distributed]
+    fn run<'a>(
+        comm: &Comm,
+        gate: &Gate,
+        cells: &'a mut [u64],
+        set: &BTreeSet<u64>,
+    ) -> (Vec<&'a u64>, u64) {
+        let (mut x, mut sum, mut kept) = (0.0, 0, Vec::new());
+        recv!(comm, &mut x, from = 1);
+        for cell in cells.iter_mut() {
+            sum += 1;
+            *cell = sum;
+        }
+        for cell in cells.iter() {
+            kept.push(cell);
+        }
+        for key in set {
+            sum += key;
+        }
+        // Its type is inferred only below.
+        let late = set.iter().collect();
+        for _ in &late {
+            sum += 1;
+        }
+        let _: BTreeSet<_> = late;
+        gate.open();
+        (kept, sum + x as u64)
+    }
+    for len in [0, 1, 4096, 4097, 100_000] {
+        held_back(&[&[1.0]], |comm, gate| {
+            let (mut cells, set) = (vec![0; len as usize], (1..=len).collect());
+            let (kept, sum) = run(comm, gate, &mut cells, &set);
+            assert!(kept.into_iter().copied().eq(1..=len));
+            assert_eq!(sum, len + len * (len + 1) / 2 + len + 1);
+        });
+    }
 }
