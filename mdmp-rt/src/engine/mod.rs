@@ -51,7 +51,7 @@ use helper::Helper;
 use lease::Lease;
 pub(crate) use operation::{Arrival, Landing, Length, OpId};
 pub(crate) use order::Debts;
-pub(crate) use pump::{Pump, Turn, lock_pump};
+pub(crate) use pump::{Pump, Turn};
 pub(crate) use registry::quiet_polls;
 pub use registry::{flush, in_flight, progress};
 pub(crate) use remote::{HeapId, NOT_ALLOCATED, Place, Target};

@@ -1,12 +1,13 @@
 //! Operations that decide their next transfer as they go, which a fixed schedule cannot.
 
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex};
 
 use super::envelope::Envelope;
 use super::operation::{Op, OpId, Role};
 use super::schedule::Address;
 use super::state::Core;
 use crate::bytes::Bytes;
+use crate::failure::lock;
 
 /// Work that the engine advances at every step, on whichever thread drives it.
 pub(crate) trait Pump: Send {
@@ -35,11 +36,6 @@ impl Pumps {
     pub(super) fn is_empty(&self) -> bool {
         self.running.is_empty()
     }
-}
-
-/// A turn that unwinds has stopped the engine, which then refuses all further use.
-pub(crate) fn lock_pump<P: ?Sized>(pump: &Mutex<P>) -> MutexGuard<'_, P> {
-    crate::failure::lock(pump)
 }
 
 impl Core {
@@ -77,7 +73,7 @@ impl Core {
         let mut moved = false;
         for nth in (0..self.pumps.running.len()).rev() {
             let pump = Arc::clone(&self.pumps.running[nth]);
-            let turn = lock_pump(&pump).turn(self);
+            let turn = lock(&pump).turn(self);
             moved |= turn != Turn::Blocked;
             if turn == Turn::Finished {
                 self.pumps.running.swap_remove(nth);

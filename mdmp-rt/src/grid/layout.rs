@@ -96,7 +96,7 @@ impl<const D: usize> Layout<D> {
     pub fn parts(&self) -> Option<[usize; D]> {
         match &self.geometry.partition {
             Partition::Blocks { cuts, .. } => Some(std::array::from_fn(|axis| cuts[axis].parts())),
-            Partition::Boxes(_) => None,
+            Partition::Boxes(_) | Partition::Whole { .. } => None,
         }
     }
 

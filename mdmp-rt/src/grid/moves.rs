@@ -1,20 +1,43 @@
 //! Plans a transpose: intersects this rank's boxes with the other layout's.
 
+use std::sync::Arc;
+
 use super::brick::Brick;
 use super::layout::Geometry;
 use super::storage::Storage;
-use crate::plan::{Course, Extent, Extents, Leg, Passage, Selection, Shortcut};
-use crate::strided::{Strided, Tiling, View};
+use crate::plan::{Course, Extent, Extents, Leg, Passage, Selection, Shape, Shortcut};
+use crate::strided::{AXES, Strided, Tiling, View};
 
 /// One rank's part in a transpose. Messages have their axes in the source's order, so a sender
 /// copies rows, and a receiver permutes from memory that is still in a cache.
 pub(super) struct Moves<'a> {
     from: &'a Storage,
     to: &'a Storage,
-    /// The cells for each other rank, in rank order.
-    pub(super) sends: Vec<(usize, Brick)>,
-    pub(super) receives: Vec<(usize, Brick)>,
+    pub(super) sends: Shares<'a>,
+    pub(super) receives: Shares<'a>,
     pub(super) local: Option<Brick>,
+}
+
+/// The parts of a box that other ranks own in the other layout. They are worked out, not listed,
+/// since there may be one for every rank.
+pub(super) struct Shares<'a> {
+    cells: Brick,
+    theirs: &'a Geometry,
+}
+
+impl Shares<'_> {
+    pub(super) fn map<R>(&self, mut each: impl FnMut(usize, &Brick) -> R) -> Vec<R> {
+        let Geometry {
+            partition, rank, ..
+        } = self.theirs;
+        let mut all = Vec::new();
+        partition.for_each_owner(&self.cells, |peer, brick| {
+            if peer != *rank {
+                all.push(each(peer, &brick));
+            }
+        });
+        all
+    }
 }
 
 impl<'a> Moves<'a> {
@@ -25,15 +48,9 @@ impl<'a> Moves<'a> {
     /// The moves of some of the grid's cells.
     pub(super) fn within(from: &'a Geometry, to: &'a Geometry, cells: &Brick) -> Self {
         let owned = |grid: &Geometry| grid.storage.owned.meet(cells).unwrap_or(Brick::EMPTY);
-        let shares = |ours: &Geometry, theirs: &Geometry| {
-            let mut shares = Vec::new();
-            theirs
-                .partition
-                .for_each_owner(&owned(ours), |rank, brick| {
-                    shares.extend((rank != ours.rank).then_some((rank, brick)));
-                });
-            shares.sort_unstable_by_key(|&(rank, _)| rank);
-            shares
+        let shares = |ours, theirs| Shares {
+            cells: owned(ours),
+            theirs,
         };
         Self {
             from: &from.storage,
@@ -42,6 +59,12 @@ impl<'a> Moves<'a> {
             receives: shares(to, from),
             local: owned(from).meet(&owned(to)),
         }
+    }
+
+    /// How many cells leave this rank, and arrive.
+    pub(super) fn travelling(&self) -> usize {
+        let local = self.local.as_ref().map_or(0, Brick::cells);
+        self.sends.cells.cells() - local + (self.receives.cells.cells() - local)
     }
 
     pub(super) fn extents(&self) -> Extents {
@@ -54,14 +77,13 @@ impl<'a> Moves<'a> {
 
     /// One message to each other rank, and one from each.
     pub(super) fn legs(&self) -> [Vec<Leg>; 2] {
-        let legs = |shares: &[(usize, Brick)], copy: fn(&Self, &Brick, usize) -> Strided| {
-            let leg = |(peer, brick): &(usize, Brick)| {
+        let legs = |shares: &Shares<'_>, copy: fn(&Self, &Brick, usize) -> Strided| {
+            shares.map(|peer, brick| {
                 Leg::new(
-                    *peer,
+                    peer,
                     Selection::of_copies([copy(self, brick, 0)], brick.cells()),
                 )
-            };
-            shares.iter().map(leg).collect()
+            })
         };
         [
             legs(&self.sends, Self::source_copy),
@@ -101,13 +123,19 @@ impl<'a> Moves<'a> {
     pub(super) fn course(&self, tile: usize, window: usize) -> Course {
         let tiling =
             |brick: &Brick| Tiling::new(brick.extents(), self.from.order, self.to.order, tile);
-        let passages = |shares: &[(usize, Brick)], storage: &Storage| {
-            let passage = |(peer, brick): &(usize, Brick)| Passage {
-                peer: *peer,
-                view: storage.view(brick),
-                tiling: tiling(brick),
-            };
-            shares.iter().map(passage).collect()
+        let passages = |shares: &Shares<'_>, storage: &Storage| {
+            // A regular layout has only a few sizes of box, in long runs.
+            let mut last: Option<([usize; AXES], Arc<Shape>)> = None;
+            shares.map(|peer, brick| {
+                let (View { start, strides }, extents) = (storage.view(brick), brick.extents());
+                last.take_if(|(known, _)| !known.iter().eq(&extents));
+                let (_, shape) = last.get_or_insert_with(|| {
+                    let tiling = tiling(brick);
+                    (extents, Arc::new(Shape { strides, tiling }))
+                });
+                let shape = Arc::clone(shape);
+                Passage { peer, start, shape }
+            })
         };
         Course {
             sends: passages(&self.sends, self.from),
@@ -187,9 +215,9 @@ mod tests {
             assert!(course.sends.len() <= peers, "{name}");
             assert!(matches!(faces.sends.len(), 5 | 9 | 26), "{name}");
             for (shares, grid) in [(&moves.sends, &from), (&moves.receives, &to)] {
-                let bricks = shares.iter().map(|(_, brick)| brick).chain(&moves.local);
+                let cells: usize = shares.map(|_, brick| brick.cells()).iter().sum();
                 assert_eq!(
-                    bricks.map(Brick::cells).sum::<usize>(),
+                    cells + moves.local.as_ref().map_or(0, Brick::cells),
                     grid.storage.owned.cells()
                 );
             }

@@ -3,7 +3,7 @@
 use std::array::from_fn;
 use std::ops::Range;
 
-use super::brick::{Brick, ROW_MAJOR};
+use super::brick::Brick;
 use crate::strided::AXES;
 
 /// Boxes that tile a grid, one for each rank. Some may be empty.
@@ -15,13 +15,22 @@ pub(super) enum Partition {
         placement: Option<Placement>,
     },
     Boxes(Vec<Brick>),
+    /// One rank has all the cells.
+    Whole {
+        rank: usize,
+        cells: Brick,
+    },
 }
 
 /// How one axis is divided.
 #[derive(Debug)]
 pub(super) enum Cuts {
-    /// The first parts take the cells that are left over, one each.
-    Even { len: usize, parts: usize },
+    /// Parts of `short` cells, of which the first `longer` have one more.
+    Even {
+        parts: usize,
+        short: usize,
+        longer: usize,
+    },
     /// Where each part begins, and where the last one ends.
     At(Vec<usize>),
 }
@@ -48,6 +57,15 @@ impl Placement {
 }
 
 impl Cuts {
+    pub(super) fn even(len: usize, parts: usize) -> Self {
+        let (short, longer) = (len / parts, len % parts);
+        Self::Even {
+            parts,
+            short,
+            longer,
+        }
+    }
+
     pub(super) fn parts(&self) -> usize {
         match self {
             Self::Even { parts, .. } => *parts,
@@ -55,9 +73,10 @@ impl Cuts {
         }
     }
 
+    #[inline]
     fn bound(&self, part: usize) -> isize {
         match self {
-            Self::Even { len, parts } => part * (len / parts) + part.min(len % parts),
+            Self::Even { short, longer, .. } => part * short + part.min(*longer),
             Self::At(bounds) => bounds[part],
         }
         .cast_signed()
@@ -70,24 +89,21 @@ impl Cuts {
     /// The part that holds a cell of the axis.
     fn part_at(&self, cell: usize) -> usize {
         match self {
-            Self::Even { len, parts } => {
-                let (short, longer) = (len / parts, len % parts);
-                match cell.checked_sub(longer * (short + 1)) {
-                    None => cell / (short + 1),
-                    Some(beyond) => longer + beyond / short,
-                }
-            }
+            Self::Even { short, longer, .. } => match cell.checked_sub(longer * (short + 1)) {
+                None => cell / (short + 1),
+                Some(beyond) => longer + beyond / short,
+            },
             Self::At(bounds) => bounds.partition_point(|&bound| bound <= cell) - 1,
         }
     }
 
     /// The parts from the first to the last that `cells` touch.
-    fn parts_over(&self, cells: Range<isize>) -> Range<isize> {
+    fn parts_over(&self, cells: Range<isize>) -> Range<usize> {
         let cells = cells.start.max(0)..cells.end.min(self.bound(self.parts()));
         if cells.is_empty() {
             return 0..0;
         }
-        let part = |cell: isize| self.part_at(cell.cast_unsigned()).cast_signed();
+        let part = |cell: isize| self.part_at(cell.cast_unsigned());
         part(cells.start)..part(cells.end - 1) + 1
     }
 }
@@ -105,6 +121,8 @@ impl Partition {
                 brick
             }
             Self::Boxes(bricks) => bricks[rank],
+            Self::Whole { rank: owner, cells } if *owner == rank => *cells,
+            Self::Whole { .. } => Brick::EMPTY,
         }
     }
 
@@ -118,6 +136,7 @@ impl Partition {
                     ranges.max_by_key(Range::len).expect("an axis has a part")
                 }
             })),
+            Self::Whole { cells, .. } => *cells,
             Self::Boxes(bricks) => {
                 *(bricks.iter().max_by_key(|it| it.cells())).expect("a rank has one")
             }
@@ -133,19 +152,31 @@ impl Partition {
         };
         match self {
             Self::Blocks { cuts, placement } => {
-                let blocks = from_fn(|axis| cuts[axis].parts_over(region.range(axis)));
-                for place in Brick::from_ranges(blocks).indices(ROW_MAJOR) {
-                    let place = place.map(isize::cast_unsigned);
-                    let block = std::iter::zip(cuts, place)
-                        .fold(0, |block, (cuts, part)| block * cuts.parts() + part);
-                    offer(
-                        placement
-                            .as_ref()
-                            .map_or(block, |it| it.rank_of_block[block]),
-                        &Brick::from_ranges(from_fn(|axis| cuts[axis].range(place[axis]))),
-                    );
+                let parts: [_; AXES] = from_fn(|axis| cuts[axis].parts_over(region.range(axis)));
+                // The parts of an axis within a block of the earlier ones: their numbers and cells.
+                let along = |axis: usize, block: usize| {
+                    let (cuts, Range { start, end }) = (&cuts[axis], region.range(axis));
+                    parts[axis].clone().filter_map(move |part| {
+                        let cells = cuts.bound(part).max(start)..cuts.bound(part + 1).min(end);
+                        (!cells.is_empty()).then(|| (block * cuts.parts() + part, cells))
+                    })
+                };
+                for (block, a) in along(0, 0) {
+                    for (block, b) in along(1, block) {
+                        for (block, c) in along(2, block) {
+                            for (block, d) in along(3, block) {
+                                let rank = placement
+                                    .as_ref()
+                                    .map_or(block, |it| it.rank_of_block[block]);
+                                let start = [a.start, b.start, c.start, d.start];
+                                let end = [a.end, b.end, c.end, d.end];
+                                each(rank, Brick { start, end });
+                            }
+                        }
+                    }
                 }
             }
+            Self::Whole { rank, cells } => offer(*rank, cells),
             Self::Boxes(bricks) => {
                 for (rank, brick) in bricks.iter().enumerate() {
                     offer(rank, brick);
@@ -204,7 +235,7 @@ mod tests {
 
     #[test]
     fn a_cell_is_found_in_the_part_whose_range_holds_it() {
-        let even = (1..12).flat_map(|len| (1..15).map(move |parts| Cuts::Even { len, parts }));
+        let even = (1..12).flat_map(|len| (1..15).map(move |parts| Cuts::even(len, parts)));
         for cuts in even.chain([Cuts::At(vec![0, 0, 3, 3, 3, 4, 9, 9])]) {
             for cell in 0..cuts.bound(cuts.parts()) {
                 let part = cuts.part_at(cell.cast_unsigned());

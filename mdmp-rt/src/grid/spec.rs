@@ -145,12 +145,7 @@ impl Spec {
 
     /// Any division that every rank can work out alone.
     pub(super) fn blocks(&self, ranks: usize) -> Result<Partition, String> {
-        let even = |parts: [usize; AXES]| {
-            from_fn(|axis| Cuts::Even {
-                len: self.shape[axis],
-                parts: parts[axis],
-            })
-        };
+        let even = |parts: [usize; AXES]| from_fn(|axis| Cuts::even(self.shape[axis], parts[axis]));
         let over = |divides: &dyn Fn(usize) -> bool| {
             let axes = self.order[..self.axes].iter().copied();
             let axes: Vec<_> = axes.filter(|&axis| divides(axis)).collect();
@@ -206,9 +201,8 @@ impl Spec {
                 "`on_rank` names rank {rank}, but there are {ranks} ranks."
             ));
         }
-        let mut bricks = vec![Brick::EMPTY; ranks];
-        bricks[rank] = Brick::whole(self.shape);
-        Ok(Partition::Boxes(bricks))
+        let cells = Brick::whole(self.shape);
+        Ok(Partition::Whole { rank, cells })
     }
 
     /// Each rank checks its own box against the rest, so that none does quadratic work.

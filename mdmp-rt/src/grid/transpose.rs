@@ -8,7 +8,7 @@ use std::time::Instant;
 use super::brick::Brick;
 use super::facts::Facts;
 use super::layout::{Geometry, Layout};
-use super::moves::Moves;
+use super::moves::{Moves, Shares};
 use super::slices::Slices;
 use super::storage::Storage;
 use crate::buffer::{Buffer, BufferMut, MadeOf};
@@ -246,10 +246,7 @@ impl<T: Element> Transpose<T> {
     /// Collective.
     fn plan(line: Line, from: &Rc<Geometry>, to: &Rc<Geometry>, method: Method) -> Self {
         let moves = Moves::plan(from, to);
-        let shares = moves.sends.iter().chain(&moves.receives);
-        let mut workspace = shares
-            .map(|(_, brick)| brick.cells() * size_of::<T>())
-            .sum();
+        let mut workspace = moves.travelling() * size_of::<T>();
         let route = match method {
             Method::Pipelined if size_of::<T>() > 0 => {
                 let bytes =
@@ -308,11 +305,13 @@ fn with_local<T>(
 
 fn by_alltoall<T: Element>(line: Line, moves: &Moves<'_>) -> Route<T> {
     let mut len = 0;
-    let mut lay_out = |shares: &[(usize, Brick)], copy: &dyn Fn(&Brick, usize) -> Strided| {
+    let mut lay_out = |shares: &Shares<'_>, copy: &dyn Fn(&Brick, usize) -> Strided| {
         let (mut counts, mut copies) = (vec![0; line.comm.size()], Vec::new());
+        let mut shares = shares.map(|peer, brick| (peer, *brick));
+        shares.sort_unstable_by_key(|&(peer, _)| peer);
         for (peer, brick) in shares {
-            copies.push(copy(brick, len));
-            counts[*peer] = brick.cells();
+            copies.push(copy(&brick, len));
+            counts[peer] = brick.cells();
             len += brick.cells();
         }
         (counts, copies)

@@ -2,7 +2,6 @@
 
 use std::any::type_name;
 use std::ops::Range;
-use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
@@ -11,10 +10,11 @@ use super::handle::{COLLECTIVE, Handle, Raw, TEAM, UNEVEN};
 use super::space::Space;
 use super::sync::Meeting;
 use super::{Heap, Team};
-use crate::collective::allgather_one;
+use crate::collective::{allgather_one, allreduce_slice};
 use crate::element::Element;
 use crate::engine::Label;
 use crate::error::{Error, Result};
+use crate::op;
 use crate::transport::arena::{NO_STAMP, PAGE, Stamp};
 
 /// Memory for a rank's own allocations is reserved this much at a time.
@@ -74,11 +74,14 @@ impl Heap {
     pub fn alloc<T: Element>(&self, len: usize) -> Result<Symmetric<T>> {
         let (team, label) = (&*self.0, Label::here("Heap::alloc"));
         team.prepare(label);
-        let (comm, kind) = (team.comm(), [T::FINGERPRINT as usize, size_of::<T>()]);
-        let all = allgather_one(comm, (team.id, [len, kind[0], kind[1]]), label);
-        let lengths: Rc<[usize]> = all.iter().map(|&(_, [len, ..])| len).collect();
-        let longest = lengths.iter().fold(0, |most, &len| len.max(most));
-        let (rank, (first_heap, [_, first_kind @ ..])) = (comm.rank(), all[0]);
+        let (comm, kind) = (team.comm(), [T::FINGERPRINT.into(), size_of::<T>() as u64]);
+        // The greatest of each: the longest part, the shortest, and what rank 0 alone says.
+        let (rank, ours) = (comm.rank(), [team.id, kind[0], kind[1]]);
+        let [heap, a, b] = if rank == 0 { ours } else { [0; 3] };
+        let mut facts = [len as u64, !len as u64, heap, a, b];
+        allreduce_slice(comm, &mut facts, op::Max, label);
+        let [longest, shortest, first_heap, first_kind @ ..] = facts;
+        let (longest, shortest) = (longest as usize, !shortest as usize);
         let found = if first_heap != team.id {
             Err(format!(
                 "rank {rank} allocates in another heap than rank 0."
@@ -101,11 +104,14 @@ impl Heap {
             return Err(error);
         }
 
-        let (lengths, flag) = if lengths.iter().all(|&len| len == longest) {
-            let ranks = lengths.len();
+        let (lengths, flag) = if shortest == longest {
+            let ranks = comm.size();
             (Lengths::Even { len, ranks }, 0)
         } else {
-            (Lengths::Uneven(lengths), UNEVEN)
+            (
+                Lengths::Uneven(allgather_one(comm, len, label).into()),
+                UNEVEN,
+            )
         };
         let (mut ledger, size) = (team.ledger.borrow_mut(), size_of::<T>());
         ledger.space.take_slot(own.start, longest * size, own.len());

@@ -3,7 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::hash::{BuildHasher, RandomState};
 use std::rc::Rc;
-use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, Weak};
 
 use rustc_hash::FxHashMap;
 
@@ -13,6 +13,7 @@ use crate::collective::{allgather_one, allreduce_slice};
 use crate::comm::Comm;
 use crate::engine::{Debts, HeapId, Label};
 use crate::error::Result;
+use crate::failure::lock;
 use crate::op;
 use crate::plan::Line;
 use crate::transport::arena::{Address, Arena, GRAIN, Sharing};
@@ -23,7 +24,7 @@ type Card = ([u64; 2], (usize, Address));
 /// Where ranks that are threads find each other's arenas, while a heap is being made.
 fn noticeboard() -> MutexGuard<'static, FxHashMap<u64, Weak<Arena>>> {
     static BOARD: LazyLock<Mutex<FxHashMap<u64, Weak<Arena>>>> = LazyLock::new(Mutex::default);
-    BOARD.lock().unwrap_or_else(PoisonError::into_inner)
+    lock(&BOARD)
 }
 
 /// Equal on the processes of one node. It only saves trying to map the memory of the others.

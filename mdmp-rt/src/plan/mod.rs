@@ -29,6 +29,6 @@ pub(crate) use line::Line;
 pub(crate) use methods::{forward_methods, reverse_methods};
 pub use pattern::Pattern;
 pub use pending::{Pending, PendingReverse};
-pub(crate) use pipeline::{Course, Passage, Pipeline, Shortcut};
+pub(crate) use pipeline::{Course, Passage, Pipeline, Shape, Shortcut};
 pub(crate) use route::{Extent, Extents, Leg, Role, Route};
 pub(crate) use selection::Selection;

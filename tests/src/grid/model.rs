@@ -18,7 +18,7 @@ pub struct Model<const D: usize> {
     pub boxes: Vec<Cells<D>>,
     pub halo: [[usize; 2]; D],
     pub periodic: [bool; D],
-    order: [usize; D],
+    pub order: [usize; D],
     padding: [[usize; 2]; D],
     rank: usize,
 }

@@ -132,8 +132,8 @@ fn overlap_shows_each_line_once(comm: &Comm) {
         };
         // Checks that a line is whole and has been added to so far, and adds 1.
         let visit = |model: &Model<D>, added, line: &mut [Cell], first: &[isize]| {
-            let along = model.layout.order()[D - 1];
-            let (mut index, cells) = (
+            let along = model.order[D - 1];
+            let (mut index, cells): ([_; D], _) = (
                 first.try_into().unwrap(),
                 model.layout.owned()[along].clone(),
             );

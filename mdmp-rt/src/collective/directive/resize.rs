@@ -1,6 +1,6 @@
 //! Directives with `resize`: the ranks exchange lengths, and the same task then moves the data.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use super::movement::{Kind, MoveCall};
 use super::{Buffers, Then};
@@ -12,6 +12,7 @@ use crate::collective::portable::{Builder, Team};
 use crate::collective::spec::{Rooted, Shape, Spec};
 use crate::element::{Element, Scalar, unit};
 use crate::engine::{Next, Operands, Schedule};
+use crate::failure::lock;
 use crate::transfer::Request;
 
 const WORD: usize = size_of::<usize>();
@@ -80,7 +81,7 @@ impl<'s> MoveCall<'s> {
         };
         let shared = Arc::clone(&landing);
         let second_half = move || {
-            let (vec, received) = &mut *shared.lock().unwrap_or_else(PoisonError::into_inner);
+            let (vec, received) = &mut *lock(&shared);
             let cuts = lengths.received(unit::<B>(), scalar)?;
             let output = if is_filled {
                 make_room(vec, cuts.start(lengths.theirs.len()) / unit::<B>())?
@@ -108,7 +109,7 @@ impl<'s> MoveCall<'s> {
         };
         request.then(move |_| {
             drop((input, former));
-            let (landed, cuts) = &mut *landing.lock().unwrap_or_else(PoisonError::into_inner);
+            let (landed, cuts) = &mut *lock(&landing);
             *vec = std::mem::take(landed);
             if let (true, Some(cuts)) = (is_filled, cuts) {
                 // SAFETY: the task has filled the room that the sequel made with valid values.

@@ -9,7 +9,7 @@
 mod translate;
 
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use super::Problem;
 use super::hints::Hints;
@@ -18,6 +18,7 @@ use super::spec::{Reduction, Shape, Spec};
 use crate::bytes::Span;
 use crate::comm::{Comm, handle};
 use crate::engine::{Area, Next, OpId, Part, Schedule, Sequel};
+use crate::failure::lock;
 use crate::transport::mpi::{Collective, Communicator, Handle, Operation};
 
 /// A guard's tag is its ticket, so it also shows that the ranks agree on the order of MPI's calls.
@@ -80,7 +81,7 @@ impl Queue {
     }
 
     fn latest(&self) -> impl std::ops::DerefMut<Target = Option<OpId>> {
-        self.latest.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.latest)
     }
 }
 

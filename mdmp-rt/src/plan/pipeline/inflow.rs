@@ -109,7 +109,7 @@ impl Inflow {
             copy,
             place,
         });
-        self.next.advance(link.passage.tiling.len());
+        self.next.advance(link.passage.tiles());
         self.posted += 1;
     }
 

@@ -18,18 +18,27 @@ use std::sync::{Arc, Mutex};
 use super::line::Line;
 use crate::bytes::{Bytes, Span};
 use crate::element::Element;
-use crate::engine::{Address, Core, Envelope, Label, OpId, Pump, Turn, lock_pump};
-use crate::strided::{Stores, Strided, Tiling, View};
+use crate::engine::{Address, Core, Envelope, Label, OpId, Pump, Turn};
+use crate::failure::lock;
+use crate::strided::{AXES, Stores, Strided, Tiling, View};
 use crate::transport::segment::{Key, NO_KEY, Segment};
 use inflow::Inflow;
 use outflow::Outflow;
 use slots::Slots;
 
 /// A box of this rank's array that goes to a peer, or comes from one.
-#[derive(Clone, Copy, Debug)]
+#[derive(Debug)]
 pub(crate) struct Passage {
     pub(crate) peer: usize,
-    pub(crate) view: View,
+    /// Where its first cell is.
+    pub(crate) start: usize,
+    pub(crate) shape: Arc<Shape>,
+}
+
+/// What the passages of one size have in common.
+#[derive(Debug)]
+pub(crate) struct Shape {
+    pub(crate) strides: [usize; AXES],
     /// The same on both ranks. A tile travels with its axes in the order that tiles are counted in.
     pub(crate) tiling: Tiling,
 }
@@ -103,15 +112,29 @@ pub(crate) struct Pipeline {
 }
 
 impl Passage {
-    /// The copy from the array into a slot.
+    fn tiles(&self) -> usize {
+        self.shape.tiling.len()
+    }
+
+    /// A tile's extents, and where it lies in the array and in a slot.
+    fn tile(&self, nth: usize) -> ([usize; AXES], View, View) {
+        let (start, Shape { strides, tiling }) = (self.start, &*self.shape);
+        let ((corner, extents), strides) = (tiling.tile(nth), *strides);
+        (
+            extents,
+            View { start, strides }.at(corner),
+            tiling.packed(extents),
+        )
+    }
+
     fn packing(&self, tile: usize) -> Strided {
-        let (corner, extents) = self.tiling.tile(tile);
-        Strided::new(extents, self.view.at(corner), self.tiling.packed(extents))
+        let (extents, array, slot) = self.tile(tile);
+        Strided::new(extents, array, slot)
     }
 
     fn unpacking(&self, tile: usize) -> Strided {
-        let (corner, extents) = self.tiling.tile(tile);
-        Strided::new(extents, self.tiling.packed(extents), self.view.at(corner))
+        let (extents, array, slot) = self.tile(tile);
+        Strided::new(extents, slot, array)
     }
 }
 
@@ -224,7 +247,7 @@ impl Pipeline {
 
     /// The bytes of this rank's slots.
     pub(crate) fn workspace(&self) -> usize {
-        let runner = lock_pump(&self.runner);
+        let runner = lock(&self.runner);
         runner.outflow.workspace() + runner.inflow.workspace()
     }
 
@@ -252,7 +275,7 @@ impl Pipeline {
             bytes,
             size: self.size,
         });
-        lock_pump(&self.runner).jobs.push_back(Job {
+        lock(&self.runner).jobs.push_back(Job {
             op,
             label,
             source,

@@ -30,10 +30,7 @@ struct Sent {
 impl Outflow {
     pub(super) fn new(links: Vec<(Link, bool)>, slots: Slots) -> Self {
         Self {
-            tiles: links
-                .iter()
-                .map(|(link, _)| link.passage.tiling.len())
-                .sum(),
+            tiles: links.iter().map(|(link, _)| link.passage.tiles()).sum(),
             unanswered: VecDeque::with_capacity(slots.count),
             links,
             slots,
@@ -121,7 +118,7 @@ impl Outflow {
             message,
             answer,
         });
-        self.next.advance(link.passage.tiling.len());
+        self.next.advance(link.passage.tiles());
         self.sent += 1;
     }
 }

@@ -33,7 +33,7 @@ impl Slots {
         may_share: bool,
     ) -> (Self, Option<Offer>) {
         let (mut cells, mut tiles) = (0, 0_usize);
-        for Passage { tiling, .. } in passages {
+        for tiling in passages.into_iter().map(|it| &it.shape.tiling) {
             (cells, tiles) = (
                 cells.max(tiling.most_cells()),
                 tiles.saturating_add(tiling.len()),
