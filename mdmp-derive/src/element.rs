@@ -1,24 +1,25 @@
 //! `#[derive(Element)]`.
 
-use darling::FromDeriveInput;
 use proc_macro2::{TokenStream, TokenTree};
 use quote::quote;
 use syn::spanned::Spanned;
-use syn::{Data, DeriveInput, Error, Fields, Path, Result, parse_quote};
+use syn::{Data, DeriveInput, Error, Fields, Result, parse_quote};
 
 use crate::krate;
-
-#[derive(FromDeriveInput)]
-#[darling(attributes(mdmp))]
-struct Options {
-    #[darling(rename = "crate")]
-    krate: Option<Path>,
-}
+use crate::syntax::read_options;
 
 pub fn derive(item: TokenStream) -> Result<TokenStream> {
     let item: DeriveInput = syn::parse2(item)?;
     let fields = fields(&item)?;
-    let krate = krate::path(Options::from_derive_input(&item)?.krate);
+    let mut krate = None;
+    for attribute in item.attrs.iter().filter(|it| it.path().is_ident("mdmp")) {
+        let options = attribute.meta.require_list()?.tokens.clone();
+        read_options(options, &["crate"], |_, meta| {
+            krate = Some(meta.value()?.parse()?);
+            Ok(())
+        })?;
+    }
+    let krate = krate::path(krate);
     let element = quote!(#krate::Element);
     let types: Vec<_> = fields.iter().map(|field| &field.ty).collect();
     let members: Vec<_> = fields.members().collect();

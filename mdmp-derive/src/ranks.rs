@@ -1,25 +1,27 @@
 //! `#[mdmp::test]`.
 
-use darling::FromMeta;
-use darling::ast::NestedMeta;
 use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote};
-use syn::{Attribute, Error, ItemFn, LitInt, Path, Result, ReturnType};
+use syn::parse::Parse;
+use syn::{Attribute, Error, ItemFn, LitInt, Result, ReturnType, Token};
 
 use crate::krate;
-use crate::syntax::make_visible;
-
-#[derive(FromMeta)]
-struct Options {
-    ranks: Option<Vec<LitInt>>,
-    #[darling(rename = "crate")]
-    krate: Option<Path>,
-}
+use crate::syntax::{make_visible, read_options};
 
 pub fn tests(options: TokenStream, item: TokenStream) -> Result<TokenStream> {
-    let options = Options::from_list(&NestedMeta::parse_meta_list(options)?)?;
-    let counts = counts(&options.ranks.unwrap_or_default())?;
-    let krate = krate::path(options.krate);
+    let (mut ranks, mut krate) = (Vec::new(), None);
+    read_options(options, &["ranks", "crate"], |name, meta| {
+        let value = meta.value()?;
+        if name == "crate" {
+            krate = Some(value.parse()?);
+        } else {
+            let list;
+            syn::bracketed!(list in value);
+            ranks.extend(list.parse_terminated(<LitInt as Parse>::parse, Token![,])?);
+        }
+        Ok(())
+    })?;
+    let (counts, krate) = (counts(&ranks)?, krate::path(krate));
     let mut function: ItemFn = syn::parse2(make_visible(item))?;
     let signature = &function.sig;
     if signature.inputs.len() != 1 || signature.asyncness.is_some() {

@@ -10,8 +10,17 @@ struct Solver;
 #[mdmp::test(ranks = [2, 0])]
 fn nobody(_: &mdmp::Comm) {}
 
+#[mdmp::distributed(inline)]
+fn unknown() {}
+
+#[mdmp::distributed(poll = false, poll)]
+fn twice() {}
+
+#[mdmp::distributed(hoist = 0)]
+fn no_bool() {}
+
 // Each item is still there, so its users raise no more errors.
 fn main() {
-    misspelt();
+    let _ = [misspelt, unknown, twice, no_bool];
     let _ = (future(), Solver);
 }

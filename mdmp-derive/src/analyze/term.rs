@@ -1,7 +1,9 @@
 //! Index arithmetic, in a form that can be evaluated again without any effect.
 
+use std::ops::Deref;
 use std::rc::Rc;
 
+use quote::ToTokens;
 use syn::{BinOp, Expr, UnOp};
 
 use super::walk::Walker;
@@ -9,12 +11,29 @@ use super::{Cut, LocalId, Path};
 use crate::syntax::bare;
 use crate::syntax::place;
 
+/// The path of a constant. syn's own comparisons would lengthen every user's build.
+#[derive(Clone)]
+pub struct Constant(Rc<syn::ExprPath>);
+
+impl Deref for Constant {
+    type Target = syn::ExprPath;
+    fn deref(&self) -> &syn::ExprPath {
+        &self.0
+    }
+}
+
+impl PartialEq for Constant {
+    fn eq(&self, other: &Self) -> bool {
+        self.to_token_stream().to_string() == other.to_token_stream().to_string()
+    }
+}
+
 #[derive(Clone, PartialEq)]
 pub enum Term {
     Literal(i64),
     /// A variable, or a field of one.
     Variable(Path),
-    Constant(Rc<syn::ExprPath>),
+    Constant(Constant),
     /// The length of a container along an axis, or in all.
     Length(Path, Option<usize>),
     /// Zero if this is a standard container, whose parts are as long as they look.
@@ -126,7 +145,7 @@ impl Walker {
                 Some(Term::Literal(-place::integer(&unary.expr)?))
             }
             Expr::Path(path) if self.path(expr).is_none() => {
-                Some(Term::Constant(Rc::new(path.clone())))
+                Some(Term::Constant(Constant(Rc::new(path.clone()))))
             }
             Expr::Path(_) | Expr::Field(_) => self.variable(expr).map(Term::Variable),
             Expr::Binary(it) => match it.op {

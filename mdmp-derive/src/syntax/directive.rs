@@ -174,7 +174,7 @@ fn unknown_key(form: &Form, name: &Ident) -> Error {
 }
 
 /// The known key that is spelt most like `text`, or that MPI calls by that name.
-fn meant(text: &str, known: &[&'static str]) -> Option<&'static str> {
+pub(super) fn meant(text: &str, known: &[&'static str]) -> Option<&'static str> {
     const PEER: [&str; 9] = [
         "to",
         "from",

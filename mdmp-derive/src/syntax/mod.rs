@@ -9,7 +9,7 @@ mod table;
 
 pub use directive::{Buffer, Directive, Role};
 pub use groups::make_visible;
-pub use options::Options;
+pub use options::{Options, read_options};
 pub use table::{Family, Form, Key, Passing};
 
 use syn::Expr;

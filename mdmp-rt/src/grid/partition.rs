@@ -58,7 +58,8 @@ impl Placement {
 
 impl Cuts {
     pub(super) fn even(len: usize, parts: usize) -> Self {
-        let (short, longer) = (len / parts, len % parts);
+        // No parts at all is refused later, with all the axes in the message.
+        let (short, longer) = (len / parts.max(1), len % parts.max(1));
         Self::Even {
             parts,
             short,
