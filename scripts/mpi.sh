@@ -42,7 +42,8 @@ need_mpi() {
 # Points cargo at one library. Each has its own build folder, since rsmpi does not notice a change.
 use_library() {
     case $1 in
-    openmpi) export MPI_PKG_CONFIG=ompi MDMP_TEST_FOREIGN_LAUNCHER=mpirun.mpich ;;
+    # On one node Open MPI chooses ob1 anyway, after 0.2 s of looking for a network.
+    openmpi) export MPI_PKG_CONFIG=ompi MDMP_TEST_FOREIGN_LAUNCHER=mpirun.mpich OMPI_MCA_pml=ob1 ;;
     mpich) export MPI_PKG_CONFIG=mpich MDMP_TEST_FOREIGN_LAUNCHER=mpirun.openmpi ;;
     *) echo "The libraries are ${LIBRARIES[*]}, not $1." >&2 && return 2 ;;
     esac
