@@ -3,6 +3,7 @@
 use std::ffi::c_int;
 
 use mpi::ffi;
+use mpi::topology::SimpleCommunicator;
 use mpi::traits::{AsRaw, Communicator, CommunicatorCollectives};
 
 /// A rank, and a word of its memory.
@@ -11,6 +12,8 @@ pub type Place = (usize, usize);
 /// As many words on every rank, zero at first.
 pub struct Window {
     raw: ffi::MPI_Win,
+    /// MPICH confuses two windows if the first one's communicator is freed early.
+    _team: SimpleCommunicator,
     own: *mut u64,
     len: usize,
 }
@@ -35,7 +38,12 @@ impl Window {
                 own.write_bytes(0, len);
                 ffi::MPI_Win_lock_all(ffi::MPI_MODE_NOCHECK as c_int, raw);
                 team.barrier();
-                Self { raw, own, len }
+                Self {
+                    raw,
+                    _team: team,
+                    own,
+                    len,
+                }
             })
         }
     }

@@ -10,6 +10,7 @@ use super::{Bodies, bodies, fetch, heap};
 use crate::harness::{LARGE, ring, values};
 
 pub const BODIES: Bodies = bodies![
+    heaps_that_live_together_keep_their_own_values,
     puts_and_gets_of_every_size,
     a_rank_sees_its_own_accesses_in_order,
     strided_on_both_sides,
@@ -254,5 +255,24 @@ fn memory_outlives_its_hosts_drop(comm: &Comm) {
     if let Some(heap) = heap {
         assert!(fetch(&heap, array.on(0)) == values(0, 0, LARGE));
         put!(heap, &values(9, 9, LARGE), to = array.on(0));
+    }
+}
+
+/// Each may have a window, and a window must not be taken for another, live or freed.
+fn heaps_that_live_together_keep_their_own_values(comm: &Comm) {
+    let (right, mut heaps) = ((comm.rank() + 1) % comm.size(), Vec::new());
+    for nth in 0..6 {
+        let heap = heap(comm);
+        let array = heap.alloc::<usize>(100).unwrap();
+        put!(heap, &[10 * nth + comm.rank(); 100], to = array.own());
+        heap.barrier();
+        heaps.push((nth, heap, array));
+        for (nth, heap, array) in &heaps {
+            assert_eq!(fetch(heap, array.on(right)), [10 * nth + right; 100]);
+        }
+        barrier!(comm);
+        if nth >= 2 {
+            heaps.remove(nth % 2);
+        }
     }
 }

@@ -18,7 +18,7 @@ use crate::transport::arena::Arena;
 #[cfg(feature = "mpi")]
 use crate::transport::mpi::Window;
 
-/// A window takes one of MPI's communicators, of which MPICH has about 2,000.
+/// A window takes two of MPI's communicators, of which MPICH has about 2,000.
 #[cfg(feature = "mpi")]
 const MOST_WINDOWS: usize = 256;
 

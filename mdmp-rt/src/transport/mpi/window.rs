@@ -6,7 +6,6 @@ use std::sync::Arc;
 use mpi::ffi::{self, MPI_Request};
 
 use super::communicator::Communicator;
-use super::session::library_name;
 use crate::bytes::Span;
 use crate::transport::arena::Arena;
 use crate::transport::{CHUNK, Rank};
@@ -18,6 +17,9 @@ const UNIFIED: [c_int; 2] = [0, 2];
 /// A window that is open to every rank until it is freed. That is collective, so no drop does it.
 pub(crate) struct Window {
     raw: ffi::MPI_Win,
+    /// MPICH names a window by its communicator's context, so once that is freed it may give a
+    /// second window the same name. Accesses then reach the wrong memory.
+    team: Communicator,
     _memory: Arc<Arena>,
 }
 
@@ -28,13 +30,9 @@ impl Window {
     /// Collective. Returns `None` on every rank where the library cannot make a window that is
     /// coherent with the processor's own loads and stores.
     pub(crate) fn create(team: &Communicator, arena: &Arc<Arena>) -> Option<Self> {
-        // There, gets through a window have given zeros, and crashed.
-        if library_name().starts_with("MPICH Version: 5.") {
-            return None;
-        }
         let (team, memory) = (team.private_duplicate(), arena.span(0, arena.size()));
         // SAFETY: the handles are live, and the window keeps its memory alive.
-        let window = unsafe {
+        let raw = unsafe {
             let mut raw = ffi::RSMPI_WIN_NULL;
             ffi::MPI_Comm_set_errhandler(team.raw(), ffi::RSMPI_ERRORS_RETURN);
             let code = ffi::MPI_Win_create(
@@ -48,30 +46,38 @@ impl Window {
             ffi::MPI_Comm_set_errhandler(team.raw(), ffi::RSMPI_ERRORS_ARE_FATAL);
             (code == 0).then(|| {
                 ffi::MPI_Win_lock_all(ffi::MPI_MODE_NOCHECK as c_int, raw);
-                Self {
-                    raw,
-                    _memory: Arc::clone(arena),
-                }
+                raw
             })
         };
-        let is_unified = window.as_ref().is_some_and(Self::is_unified);
-        let verdict = team.first_disagreement(&[window.is_some().into(), is_unified.into()]);
-        team.free();
-        match (window?, verdict) {
-            (window, None) if is_unified => return Some(window),
+        let is_unified = raw.is_some_and(Self::is_unified);
+        let verdict = team.first_disagreement(&[raw.is_some().into(), is_unified.into()]);
+        let Some(raw) = raw else {
+            team.free();
+            return None;
+        };
+        let window = Self {
+            raw,
+            team,
+            _memory: Arc::clone(arena),
+        };
+        match verdict {
+            None if is_unified => return Some(window),
             // It cannot be freed without the ranks that have none.
-            (window, Some(0)) => std::mem::forget(window),
-            (window, _) => window.free(),
+            Some(0) => {
+                window.team.free();
+                std::mem::forget(window._memory);
+            }
+            _ => window.free(),
         }
         None
     }
 
-    fn is_unified(&self) -> bool {
+    fn is_unified(raw: ffi::MPI_Win) -> bool {
         let (mut model, mut found) = (std::ptr::null::<c_int>(), 0);
         // SAFETY: the value of `MPI_WIN_MODEL` is a pointer to an integer that MPI owns.
         unsafe {
             let key = ffi::MPI_WIN_MODEL as c_int;
-            ffi::MPI_Win_get_attr(self.raw, key, (&raw mut model).cast(), &raw mut found);
+            ffi::MPI_Win_get_attr(raw, key, (&raw mut model).cast(), &raw mut found);
             found != 0 && UNIFIED.contains(&*model)
         }
     }
@@ -138,5 +144,6 @@ impl Window {
             ffi::MPI_Win_unlock_all(self.raw);
             ffi::MPI_Win_free(&raw mut self.raw);
         }
+        self.team.free();
     }
 }
