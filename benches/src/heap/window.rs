@@ -27,7 +27,7 @@ impl Window {
             let (mut raw, mut own) = (ffi::RSMPI_WIN_NULL, std::ptr::null_mut::<u64>());
             ffi::MPI_Comm_set_errhandler(team.as_raw(), ffi::RSMPI_ERRORS_RETURN);
             let code = ffi::MPI_Win_allocate(
-                8 * len as ffi::MPI_Aint,
+                8 * len.next_multiple_of(8) as ffi::MPI_Aint,
                 8,
                 ffi::RSMPI_INFO_NULL,
                 team.as_raw(),

@@ -31,6 +31,11 @@ use crate::failure::{Failure, Stopped, describe_panic};
 use crate::observe::{Event, Observer};
 use crate::transport::{Rank, Ticket, Token, Transport};
 
+/// Copying a part of a payload from the network takes longer than this.
+const SHORTEST_PART: Duration = Duration::from_micros(8);
+/// Bounds a poll where idle calls are often slow, as when ranks share a core.
+const MOST_PARTS: u32 = 16;
+
 pub(crate) struct Core {
     /// First, so that it lets go of posted memory before the fields that own some are dropped.
     pub(super) transport: Box<dyn Transport>,
@@ -50,6 +55,8 @@ pub(crate) struct Core {
     pub(super) inbox: Inbox,
     pub(super) flights: Slab<Flight>,
     landed: Vec<Token>,
+    /// What an idle call to the network costs here.
+    quickest_step: Duration,
     pub(super) tasks: Slab<Task>,
     pub(super) ready: VecDeque<TaskId>,
     pub(super) pumps: Pumps,
@@ -119,6 +126,7 @@ impl Core {
             inbox: Inbox::new(),
             flights: Slab::new(),
             landed: Vec::new(),
+            quickest_step: Duration::MAX,
             tasks: Slab::new(),
             ready: VecDeque::new(),
             pumps: Pumps::default(),
@@ -207,19 +215,28 @@ impl Core {
     /// anything moved.
     pub(super) fn poll(&mut self, driver: Driver) -> bool {
         self.flush();
-        let steps = (0..256).take_while(|_| self.step_or_stream(driver)).count();
+        let mut parts = MOST_PARTS;
+        let steps = (0..256)
+            .take_while(|_| self.step_or_stream(driver, &mut parts))
+            .count();
         self.stop_if_job_failed();
         steps > 0
     }
 
-    /// A step that also counts part of a payload as movement. MPI takes one part off the network in
-    /// each call, and only the time that the call took shows that it did.
+    /// A step that also counts up to `parts` parts of a payload as movement. MPI takes one off the
+    /// network in each call, and only the time that the call took shows that it did.
     #[inline]
-    fn step_or_stream(&mut self, driver: Driver) -> bool {
-        const LONGER_THAN_IDLE: Duration = Duration::from_micros(8);
-        let streams = !self.flights.is_empty() && self.transport.has_far_peers();
-        let began = streams.then(Instant::now);
-        self.step(driver) || began.is_some_and(|began| began.elapsed() > LONGER_THAN_IDLE)
+    fn step_or_stream(&mut self, driver: Driver, parts: &mut u32) -> bool {
+        if self.flights.is_empty() || *parts == 0 || !self.transport.has_far_peers() {
+            return self.step(driver);
+        }
+        let began = Instant::now();
+        let moved = self.step(driver);
+        let taken = began.elapsed();
+        self.quickest_step = self.quickest_step.min(taken);
+        let has_streamed = taken > SHORTEST_PART.max(4 * self.quickest_step);
+        *parts -= u32::from(has_streamed);
+        moved || has_streamed
     }
 
     /// Says whether the frame held a message.
