@@ -9,6 +9,8 @@ use crate::harness::{Bench, digest};
 use ring::{Body, cloud, pull};
 
 const BODIES: usize = 4000;
+/// In one step alone, much would depend on what the last run left of the link's burst.
+const STEPS: usize = 3;
 const BODIES_BETWEEN_POLLS: usize = 16;
 
 sent_as_bytes!(Body);
@@ -50,12 +52,12 @@ pub fn measure(bench: &Bench) {
     let application = Application {
         name: "nbody",
         size: format!("{BODIES} bodies"),
-        steps: 1,
+        steps: STEPS,
         sent: (bench.comm.size() - 1) * size_of_val(&bodies[..]),
         reset: &Vec::clear,
         answer: &|all: &Vec<[f64; 3]>| digest(all.as_flattened()),
-        by_hand: &|all, style| *all = accelerations(bench, style, &bodies),
-        mdmp: &|all| *all = ring::accelerations(bench.comm, &bodies),
+        by_hand: &|all, style| (0..STEPS).for_each(|_| *all = accelerations(bench, style, &bodies)),
+        mdmp: &|all| (0..STEPS).for_each(|_| *all = ring::accelerations(bench.comm, &bodies)),
     };
     application.measure(bench, &mut Vec::new());
 }

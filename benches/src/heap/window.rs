@@ -26,6 +26,7 @@ impl Window {
         unsafe {
             let (mut raw, mut own) = (ffi::RSMPI_WIN_NULL, std::ptr::null_mut::<u64>());
             ffi::MPI_Comm_set_errhandler(team.as_raw(), ffi::RSMPI_ERRORS_RETURN);
+            // With an odd number of words, the hash table never finishes on MPICH 4.0.
             let code = ffi::MPI_Win_allocate(
                 8 * len.next_multiple_of(8) as ffi::MPI_Aint,
                 8,
