@@ -11,8 +11,10 @@ use super::permute;
 use super::{LOOPS, Loop, Stores, for_each_step};
 use crate::bytes::Byte;
 
-/// Rows up to this long are copied several at a time, while the next ones are fetched.
+/// Rows up to this long are streamed several at a time, while the next ones are fetched.
 const LONG_ROW: usize = 4096;
+/// The same for cached stores. Beyond this, `memcpy` gains more from its wider vectors.
+const SHORT_ROW: usize = 1024;
 const STREAMS_AT_ONCE: usize = 4;
 /// In a shorter row, too many of the lines are shared with other data to gain by streaming.
 pub(super) const SHORTEST_STREAM: usize = 4 * LINE;
@@ -145,7 +147,7 @@ unsafe fn scatter<const SIZE: usize>(plane: Plane) {
 unsafe fn copy_rows(plane: Plane) {
     let Plane { run, inner, .. } = plane;
     // The processor finds the next lines of a long row by itself, but not those of the next row.
-    let is_short = (SHORTEST_STREAM..=LONG_ROW).contains(&run);
+    let is_short = (SHORTEST_STREAM..=SHORT_ROW).contains(&run);
     let grouped = if is_short {
         inner.len - inner.len % STREAMS_AT_ONCE
     } else {
