@@ -23,7 +23,7 @@ pub enum Setting {
     Windows,
     /// Whatever the user's launcher gives. No target applies.
     Cluster,
-    /// Shared memory, to find the speed that a suite's link should have.
+    /// Shared memory, to find the shape that a suite's link should have.
     Rate,
 }
 
@@ -137,6 +137,16 @@ impl<'a> Bench<'a> {
 
     /// Runs the variants in turn, again and again, and prints their medians and quartiles.
     pub fn compare<S>(&self, state: &mut S, job: &Job<'_, S>) -> Times<'a> {
+        self.compare_with(state, job, |_| false)
+    }
+
+    /// The same, where `prepare` gets each variant's name, and says if it changed the conditions.
+    pub fn compare_with<S>(
+        &self,
+        state: &mut S,
+        job: &Job<'_, S>,
+        mut prepare: impl FnMut(&str) -> bool,
+    ) -> Times<'a> {
         let all: Vec<_> = job.variants.iter().chain(job.partial).collect();
         let mut rows: Vec<_> = all
             .iter()
@@ -153,6 +163,13 @@ impl<'a> Bench<'a> {
                     all.len() - 1 - turn
                 };
                 let (name, run) = all[index];
+                if prepare(name) {
+                    // An untimed run lets the caches and TCP settle.
+                    (job.reset)(state);
+                    barrier!(self.comm);
+                    run(state);
+                    barrier!(self.comm);
+                }
                 (job.reset)(state);
                 barrier!(self.comm);
                 let began = Instant::now();
@@ -264,30 +281,6 @@ impl Times<'_> {
 
     pub fn verdict(&self, figure: &str, target: Option<(String, bool)>) {
         self.bench.verdict(&self.title, figure, target);
-    }
-}
-
-/// Prints the speed in Mbit/s of a link that carries each rank's `sent` bytes during `compute`.
-#[cfg(feature = "mpi")]
-pub fn print_rate<S>(
-    comm: &Comm,
-    mut sent: usize,
-    state: &mut S,
-    reset: impl Fn(&mut S),
-    compute: impl Fn(&mut S),
-) {
-    let time = |_| {
-        reset(state);
-        barrier!(comm);
-        let began = Instant::now();
-        compute(state);
-        began.elapsed().as_secs_f64()
-    };
-    let seconds = (0..7).map(time).fold(f64::INFINITY, f64::min);
-    // Both directions share the loopback device's one queue.
-    allreduce!(comm, &mut sent, op = Sum);
-    if comm.rank() == 0 {
-        println!("{}", (8.0 * sent as f64 / seconds / 1e6).ceil());
     }
 }
 

@@ -4,9 +4,11 @@
 //! |---|---|
 //! | `bench list SETTING [FILTER..]` | Names the suites of a setting whose names hold a filter. |
 //! | `bench run SETTING SUITE PLACE RECORD` | Runs one, and appends its results to the file `RECORD`. |
-//! | `bench rate SUITE` | Prints the Mbit/s at which its communication takes as long as its computation. |
+//! | `bench rate SUITE` | Prints the Mbit/s, packet size and burst of the link that suits it. |
 //! | `bench report RECORD FOLDER` | Writes the table and the chart. |
 
+#[cfg(feature = "mpi")]
+mod application;
 #[cfg(feature = "mpi")]
 mod apps;
 #[cfg(feature = "mpi")]
@@ -17,6 +19,8 @@ mod chart;
 #[cfg(feature = "mpi")]
 mod collectives;
 #[cfg(feature = "mpi")]
+mod columns;
+#[cfg(feature = "mpi")]
 mod exchange;
 #[cfg(feature = "mpi")]
 mod grid;
@@ -25,6 +29,10 @@ mod harness;
 mod heap;
 #[cfg(feature = "mpi")]
 mod helper;
+#[cfg(feature = "mpi")]
+mod kernels;
+#[cfg(feature = "mpi")]
+mod link;
 mod memory;
 #[cfg(feature = "mpi")]
 mod model;
@@ -33,6 +41,8 @@ mod polls;
 mod profile;
 mod record;
 mod report;
+#[cfg(feature = "mpi")]
+mod sparse;
 mod stencil;
 mod suites;
 

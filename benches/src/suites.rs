@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use crate::harness::Setting::*;
 use crate::harness::{Bench, Setting};
 #[cfg(feature = "mpi")]
-use crate::{apps, batching, collectives, exchange, grid, heap, helper, model, profile};
+use crate::{apps, batching, collectives, exchange, grid, heap, helper, kernels, model, profile};
 use crate::{memory, polls, stencil};
 
 #[cfg_attr(not(feature = "mpi"), expect(dead_code))]
@@ -50,6 +50,7 @@ pub const SUITES: &[Suite] = &[
     application("app-migrate", 1024, apps::migrate::measure),
     application("app-cg", 48, apps::cg::measure),
     application("app-wave3d", 32, apps::wave3d::measure),
+    application("app-lbm", 256, apps::lbm::measure),
     application("app-fft3d", 1024, apps::fft3d::measure),
     application("app-nbody", 1024, apps::nbody::measure),
     application("app-particles", 1024, apps::particles::measure),
@@ -59,6 +60,21 @@ pub const SUITES: &[Suite] = &[
         needs_windows: true,
         ..application("app-hashtable", 256, apps::hashtable::measure)
     },
+    pair(
+        "kernel-columns-flat",
+        &[Shared, Link, Cluster],
+        kernels::stencil::flat,
+    ),
+    pair(
+        "kernel-columns-ndarray",
+        &[Shared, Link, Cluster],
+        kernels::stencil::on_ndarray,
+    ),
+    pair(
+        "kernel-csr",
+        &[Shared, Link, Cluster],
+        kernels::csr::measure,
+    ),
     pair("stencil", &[Shared, Link, Cluster], stencil::parallel),
     pair("exchange", &[Shared, Tcp, Cluster], exchange::all_sizes),
     pair("exchange", &[Single], exchange::smallest),

@@ -33,6 +33,21 @@ fn edition(seed: u64) -> &'static str {
 ///
 /// If rustc or the batch cannot be run, or fails in a way that points to no program.
 pub fn check(toolchain: &Toolchain, programs: &[Program]) -> Result<Vec<Option<Fault>>> {
+    // Only the programs that catch panics pay for unwinding, in a crate of their own.
+    let (catching, others): (Vec<_>, Vec<_>) = programs.iter().partition(|it| it.catches());
+    let mut catching = check_crate(toolchain, &catching)?.into_iter();
+    let mut others = check_crate(toolchain, &others)?.into_iter();
+    let fault = |program: &Program| {
+        if program.catches() {
+            catching.next()
+        } else {
+            others.next()
+        }
+    };
+    Ok(programs.iter().filter_map(fault).collect())
+}
+
+fn check_crate(toolchain: &Toolchain, programs: &[&Program]) -> Result<Vec<Option<Fault>>> {
     let mut faults = vec![None; programs.len()];
     if let Some(first) = programs.first() {
         for (number, program) in programs.iter().enumerate() {
@@ -53,10 +68,11 @@ pub fn check(toolchain: &Toolchain, programs: &[Program]) -> Result<Vec<Option<F
 /// Compiles until no errors are left, leaving out each program that has one. Returns the warnings.
 fn compile(
     toolchain: &Toolchain,
-    programs: &[Program],
+    programs: &[&Program],
     edition: &str,
     faults: &mut [Option<Fault>],
 ) -> Result<Vec<Diagnostic>> {
+    let unwinds = programs.iter().any(|program| program.catches());
     loop {
         let (mut modules, mut cases) = (String::new(), String::new());
         for (i, Program { seed, .. }) in programs.iter().enumerate() {
@@ -69,11 +85,11 @@ fn compile(
             }
         }
         let main = format!(
-            "use mdmp_differential::support::{{Case, run}};\n{modules}fn main() {{ run(&[\n{cases}]) }}\n"
+            "use mdmp_differential::support::{{Case, run}};\n{modules}fn main() {{ run(&[\n{cases}], {unwinds}) }}\n"
         );
         toolchain.write("main.rs", &main)?;
         let (errors, warnings): (Vec<_>, _) = toolchain
-            .compile(edition)?
+            .compile(edition, unwinds)?
             .into_iter()
             .partition(|d| d.is_error);
         if errors.is_empty() {

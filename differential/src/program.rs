@@ -41,6 +41,13 @@ impl Node {
         }
     }
 
+    /// Whether this word occurs in it.
+    pub(crate) fn mentions(&self, word: &str) -> bool {
+        let mut text = String::new();
+        self.print(0, &mut text);
+        text.split(is_gap).any(|it| it == word)
+    }
+
     fn print(&self, depth: usize, out: &mut String) {
         let indent = "    ".repeat(depth);
         for (head, body) in &self.blocks {
@@ -58,7 +65,39 @@ pub(crate) enum Receiver {
     Solver,
     /// Reaches its fields through `Deref`.
     Wrapped,
+    /// Is declared beside the program, with the attribute on its whole `impl`.
+    Mesh,
 }
+
+/// The fields of [`Receiver::Mesh`], and its index methods. `behind` changes what `near` returns.
+const MESH: &str = "struct Mesh { width: usize, behind: usize, cur: Vec<f64>, next: Vec<f64> }";
+const MESH_METHODS: &str = "\
+fn idx(&self, i: usize, j: usize) -> usize { i * self.width + j }
+fn near(&self, i: usize, j: usize) -> usize { self.idx(i.saturating_sub(self.behind), j) }
+fn flipped(&self, i: usize, j: usize) -> usize { let last = self.cur.len() - 1; last - self.idx(i, j) }";
+
+/// How `entry` calls the program.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Call {
+    #[default]
+    Once,
+    /// So that anything remembered from the first call can be stale in the second.
+    Twice,
+    /// Under `catch_unwind`.
+    Caught,
+}
+
+/// What surrounds the function.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Setting {
+    /// Items of its module.
+    pub(crate) items: Vec<String>,
+    /// If a macro writes the function: a variable, and the name that the macro's caller gives it.
+    pub(crate) disguise: Option<(&'static str, &'static str)>,
+    pub(crate) call: Call,
+}
+
+const DOUBLE: &str = "&mut Double::new(w.me, 1, w.m, w.n)";
 
 /// The parameters that a program may mention: name, type, and the argument from a `World`.
 const PARAMETERS: &[(&str, &str, &str)] = &[
@@ -84,6 +123,23 @@ const PARAMETERS: &[(&str, &str, &str)] = &[
     ("wrapped", "&mut Wrapped", "&mut w.wrapped"),
     ("shared", "&RefCell<Vec<f64>>", "&w.shared"),
     ("link", "Link<'_>", "Link::new(w.comm)"),
+    ("ta", "&mut Vec<Vec<f64>>", "&mut nested(w.me, 1, w.m, w.n)"),
+    ("tb", "&mut Vec<Vec<f64>>", "&mut nested(w.me, 2, w.m, w.n)"),
+    ("fa", "&mut Array2<f64>", "&mut array(w.me, 1, w.m, w.n)"),
+    ("fb", "&mut Array2<f64>", "&mut array(w.me, 2, w.m, w.n)"),
+    (
+        "matrix",
+        "&mut Sparse",
+        "w.matrix.get_or_insert_with(|| Sparse::new(w.me, w.m, w.n))",
+    ),
+    ("byfield", "&mut Double<usize>", DOUBLE),
+    ("bycell", "&mut Double<ByCell>", DOUBLE),
+    ("byatomic", "&mut Double<ByAtomic>", DOUBLE),
+    ("bycalls", "&mut Double<Calls>", DOUBLE),
+    ("ring", "Ring", "Ring(w.edge[..4].to_vec())"),
+    ("talker", "Talker<'_>", "Talker(w.comm, 99)"),
+    ("mutex", "&Mutex<Vec<f64>>", "&Mutex::new(w.edge.clone())"),
+    ("dial", "&Dial", "&Dial::default()"),
 ];
 
 /// One function, valid with and without the attribute.
@@ -91,6 +147,9 @@ const PARAMETERS: &[(&str, &str, &str)] = &[
 pub struct Program {
     /// The seed that it came from, which also decides its edition and its inputs.
     pub seed: u64,
+    /// What it is meant to try.
+    pub theme: &'static str,
+    pub(crate) setting: Setting,
     pub(crate) options: &'static str,
     pub(crate) receiver: Option<Receiver>,
     pub(crate) body: Vec<Node>,
@@ -99,6 +158,10 @@ pub struct Program {
 }
 
 impl Program {
+    pub(crate) fn catches(&self) -> bool {
+        self.setting.call == Call::Caught
+    }
+
     /// The program as a module whose `entry` the runner calls.
     pub fn source(&self, variant: Variant) -> String {
         let mut body = String::new();
@@ -119,6 +182,9 @@ impl Program {
             arguments.push(match receiver {
                 Receiver::Solver => "&mut w.solver",
                 Receiver::Wrapped => "&mut w.receiver",
+                Receiver::Mesh => {
+                    "&mut Mesh { width: w.n, behind: 0, cur: w.u.clone(), next: w.v.clone() }"
+                }
             });
         }
         for &(name, ty, argument) in PARAMETERS.iter().filter(|p| words.contains(&p.0)) {
@@ -134,23 +200,55 @@ impl Program {
             Variant::Plain => "// plain".to_owned(),
             Variant::Annotated => format!("#[mdmp::distributed{}]", self.options),
         };
-        let function = format!("{attribute}\n{signature} {{\n{body}}}");
-        let (item, path) = match self.receiver {
-            None => (function, "program"),
-            Some(receiver) => {
-                let ty = match receiver {
-                    Receiver::Solver => "Solver<'_>",
-                    Receiver::Wrapped => "Wrapped",
-                };
-                let item =
-                    format!("trait Run {{ {signature}; }}\nimpl Run for {ty} {{\n{function}\n}}");
-                (item, "Run::program")
-            }
+        let function = format!("{signature} {{\n{body}}}");
+        let method_of = |ty| {
+            let head = format!("trait Run {{ {signature}; }}\nimpl Run for {ty}");
+            (
+                format!("{head} {{\n{attribute}\n{function}\n}}"),
+                "Run::program",
+            )
         };
-        let arguments = arguments.join(", ");
+        let (mut item, path) = match self.receiver {
+            None => (format!("{attribute}\n{function}"), "program"),
+            Some(Receiver::Solver) => method_of("Solver<'_>"),
+            Some(Receiver::Wrapped) => method_of("Wrapped"),
+            Some(Receiver::Mesh) => (
+                format!("{MESH}\n{attribute}\nimpl Mesh {{\n{MESH_METHODS}\n{function}\n}}"),
+                "Mesh::program",
+            ),
+        };
+        if let Some((variable, name)) = self.setting.disguise {
+            let rule = replace_word(&item, variable, "$name");
+            item =
+                format!("macro_rules! make {{ ($name:ident) => {{\n{rule}\n}} }}\nmake!({name});");
+        }
+        let call = format!("{path}({}){ending}", arguments.join(", "));
+        let call = match self.setting.call {
+            Call::Once => call,
+            Call::Twice => format!("let first: Outcome = {{ {call} }}; w.acc += first?; {call}"),
+            Call::Caught => format!("caught(w, |w| {{ {call} }})"),
+        };
+        let items: String = self
+            .setting
+            .items
+            .iter()
+            .map(|it| it.clone() + "\n")
+            .collect();
         format!(
-            "use mdmp_differential::support::*;\n{item}\n\
-             pub fn entry(w: &mut World<'_>) -> Outcome {{ {path}({arguments}){ending} }}\n"
+            "use mdmp_differential::support::*;\n{items}{item}\n\
+             pub fn entry(w: &mut World<'_>) -> Outcome {{ {call} }}\n"
         )
     }
+}
+
+fn is_gap(c: char) -> bool {
+    !c.is_alphanumeric() && c != '_'
+}
+
+fn replace_word(text: &str, word: &str, replacement: &str) -> String {
+    let replace = |piece: &str| match piece.strip_prefix(word) {
+        Some(rest) if rest.chars().all(is_gap) => format!("{replacement}{rest}"),
+        _ => piece.to_owned(),
+    };
+    text.split_inclusive(is_gap).map(replace).collect()
 }

@@ -79,15 +79,20 @@ impl Toolchain {
     }
 
     /// Compiles `main.rs`.
-    pub(crate) fn compile(&self, edition: &str) -> Result<Vec<Diagnostic>> {
+    pub(crate) fn compile(&self, edition: &str, unwinds: bool) -> Result<Vec<Diagnostic>> {
         let dependencies = self.mdmp.parent().unwrap_or(Path::new("."));
         let output = Command::new(env::var_os("RUSTC").unwrap_or_else(|| "rustc".into()))
             .current_dir(&self.scratch)
             .env_remove("MDMP_EXPLAIN")
             .args(["main.rs", "-o", "batch", "--error-format=json"])
-            .args(["--edition", edition])
+            .args([
+                "--edition",
+                edition,
+                "-Ccodegen-units=1",
+                "-Cstrip=debuginfo",
+            ])
             // Without unwinding there is much less code to generate.
-            .args(["-Cpanic=abort", "-Ccodegen-units=1", "-Cstrip=debuginfo"])
+            .args((!unwinds).then_some("-Cpanic=abort"))
             // Nor is there without the inlining of `#[inline(always)]`.
             .arg("-Cno-prepopulate-passes")
             .arg(format!("-Ldependency={}", dependencies.display()))

@@ -11,7 +11,10 @@ fn random_programs_keep_their_meaning() {
         for (program, fault) in programs.iter().zip(check(&toolchain, &programs).unwrap()) {
             if let Some(fault) = fault {
                 let (seed, source) = (program.seed, program.source(Variant::Annotated));
-                report += &format!("seed {seed}: {}\n{source}\n{}\n", fault.kind, fault.detail);
+                report += &format!(
+                    "seed {seed} ({}): {}\n{source}\n{}\n",
+                    program.theme, fault.kind, fault.detail
+                );
             }
         }
     }

@@ -5,9 +5,6 @@ use mdmp::prelude::*;
 
 use super::matrix::Matrix;
 
-/// Rows to multiply between two polls.
-pub const ROWS_AT_A_TIME: usize = 4096;
-
 #[inline(never)]
 pub fn dot(a: &[f64], b: &[f64]) -> f64 {
     a.iter().zip(b).map(|(a, b)| a * b).sum()
@@ -21,15 +18,18 @@ pub fn update(y: &mut [f64], alpha: f64, x: &[f64], beta: f64) {
         .for_each(|(y, x)| *y = alpha * x + beta * *y);
 }
 
-/// `q = a * p`. The attribute finishes the exchange after the interior, and polls meanwhile.
+/// `q = a * p`. The attribute runs the rows that read no ghost while the ghosts travel.
 #[mdmp::distributed]
-fn apply(a: &Matrix, ghosts: &Ghosts<f64>, p: &mut [f64], q: &mut [f64]) {
+pub fn apply(a: &Matrix, ghosts: &Ghosts<f64>, p: &mut [f64], q: &mut [f64]) {
     let n = a.rows();
     exchange!(ghosts, &mut *p);
-    for rows in a.interior.chunks(ROWS_AT_A_TIME) {
-        a.multiply(rows, &p[..n], q);
+    for row in any_order(0..n) {
+        let mut sum = 0.0;
+        for k in a.starts[row]..a.starts[row + 1] {
+            sum += a.values[k] * p[a.columns[k] as usize];
+        }
+        q[row] = sum;
     }
-    a.multiply(&a.rim, p, q);
 }
 
 /// Solves `a * x = b` until the residual is `tolerance` times `b`. Returns `x` and the iterations.

@@ -1,9 +1,12 @@
 //! `#[distributed]`: runs the pipeline on each function that it covers.
 
+use std::rc::Rc;
+
 use proc_macro2::TokenStream;
 use quote::ToTokens;
 use syn::{Block, Error, ImplItem, Item, Result, Signature, TraitItem};
 
+use crate::analyze::Formulas;
 use crate::check::{self, Surroundings};
 use crate::syntax::{Options, make_visible};
 use crate::{analyze, expand, krate, report, schedule};
@@ -26,7 +29,8 @@ pub fn distributed(options: TokenStream, tokens: TokenStream) -> Result<TokenStr
     let krate = krate::path(options.krate.take());
     let surroundings = Surroundings {
         krate: krate.segments.first().map(|segment| segment.ident.clone()),
-        macros: Vec::new(),
+        formulas: formulas_of(std::slice::from_ref(&item)),
+        ..Surroundings::default()
     };
     match &item {
         Item::Fn(function) => check::function(&function.sig)?,
@@ -45,6 +49,13 @@ pub fn distributed(options: TokenStream, tokens: TokenStream) -> Result<TokenStr
     Ok(item.into_token_stream())
 }
 
+/// They are read before any function is rewritten.
+fn formulas_of(items: &[Item]) -> Rc<Formulas> {
+    let mut formulas = Formulas::default();
+    items.iter().for_each(|item| formulas.add(item));
+    Rc::new(formulas)
+}
+
 struct Pipeline {
     options: Options,
     krate: syn::Path,
@@ -57,6 +68,11 @@ impl Pipeline {
                 self.function(&it.sig, &mut it.block, around)
             }
             Item::Impl(block) if !check::has_own_attribute(&block.attrs) => {
+                let around = &Surroundings {
+                    owner: analyze::type_name(&block.self_ty, None),
+                    is_generic: !block.generics.params.is_empty(),
+                    ..around.clone()
+                };
                 for member in &mut block.items {
                     if let ImplItem::Fn(it) = member
                         && check::inherits(&it.attrs, &it.sig)
@@ -66,6 +82,10 @@ impl Pipeline {
                 }
             }
             Item::Trait(definition) if !check::has_own_attribute(&definition.attrs) => {
+                let around = &Surroundings {
+                    is_generic: true,
+                    ..around.clone()
+                };
                 for member in &mut definition.items {
                     if let TraitItem::Fn(it) = member
                         && check::inherits(&it.attrs, &it.sig)
@@ -76,7 +96,11 @@ impl Pipeline {
                 }
             }
             Item::Mod(module) if !check::has_own_attribute(&module.attrs) => {
-                let mut inside = around.clone();
+                let mut inside = Surroundings {
+                    formulas: formulas_of(module.content.as_ref().map_or(&[], |(_, items)| items)),
+                    is_module: true,
+                    ..around.clone()
+                };
                 for item in module.content.iter_mut().flat_map(|(_, items)| items) {
                     if let Item::Macro(definition) = item {
                         inside.macros.extend(definition.ident.clone());
@@ -93,7 +117,10 @@ impl Pipeline {
             return;
         }
         let (facts, tree) = analyze::analyze(signature, body, around);
-        let schedule = schedule::schedule(&facts, &tree, &self.options);
+        let schedule = match &facts.ambiguity {
+            None => schedule::schedule(&facts, &tree, &self.options),
+            Some(_) => schedule::Schedule::default(),
+        };
         if self.options.explain {
             eprint!("{}", report::explain(&signature.ident, &facts, &schedule));
         }

@@ -1,7 +1,10 @@
 //! Which functions the attribute takes on, and which macros in them are directives.
 
+use std::rc::Rc;
+
 use syn::{Attribute, Error, Ident, Macro, Result, Signature};
 
+use crate::analyze::Formulas;
 use crate::syntax::{Directive, Form};
 
 /// What is known about the names around a function.
@@ -11,6 +14,13 @@ pub struct Surroundings {
     pub krate: Option<Ident>,
     /// Macros of the user's own, which may have the name of a directive or a standard macro.
     pub macros: Vec<Ident>,
+    pub formulas: Rc<Formulas>,
+    /// The type of the `impl` that it is in.
+    pub owner: Option<Rc<str>>,
+    /// Whether that has parameters.
+    pub is_generic: bool,
+    /// Whether the attribute is on a module, whose formulas may be in several `impl`s.
+    pub is_module: bool,
 }
 
 impl Surroundings {

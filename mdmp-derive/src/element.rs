@@ -1,12 +1,20 @@
 //! `#[derive(Element)]`.
 
+use darling::FromMeta;
 use proc_macro2::{TokenStream, TokenTree};
 use quote::quote;
 use syn::spanned::Spanned;
-use syn::{Data, DeriveInput, Error, Fields, Result, parse_quote};
+use syn::{Data, DeriveInput, Error, Fields, Path, Result, parse_quote};
 
 use crate::krate;
-use crate::syntax::read_options;
+use crate::syntax::{crate_path, read_options};
+
+/// Those of `#[mdmp(..)]`.
+#[derive(FromMeta)]
+struct Options {
+    #[darling(default, rename = "crate", with = crate_path)]
+    krate: Option<Path>,
+}
 
 pub fn derive(item: TokenStream) -> Result<TokenStream> {
     let item: DeriveInput = syn::parse2(item)?;
@@ -14,10 +22,8 @@ pub fn derive(item: TokenStream) -> Result<TokenStream> {
     let mut krate = None;
     for attribute in item.attrs.iter().filter(|it| it.path().is_ident("mdmp")) {
         let options = attribute.meta.require_list()?.tokens.clone();
-        read_options(options, &["crate"], |_, meta| {
-            krate = Some(meta.value()?.parse()?);
-            Ok(())
-        })?;
+        let options: Options = read_options(options, &["crate"])?;
+        krate = options.krate.or(krate);
     }
     let krate = krate::path(krate);
     let element = quote!(#krate::Element);

@@ -1,26 +1,23 @@
 //! `#[mdmp::test]`.
 
+use darling::FromMeta;
 use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote};
-use syn::parse::Parse;
-use syn::{Attribute, Error, ItemFn, LitInt, Result, ReturnType, Token};
+use syn::{Attribute, Error, ItemFn, LitInt, Path, Result, ReturnType};
 
 use crate::krate;
-use crate::syntax::{make_visible, read_options};
+use crate::syntax::{crate_path, make_visible, read_options, takes};
+
+#[derive(FromMeta)]
+struct Options {
+    #[darling(default, with = |option| takes(option, "a list of numbers: `ranks = [1, 2, 5]`"))]
+    ranks: Vec<LitInt>,
+    #[darling(default, rename = "crate", with = crate_path)]
+    krate: Option<Path>,
+}
 
 pub fn tests(options: TokenStream, item: TokenStream) -> Result<TokenStream> {
-    let (mut ranks, mut krate) = (Vec::new(), None);
-    read_options(options, &["ranks", "crate"], |name, meta| {
-        let value = meta.value()?;
-        if name == "crate" {
-            krate = Some(value.parse()?);
-        } else {
-            let list;
-            syn::bracketed!(list in value);
-            ranks.extend(list.parse_terminated(<LitInt as Parse>::parse, Token![,])?);
-        }
-        Ok(())
-    })?;
+    let Options { ranks, krate } = read_options(options, &["ranks", "crate"])?;
     let (counts, krate) = (counts(&ranks)?, krate::path(krate));
     let mut function: ItemFn = syn::parse2(make_visible(item))?;
     let signature = &function.sig;

@@ -9,37 +9,23 @@ use mdmp::Ghosts;
 use mpi::collective::SystemOperation;
 use mpi::traits::CommunicatorCollectives;
 
-use super::{Application, BASELINES, rough_digest};
-use crate::by_hand::{Style, exchange};
+use super::rough_digest;
+use crate::application::{Application, WITH_INDIRECT_INDICES};
+use crate::by_hand::Style;
 use crate::harness::Bench;
+use crate::sparse::Split;
 use matrix::Matrix;
-use solver::{ROWS_AT_A_TIME, dot, solve, update};
-
-/// The expert knows that each neighbour needs one contiguous plane, and so copies nothing.
-fn apply(bench: &Bench, style: Style, a: &Matrix, plane: usize, p: &mut [f64], q: &mut [f64]) {
-    let [below, above] = bench.neighbours();
-    let (owned, copies) = p.split_at_mut(a.rows());
-    let (owned, (low, high)) = (&*owned, copies.split_at_mut(below.map_or(0, |_| plane)));
-    let (first, last) = (&owned[..plane], &owned[owned.len() - plane..]);
-    let receives = [(below, 0, low), (above, 0, high)];
-    let sends = [(below, 0, first), (above, 0, last)];
-    exchange(bench.world(), style, receives, sends, |poll| {
-        for rows in a.interior.chunks(ROWS_AT_A_TIME) {
-            poll();
-            a.multiply(rows, owned, q);
-        }
-    });
-    a.multiply(&a.rim, p, q);
-}
+use solver::{dot, solve, update};
 
 fn solve_by_hand(
     bench: &Bench,
     style: Style,
-    (a, plane): (&Matrix, usize),
+    split: &Split<'_>,
     b: &[f64],
     iterations: usize,
 ) -> Vec<f64> {
-    let (n, world) = (a.rows(), bench.world());
+    let (a, world) = (split.matrix, bench.world());
+    let n = a.rows();
     let sum = |part: f64| {
         let mut total = 0.0;
         world.all_reduce_into(&part, &mut total, SystemOperation::sum());
@@ -49,7 +35,7 @@ fn solve_by_hand(
     let mut p = [b, &vec![0.0; a.ghosts.len()]].concat();
     let mut rr = sum(dot(&r, &r));
     for _ in 0..iterations {
-        apply(bench, style, a, plane, &mut p, &mut q);
+        split.apply(bench, style, &mut p, &mut q);
         let pq = sum(dot(&p[..n], &q));
         update(&mut x, rr / pq, &p, 1.0);
         update(&mut r, -rr / pq, &q, 1.0);
@@ -70,6 +56,7 @@ fn on_a_cube(
     let owned = planes.start * plane..planes.end * plane;
     let a = Matrix::poisson(side, owned.clone());
     let ghosts = Ghosts::new(comm, owned.clone(), &a.ghosts).expect("the planes cover the cube");
+    let split = Split::new(bench, &a, plane);
     let b: Vec<f64> = owned.map(|row| 1.0 + (row as f64).sin()).collect();
     let application = Application {
         name: "cg",
@@ -78,7 +65,7 @@ fn on_a_cube(
         sent: 8 * a.ghosts.len(),
         reset: &|x| *x = Vec::new(),
         answer: &|x| rough_digest(x),
-        by_hand: &|x, style| *x = solve_by_hand(bench, style, (&a, plane), &b, steps),
+        by_hand: &|x, style| *x = solve_by_hand(bench, style, &split, &b, steps),
         mdmp: &|x| *x = solve(comm, &a, &ghosts, &b, 0.0, steps).0,
     };
     run(bench, &application);
@@ -86,14 +73,12 @@ fn on_a_cube(
 
 pub fn measure(bench: &Bench) {
     on_a_cube(bench, 48, 30, |bench, it| {
-        it.measure(bench, &mut Vec::new())
+        it.chart(bench, &mut Vec::new(), WITH_INDIRECT_INDICES);
     });
 }
 
 pub fn large(bench: &Bench) {
     on_a_cube(bench, 96, 6, |bench, it| {
-        if let Some(times) = it.time(bench, &mut Vec::new()) {
-            times.ratio("mdmp", times.best(&BASELINES), Some(1.03));
-        }
+        it.judge(bench, &mut Vec::new(), WITH_INDIRECT_INDICES);
     });
 }

@@ -11,7 +11,7 @@ use mpi::traits::{Communicator, CommunicatorCollectives, Destination, Source};
 use rustfft::FftDirection;
 use rustfft::num_complex::Complex64;
 
-use super::Application;
+use crate::application::Application;
 use crate::by_hand::{Style, process};
 use crate::harness::{Bench, digest};
 use transform::{Lines, Transform};

@@ -10,7 +10,8 @@ use mpi::request::{RequestCollection, multiple_scope};
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::{CommunicatorCollectives, Destination, Source};
 
-use super::{Application, rough_digest};
+use super::rough_digest;
+use crate::application::Application;
 use crate::by_hand::{Style, process};
 use crate::harness::Bench;
 use pagerank::{DAMPING, Part};

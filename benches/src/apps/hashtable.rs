@@ -9,7 +9,7 @@ mod workload;
 use mdmp::prelude::*;
 use mpi::traits::CommunicatorCollectives;
 
-use super::Application;
+use crate::application::Application;
 use crate::by_hand::Style;
 use crate::harness::{Bench, Setting};
 use crate::heap::window::{Place, Window};

@@ -5,7 +5,7 @@ pub mod step;
 
 use std::ops::Range;
 
-use super::Application;
+use crate::application::Application;
 use crate::harness::Bench;
 use crate::stencil::Band;
 use crate::stencil::by_hand::{Kernel, relax};

@@ -7,7 +7,7 @@ mod before;
 
 use mpi::topology::SimpleCommunicator;
 
-use super::Application;
+use crate::application::Application;
 use crate::by_hand::Style;
 use crate::harness::Bench;
 use crate::stencil::Band;

@@ -3,7 +3,7 @@
 #[path = "../../../examples/nbody/ring.rs"]
 mod ring;
 
-use super::Application;
+use crate::application::Application;
 use crate::by_hand::{Style, exchange, sent_as_bytes};
 use crate::harness::{Bench, digest};
 use ring::{Body, cloud, pull};

@@ -5,7 +5,7 @@ pub mod stencil;
 
 use mdmp::grid::{Halo, Layout};
 
-use super::Application;
+use crate::application::Application;
 use crate::by_hand::{Style, exchange};
 use crate::harness::{Bench, digest};
 use stencil::sweep;

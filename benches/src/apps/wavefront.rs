@@ -7,7 +7,7 @@ mod sweep;
 
 use mpi::traits::{Destination, Source};
 
-use super::Application;
+use crate::application::Application;
 use crate::by_hand::{Style, exchange, process};
 use crate::harness::{Bench, digest};
 use sweep::{Direction, Strip, sweep_row};

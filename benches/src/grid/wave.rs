@@ -8,7 +8,8 @@ use mdmp::prelude::*;
 use super::halo::Block;
 use super::{N, fill, halved};
 use crate::apps::wave3d::stencil::sweep;
-use crate::harness::{Bench, Job, Setting, digest, print_rate};
+use crate::harness::{Bench, Job, Setting, digest};
+use crate::link::print_shape;
 
 const STEPS: usize = 4;
 
@@ -118,9 +119,10 @@ fn print_balanced_rate(comm: &Comm) {
     let grid = Layout::builder(comm, [N; 3]).slabs(0).halo([1; 3]);
     let grid = grid.build().expect("a layout");
     let (u, mut v) = (vec![1.0; grid.len()], vec![1.0; grid.len()]);
-    print_rate(
+    print_shape(
         comm,
         2 * 8 * N * N,
+        1,
         &mut v,
         |_| (),
         |v| sweep(&grid, &u, v, grid.owned()),

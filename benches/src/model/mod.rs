@@ -13,6 +13,7 @@ use crate::apps::fft3d::transform::Transform;
 use crate::apps::heat2d::step::advance;
 use crate::exchange;
 use crate::harness::{Bench, time};
+use crate::sparse::multiply;
 use traffic::{App, Traffic};
 
 const RANKS: [usize; 5] = [10, 100, 1000, 10_000, 100_000];
@@ -57,7 +58,7 @@ fn work(comm: &Comm) -> [Work; 3] {
     let cg = seconds(comm, 10, |steps| {
         drop(solve(alone, &a, &ghosts, &b, 0.0, steps))
     });
-    let product = seconds(comm, 1, |_| a.multiply(&a.interior, &b, &mut q));
+    let product = seconds(comm, 1, |_| multiply(&a, 0..a.rows(), &b, &mut q));
 
     let mut transform = Transform::new(alone, FFT, false).expect("a plan");
     let [mut field, mut spectrum] = [(); 2].map(|()| vec![Complex64::ONE; transform.space.len()]);

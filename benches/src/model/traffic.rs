@@ -12,6 +12,7 @@ use crate::apps::cg::{matrix::Matrix, solver::solve};
 use crate::apps::fft3d::transform::Transform;
 use crate::apps::heat2d::step::advance;
 use crate::profile::with_variables;
+use crate::sparse::needs_no_ghost;
 
 #[derive(Clone, Copy, Debug)]
 pub enum App {
@@ -52,12 +53,13 @@ impl App {
                 let a = Matrix::poisson(side, share(cells, Self::observer(ranks), ranks));
                 let owner = |ghost: &usize| ((ghost + 1) * ranks - 1) / cells;
                 let owners: BTreeSet<_> = a.ghosts.iter().map(owner).collect();
+                let free = (0..a.rows()).filter(|&row| needs_no_ghost(&a, row));
                 // Two sums, each by recursive doubling.
                 let rounds = 2 * ranks.next_power_of_two().ilog2() as usize;
                 Traffic {
                     messages: owners.len() + rounds,
                     bytes: 8 * (a.ghosts.len() + rounds),
-                    free: a.interior.len() as f64 / a.rows() as f64,
+                    free: free.count() as f64 / a.rows() as f64,
                 }
             }
             Self::Fft3d => {

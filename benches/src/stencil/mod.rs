@@ -274,6 +274,6 @@ pub fn parallel(bench: &Bench) {
 #[cfg(feature = "mpi")]
 pub fn print_balanced_rate(comm: &Comm) {
     let mut band = Band::new(comm, ROWS, COLUMNS);
-    let (sent, reset) = (band.sent() * STEPS, |band: &mut Band| band.reset(0));
-    crate::harness::print_rate(comm, sent, &mut band, reset, Band::without_messages);
+    let (sent, reset) = (band.sent(), |band: &mut Band| band.reset(0));
+    crate::link::print_shape(comm, sent, STEPS, &mut band, reset, Band::without_messages);
 }

@@ -117,6 +117,7 @@ impl Generator {
                 let (value, are_disjoint) = self.any([
                     (format!("Box::new({fields})"), true),
                     (format!("Wrapped({fields})"), false),
+                    (format!("Double::<usize>::new(me, {salt}, m, n)"), false),
                     (format!("Fields {{ norm: 0.5, ..{fields} }}"), true),
                     (fields, true),
                 ]);

@@ -3,20 +3,26 @@
 //! Three rules see to that. [`scope`] allows only what the borrow checker allows. Every index is in
 //! range for any `m` and `n` from 4 up. And all ranks issue the same directives in the same order,
 //! each send before its receive.
+//!
+//! Other programs follow a [`theme`]: a template with random parts, valid by construction.
 
 mod alias;
 mod collective;
 mod compute;
 mod control;
 mod declare;
+mod hostile;
+mod kernels;
 mod message;
 mod operand;
+mod panics;
 mod scope;
 mod stencil;
+mod theme;
 
 use self::control::{Frame, FrameKind};
 use self::scope::{Id, Mode, Scope, Var};
-use crate::program::{Group, Node, Program, Receiver};
+use crate::program::{Group, Node, Program, Receiver, Setting};
 
 /// Some statements, or `None` if what they need is not in scope.
 type Statements = Option<Vec<Node>>;
@@ -51,6 +57,7 @@ const COMMUNICATING: &[(usize, Production)] = &[
     (9, Generator::collective),
     (3, Generator::exchange),
     (3, Generator::helper),
+    (2, Generator::interlude),
 ];
 
 /// The program for a seed.
@@ -60,6 +67,8 @@ pub fn generate(seed: u64) -> Program {
         scope: Scope::default(),
         frames: Vec::new(),
         receiver: None,
+        setting: Setting::default(),
+        is_themed: false,
         fuel: 0,
         counter: 0,
     };
@@ -73,6 +82,9 @@ struct Generator {
     /// The blocks that enclose the next statement, outermost first.
     frames: Vec<Frame>,
     receiver: Option<Receiver>,
+    setting: Setting,
+    /// Whether a template is the whole function, and so may use any parameter.
+    is_themed: bool,
     /// How many more statements the program may have.
     fuel: usize,
     /// The source of names, tags and groups.
@@ -81,6 +93,33 @@ struct Generator {
 
 impl Generator {
     fn program(&mut self, seed: u64) -> Program {
+        let (theme, (body, result)) = match self.theme() {
+            Some((theme, template)) => (theme, self.themed(template)),
+            None => ("free", self.free()),
+        };
+        if self.setting.disguise.is_none() && self.one_in(16) {
+            let variable = self.any(["m", "n", "k", "me", "left"]);
+            let name = self.any(["i", "j", "c", "m", "n", "u", "comm"]);
+            self.setting.disguise = Some((variable, name));
+        }
+        let options = match self.random.usize(..20) {
+            0 => "(hoist = false)",
+            1 => "(poll = false)",
+            _ => "",
+        };
+        Program {
+            seed,
+            theme,
+            setting: self.setting.clone(),
+            options,
+            receiver: self.receiver,
+            body,
+            result,
+        }
+    }
+
+    /// A body of random statements, and its last expression.
+    fn free(&mut self) -> (Vec<Node>, Option<String>) {
         let returns = !self.one_in(5);
         self.frames.push(Frame::new(if returns {
             FrameKind::Function
@@ -102,19 +141,7 @@ impl Generator {
         }
         let locals = self.scope.declared_since(mark);
         body.extend(self.observe(&locals));
-        let result = returns.then(|| self.result());
-        let options = match self.random.usize(..20) {
-            0 => "(hoist = false)",
-            1 => "(poll = false)",
-            _ => "",
-        };
-        Program {
-            seed,
-            options,
-            receiver: self.receiver,
-            body,
-            result,
-        }
+        (body, returns.then(|| self.result()))
     }
 
     fn result(&mut self) -> String {
@@ -224,4 +251,10 @@ fn grouped(group: Group, mut nodes: Vec<Node>) -> Vec<Node> {
         node.group = Some(group);
     }
     nodes
+}
+
+/// A statement for each line of `text`.
+fn lines(text: impl AsRef<str>) -> Vec<Node> {
+    let lines = text.as_ref().lines().map(str::trim);
+    lines.filter(|it| !it.is_empty()).map(Node::line).collect()
 }

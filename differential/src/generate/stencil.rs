@@ -191,6 +191,11 @@ impl Generator {
             )];
         }
         let columns = self.any(["1..n - 1", "1..n - 1", "1..=n - 2", "1..i.min(n - 1)"]);
+        let columns = if self.one_in(2) {
+            sweep.range(columns)
+        } else {
+            columns.to_owned()
+        };
         let columns = Node::block(format!("for j in {columns}"), body);
         let rows = self.interior(sweep);
         if sweep.is_unordered || !self.one_in(3) {

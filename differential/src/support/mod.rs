@@ -4,7 +4,11 @@
 //! so that a stale or misplaced one changes the result.
 
 mod containers;
+mod effects;
+mod hostile;
+mod panics;
 mod runner;
+mod sparse;
 mod world;
 
 pub use std::cell::{Cell, RefCell};
@@ -12,13 +16,24 @@ pub use std::fmt::Write as _;
 pub use std::mem;
 use std::ops::Range;
 pub use std::rc::Rc;
+pub use std::sync::Mutex;
 
 pub use containers::{Bump, Fields, Link, Mirror, Solver, View, Wrapped};
+pub use effects::{Farewell, Log, Note, Stream, Talker};
+pub use hostile::{
+    Back, ByAtomic, ByCell, Calls, Dial, Double, Impostor, Metered, Ring, Selector, Skip, flip,
+    sly, swap,
+};
+pub use mdmp::grid::{Halo, Layout};
 pub use mdmp::prelude::*;
 use mdmp::{Ghosts, Pattern};
-use ndarray::ArrayRef2;
-pub use ndarray::{Array2, s};
+pub use ndarray::{Array2, Array3, ArrayView1, Axis, s};
+use ndarray::{ArrayRef2, ArrayRef3};
+pub(crate) use panics::PANIC_TAGS;
+pub use panics::{caught, stumble};
+pub use rayon::prelude as parallel;
 pub use runner::{Case, run};
+pub use sparse::{Sparse, hash_counts, rewire};
 pub use world::World;
 
 pub use crate::{leave_if, peek};
@@ -74,6 +89,16 @@ pub fn hash_array(array: &ArrayRef2<f64>) -> u64 {
     fold(array.iter().map(|value| value.to_bits()))
 }
 
+/// A digest of planes of rows.
+pub fn hash_planes(planes: &[Vec<Vec<f64>>]) -> u64 {
+    fold(planes.iter().map(|plane| hash_rows(plane)))
+}
+
+/// A digest of an array with three axes.
+pub fn hash_cube(cube: &ArrayRef3<f64>) -> u64 {
+    fold(cube.iter().map(|value| value.to_bits()))
+}
+
 /// A digest of text.
 pub fn hash_text(text: &str) -> u64 {
     fold(text.bytes().map(u64::from))
@@ -97,6 +122,16 @@ pub fn nested(rank: usize, salt: usize, m: usize, n: usize) -> Vec<Vec<f64>> {
 /// A grid as an array.
 pub fn array(rank: usize, salt: usize, m: usize, n: usize) -> Array2<f64> {
     Array2::from_shape_vec((m, n), numbers(rank, salt, m * n)).expect("the shape fits")
+}
+
+/// A grid with three axes, as planes of rows.
+pub fn planes(rank: usize, salt: usize, m: usize, p: usize, q: usize) -> Vec<Vec<Vec<f64>>> {
+    (0..m).map(|i| nested(rank, salt << 8 | i, p, q)).collect()
+}
+
+/// The same as an array.
+pub fn cube(rank: usize, salt: usize, m: usize, p: usize, q: usize) -> Array3<f64> {
+    Array3::from_shape_vec((m, p, q), numbers(rank, salt, m * p * q)).expect("the shape fits")
 }
 
 /// Changes every element.

@@ -7,7 +7,8 @@ use ndarray::Array2;
 
 use super::containers::neighbours;
 use super::{
-    Fields, Solver, Wrapped, array, bits, hash, hash_array, hash_rows, nested, number, numbers,
+    Fields, Solver, Sparse, Wrapped, array, bits, hash, hash_array, hash_rows, nested, number,
+    numbers,
 };
 
 /// The inputs on which all ranks agree.
@@ -46,6 +47,10 @@ pub struct World<'a> {
     pub solver: Solver<'a>,
     pub receiver: Wrapped,
     pub acc: u64,
+    /// Made on first use, and kept from one call of the program to the next.
+    pub matrix: Option<Sparse>,
+    /// The text of the panic that was caught.
+    pub(super) panic: Option<String>,
 }
 
 impl<'a> World<'a> {
@@ -83,6 +88,8 @@ impl<'a> World<'a> {
             },
             receiver: Wrapped(fields(1014)),
             acc: 0,
+            matrix: None,
+            panic: None,
         }
     }
 

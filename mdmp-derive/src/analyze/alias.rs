@@ -56,6 +56,13 @@ pub struct Loan {
     is_plain: bool,
 }
 
+impl Loan {
+    /// Whether it may be a real borrow. Of a number, only one that is written out is.
+    pub fn is_plain_or_unsure(&self, is_of_number: bool) -> bool {
+        self.is_plain || !is_of_number
+    }
+}
+
 /// Which borrowers of a place matter.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Borrowers {
@@ -105,10 +112,17 @@ impl Walker {
     /// Takes back what was assumed of a variable that turns out to be a number.
     pub(super) fn make_number(&mut self, local: LocalId) {
         self.facts.locals[local].class = Class::NUMBER;
-        for loan in std::mem::take(&mut self.facts.locals[local].borrows) {
-            self.facts.locals[loan.place.root]
-                .lends
-                .retain(|it| it.holder != local);
+        self.keep_loans(local, |_| false);
+    }
+
+    /// Takes back those of the loans to `local` that it turns out not to have.
+    pub(super) fn keep_loans(&mut self, local: LocalId, keeps: impl Fn(&Loan) -> bool) {
+        let borrows = &mut self.facts.locals[local].borrows;
+        for loan in borrows.extract_if(.., |loan| !keeps(loan)).collect::<Vec<_>>() {
+            let lends = &mut self.facts.locals[loan.place.root].lends;
+            let newest = lends.iter().rev().take_while(|it| it.holder >= local).count();
+            let older = lends.len() - newest;
+            lends.extract_if(older.., |it| it.holder == local).for_each(drop);
         }
     }
 
@@ -206,6 +220,18 @@ impl Facts {
             .any(|loan| loan.link != Link::Copy && !loan.is_faint && !loan.place.is_beside(place))
     }
 
+    /// Whether a variable that has come to borrow `place` in `range` is in scope at the end of that.
+    pub fn is_lent_beyond(&self, place: &Path, range: &Range<Pos>) -> bool {
+        let made = slice(&self.locals[place.root].lends, range, |loan| loan.at);
+        let is_real = |loan: &&Loan| loan.link != Link::Copy && !loan.is_faint && !loan.place.is_beside(place);
+        made.iter().filter(is_real).any(|loan| self.locals[loan.holder].expires >= range.end)
+    }
+
+    /// Whether `path` is a field that cannot be moved out of.
+    pub fn is_behind_reference(&self, path: &Path) -> bool {
+        matches!(self.locals[path.root].class.kind, Kind::Unique | Kind::Shared) && !path.steps.is_empty()
+    }
+
     /// Whether a borrow of `place` made in `range` may be kept by a variable that outlives it.
     pub fn escapes(&self, place: &Path, range: &Range<Pos>) -> bool {
         let made = |local: LocalId| slice(&self.locals[local].lends, range, |loan| loan.at).iter();
@@ -226,10 +252,8 @@ impl Facts {
 
     /// Whether `access` may move its place away, rather than copy it or reborrow it.
     pub fn may_move(&self, access: &Access) -> bool {
-        let is_behind_reference = self.locals[access.path.root].class.kind == Kind::Unique
-            && !access.path.steps.is_empty();
         !access.path.is_indexed()
-            && !is_behind_reference
+            && !self.is_behind_reference(&access.path)
             && matches!(access.mode, Mode::Value | Mode::Write)
     }
 

@@ -1,5 +1,7 @@
 //! Scopes, patterns and `let`.
 
+use std::ops::Range;
+
 use quote::ToTokens;
 use syn::ext::IdentExt;
 use syn::visit::{self, Visit};
@@ -8,12 +10,25 @@ use syn::{Expr, FnArg, Ident, Pat, ReceiverKind};
 use super::alias::Source;
 use super::class::is_literal;
 use super::walk::{Flow, Walked, Walker};
-use super::{Class, Definition, Kind, Local, LocalId, Mode, Origin, Pos, Tail, Term};
-use crate::syntax::bare;
+use super::hygiene::Hygiene;
+use super::items::Items;
+use super::{Binding, Class, Heirs, Kind, Local, LocalId, Mode, Origin, Pos, Purpose, Question, Style, Tail, Term, type_name};
+use crate::syntax::{bare, place};
 
 impl Walker {
     pub(super) fn resolve(&self, name: &Ident) -> Option<LocalId> {
-        self.visible.get(&name.unraw().to_string())?.last().copied()
+        let candidates = self.visible.get(&name.unraw().to_string())?;
+        let local = *candidates.last()?;
+        let is_sure = self.facts.locals[local].hygiene == Hygiene::of(name);
+        if !is_sure || !self.sees_hygiene && candidates.len() > 1 {
+            self.ambiguity.get_or_init(|| name.clone());
+        }
+        Some(local)
+    }
+
+    /// The variable that a word may mean, in code that cannot be read.
+    pub(super) fn guess(&self, word: &Ident) -> Option<LocalId> {
+        self.visible.get(&word.unraw().to_string())?.last().copied()
     }
 
     pub(super) fn declare(
@@ -36,7 +51,12 @@ impl Walker {
             expires: Pos::MAX,
             origin,
             is_mut,
-            definition: None,
+            definition: Term::Unknown,
+            closure: self.closure.map(|it| it.start),
+            type_name: None,
+            is_primitive: false,
+            is_vague: origin == Origin::Deferred || origin == Origin::ClosureParameter,
+            hygiene: Hygiene::of(ident),
             accesses: Vec::new(),
             borrows: Vec::new(),
             lends: Vec::new(),
@@ -68,12 +88,8 @@ impl Walker {
     pub(super) fn parameter(&mut self, input: &FnArg) {
         match input {
             FnArg::Typed(typed) => {
-                self.bind(
-                    &typed.pat,
-                    Class::of_type(&typed.ty),
-                    Origin::Parameter,
-                    &[],
-                );
+                let local = self.bind(&typed.pat, Class::of_type(&typed.ty), Origin::Parameter, &[]);
+                self.note_type(local, &typed.ty);
             }
             FnArg::Receiver(receiver) => {
                 let class = match &receiver.kind {
@@ -83,13 +99,19 @@ impl Walker {
                     _ => Class::UNKNOWN,
                 };
                 let name = Ident::new("self", receiver.self_token.span);
-                self.declare(
-                    &name,
-                    receiver.mutability.is_some(),
-                    class,
-                    Origin::Parameter,
-                );
+                let local = self.declare(&name, receiver.mutability.is_some(), class, Origin::Parameter);
+                if !matches!(receiver.kind, ReceiverKind::Typed(..)) {
+                    self.facts.locals[local].type_name = self.surroundings.owner.clone();
+                }
             }
+        }
+    }
+
+    fn note_type(&mut self, local: Option<LocalId>, ty: &syn::Type) {
+        if let Some(local) = local.map(|it| &mut self.facts.locals[it]) {
+            local.type_name = type_name(ty, self.surroundings.owner.as_ref());
+            local.is_primitive = Class::of_type(ty) == Class::NUMBER;
+            local.is_vague = has_hole(ty);
         }
     }
 
@@ -146,7 +168,12 @@ impl Walker {
                 {
                     source.is_faint = false;
                 }
-                self.bind(&it.pat, class, origin, &flow)
+                if !Class::of_type(&it.ty).is_data {
+                    self.foreign(it.colon_token.span);
+                }
+                let local = self.bind(&it.pat, class, origin, &flow);
+                self.note_type(local, &it.ty);
+                local
             }
             Pat::Paren(it) => self.bind(&it.pat, class, origin, flow),
             Pat::Guard(it) => {
@@ -207,9 +234,12 @@ impl Walker {
             self.bind(&local.pat, Class::UNKNOWN, Origin::Deferred, &[]);
             return Walked::simple(Vec::new());
         };
-        let pat = match &local.pat {
-            Pat::Type(typed) if Class::of_type(&typed.ty) == Class::UNKNOWN => &typed.pat,
-            pat => pat,
+        let (pat, ty) = match &local.pat {
+            Pat::Type(typed) if Class::of_type(&typed.ty) == Class::UNKNOWN => {
+                self.foreign(typed.colon_token.span);
+                (&*typed.pat, Some(&*typed.ty))
+            }
+            pat => (pat, None),
         };
         let mut walked = Walked::simple(Vec::new());
         // The parts of a tuple keep to themselves.
@@ -225,7 +255,6 @@ impl Walker {
         let is_alone = pairs.len() == 1 && init.diverge.is_none();
         let mut values = Vec::new();
         for &(pat, value) in &pairs {
-            let first = self.facts.locals.len();
             let flow = match bare(value) {
                 Expr::If(_) | Expr::Match(_) | Expr::Block(_) if is_alone => {
                     walked = self.structured(value, Tail::Value);
@@ -233,17 +262,7 @@ impl Walker {
                 }
                 _ => self.scrutinee(value, [pat]),
             };
-            let origin = if is_literal(value) {
-                Origin::Literal
-            } else {
-                Origin::Other
-            };
-            values.push((
-                flow,
-                self.class_of(value),
-                origin,
-                self.define(value, first),
-            ));
+            values.push(self.value(value, flow));
         }
         if let Some((_, otherwise)) = &init.diverge {
             let start = self.tick();
@@ -251,49 +270,120 @@ impl Walker {
             let end = self.tick();
             self.mark_dead_end(start..end);
         }
-        for ((pat, _), (flow, class, origin, definition)) in pairs.into_iter().zip(values) {
-            if let Some(local) = self.bind(pat, class, origin, &flow) {
+        let is_primitive = init.diverge.is_none() && values.iter().all(|it| it.is_primitive);
+        let (declared, is_whole) = (self.facts.locals.len(), pairs.len() == 1);
+        for ((pat, _), value) in pairs.into_iter().zip(values) {
+            let first = self.facts.locals.len();
+            let local = self.bind(pat, value.class, value.origin, &value.flow);
+            if let Some(local) = local.filter(|_| !matches!(pat, Pat::Type(_))) {
                 let local = &mut self.facts.locals[local];
-                local.definition = definition.filter(|_| !local.is_mut);
+                local.is_primitive = value.is_primitive && value.class == Class::NUMBER;
+                local.is_vague = value.is_vague;
+            }
+            if let Some(ty) = ty.filter(|_| is_whole) {
+                self.note_type(local, ty);
+            }
+            if let Some((local, items)) = local.zip(value.items).filter(|it| !self.facts.locals[it.0].is_mut) {
+                self.iterators.insert(local, items);
+            }
+            self.define(pat, first, value.term);
+            if let Some((access, condition)) = value.view {
+                self.bequeath(access..access + 1, first, condition);
             }
         }
+        self.binding = Some(Binding {
+            locals: declared..self.facts.locals.len(),
+            is_primitive: is_primitive && ty.is_none(),
+        });
         walked
     }
 
-    /// `first` is the first local that `value` declared.
-    fn define(&mut self, value: &Expr, first: LocalId) -> Option<Definition> {
-        let Expr::Closure(closure) = bare(value) else {
-            return match (self.term(value), bare(value)) {
-                (Term::Unknown, Expr::Reference(part)) => {
-                    Some(Definition::Length(self.length_of(&part.expr)))
-                }
-                (Term::Unknown, _) => None,
-                (term, _) => Some(Definition::Value(term)),
+    /// What `expr`, which has just been walked, says about the variable that it initialises.
+    fn value(&self, expr: &Expr, flow: Flow) -> Value {
+        let term = match bare(expr) {
+            Expr::Closure(closure) => self.closure_formula(closure),
+            _ => self.term(expr),
+        };
+        let is_view = matches!(bare(expr), Expr::Reference(_))
+            || matches!(place::project(expr), Some((_, place::Projection::View(..))));
+        let view = self.path(place::referent(expr)).filter(|_| is_view).map(|path| {
+            // Beyond one subscript, the program's own code may pick the part, and read meanwhile.
+            let subscripts: Vec<_> = path.subscripts().map(|it| it.style).collect();
+            let condition = match subscripts[..] {
+                [] | [Style::Flat | Style::Array] => Term::TRUE,
+                _ => Term::Variable(path.container()).ask(Question::IsInert),
             };
-        };
-        let is_name = |pat: &Pat| match pat {
-            Pat::Type(typed) => matches!(*typed.pat, Pat::Ident(_)),
-            _ => matches!(pat, Pat::Ident(_)),
-        };
-        let parameters: Vec<_> = (first..self.facts.locals.len()).collect();
-        if parameters.len() != closure.inputs.len() || !closure.inputs.iter().all(is_name) {
-            return None;
-        }
-        let body = self.scoped(|this| {
-            for &local in &parameters {
-                let name = this.facts.locals[local].name.clone();
-                this.visible.entry(name).or_default().push(local);
-                this.scope.push(local);
-            }
-            this.term(&closure.body)
+            (self.facts.accesses.len() - 1, condition)
         });
-        // What it has copied may have changed since.
-        let is_stale = closure.capture.is_some()
-            && body.any_path(&|path| {
-                let local = &self.facts.locals[path.root];
-                path.root < first
-                    && (local.is_mut || !path.steps.is_empty() || !local.class.is_owned_data())
-            });
-        (!is_stale && body != Term::Unknown).then_some(Definition::Function(parameters, body))
+        Value {
+            flow,
+            class: self.class_of(expr),
+            origin: if is_literal(expr) { Origin::Literal } else { Origin::Other },
+            is_primitive: self.is_primitive(expr),
+            is_vague: self.is_vague(expr),
+            items: (!term.is_known() && matches!(bare(expr), Expr::MethodCall(_))).then(|| self.reader().items(expr, self.now, false)).flatten(),
+            term,
+            view,
+        }
     }
+
+    /// Gives the locals from `first` on, which `pat` has declared, their parts of `value`.
+    pub(super) fn define(&mut self, pat: &Pat, first: LocalId, value: Term) {
+        let mut reader = self.reader();
+        reader.bind(pat, value);
+        let names = reader.names;
+        for (name, term) in names {
+            let mut locals = self.facts.locals[first..].iter_mut();
+            if let Some(local) = locals.find(|it| name == it.name) {
+                local.definition = term;
+            }
+        }
+    }
+
+    /// Notes that the locals from `first` on are the only way to what these accesses borrow.
+    pub(super) fn bequeath(&mut self, accesses: Range<usize>, first: LocalId, condition: Term) {
+        let locals = first..self.facts.locals.len();
+        let defined = self.facts.locals[locals.clone()].iter().map(|it| &it.definition);
+        if !defined.clone().all(Term::is_known) {
+            return;
+        }
+        // The others compute an argument, a subscript say.
+        let mut borrowed = Vec::new();
+        defined.for_each(|term| term.sources(&mut borrowed));
+        for access in &mut self.facts.accesses[accesses] {
+            let is_borrow = access.mode != Mode::Length && matches!(access.purpose, Purpose::Any | Purpose::Items);
+            if is_borrow && borrowed.iter().any(|path| path.extends(&access.path)) {
+                access.heirs = Some(Heirs {
+                    locals: locals.clone(),
+                    condition: condition.clone(),
+                });
+            }
+        }
+    }
+}
+
+/// The value of a `let`, or of one part of a tuple.
+struct Value {
+    flow: Flow,
+    class: Class,
+    origin: Origin,
+    is_primitive: bool,
+    is_vague: bool,
+    term: Term,
+    items: Option<Items>,
+    /// If it only borrows a place, the access that does, and the condition for its heirs.
+    view: Option<(usize, Term)>,
+}
+
+/// Whether a type leaves a part to inference.
+fn has_hole(ty: &syn::Type) -> bool {
+    struct Finder(bool);
+    impl Visit<'_> for Finder {
+        fn visit_type_infer(&mut self, _: &syn::TypeInfer) {
+            self.0 = true;
+        }
+    }
+    let mut finder = Finder(false);
+    finder.visit_type(ty);
+    finder.0
 }

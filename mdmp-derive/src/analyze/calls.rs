@@ -7,7 +7,8 @@ use syn::{Expr, Macro};
 use super::alias::{Link, Source};
 use super::methods::Method;
 use super::walk::{Closure, Flow, Target, TargetKind, Walked, Walker};
-use super::{Class, Definition, Fence, Kind, Mode, Origin, Path, Tail};
+use super::items::Items;
+use super::{Class, Fence, Kind, Mode, Origin, Path, Pos, Purpose, Question, Tail, Term};
 use crate::syntax::bare;
 use crate::syntax::macros::{Effect, Standard};
 use crate::syntax::place::{self, Projection};
@@ -15,19 +16,13 @@ use crate::syntax::place::{self, Projection};
 impl Walker {
     pub(super) fn call(&mut self, call: &syn::ExprCall) -> Flow {
         let span = call.paren_token.span.open();
-        let callee = self
-            .path(&call.func)
-            .map(|path| &self.facts.locals[path.root]);
-        let is_formula =
-            callee.is_some_and(|it| matches!(it.definition, Some(Definition::Function(..))));
-        let name = function_name(call)
-            .filter(|_| callee.is_none())
-            .unwrap_or_default();
-        let mut operands = vec![self.expr(
-            &call.func,
-            if is_formula { Mode::Read } else { Mode::Write },
-        )];
+        let is_local = self.path(&call.func).is_some();
+        let name = function_name(call).filter(|_| !is_local).unwrap_or_default();
+        let mut operands = vec![if is_local || name.is_empty() { self.expr(&call.func, Mode::Write) } else { Vec::new() }];
         operands.extend(call.args.iter().map(|it| self.expr(it, Mode::Value)));
+        if !["any_order", "Some", "Axis"].contains(&&*name) {
+            self.foreign(span);
+        }
         let is_constructor = name.starts_with(char::is_uppercase)
             || name == "any_order"
             || name == "new" && call.args.is_empty() && names_module(call, "Vec");
@@ -40,7 +35,7 @@ impl Walker {
             }
             self.mingle(&operands, Some(Link::Copy));
             return Vec::new();
-        } else if !is_constructor && !is_formula {
+        } else if !is_constructor {
             self.work(span);
             self.mingle(&operands, None);
         }
@@ -48,12 +43,16 @@ impl Walker {
     }
 
     pub(super) fn method_call(&mut self, call: &syn::ExprMethodCall) -> Flow {
-        let method = Method::named(&call.method.to_string());
+        let name = call.method.to_string();
+        let (method, first) = (Method::named(&name), self.facts.accesses.len());
         let mode = match method {
             Method::Length if call.args.is_empty() => Mode::Length,
-            Method::Arithmetic | Method::Copies | Method::Summarises | Method::Lends => Mode::Read,
+            Method::Arithmetic | Method::Copies | Method::Summarises | Method::Lends | Method::Locates => Mode::Read,
             _ => Mode::Write,
         };
+        if !Method::is_standard(&name) {
+            self.foreign(call.method.span());
+        }
         let place = self.place(&call.receiver, mode, mode != Mode::Write);
         let is_place = place.is_some();
         let mut receiver = place.unwrap_or_else(|| self.expr(&call.receiver, mode));
@@ -69,7 +68,34 @@ impl Walker {
             source.is_faint |= method == Method::Arithmetic;
         }
         let mut operands = vec![receiver];
-        operands.extend(call.args.iter().map(|it| self.expr(it, Mode::Value)));
+        let copies = name == "copy_from_slice" || name == "assign";
+        if copies && is_place {
+            self.last_access().purpose = Purpose::Copy;
+        }
+        if method == Method::Adapts && is_place && name != "unwrap" && name != "expect" {
+            self.last_access().purpose = Purpose::Items;
+        }
+        let start = self.tick();
+        let takes_items = matches!((&*name, call.args.len()), ("map" | "for_each" | "all" | "any", 1) | ("fold", 2));
+        let items = takes_items.then(|| self.reader().items(&call.receiver, start, false)).flatten();
+        for (nth, argument) in call.args.iter().enumerate() {
+            operands.push(match (bare(argument), &items) {
+                (Expr::Closure(closure), Some(items)) if nth + 1 == call.args.len() && closure.asyncness.is_none() => {
+                    self.closure_over(closure, Some((items, start, first)))
+                }
+                // A count lends nothing to the result.
+                _ if Method::takes_counts(&name) => {
+                    self.operand(argument);
+                    Vec::new()
+                }
+                _ if method == Method::Arithmetic => self.operand(argument),
+                _ if copies => self.for_purpose(argument, Mode::Value, Purpose::Copy),
+                _ => self.expr(argument, Mode::Value),
+            });
+        }
+        if let ("region", Some(Expr::Closure(_)), Some(body)) = (&*name, call.args.last().map(bare), self.regions.last_mut()) {
+            body.is_region = true;
+        }
         if method == Method::Fence {
             self.fence(
                 call.method.span(),
@@ -89,9 +115,44 @@ impl Walker {
         match method {
             Method::Length if call.args.is_empty() => Vec::new(),
             Method::Summarises | Method::Consumes => Vec::new(),
-
             _ => result(operands, false),
         }
+    }
+
+    /// A call of a formula, which only reads, takes no time, and cannot communicate.
+    pub(super) fn formula(&mut self, expr: &Expr) -> Option<Flow> {
+        let call = self.formula_call(expr)?;
+        let (span, arguments): (_, Vec<_>) = match expr {
+            Expr::MethodCall(it) => (it.method.span(), [&*it.receiver].into_iter().chain(&it.args).collect()),
+            Expr::Call(it) => {
+                self.place(&it.func, Mode::Read, false);
+                (it.paren_token.span.open(), it.args.iter().collect())
+            }
+            _ => return None,
+        };
+        let (mut flow, mut lent) = (Flow::new(), Vec::new());
+        for (argument, is_shared) in arguments.into_iter().zip(call.is_shared) {
+            let place = place::referent(argument);
+            match self.path(place).filter(|path| is_shared && !path.is_indexed()) {
+                Some(path) => {
+                    self.for_purpose(place, Mode::Length, Purpose::Formula);
+                    lent.push(path);
+                }
+                None => flow.extend(self.operand(argument)),
+            }
+        }
+        let mut reads = Vec::new();
+        call.work.iter().for_each(|term| add_reads(term, &mut reads));
+        reads.retain(|(path, _)| lent.iter().any(|whole| path.extends(whole)));
+        for (path, mode) in reads {
+            self.record(path, mode, span);
+        }
+        let lent = lent.into_iter().map(|whole| Source::new(whole, Link::Shared, self.now));
+        flow.extend(lent);
+        flow.retain(|_| call.may_lend);
+        let event = self.event(span, call.value);
+        self.facts.unnamed.push(event);
+        Some(flow)
     }
 
     fn work(&mut self, span: Span) {
@@ -100,7 +161,7 @@ impl Walker {
     }
 
     /// A callee may store any of its arguments in another that it can write.
-    fn mingle(&mut self, operands: &[Flow], link: Option<Link>) {
+    pub(super) fn mingle(&mut self, operands: &[Flow], link: Option<Link>) {
         for (index, operand) in operands.iter().enumerate() {
             let holders = operand
                 .iter()
@@ -121,15 +182,22 @@ impl Walker {
         }
     }
 
-    pub(super) fn closure(&mut self, closure: &syn::ExprClosure) -> Flow {
+    /// A closure, whose last parameter may take the items of the loop at some position. The
+    /// accesses of that loop's header begin at the index that comes with it.
+    pub(super) fn closure_over(&mut self, closure: &syn::ExprClosure, items: Option<(&Items, Pos, usize)>) -> Flow {
         let (start, first) = (self.tick(), self.facts.accesses.len());
         let moves = closure.capture.is_some() || self.closure.is_some_and(|outer| outer.moves);
         let outer = self.closure.replace(Closure { start, moves });
         self.targets
             .push(Target::new(start, TargetKind::Function, None));
         let (body, _) = self.scoped(|this| {
+            let mut locals = 0;
             for input in &closure.inputs {
+                locals = this.facts.locals.len();
                 this.bind(input, Class::UNKNOWN, Origin::ClosureParameter, &[]);
+            }
+            if let Some(((items, start, header), pat)) = items.zip(closure.inputs.last()) {
+                this.take_items(pat, locals, (items, start, header..first));
             }
             this.arm(&closure.body, Tail::Value, closure.inputs_end.span)
         });
@@ -209,13 +277,32 @@ impl Walker {
                 self.mark_dead_end(start..event.at);
                 self.facts.panics.push(event);
             }
-            Effect::Builds | Effect::Reads => {}
+            Effect::Builds => {}
+            Effect::Reads => self.foreign(span),
         }
         Walked {
             diverges: read.effect == Effect::Panics,
             ..Walked::simple(flow)
         }
     }
+}
+
+/// Collects the places that `term` reads, and how.
+fn add_reads(term: &Term, reads: &mut Vec<(Path, Mode)>) {
+    let mut lengths = Vec::new();
+    term.walk(&mut |term| {
+        let read = match term {
+            Term::Ask(Question::Length | Question::Along(_) | Question::Axes | Question::IsArray, of) => {
+                lengths.push(std::rc::Rc::as_ptr(of));
+                None
+            }
+            Term::Variable(path) if lengths.contains(&std::ptr::from_ref(term)) => Some((path.clone(), Mode::Length)),
+            Term::Variable(path) => Some((path.clone(), Mode::Read)),
+            _ => None,
+        };
+        reads.extend(read.filter(|read| !reads.contains(read)));
+        true
+    });
 }
 
 /// A result may borrow from any operand, but only a constructor is sure to.

@@ -155,13 +155,15 @@ impl Walker {
         let all = |parts: &mut dyn Iterator<Item = &Expr>| {
             Class::holding(parts.map(|part| self.class_of(part)))
         };
-        // An operator gives a new value, which for an array is not `Copy`.
+        // On anything but numbers an operator may be the program's, and give anything.
         let operated = |operands: &[&Expr]| {
-            let are_numbers = operands.iter().all(|it| self.class_of(it) == Class::NUMBER);
-            if are_numbers {
+            let mut classes = operands.iter().map(|it| self.class_of(it));
+            if classes.clone().all(|it| it == Class::NUMBER) {
                 Class::NUMBER
-            } else {
+            } else if classes.all(|it| it.is_data) {
                 Class::DATA
+            } else {
+                Class::UNKNOWN
             }
         };
         match bare(expr) {
@@ -218,6 +220,62 @@ impl Walker {
                 _ => Class::UNKNOWN,
             },
             _ => Class::UNKNOWN,
+        }
+    }
+}
+
+impl Walker {
+    /// Whether evaluating `expr` is sure to run none of the program's own code, and to read nothing
+    /// but numbers and lengths.
+    pub(super) fn is_primitive(&self, expr: &Expr) -> bool {
+        let all = |parts: &mut dyn Iterator<Item = &Expr>| parts.fold(true, |all, it| all && self.is_primitive(it));
+        // A length can be nothing but a number.
+        let is_count = |it: &Expr| self.is_primitive(it) || place::variable(it).is_some();
+        match bare(expr) {
+            Expr::Lit(_) => true,
+            Expr::Path(_) => self.path(expr).is_some_and(|it| self.facts.locals[it.root].is_primitive),
+            Expr::Unary(it) => !matches!(it.op, UnOp::Deref(_)) && self.is_primitive(&it.expr),
+            Expr::Binary(it) => !is_assignment(&it.op) && all(&mut [&*it.left, &it.right].into_iter()),
+            Expr::Cast(it) => is_count(&it.expr) && Class::of_type(&it.ty) == Class::NUMBER,
+            Expr::Array(it) => all(&mut it.elems.iter()),
+            Expr::Tuple(it) => all(&mut it.elems.iter()),
+            Expr::Repeat(it) => self.is_primitive(&it.expr),
+            Expr::Macro(call) => Standard::read(&call.mac).is_some_and(|read| {
+                let is_ours = call.mac.path.is_ident("vec") && !self.surroundings.macros.iter().any(|it| it == "vec");
+                is_ours && matches!(&read.arguments[..], [value, len] if self.is_primitive(value) && is_count(len))
+            }),
+            Expr::MethodCall(call) if call.method == "len" && call.args.is_empty() => {
+                place::variable(&call.receiver).is_some() && self.class_of(&call.receiver).is_data
+            }
+            _ => false,
+        }
+    }
+
+    /// Whether a later use may have to settle a part of the type of `expr`.
+    pub(super) fn is_vague(&self, expr: &Expr) -> bool {
+        let is_open = |name: &syn::Ident| {
+            ["new", "with_capacity", "default", "None", "collect", "into", "parse"].iter().any(|it| name == it)
+                || self.has_type_parameters && (name == "zeros" || name == "ones")
+        };
+        let names = |path: &syn::Path| {
+            let mut segments = path.segments.iter();
+            segments.clone().all(|it| it.arguments.is_none()) && segments.any(|it| is_open(&it.ident))
+        };
+        match bare(expr) {
+            Expr::Path(it) => match self.path(expr) {
+                Some(path) => self.facts.is_vague(path.root, self.now - 1),
+                None => names(&it.path),
+            },
+            Expr::Call(it) => self.is_vague(&it.func) || it.args.iter().any(|it| self.is_vague(it)),
+            Expr::MethodCall(it) => is_open(&it.method) && it.turbofish.is_none() || self.is_vague(&it.receiver),
+            Expr::Reference(it) => self.is_vague(&it.expr),
+            Expr::Repeat(it) => self.is_vague(&it.expr),
+            Expr::Array(it) => it.elems.first().is_none_or(|it| self.is_vague(it)),
+            Expr::Tuple(it) => it.elems.iter().any(|it| self.is_vague(it)),
+            Expr::Macro(call) => Standard::read(&call.mac).is_some_and(|read| {
+                read.effect == Effect::Builds && read.arguments.first().is_none_or(|it| self.is_vague(it))
+            }),
+            _ => false,
         }
     }
 }

@@ -6,22 +6,24 @@ use syn::{Expr, Macro};
 
 use super::class::is_literal;
 use super::walk::{Walked, Walker};
-use super::{Fence, Guard, Kind, Loan, Mode, Origin, Path, Pos, Shape};
+use super::{Fence, Guards, Kind, Loan, Mode, Origin, Path, Pos, Shape};
 use crate::syntax::place::{self, Projection, View, referent};
 use crate::syntax::{Buffer, Directive, Family, Key, Passing, Role, bare};
+
+const VIEW: &str = "its buffer is a temporary view; bind it with `let` first to let the wait move";
 
 pub struct Transfer {
     pub directive: Directive,
     /// The macro's name, as the user wrote it.
     pub name: syn::Path,
     pub range: Range<Pos>,
-    /// Where it reads its communicator.
-    pub subject_at: Pos,
+    /// Where it reads its communicator, if that is a place.
+    pub subject_at: Option<Pos>,
     pub mobility: Mobility,
     /// Its buffers in order, then whatever else it borrows.
     pub claims: Vec<Claim>,
-    /// What must hold for its arguments to be evaluated early, if they can be at all.
-    pub guards: Option<Vec<Guard>>,
+    /// What must hold for its arguments to be evaluated early.
+    pub guards: Guards,
     /// The variables that select its part of the buffer, and a send's peer.
     pub selectors: Vec<Path>,
     /// It only orders ranks.
@@ -65,6 +67,16 @@ impl Transfer {
     pub fn family(&self) -> Family {
         self.directive.form.family
     }
+
+    /// Its last buffer, which is the one that it writes, if any. It must be able to move.
+    pub fn buffer(&self) -> &Claim {
+        &self.claims[self.directive.buffers.len() - 1]
+    }
+
+    /// Whether it reads one buffer and writes another.
+    pub fn has_two_buffers(&self) -> bool {
+        self.directive.buffers.len() == 2
+    }
 }
 
 impl Walker {
@@ -81,7 +93,7 @@ impl Walker {
         let in_macro = std::mem::replace(&mut self.in_macro, true);
         let mut buffers = Vec::new();
         let (mut claims, mut selectors) = self.arguments(&directive, &mut buffers);
-        let subject_at = self.facts.accesses.last().map_or(0, |access| access.at);
+        let subject_at = self.path(referent(&directive.subject)).and(self.facts.accesses.last().map(|it| it.at));
         for (index, buffer) in directive.buffers.iter().enumerate() {
             let mode = if buffer.role == Role::Input {
                 Mode::Read
@@ -166,7 +178,8 @@ impl Walker {
                         claims.push(None);
                     }
                 }
-                Passing::Argument => drop(self.expr(value, Mode::Value)),
+                // Peers, tags and handles are `Copy`.
+                Passing::Argument => drop(self.expr(value, Mode::Read)),
             }
             if *key == Key::To {
                 peer.extend(
@@ -215,10 +228,10 @@ impl Walker {
                 }
             };
         }
-        let is_lone = claims.len() == 1;
+        let is_lone = claims.len() == directive.buffers.len();
         let can_copy = match family {
             Family::Send => true,
-            Family::Recv | Family::Exchange => is_lone && can_be_saved(&directive.buffers[0]),
+            Family::Recv | Family::Exchange => is_lone && directive.buffers.last().is_some_and(|it| self.can_be_saved(it)),
             _ => false,
         };
         let written = directive
@@ -233,12 +246,12 @@ impl Walker {
         let mut inputs = directive.buffers.iter().filter(|it| it.role == Role::Input);
         let is_exclusive = inputs.any(|it| has_unique_view(&it.expr));
         match (!is_exclusive && borrowed.all(can_be_borrowed), can_copy) {
+            // An exchange between two views is faster where it stands than through a copy of each.
+            (false, true) if directive.buffers.len() == 2 => Mobility::Fixed(VIEW),
             (true, true) => Mobility::Either,
             (true, false) => Mobility::MustBorrow,
             (false, true) => Mobility::MustCopy,
-            (false, false) => Mobility::Fixed(
-                "its buffer is a temporary view; bind it with `let` first to let the wait move",
-            ),
+            (false, false) => Mobility::Fixed(VIEW),
         }
     }
 
@@ -266,6 +279,18 @@ impl Walker {
                 && transfer.claims.iter().all(|claim| tokens[claim.path.root]);
         }
         self.facts.transfers = transfers;
+        // A token is no plain data, and it is lent to a call, or taken by one, or kept until it drops.
+        let facts = &self.facts;
+        let may_be_token = |(id, local): (usize, &super::Local)| {
+            let is_used_as_data = |it: &super::Access| {
+                it.path.is_indexed() && it.path.fields().count() == 0 && it.purpose != super::Purpose::Any
+                    || it.path.steps.is_empty() && (it.purpose == super::Purpose::Operand || it.buffer_of.is_some())
+            };
+            let is_subject = facts.subjects.contains(&Path::whole(id));
+            let is_data = local.class.is_data || is_subject || facts.accesses_to(id, &(0..Pos::MAX)).any(is_used_as_data);
+            (!is_data && !local.definition.is_known()).then_some(local.declared)
+        };
+        self.facts.first_token = facts.locals.iter().enumerate().find_map(may_be_token);
     }
 }
 
@@ -288,12 +313,18 @@ fn has_unique_view(expr: &Expr) -> bool {
     place::split(referent(expr)).is_some_and(|(_, steps)| steps.iter().any(is_unique))
 }
 
-/// A subscript that is saved until the wait must not borrow.
-fn can_be_saved(buffer: &Buffer) -> bool {
-    let steps = place::split(referent(&buffer.expr))
-        .map(|(_, steps)| steps)
-        .unwrap_or_default();
-    !steps
-        .iter()
-        .any(|step| matches!(step, Projection::Index(at) if matches!(bare(at), Expr::Reference(_))))
+impl Walker {
+    /// Whether a buffer can be named again at its wait. A subscript that is kept until then must not
+    /// borrow, and a closure cannot ask how a captured variable leads to its fields.
+    fn can_be_saved(&self, buffer: &Buffer) -> bool {
+        let Some((name, steps)) = place::split(referent(&buffer.expr)) else {
+            return false;
+        };
+        let closure = self.resolve(name).and_then(|root| self.facts.locals[root].closure);
+        steps.iter().all(|step| match step {
+            Projection::Index(at) => !matches!(bare(at), Expr::Reference(_)),
+            Projection::Field(_) => closure == self.closure.map(|it| it.start),
+            _ => true,
+        })
+    }
 }

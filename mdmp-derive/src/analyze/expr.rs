@@ -1,5 +1,7 @@
 //! The walk over expressions.
 
+use std::rc::Rc;
+
 use proc_macro2::Span;
 use quote::ToTokens;
 use syn::{BinOp, Expr, Lifetime, UnOp};
@@ -7,7 +9,8 @@ use syn::{BinOp, Expr, Lifetime, UnOp};
 use super::alias::{Link, Source};
 use super::class::is_assignment;
 use super::walk::{Flow, Target, TargetKind, Walked, Walker};
-use super::{Access, Anchor, Block, Class, Exit, Kind, LoopStyle, Mode, Origin, Path, Shape, Tail};
+use super::reader::constant;
+use super::{Purpose, Term, When, Access, Anchor, Block, Class, Exit, Kind, LoopStyle, Mode, Origin, Path, Shape, Tail};
 use crate::syntax::bare;
 use crate::syntax::place::{self, Projection, View};
 
@@ -24,6 +27,11 @@ impl Walker {
             Expr::ForLoop(_) | Expr::While(_) | Expr::Loop(_) => self.repetition(bare(expr)),
             Expr::Macro(it) => self.macro_statement(&it.mac, it.attrs.is_empty()),
             inner => {
+                if let Expr::MethodCall(call) = inner
+                    && let Some(walked) = self.each(inner, call)
+                {
+                    return walked;
+                }
                 let leaves = matches!(inner, Expr::Return(_) | Expr::Break(_) | Expr::Continue(_));
                 Walked {
                     diverges: leaves || super::calls::ends_the_process(inner),
@@ -44,7 +52,18 @@ impl Walker {
         } else {
             Tail::Unit
         };
+        let (condition, outer) = (self.reader().condition(&it.cond), self.when.clone());
+        let when = |condition: Term| {
+            let (at, outer) = (start, outer.clone());
+            match condition {
+                Term::Unknown => outer,
+                _ if binds => outer,
+                _ => Some(Rc::new(When { at, condition, outer })),
+            }
+        };
+        self.when = when(condition.clone());
         let (then, mut flow) = self.block(&it.then_branch, tail);
+        self.when = when(condition.not());
         self.hide_since(locals);
         let mut arms = vec![then];
         if let Some((keyword, otherwise)) = &it.else_branch {
@@ -52,6 +71,7 @@ impl Walker {
             arms.push(arm);
             flow.extend(more);
         }
+        self.when = outer;
         self.mark_dead_ends(&arms);
         let mut walked = branch(arms, flow, it.else_branch.is_some(), binds);
         if let Shape::Branch { condition, .. } = &mut walked.shape
@@ -91,15 +111,28 @@ impl Walker {
         }
         let expr = bare(expr);
         match expr {
-            Expr::Lit(_) | Expr::Path(_) | Expr::Infer(_) | Expr::Const(_) => Vec::new(),
+            Expr::Lit(_) | Expr::Infer(_) => Vec::new(),
+            Expr::Path(it) => {
+                match constant(it) {
+                    Some(name) => {
+                        let event = self.event(it.path.segments[0].ident.span(), Term::Constant(name));
+                        self.facts.unnamed.push(event);
+                    }
+                    None if it.path.is_ident("None") || it.path.is_ident("Any") => {}
+                    None => self.foreign(it.path.segments[0].ident.span()),
+                }
+                Vec::new()
+            }
+            Expr::Const(it) => {
+                self.foreign(it.const_token.span);
+                Vec::new()
+            }
             Expr::Array(it) => self.values(&it.elems),
             Expr::Tuple(it) => self.values(&it.elems),
-            Expr::Struct(it) => self.values(
-                it.fields
-                    .iter()
-                    .map(|it| &it.expr)
-                    .chain(it.rest.as_deref()),
-            ),
+            Expr::Struct(it) => {
+                self.foreign(it.brace_token.span.open());
+                self.values(it.fields.iter().map(|it| &it.expr).chain(it.rest.as_deref()))
+            }
             Expr::Repeat(it) => self.expr(&it.expr, Mode::Value),
             Expr::Range(it) => {
                 self.operands(it.start.as_deref().into_iter().chain(it.end.as_deref()));
@@ -113,16 +146,19 @@ impl Walker {
             }
             Expr::Unary(it) if matches!(it.op, UnOp::Deref(_)) => self.expr(&it.expr, mode),
             Expr::Unary(it) => self.operands([&*it.expr]),
-            Expr::Cast(it) if Class::of_type(&it.ty) == Class::NUMBER => self.operands([&*it.expr]),
+            Expr::Cast(it) if Class::of_type(&it.ty) == Class::NUMBER => {
+                self.operand(&it.expr);
+                Vec::new()
+            }
             Expr::Cast(it) => self.expr(&it.expr, Mode::Value),
             Expr::Binary(it) => self.binary(it),
             Expr::Assign(it) => self.assign(it),
             Expr::Reference(it) => self.borrow(&it.expr, it.mutability.is_some()),
             Expr::RawAddr(it) => self.borrow(&it.expr, true),
-            Expr::Call(it) => self.call(it),
-            Expr::MethodCall(it) => self.method_call(it),
+            Expr::Call(it) => self.formula(expr).unwrap_or_else(|| self.call(it)),
+            Expr::MethodCall(it) => self.formula(expr).unwrap_or_else(|| self.method_call(it)),
             Expr::Macro(it) => self.macro_call(&it.mac, false).flow,
-            Expr::Closure(it) if it.asyncness.is_none() => self.closure(it),
+            Expr::Closure(it) if it.asyncness.is_none() => self.closure_over(it, None),
             Expr::Let(it) => {
                 let flow = self.scrutinee(&it.expr, [&*it.pat]);
                 self.bind(&it.pat, self.class_of(&it.expr), Origin::Other, &flow);
@@ -203,13 +239,37 @@ impl Walker {
             .collect()
     }
 
-    /// Operands of arithmetic, whose result borrows nothing. An element is copied, not reborrowed.
     fn operands<'a>(&mut self, list: impl IntoIterator<Item = &'a Expr>) -> Flow {
-        for operand in list {
-            let is_element = matches!(bare(operand), Expr::Index(_));
-            self.expr(operand, if is_element { Mode::Read } else { Mode::Value });
+        list.into_iter().flat_map(|it| self.operand(it)).collect()
+    }
+
+    /// An operator takes its operand as it is, and never reborrows it. So its result may borrow what
+    /// the operand does, but not the operand's own place.
+    pub(super) fn operand(&mut self, expr: &Expr) -> Flow {
+        let is_element = matches!(bare(expr), Expr::Index(_));
+        let mut flow = self.expr(expr, if is_element { Mode::Read } else { Mode::Value });
+        let Some(root) = place::split(expr).and_then(|(name, _)| self.resolve(name)) else {
+            return flow;
+        };
+        // An array's operator may well move it.
+        let class = self.facts.locals[root].class;
+        if place::variable(expr).is_none() || !matches!(class.kind, Kind::Owned | Kind::Unique) {
+            self.last_access().purpose = Purpose::Operand;
         }
-        Vec::new()
+        if !matches!(place::project(expr), Some((_, Projection::View(..)))) {
+            flow.retain(|_| !class.is_data || class.kind == Kind::Shared && place::variable(expr).is_some());
+            flow.iter_mut().for_each(|it| (it.link, it.is_faint) = (Link::Copy, it.is_faint || is_element));
+        }
+        flow
+    }
+
+    /// Walks `expr`, and notes what it is for if it is a place, or a reference to one.
+    pub(super) fn for_purpose(&mut self, expr: &Expr, mode: Mode, purpose: Purpose) -> Flow {
+        let flow = self.expr(expr, mode);
+        if place::split(place::referent(expr)).is_some_and(|(name, _)| self.resolve(name).is_some()) {
+            self.last_access().purpose = purpose;
+        }
+        flow
     }
 
     fn binary(&mut self, it: &syn::ExprBinary) -> Flow {
@@ -224,8 +284,11 @@ impl Walker {
                 self.expr(&it.right, Mode::Read);
             }
             _ if is_assignment(&it.op) => {
-                self.operands([&*it.right]);
-                self.expr(&it.left, Mode::Write);
+                let mut flow = self.operand(&it.right);
+                flow.retain(|source| source.is_plain);
+                for holder in self.expr(&it.left, Mode::Write) {
+                    self.store(holder.place.root, &flow, holder.is_part);
+                }
             }
             _ => return self.operands([&*it.left, &it.right]),
         }
@@ -233,10 +296,18 @@ impl Walker {
     }
 
     fn assign(&mut self, it: &syn::ExprAssign) -> Flow {
-        let flow = self.expr(&it.right, Mode::Value);
+        let is_element = |side: &Expr| matches!(bare(side), Expr::Index(_));
+        let flow = if is_element(&it.right) && is_element(&it.left) {
+            self.for_purpose(&it.right, Mode::Value, Purpose::Assigned)
+        } else {
+            self.expr(&it.right, Mode::Value)
+        };
         // The target's type holds these borrows from its declaration on.
         let outer = self.outermost_loop.replace(0);
         self.assign_to(&it.left, &flow);
+        if is_element(&it.left) && place::split(&it.left).is_some_and(|(name, _)| self.resolve(name).is_some()) {
+            self.last_access().purpose = Purpose::Assigned;
+        }
         self.outermost_loop = outer;
         Vec::new()
     }
@@ -329,7 +400,11 @@ impl Walker {
     fn subscript(&mut self, projection: &Projection) {
         match *projection {
             Projection::Index(at) | Projection::View(_, View::Lane(_, at)) => {
-                self.expr(at, Mode::Value);
+                match bare(at) {
+                    Expr::Array(list) => self.operands(&list.elems),
+                    Expr::Tuple(list) => self.operands(&list.elems),
+                    _ => self.operand(at),
+                };
             }
             Projection::View(_, View::Slice(info)) => {
                 let outer = std::mem::replace(&mut self.in_macro, true);
@@ -366,6 +441,9 @@ impl Walker {
             needs_value: true,
             dead_end: 0,
             buffer_of: None,
+            purpose: Purpose::Any,
+            when: self.when.clone(),
+            heirs: None,
         });
         &mut self.facts.accesses[index]
     }

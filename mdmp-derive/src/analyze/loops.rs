@@ -1,25 +1,20 @@
 //! The walk over loops, and what their headers tell.
 
+use std::ops::Range;
+
 use syn::{Expr, Pat};
 
+use super::alias::Source;
+use super::items::Items;
 use super::walk::{Target, TargetKind, Walked, Walker};
 use super::{
-    Anchor, Class, Counter, Cut, Definition, Kind, Loop, LoopStyle, Mode, Operator, Origin, Shape,
-    Tail, Term, within,
+    Anchor, Class, Header, Kind, LocalId, Loop, LoopStyle, Mode, Origin, Pos, Purpose, Shape, Tail, within,
 };
 use crate::syntax::bare;
 use crate::syntax::place::{self, argument_of};
 
 /// The most iterations of a loop that is left for the compiler to unroll.
 const TINY: i64 = 32;
-
-/// What a `for` loop's header says.
-struct Header {
-    style: LoopStyle,
-    counter: Option<Counter>,
-    any_order: bool,
-    is_short: bool,
-}
 
 impl Walker {
     pub(super) fn repetition(&mut self, expr: &Expr) -> Walked {
@@ -29,20 +24,22 @@ impl Walker {
             Expr::Loop(it) => (&it.label, it.loop_token.span, &it.body),
             _ => unreachable!("called only on loops"),
         };
-        let items = match expr {
-            Expr::ForLoop(it) => self.expr(&it.expr, Mode::Value),
-            _ => Vec::new(),
+        let (source, first) = match expr {
+            Expr::ForLoop(it) => (Some(&*it.expr), self.facts.accesses.len()),
+            _ => (None, 0),
         };
+        let flow = source.map_or_else(Vec::new, |it| self.expr(it, Mode::Value));
         let (start, long_loops) = (self.tick(), self.long_loops);
         let outer = self.outermost_loop;
         self.outermost_loop = outer.or(Some(start));
-        self.targets
-            .push(Target::new(start, TargetKind::Loop, label.as_ref()));
-        let event = self.event(span, ());
+        self.targets.push(Target::new(start, TargetKind::Loop, label.as_ref()));
+        let says_any_order = source.is_some_and(says_any_order);
+        let event = self.event(span, says_any_order);
         self.facts.loops.push(event);
+        let style = source.map_or(LoopStyle::Open, |it| self.style(it));
         let (header, body) = self.scoped(|this| {
             let header = match expr {
-                Expr::ForLoop(it) => Some(this.header(it, &items)),
+                Expr::ForLoop(it) => this.header(it, &flow, start, first),
                 Expr::While(it) => {
                     this.expr(&it.cond, Mode::Value);
                     None
@@ -53,25 +50,19 @@ impl Walker {
         });
         self.outermost_loop = outer;
         let value = self.targets.pop().and_then(|target| target.value);
-        let header = header.unwrap_or(Header {
-            style: LoopStyle::Open,
-            counter: None,
-            any_order: false,
-            is_short: false,
-        });
-        self.long_loops += usize::from(!header.is_short);
+        self.long_loops += usize::from(!source.is_some_and(is_short));
         let leaves = |exit: &super::Event<super::Exit>| exit.what.target < start;
-        let exits_early =
-            value.is_some() || within(&self.facts.exits, &body.range).iter().any(leaves);
+        let exits_early = value.is_some() || within(&self.facts.exits, &body.range).iter().any(leaves);
         Walked {
             diverges: value.is_none() && matches!(expr, Expr::Loop(_)),
             flow: value.unwrap_or_default(),
             shape: Shape::Loop(Box::new(Loop {
                 anchor: Anchor::expr(expr),
                 span,
-                style: header.style,
-                counter: header.counter,
-                any_order: header.any_order && !exits_early,
+                style,
+                header,
+                says_any_order,
+                exits_early,
                 is_tiny: self.long_loops == long_loops
                     && within(&self.facts.calls, &body.range).is_empty(),
                 repeats_from: start,
@@ -80,75 +71,103 @@ impl Walker {
         }
     }
 
-    fn header(&mut self, it: &syn::ExprForLoop, items: &[super::alias::Source]) -> Header {
-        let reordered = argument_of("any_order", &it.expr);
-        let source = bare(reordered.unwrap_or(&it.expr));
-        let is_range = self.class_of(source).kind == Kind::Range;
-        let style = if is_range {
+    /// A `for_each` that is a loop in all but syntax.
+    pub(super) fn each(&mut self, expr: &Expr, call: &syn::ExprMethodCall) -> Option<Walked> {
+        let Expr::Closure(closure) = bare(call.args.first().filter(|_| call.method == "for_each")?) else {
+            return None;
+        };
+        // A `move` closure that was made again for each strip would lose what it has counted.
+        let is_plain = closure.capture.is_none() && closure.asyncness.is_none() && closure.inputs.len() == 1;
+        let start = self.tick();
+        let items = self.reader().items(&call.receiver, start, true);
+        // A container's own `for_each` is another method, and only some of rayon's iterators can skip.
+        let is_iterator = place::split(&call.receiver).is_none() && !matches!(bare(&call.receiver), Expr::Reference(_));
+        let items = items.filter(|it| is_plain && is_iterator && it.is_repeatable && (!it.is_parallel || is_indexed(&call.receiver)))?;
+        let (first, directives) = (self.facts.accesses.len(), self.facts.directives.len());
+        let flow = self.expr(&call.receiver, Mode::Value);
+        let (span, repeats_from) = (call.method.span(), self.tick());
+        let event = self.event(span, items.any_order || items.is_parallel);
+        self.facts.loops.push(event);
+        self.long_loops += 1;
+        let captured = self.closure_over(closure, Some((&items, start, first)));
+        self.mingle(&[flow, captured], None);
+        if self.facts.directives.len() > directives {
+            return Some(Walked::simple(Vec::new()));
+        }
+        let it = Loop {
+            anchor: Anchor::expr(expr),
+            span,
+            style: LoopStyle::Each,
+            says_any_order: items.any_order || items.is_parallel,
+            header: Some(Header::new(&items, start, false)),
+            exits_early: false,
+            is_tiny: false,
+            repeats_from,
+            body: self.regions.pop().expect("a closure's body is a region"),
+        };
+        Some(Walked {
+            shape: Shape::Loop(Box::new(it)),
+            ..Walked::simple(Vec::new())
+        })
+    }
+
+    fn style(&self, source: &Expr) -> LoopStyle {
+        let source = argument_of("any_order", source).unwrap_or(source);
+        if self.class_of(source).kind == Kind::Range {
             LoopStyle::Range
         } else if self.is_container(source) {
             LoopStyle::Container
         } else {
             LoopStyle::Items
-        };
-        let (values, start) = (self.values_of(source), self.first_number(source));
-        let is_short = match source {
-            Expr::Range(range) => range
-                .end
-                .as_deref()
-                .and_then(place::integer)
-                .is_some_and(|end| end <= TINY),
-            Expr::Array(array) => array.elems.len() <= TINY as usize,
-            _ => false,
-        };
+        }
+    }
 
-        let (mut lent, mut chunks) = (Vec::new(), Vec::new());
+    /// Declares the variables of a `for`. Its header's accesses begin at `first`.
+    fn header(&mut self, it: &syn::ExprForLoop, flow: &[Source], start: Pos, first: usize) -> Option<Header> {
+        let reordered = argument_of("any_order", &it.expr);
+        let source = bare(reordered.unwrap_or(&it.expr));
+        let is_range = self.class_of(source).kind == Kind::Range;
+        let reader = self.reader();
+        let read = reader.items(source, start, false);
+        // The value of anything but a chain of adaptors can be kept, and asked what it holds.
+        let is_chain = matches!(source, Expr::MethodCall(_)) && read.is_some();
+        let can_be_kept = !is_chain && (is_range || reordered.is_some());
+        let items = match read {
+            read if can_be_kept => Some(Items {
+                is_repeatable: read.is_some_and(|it| it.is_repeatable),
+                ..reader.kept_items(source, start)
+            }),
+            read => read,
+        };
+        let mut lent = Vec::new();
         self.lent_names(source, &it.pat, &mut lent);
-        self.chunk_names(source, &it.pat, &mut chunks);
-        let numbers = Term::binary(Operator::Until, Term::Literal(0), self.most_items(source));
-
-        let first = self.facts.locals.len();
-        let counts = is_range || values != Term::Unknown;
-        let class = if counts {
-            Class::NUMBER
-        } else {
-            Class::UNKNOWN
-        };
-        self.bind(&it.pat, class, Origin::Other, items);
-        for local in &mut self.facts.locals[first..] {
-            if lent.contains(&&local.ident) {
-                local.origin = Origin::Item;
-            }
-            if let Some((_, len)) = chunks.iter().find(|(name, _)| **name == local.ident) {
-                local.definition = Some(Definition::Length(len.clone()));
+        let class = if is_range || counts(source) { Class::NUMBER } else { Class::UNKNOWN };
+        let locals = self.facts.locals.len();
+        self.bind(&it.pat, class, Origin::Other, flow);
+        for local in locals..self.facts.locals.len() {
+            if let Some(&(_, container)) = lent.iter().find(|it| *it.0 == self.facts.locals[local].ident) {
+                self.facts.locals[local].origin = Origin::Item;
+                // The other side of a `zip` lends it nothing.
+                self.keep_loans(local, |loan| Some(loan.place.root) == container);
             }
         }
-        let is_fixed_name = |pat: &Pat| matches!(pat, Pat::Ident(it) if it.mutability.is_none() && it.by_ref.is_none());
-        let counter = match &*it.pat {
-            pat if counts && is_fixed_name(pat) => {
-                self.facts.locals[first].definition = Some(Definition::Value(values));
-                is_range.then_some(Counter {
-                    local: first,
-                    start: None,
-                })
-            }
-            Pat::Tuple(pair)
-                if start.is_some() && pair.elems.first().is_some_and(is_fixed_name) =>
-            {
-                self.make_number(first);
-                self.facts.locals[first].definition = Some(Definition::Value(numbers));
-                Some(Counter {
-                    local: first,
-                    start,
-                })
-            }
-            _ => None,
-        };
-        Header {
-            style,
-            counter,
-            any_order: reordered.is_some(),
-            is_short,
+        let is_name = |pat: &Pat| matches!(pat, Pat::Ident(it) if it.by_ref.is_none());
+        if matches!(&*it.pat, Pat::Tuple(pair) if pair.elems.first().is_some_and(is_name)) && enumerates(source) {
+            self.make_number(locals);
+        }
+        let items = items?;
+        self.take_items(&it.pat, locals, (&items, start, first..self.facts.accesses.len()));
+        Some(Header::new(&items, start, can_be_kept))
+    }
+
+    /// Defines the locals from `first` on, which `pat` has bound to the items of the loop at `start`.
+    /// They are then the only way to what the accesses of its header have borrowed.
+    pub(super) fn take_items(&mut self, pat: &Pat, first: LocalId, (items, start, header): (&Items, Pos, Range<usize>)) {
+        self.define(pat, first, items.item(start));
+        if items.is_direct {
+            self.bequeath(header.clone(), first, items.is_standard.clone());
+            let lenders = self.facts.accesses[header].iter_mut().filter(|it| it.heirs.is_some());
+            lenders.for_each(|it| it.purpose = Purpose::Items);
         }
     }
 
@@ -163,77 +182,8 @@ impl Walker {
         }
     }
 
-    /// Bounds on the numbers that `source` yields.
-    fn values_of(&self, source: &Expr) -> Term {
-        match bare(source) {
-            Expr::Range(_) => match self.cut(source) {
-                Cut::Until(Some(start), Some(end)) => Term::binary(Operator::Until, start, end),
-                Cut::Through(Some(start), last) => Term::binary(Operator::Through, start, last),
-                _ => Term::Unknown,
-            },
-            Expr::MethodCall(call)
-                if ["rev", "step_by", "skip", "take"]
-                    .iter()
-                    .any(|name| call.method == name) =>
-            {
-                self.values_of(&call.receiver)
-            }
-            other => argument_of("any_order", other).map_or(Term::Unknown, |it| self.values_of(it)),
-        }
-    }
-
-    /// The number of the first item, if `source` numbers its items one by one.
-    fn first_number(&self, source: &Expr) -> Option<Term> {
-        let Expr::MethodCall(call) = bare(source) else {
-            return None;
-        };
-        match (&*call.method.to_string(), call.args.first()) {
-            ("enumerate", None) => Some(Term::Literal(0)),
-            ("take", Some(_)) => self.first_number(&call.receiver),
-            ("skip", Some(count)) => Some(match self.first_number(&call.receiver)? {
-                Term::Literal(0) => self.term(count),
-                first => Term::binary(Operator::Add, first, self.term(count)),
-            }),
-            _ => None,
-        }
-    }
-
-    /// A bound on how many items the iterator under an `enumerate()` has.
-    fn most_items(&self, source: &Expr) -> Term {
-        let Expr::MethodCall(call) = bare(source) else {
-            return Term::Unknown;
-        };
-        match &*call.method.to_string() {
-            "iter" | "iter_mut" => self.length_of(&call.receiver),
-            "enumerate" | "zip" | "skip" | "take" | "rev" | "copied" | "cloned" => {
-                self.most_items(&call.receiver)
-            }
-            _ => Term::Unknown,
-        }
-    }
-
-    /// Collects the names in `pat` that are chunks of a slice, with bounds on their lengths.
-    fn chunk_names<'a>(
-        &self,
-        source: &Expr,
-        pat: &'a Pat,
-        names: &mut Vec<(&'a syn::Ident, Term)>,
-    ) {
-        for (call, pat) in sources(source, pat) {
-            if let (Expr::MethodCall(call), Pat::Ident(name)) = (call, pat)
-                && ["chunks", "chunks_mut", "chunks_exact", "chunks_exact_mut"]
-                    .iter()
-                    .any(|it| call.method == it)
-                && let (Some(size), None) = (call.args.first(), name.mutability)
-            {
-                let len = Term::binary(Operator::Through, Term::Literal(0), self.term(size));
-                names.push((&name.ident, self.if_standard(&call.receiver, len)));
-            }
-        }
-    }
-
     /// Collects the names in `pat` that are references into a container which `source` walks.
-    fn lent_names<'a>(&self, source: &Expr, pat: &'a Pat, names: &mut Vec<&'a syn::Ident>) {
+    fn lent_names<'a>(&self, source: &Expr, pat: &'a Pat, names: &mut Vec<(&'a syn::Ident, Option<LocalId>)>) {
         for (source, pat) in sources(source, pat) {
             let is_lent = match source {
                 Expr::Reference(it) => it.mutability.is_some() && self.is_plain_place(&it.expr),
@@ -246,7 +196,13 @@ impl Walker {
                 _ => false,
             };
             if is_lent {
-                by_default_mode(pat, names);
+                let container = match source {
+                    Expr::MethodCall(call) => &call.receiver,
+                    _ => place::referent(source),
+                };
+                let (root, mut parts) = (self.path(container).map(|it| it.root), Vec::new());
+                by_default_mode(pat, &mut parts);
+                names.extend(parts.into_iter().map(|name| (name, root)));
             }
         }
     }
@@ -292,4 +248,58 @@ fn by_default_mode<'a>(pat: &'a Pat, names: &mut Vec<&'a syn::Ident>) {
     for part in parts {
         by_default_mode(part, names);
     }
+}
+
+impl Header {
+    fn new(items: &Items, start: Pos, can_be_kept: bool) -> Self {
+        Self {
+            start,
+            len: items.len.clone().given(items.is_standard.clone()),
+            is_repeatable: items.is_repeatable,
+            can_be_kept,
+            is_parallel: items.is_parallel,
+        }
+    }
+}
+
+/// Whether `any_order` stands round `source`, or round a receiver in it.
+fn says_any_order(source: &Expr) -> bool {
+    argument_of("any_order", source).is_some()
+        || matches!(bare(source), Expr::MethodCall(call) if says_any_order(&call.receiver))
+}
+
+/// Whether one of rayon's iterators is a range, or has an adaptor that needs to know positions.
+fn is_indexed(source: &Expr) -> bool {
+    let source = bare(argument_of("any_order", source).unwrap_or(source));
+    let Expr::MethodCall(call) = source else {
+        return false;
+    };
+    let is_range = call.method == "into_par_iter" && matches!(bare(&call.receiver), Expr::Range(_));
+    is_range || enumerates(source) || call.method == "zip"
+}
+
+fn is_short(source: &Expr) -> bool {
+    match bare(argument_of("any_order", source).unwrap_or(source)) {
+        Expr::Range(range) => (range.end.as_deref().and_then(place::integer)).is_some_and(|end| end <= TINY),
+        Expr::Array(array) => array.elems.len() <= TINY as usize,
+        _ => false,
+    }
+}
+
+/// What `source` yields some of the items of.
+fn thinned(source: &Expr) -> &Expr {
+    match bare(source) {
+        Expr::MethodCall(call) if ["rev", "step_by", "skip", "take"].iter().any(|it| call.method == it) => {
+            thinned(&call.receiver)
+        }
+        other => argument_of("any_order", other).map_or(other, thinned),
+    }
+}
+
+fn counts(source: &Expr) -> bool {
+    matches!(thinned(source), Expr::Range(_))
+}
+
+fn enumerates(source: &Expr) -> bool {
+    matches!(thinned(source), Expr::MethodCall(call) if call.method == "enumerate")
 }

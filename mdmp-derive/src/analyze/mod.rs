@@ -10,28 +10,36 @@ mod calls;
 mod class;
 mod directive;
 mod expr;
+mod formula;
 mod guards;
+mod hygiene;
+mod items;
 mod loops;
 mod methods;
 mod opaque;
 mod path;
+mod reader;
 mod term;
 mod tree;
 mod walk;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::rc::Rc;
 
 use proc_macro2::Span;
 use syn::Ident;
 
+use crate::syntax::Role;
+
 pub use alias::{Borrowers, Link, Loan, Reach};
 pub use class::{Class, Kind};
 pub use directive::{Claim, Mobility, Transfer};
-pub use guards::{Condition, Guard};
+pub use formula::{Formulas, type_name};
+pub use guards::{Condition, Guard, Guards};
 pub use path::{Cut, Path, Step, Style, Subscript};
-pub use term::{Definition, Operator, Term};
-pub use tree::{Anchor, Block, Counter, Loop, LoopStyle, Shape, Stmt, Tail};
+pub use term::{Name, Operator, Question, Term};
+pub use tree::{Anchor, Binding, Block, Header, Loop, LoopStyle, Shape, Stmt, Tail};
 pub use walk::analyze;
 
 /// A moment in the function, in the order of evaluation.
@@ -48,7 +56,12 @@ pub struct Facts {
     pub accesses: Vec<Access>,
     /// Calls of unknown cost and effect.
     pub calls: Vec<Event<()>>,
-    pub loops: Vec<Event<()>>,
+    /// What may run the program's own code even if every variable is of standard types.
+    pub foreign: Vec<Event<()>>,
+    /// The constants, and the values of formulas, that are used.
+    pub unnamed: Vec<Event<Term>>,
+    /// With whether its order is free.
+    pub loops: Vec<Event<bool>>,
     pub directives: Vec<Event<()>>,
     pub fences: Vec<Event<Fence>>,
     pub exits: Vec<Event<Exit>>,
@@ -58,6 +71,10 @@ pub struct Facts {
     pub items: Vec<Event<()>>,
     /// The places that directives use as a communicator or a plan.
     pub subjects: Vec<Path>,
+    /// A name that may mean either of two variables. If there is one, no other fact is sure.
+    pub ambiguity: Option<Ident>,
+    /// From where on a variable may hold a transfer that no directive has started.
+    first_token: Option<Pos>,
     /// The locals of each name, in the order of their declarations.
     by_name: BTreeMap<String, Vec<LocalId>>,
 }
@@ -71,8 +88,17 @@ pub struct Local {
     pub expires: Pos,
     pub origin: Origin,
     pub is_mut: bool,
-    /// How its value is computed, if it never changes and the computation can be repeated.
-    pub definition: Option<Definition>,
+    /// How its value is computed, if it never changes.
+    pub definition: Term,
+    /// Where the innermost closure round its declaration begins.
+    pub closure: Option<Pos>,
+    /// The name of its type, or of what it refers to, if that is written.
+    pub type_name: Option<Rc<str>>,
+    /// Its type is written as a number's, or it is computed from such alone.
+    pub is_primitive: bool,
+    /// rustc may not know all of its type before it is used: `Vec::new()`.
+    pub is_vague: bool,
+    hygiene: hygiene::Hygiene,
     /// Indices into [`Facts::accesses`].
     accesses: Vec<usize>,
     /// What it may borrow from.
@@ -109,6 +135,48 @@ pub struct Access {
     pub dead_end: Pos,
     /// The directive that holds this as a buffer, or to report into.
     pub buffer_of: Option<TransferId>,
+    pub purpose: Purpose,
+    /// The conditions under which it happens, innermost first.
+    pub when: Option<Rc<When>>,
+    pub heirs: Option<Heirs>,
+}
+
+/// What an access is for, where that says more than its mode.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    Any,
+    /// Arithmetic, a subscript or a count. So it is no `&mut`, and nothing is written through it.
+    Operand,
+    /// It is one side of `a[i] = b[j]`.
+    Assigned,
+    /// It is one side of `copy_from_slice` or `assign`.
+    Copy,
+    /// Its items are taken, so its length stays as it is.
+    Items,
+    /// A formula borrows it. What that reads of it has accesses of its own.
+    Formula,
+}
+
+pub struct When {
+    pub at: Pos,
+    pub condition: Term,
+    pub outer: Option<Rc<When>>,
+}
+
+/// The variables through which alone a borrow's elements are reached: `row` in
+/// `let row = &u[i]`, or the items of a loop.
+#[derive(Clone)]
+pub struct Heirs {
+    pub locals: Range<LocalId>,
+    /// What must hold at run time for that to be so.
+    pub condition: Term,
+}
+
+impl Access {
+    /// Whether it may change or move its place, or lend it out for that.
+    pub fn may_write(&self) -> bool {
+        self.mode == Mode::Write || self.mode == Mode::Value && matches!(self.purpose, Purpose::Any | Purpose::Items)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -159,7 +227,7 @@ impl Facts {
         slice(&self.accesses, range, |access| access.at)
     }
 
-    pub fn accesses_to(&self, local: LocalId, range: &Range<Pos>) -> impl Iterator<Item = &Access> {
+    pub fn accesses_to(&self, local: LocalId, range: &Range<Pos>) -> impl Iterator<Item = &Access> + use<'_> {
         let all = &self.locals[local].accesses;
         let indices = slice(all, range, |&index| self.accesses[index].at);
         indices.iter().map(|&index| &self.accesses[index])
@@ -176,6 +244,28 @@ impl Facts {
     /// Whether `range` may take long: it holds a loop or a call.
     pub fn has_work(&self, range: &Range<Pos>) -> bool {
         !within(&self.calls, range).is_empty() || !within(&self.loops, range).is_empty()
+    }
+
+    /// The first loop in `range`, or else the first call.
+    pub fn first_work(&self, range: &Range<Pos>) -> Option<Span> {
+        let call = || within(&self.calls, range).first().map(|it| it.span);
+        within(&self.loops, range).first().map(|it| it.span).or_else(call)
+    }
+
+    /// Whether a variable may hold a token at `at`, such as a plan's `start` gives.
+    pub fn may_hold_token(&self, at: Pos) -> bool {
+        self.first_token.is_some_and(|it| it < at)
+    }
+
+    /// Whether `range` holds a loop whose order is free.
+    pub fn has_any_order(&self, range: &Range<Pos>) -> bool {
+        within(&self.loops, range).iter().any(|it| it.what)
+    }
+
+    /// Whether rustc may not know all of the type of `local` at `at`.
+    pub fn is_vague(&self, local: LocalId, at: Pos) -> bool {
+        let mut uses = self.accesses_to(local, &(0..at));
+        self.locals[local].is_vague && uses.all(|it| it.buffer_of.is_some() || it.mode == Mode::Length)
     }
 
     pub fn has_directives(&self, range: &Range<Pos>) -> bool {
@@ -200,6 +290,35 @@ impl Facts {
         );
         let later = slice(all, &(since + 1..at), |&other| self.locals[other].declared);
         since < at && later.iter().all(|&other| self.locals[other].expires < at)
+    }
+
+    /// The communicator or the plan of a transfer, if that is a place.
+    pub fn subject_of(&self, id: TransferId) -> Option<&Path> {
+        let transfer = &self.transfers[id];
+        let at = transfer.subject_at?;
+        self.accesses_in(&(at..at + 1)).first().map(|it| &it.path)
+    }
+
+    /// Whether a write may change the length of the container that it is to.
+    pub fn may_resize(&self, access: &Access) -> bool {
+        let keeps_length = match access.buffer_of {
+            Some(id) => self.transfers[id].claims.iter().all(|it| it.role != Role::Resized),
+            None => matches!(access.purpose, Purpose::Copy | Purpose::Items),
+        };
+        !keeps_length && !access.path.is_indexed()
+    }
+
+    /// The place that `access` writes. A write through heirs lies further in, though no path shows where.
+    pub fn deepest(&self, access: &Access) -> Path {
+        let mut path = access.path.clone();
+        let heirs = access.heirs.iter().flat_map(|it| it.locals.clone());
+        let mut uses = heirs.flat_map(|heir| self.accesses_to(heir, &(0..Pos::MAX)));
+        if access.heirs.is_some() && uses.all(|it| !it.may_write() || !self.may_resize(it)) {
+            let inside = Subscript { style: Style::Flat, cuts: vec![Cut::At(Term::Unknown)] };
+            let levels = 1 + usize::from(access.purpose == Purpose::Items && !path.is_indexed());
+            path.steps.extend(vec![Step::Index(inside); levels]);
+        }
+        path
     }
 
     /// Whether `path` names a number that nothing can change.

@@ -26,7 +26,7 @@ impl Walker {
                 name.to_string()
                     .starts_with(|c: char| c.is_lowercase() || c == '_')
             };
-            let local = match self.resolve(&name) {
+            let local = match self.guess(&name) {
                 Some(local) => local,
                 None if declares && is_variable() => {
                     self.declare(&name, true, Class::UNKNOWN, Origin::Deferred)

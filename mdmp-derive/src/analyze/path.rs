@@ -1,11 +1,10 @@
 //! A place, with its variable resolved and its subscripts as terms.
 
-use syn::{Expr, Member, RangeLimits};
+use syn::{Expr, Member};
 
 use super::walk::Walker;
 use super::{LocalId, Term};
-use crate::syntax::bare;
-use crate::syntax::place::{self, Projection, View};
+use crate::syntax::place::{self, Projection};
 
 #[derive(Clone, PartialEq)]
 pub struct Path {
@@ -29,10 +28,14 @@ pub struct Subscript {
 pub enum Style {
     /// `u[i]` or `u[a..b]`.
     Flat,
-    /// `u[[i, j]]`, `u.row(i)` and the like.
+    /// `u[[i, j]]` or `u[(i, j)]`.
     Array,
+    /// `u.row(i)` and the like.
+    Lane,
     /// `u.slice(s![..])`, where a negative index counts from the end.
     Slice,
+    /// The same, with a step or a new axis.
+    Stepped,
     /// `u.as_slice()` or `u.view()`.
     Whole,
 }
@@ -47,7 +50,7 @@ pub enum Cut {
 }
 
 impl Cut {
-    const ALL: Self = Self::Until(None, None);
+    pub const ALL: Self = Self::Until(None, None);
 
     pub fn terms(&self) -> impl Iterator<Item = &Term> {
         let (first, second) = match self {
@@ -56,6 +59,24 @@ impl Cut {
             Self::Through(start, last) => (start.as_ref(), Some(last)),
         };
         first.into_iter().chain(second)
+    }
+}
+
+impl Step {
+    /// The field of a tuple or the element of an array that it picks, if that is written out.
+    pub fn position(&self) -> Option<usize> {
+        match (self, self.cuts()) {
+            (Self::Field(Member::Unnamed(field)), _) => field.index.try_into().ok(),
+            (Self::Index(it), [Cut::At(Term::Literal(at))]) if it.style == Style::Flat => (*at).try_into().ok(),
+            _ => None,
+        }
+    }
+
+    pub fn cuts(&self) -> &[Cut] {
+        match self {
+            Self::Field(_) => &[],
+            Self::Index(subscript) => &subscript.cuts,
+        }
     }
 }
 
@@ -108,6 +129,17 @@ impl Path {
         })
     }
 
+    /// Whether it is `other`, or a part of that.
+    pub fn extends(&self, other: &Self) -> bool {
+        self.root == other.root && self.steps.starts_with(&other.steps)
+    }
+
+    /// Whether it is all of its container, though perhaps through a view.
+    pub fn is_all(&self) -> bool {
+        let steps = &self.steps[self.fields().count()..];
+        steps.iter().all(|step| matches!(step, Step::Index(it) if it.is_whole() && it.style != Style::Stepped))
+    }
+
     pub fn is_indexed(&self) -> bool {
         self.subscripts().next().is_some()
     }
@@ -144,58 +176,11 @@ impl Walker {
     }
 
     pub(super) fn path_from(&self, root: LocalId, projections: &[Projection]) -> Path {
-        let index = |style, cuts| Some(Step::Index(Subscript { style, cuts }));
-        let steps = projections
-            .iter()
-            .filter_map(|projection| match *projection {
-                Projection::Deref => None,
-                Projection::Field(member) => Some(Step::Field(member.clone())),
-                Projection::Index(at) => match bare(at) {
-                    Expr::Array(list) => index(Style::Array, self.cuts(&list.elems)),
-                    Expr::Tuple(list) => index(Style::Array, self.cuts(&list.elems)),
-                    _ => index(Style::Flat, vec![self.cut(at)]),
-                },
-                Projection::View(_, View::AsSlice | View::Whole) => {
-                    index(Style::Whole, vec![Cut::ALL])
-                }
-                Projection::View(_, View::Lane(axis, at)) => {
-                    let mut cuts = vec![Cut::ALL; axis.min(8)];
-                    cuts.push(self.cut(at));
-                    index(Style::Array, cuts)
-                }
-                Projection::View(_, View::Slice(info)) => {
-                    let entries = place::slice_entries(info).unwrap_or_default();
-                    let is_new_axis = |cut: &Expr| match bare(cut) {
-                        Expr::Path(it) => {
-                            it.path.segments.iter().any(|name| name.ident == "NewAxis")
-                        }
-                        _ => false,
-                    };
-                    let cuts = entries.iter().map(|entry| &entry.cut);
-                    index(
-                        Style::Slice,
-                        self.cuts(cuts.filter(|cut| !is_new_axis(cut))),
-                    )
-                }
-            });
+        let reader = self.reader();
+        let steps = projections.iter().filter_map(|it| reader.step(it));
         Path {
             root,
             steps: steps.collect(),
-        }
-    }
-
-    fn cuts<'a>(&self, list: impl IntoIterator<Item = &'a Expr>) -> Vec<Cut> {
-        list.into_iter().map(|expr| self.cut(expr)).collect()
-    }
-
-    pub(super) fn cut(&self, expr: &Expr) -> Cut {
-        let Expr::Range(range) = bare(expr) else {
-            return Cut::At(self.term(expr));
-        };
-        let term = |end: &Option<Box<Expr>>| end.as_deref().map(|end| self.term(end));
-        match (range.limits, term(&range.start), term(&range.end)) {
-            (RangeLimits::Closed(_), start, Some(last)) => Cut::Through(start, last),
-            (_, start, end) => Cut::Until(start, end),
         }
     }
 }

@@ -1,247 +1,229 @@
 //! Index arithmetic, in a form that can be evaluated again without any effect.
+//!
+//! A term says what a value is if every type in it is a standard one. Whether they are is asked at
+//! run time, by the footprint that the term becomes.
 
-use std::ops::Deref;
 use std::rc::Rc;
 
+use proc_macro2::TokenStream;
 use quote::ToTokens;
-use syn::{BinOp, Expr, UnOp};
 
-use super::walk::Walker;
-use super::{Cut, LocalId, Path};
-use crate::syntax::bare;
-use crate::syntax::place;
+use super::formula::Formula;
+use super::{Cut, LocalId, Path, Pos, Step, Style, Subscript};
 
-/// The path of a constant. syn's own comparisons would lengthen every user's build.
+/// The path of a constant or a type. syn's own comparisons would lengthen every user's build.
 #[derive(Clone)]
-pub struct Constant(Rc<syn::ExprPath>);
+pub struct Name(Rc<(String, TokenStream)>);
 
-impl Deref for Constant {
-    type Target = syn::ExprPath;
-    fn deref(&self) -> &syn::ExprPath {
-        &self.0
+impl Name {
+    pub fn new(path: &impl ToTokens) -> Self {
+        let tokens = path.to_token_stream();
+        Self(Rc::new((tokens.to_string(), tokens)))
     }
 }
 
-impl PartialEq for Constant {
+impl ToTokens for Name {
+    fn to_tokens(&self, tokens: &mut TokenStream) {
+        self.0.1.to_tokens(tokens);
+    }
+}
+
+impl PartialEq for Name {
     fn eq(&self, other: &Self) -> bool {
-        self.to_token_stream().to_string() == other.to_token_stream().to_string()
+        self.0.0 == other.0.0
     }
 }
 
-#[derive(Clone, PartialEq)]
+#[derive(Clone, Default, PartialEq)]
 pub enum Term {
     Literal(i64),
-    /// A variable, or a field of one.
+    /// A place in a local. A reference to one is the same term.
     Variable(Path),
-    Constant(Constant),
-    /// The length of a container along an axis, or in all.
-    Length(Path, Option<usize>),
-    /// Zero if this is a standard container, whose parts are as long as they look.
-    Standard(Path),
-    /// `comm.rank()` or `comm.size()`.
-    Query(Path, syn::Ident),
+    Constant(Name),
+    /// A field or an element of anything but a variable.
+    Part(Rc<Term>, Rc<Step>),
+    /// A tuple or an array.
+    List(Rc<[Term]>),
+    /// An array with an entry for each axis of a grid, which has at most this many.
+    PerAxis(Rc<[Term]>),
+    /// With whether it includes its end.
+    Range(Rc<Term>, Rc<Term>, bool),
+    Ask(Question, Rc<Term>),
     Binary(Operator, Rc<Term>, Rc<Term>),
-    /// Every index of an axis.
-    All,
+    Cast(Rc<Term>, Name),
+    /// The choice at an index. That of an `if` is its condition.
+    Select(Rc<Term>, Rc<[Term]>),
+    /// The number of an iteration of the loop that begins there, and how many it has at most.
+    Position(Pos, Rc<Term>),
+    /// The item of a range or a sequence at a position.
+    Item(Rc<Term>, Rc<Term>),
+    /// What the loop that begins there runs over.
+    Source(Pos, Rc<Term>),
+    /// True if the variable is declared in the code that a footprint is of. What it was computed from
+    /// cannot then have changed unseen.
+    IsInner(LocalId),
+    /// A closure such as `|i, j| i * n + j`.
+    Function(Rc<Formula>),
+    #[default]
     Unknown,
-    /// In a footprint, a value that it has named.
-    Named(usize),
-    /// In a footprint, the counter of the loop that is cut into strips.
-    Counter,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+/// As the runtime's `Ask`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Question {
+    Value,
+    Length,
+    Along(u8),
+    Item,
+    Axes,
+    IsArray,
+    Rank,
+    Size,
+    Origin,
+    Stride(u8),
+    Start(u8),
+    End(u8),
+    /// Whether all of its container is of standard types. Its type alone answers this.
+    IsInert,
+}
+
+/// As the runtime's `Op`s of the same names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Operator {
     Add,
     Sub,
     Mul,
     Div,
     Rem,
+    RemEuclid,
+    SaturatingSub,
     Min,
     Max,
-    SaturatingSub,
-    /// One of the two.
-    Or,
-    /// Any value of `a..b`.
-    Until,
-    /// Any value of `a..=b`.
-    Through,
-    /// `a`, counted back from the length `b` if it is negative.
-    CountedBack,
-}
-
-pub enum Definition {
-    Value(Term),
-    /// It is a slice of this length.
-    Length(Term),
-    /// A closure such as `|i, j| i * n + j`, and its parameters.
-    Function(Vec<LocalId>, Term),
+    Less,
+    Equal,
+    Distance,
+    Given,
+    Cast,
+    Reinterpret,
 }
 
 impl Term {
-    /// Inlining closures into closures could otherwise grow a term exponentially.
-    const LARGEST: usize = 256;
+    pub const TRUE: Self = Self::Literal(1);
+    pub const FALSE: Self = Self::Literal(0);
 
-    pub fn binary(operator: Operator, left: Self, right: Self) -> Self {
-        if left == Self::Unknown || right == Self::Unknown {
+    pub fn is_known(&self) -> bool {
+        !matches!(self, Self::Unknown)
+    }
+
+    pub fn binary(self, operator: Operator, right: Self) -> Self {
+        let folded = match (&self, operator, &right) {
+            (Self::Unknown, ..) | (.., Self::Unknown) => return Self::Unknown,
+            (_, Operator::Given, Self::Literal(1)) => return self,
+            // rustc refuses these if they overflow.
+            (Self::Literal(a), Operator::Add, Self::Literal(b)) => a.checked_add(*b),
+            (Self::Literal(a), Operator::Sub, Self::Literal(b)) => a.checked_sub(*b),
+            (Self::Literal(a), Operator::Mul, Self::Literal(b)) => a.checked_mul(*b),
+            _ => None,
+        };
+        folded.map_or_else(|| Self::Binary(operator, Rc::new(self), Rc::new(right)), Self::Literal)
+    }
+
+    /// Itself, if `condition` is sure to hold at run time.
+    pub fn given(self, condition: Self) -> Self {
+        self.binary(Operator::Given, condition)
+    }
+
+    /// `if self { then } else { otherwise }`, where the condition need not be known.
+    pub fn choose(self, then: Self, otherwise: Self) -> Self {
+        if !then.is_known() || !otherwise.is_known() {
             return Self::Unknown;
         }
-        Self::Binary(operator, Rc::new(left), Rc::new(right))
+        Self::Select(Rc::new(self), Rc::new([otherwise, then]))
     }
 
-    /// Whether it reads a path that passes `test`.
-    pub fn any_path(&self, test: &dyn Fn(&Path) -> bool) -> bool {
+    pub fn not(self) -> Self {
+        self.map(|it| it.choose(Self::FALSE, Self::TRUE))
+    }
+
+    pub fn ask(self, question: Question) -> Self {
+        self.map(|it| Self::Ask(question, Rc::new(it)))
+    }
+
+    /// Whether it is a standard container or a range.
+    pub fn is_standard(self) -> Self {
+        Self::Literal(0).binary(Operator::Less, self.ask(Question::Axes))
+    }
+
+    pub fn part(self, step: Step) -> Self {
         match self {
-            Self::Binary(_, left, right) => left.any_path(test) || right.any_path(test),
-            Self::Variable(path)
-            | Self::Length(path, _)
-            | Self::Standard(path)
-            | Self::Query(path, _) => test(path),
-            _ => false,
+            Self::List(items) if step.position().is_some_and(|at| at < items.len()) => {
+                items[step.position().unwrap_or_default()].clone()
+            }
+            Self::Variable(mut path) => {
+                path.steps.push(step);
+                Self::Variable(path)
+            }
+            whole => whole.map(|it| Self::Part(Rc::new(it), Rc::new(step))),
         }
     }
 
-    fn size(&self) -> usize {
-        match self {
-            Self::Binary(_, left, right) => left.size() + right.size(),
-            _ => 1,
+    pub fn subscripted(self, style: Style, cuts: Vec<Cut>) -> Self {
+        self.part(Step::Index(Subscript { style, cuts }))
+    }
+
+    pub fn map(self, change: impl FnOnce(Self) -> Self) -> Self {
+        if self.is_known() { change(self) } else { self }
+    }
+
+    /// Shows `visit` each term in it, itself first, and goes into those for which it returns true.
+    pub fn walk(&self, visit: &mut dyn FnMut(&Self) -> bool) {
+        if !visit(self) {
+            return;
         }
-    }
-
-    fn substitute(&self, parameters: &[LocalId], arguments: &[Self]) -> Self {
-        let position = |path: &Path| parameters.iter().position(|&local| local == path.root);
-        match self {
-            Self::Binary(operator, left, right) => Self::binary(
-                *operator,
-                left.substitute(parameters, arguments),
-                right.substitute(parameters, arguments),
-            ),
-            Self::Variable(path)
-            | Self::Length(path, _)
-            | Self::Standard(path)
-            | Self::Query(path, _) => match position(path) {
-                None => self.clone(),
-                Some(at) if *self == Self::Variable(Path::whole(path.root)) => {
-                    arguments[at].clone()
-                }
-                Some(_) => Self::Unknown,
-            },
-            _ => self.clone(),
-        }
-    }
-}
-
-impl Walker {
-    pub(super) fn term(&self, expr: &Expr) -> Term {
-        self.try_term(expr).unwrap_or(Term::Unknown)
-    }
-
-    fn try_term(&self, expr: &Expr) -> Option<Term> {
-        let binary =
-            |operator, left, right| Some(Term::binary(operator, self.term(left), self.term(right)));
-        match bare(expr) {
-            Expr::Lit(_) => place::integer(expr).map(Term::Literal),
-            Expr::Unary(unary) if matches!(unary.op, UnOp::Neg(_)) => {
-                Some(Term::Literal(-place::integer(&unary.expr)?))
-            }
-            Expr::Path(path) if self.path(expr).is_none() => {
-                Some(Term::Constant(Constant(Rc::new(path.clone()))))
-            }
-            Expr::Path(_) | Expr::Field(_) => self.variable(expr).map(Term::Variable),
-            Expr::Binary(it) => match it.op {
-                BinOp::Add(_) => binary(Operator::Add, &it.left, &it.right),
-                BinOp::Sub(_) => binary(Operator::Sub, &it.left, &it.right),
-                BinOp::Mul(_) => binary(Operator::Mul, &it.left, &it.right),
-                BinOp::Div(_) => binary(Operator::Div, &it.left, &it.right),
-                BinOp::Rem(_) => binary(Operator::Rem, &it.left, &it.right),
-                _ => None,
-            },
-            Expr::MethodCall(call) => {
-                let receiver = || self.variable(&call.receiver);
-                match (
-                    &*call.method.to_string(),
-                    call.args.first(),
-                    call.args.len(),
-                ) {
-                    ("len", _, 0) => Some(Term::Length(receiver()?, None)),
-                    ("nrows", _, 0) => Some(Term::Length(receiver()?, Some(0))),
-                    ("ncols", _, 0) => Some(Term::Length(receiver()?, Some(1))),
-                    ("rank" | "size", _, 0) => Some(Term::Query(receiver()?, call.method.clone())),
-                    ("min", Some(other), 1) => binary(Operator::Min, &call.receiver, other),
-                    ("max", Some(other), 1) => binary(Operator::Max, &call.receiver, other),
-                    ("saturating_sub", Some(other), 1) => {
-                        binary(Operator::SaturatingSub, &call.receiver, other)
-                    }
-                    _ => None,
-                }
-            }
-            // The condition is not evaluated, so it may be anything that binds no name.
-            Expr::If(it) if matches!(bare(&it.cond), Expr::Binary(test) if !matches!(test.op, BinOp::And(_))) => {
-                binary(
-                    Operator::Or,
-                    value_of(&it.then_branch)?,
-                    &it.else_branch.as_ref()?.1,
-                )
-            }
-            Expr::Block(it) => self.try_term(value_of(&it.block)?),
-            Expr::Call(call) => {
-                let function = self.resolve(place::variable(&call.func)?)?;
-                let Definition::Function(parameters, body) =
-                    self.facts.locals[function].definition.as_ref()?
-                else {
-                    return None;
-                };
-                let arguments: Vec<_> = call.args.iter().map(|it| self.term(it)).collect();
-                let term = (arguments.len() == parameters.len())
-                    .then(|| body.substitute(parameters, &arguments))?;
-                (term.size() <= Term::LARGEST).then_some(term)
-            }
-            _ => None,
-        }
-    }
-
-    /// The length of a container, or of a range of one.
-    pub(super) fn length_of(&self, expr: &Expr) -> Term {
-        let Some((base, place::Projection::Index(range))) = place::project(expr) else {
-            return self
-                .variable(expr)
-                .map_or(Term::Unknown, |path| Term::Length(path, None));
+        let mut steps = |steps: &[Step]| {
+            let terms = steps.iter().flat_map(Step::cuts).flat_map(Cut::terms);
+            terms.for_each(|term| term.walk(visit));
         };
-        let Cut::Until(start, Some(end)) = self.cut(range) else {
-            return Term::Unknown;
-        };
-        self.if_standard(
-            base,
-            Term::binary(Operator::Sub, end, start.unwrap_or(Term::Literal(0))),
-        )
-    }
-
-    /// `term`, if `place` lies in a standard container.
-    pub(super) fn if_standard(&self, place: &Expr, term: Term) -> Term {
-        let is_range = |at| matches!(bare(at), Expr::Range(_));
-        match place::project(place) {
-            Some((base, place::Projection::Index(at))) if is_range(at) => {
-                self.if_standard(base, term)
+        match self {
+            Self::Variable(path) => steps(&path.steps),
+            Self::Part(whole, step) => {
+                steps(std::slice::from_ref(step));
+                whole.walk(visit);
             }
-            _ => Term::binary(
-                Operator::Add,
-                term,
-                self.variable(place).map_or(Term::Unknown, Term::Standard),
-            ),
+            Self::List(items) | Self::PerAxis(items) => items.iter().for_each(|it| it.walk(visit)),
+            Self::Select(index, items) => {
+                index.walk(visit);
+                items.iter().for_each(|it| it.walk(visit));
+            }
+            Self::Range(a, b, _) | Self::Binary(_, a, b) | Self::Item(a, b) => {
+                a.walk(visit);
+                b.walk(visit);
+            }
+            Self::Ask(_, it) | Self::Cast(it, _) | Self::Position(_, it) | Self::Source(_, it) => {
+                it.walk(visit);
+            }
+            Self::Literal(_) | Self::Constant(_) | Self::IsInner(_) | Self::Function(_) | Self::Unknown => {}
         }
     }
 
-    /// A local or a field of one, which can be named early without any risk of a panic.
-    fn variable(&self, expr: &Expr) -> Option<Path> {
-        let (_, projections) = place::split(expr)?;
-        let is_field = |step: &place::Projection| matches!(step, place::Projection::Field(_));
-        self.path(expr).filter(|_| projections.iter().all(is_field))
+    /// Collects the places that its value is a part of, or is made of parts of.
+    pub fn sources(&self, paths: &mut Vec<Path>) {
+        match self {
+            Self::Variable(path) => paths.push(path.clone()),
+            Self::Part(whole, _) | Self::Item(whole, _) | Self::Source(_, whole) => whole.sources(paths),
+            Self::List(items) => items.iter().for_each(|it| it.sources(paths)),
+            _ => {}
+        }
     }
-}
 
-fn value_of(block: &syn::Block) -> Option<&Expr> {
-    match &block.stmts[..] {
-        [syn::Stmt::Expr(value, None)] => Some(value),
-        _ => None,
+    /// How many terms it has, and whether all are known.
+    pub fn measure(&self) -> (usize, bool) {
+        let (mut size, mut is_known) = (0, true);
+        self.walk(&mut |term| {
+            size += 1;
+            is_known &= term.is_known();
+            true
+        });
+        (size, is_known)
     }
 }

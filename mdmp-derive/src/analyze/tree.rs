@@ -35,7 +35,10 @@ pub struct Block {
     pub stmts: Vec<Stmt>,
     pub tail: Tail,
     pub end: Span,
-    pub in_closure: bool,
+    /// Where the innermost closure round it begins.
+    pub closure: Option<Pos>,
+    /// It is the body of the closure that `Comm::region` runs.
+    pub is_region: bool,
     /// The `loop` or `while` inside an expression whose body this is.
     pub repeats: Option<(Anchor, Span)>,
 }
@@ -60,6 +63,15 @@ pub struct Stmt {
     pub diverges: bool,
     /// It may not, for it ends in a call that might return `!`.
     pub may_diverge: bool,
+    pub binding: Option<Binding>,
+}
+
+/// A `let` with a value.
+#[derive(Clone)]
+pub struct Binding {
+    pub locals: Range<LocalId>,
+    /// Its value is made of literals and of variables that are sure to be numbers.
+    pub is_primitive: bool,
 }
 
 pub enum Shape {
@@ -82,8 +94,10 @@ pub struct Loop {
     pub anchor: Anchor,
     pub span: Span,
     pub style: LoopStyle,
-    pub counter: Option<Counter>,
-    pub any_order: bool,
+    pub header: Option<Header>,
+    pub says_any_order: bool,
+    /// It may be left before its last iteration.
+    pub exits_early: bool,
     /// It has a few iterations, and so has every loop inside it.
     pub is_tiny: bool,
     /// Where what runs on every iteration begins. A `for` evaluates its iterator before that.
@@ -97,15 +111,31 @@ pub enum LoopStyle {
     /// Perhaps over a slice, and with a type that rustc knows at the loop.
     Container,
     Items,
+    /// A `for_each`, whose body is a closure's.
+    Each,
     /// `while` or `loop`.
     Open,
 }
 
-/// The variable that numbers a loop's iterations.
-pub struct Counter {
-    pub local: LocalId,
-    /// Its first value, in a loop over `enumerate()`.
-    pub start: Option<Term>,
+/// What a loop runs over, if that can be read.
+pub struct Header {
+    /// Names its [`Term::Position`] and its [`Term::Source`].
+    pub start: Pos,
+    /// How many iterations it has.
+    pub len: Term,
+    /// It can be evaluated again for each strip.
+    pub is_repeatable: bool,
+    /// Its value can be kept, and cut if it turns out to be a range or a slice.
+    pub can_be_kept: bool,
+    /// It is written as one of rayon's iterators.
+    pub is_parallel: bool,
+}
+
+impl Loop {
+    /// Whether its iterations may change places.
+    pub fn is_unordered(&self) -> bool {
+        self.says_any_order && !self.exits_early
+    }
 }
 
 impl Block {

@@ -1,7 +1,9 @@
 //! The walk over blocks and statements.
 
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::rc::Rc;
 
 use proc_macro2::Span;
 use quote::ToTokens;
@@ -9,8 +11,11 @@ use syn::visit::{self, Visit};
 use syn::{Expr, Ident, Item, ReturnType, Signature};
 
 use super::alias::Source;
+use super::formula::OwnItems;
+use super::hygiene::Hygiene;
+use super::items::Items;
 use super::opaque::finds_cfg;
-use super::{Anchor, Block, Event, Facts, Fence, LocalId, LoopStyle, Pos, Shape, Stmt, Tail};
+use super::{When, Binding, Anchor, Block, Event, Facts, Fence, LocalId, LoopStyle, Pos, Shape, Stmt, Tail};
 use crate::check::Surroundings;
 use crate::syntax::bare;
 use crate::syntax::macros::names_in;
@@ -29,6 +34,9 @@ pub fn analyze(
         is_unsafe: matches!(signature.safety, syn::Safety::Unsafe(_)),
         has_cfg: finds_cfg(|finder| finder.visit_block(body), true),
         targets: vec![Target::new(0, TargetKind::Function, None)],
+        own_items: OwnItems::of(signature, body),
+        has_type_parameters: signature.generics.type_params().count() > 0 || surroundings.is_generic,
+        sees_hygiene: Hygiene::is_visible(),
         ..Walker::default()
     };
     for input in &signature.inputs {
@@ -40,6 +48,7 @@ pub fn analyze(
         ReturnType::Type(..) => Tail::Value,
     };
     let (body, _) = walker.block(body, tail);
+    walker.facts.ambiguity = walker.ambiguity.take().or(walker.own_items.any_order.take());
     walker.facts.sort_loans();
     walker.finish_transfers();
     (walker.facts, body)
@@ -69,6 +78,16 @@ pub(super) struct Walker {
     pub in_macro: bool,
     /// Names that the function's own `macro_rules!` mention.
     pub macro_names: Vec<Ident>,
+    /// The variables that hold an iterator which has not been advanced.
+    pub iterators: BTreeMap<LocalId, Items>,
+    pub own_items: OwnItems,
+    pub has_type_parameters: bool,
+    pub sees_hygiene: bool,
+    pub ambiguity: OnceCell<Ident>,
+    /// The conditions of the `if`s that the walk is in.
+    pub when: Option<Rc<When>>,
+    /// What the `let` that was walked last has declared.
+    pub binding: Option<Binding>,
 }
 
 #[derive(Clone, Copy)]
@@ -119,6 +138,12 @@ impl Walker {
     pub fn event<T>(&mut self, span: Span, what: T) -> Event<T> {
         let at = self.tick();
         Event { at, span, what }
+    }
+
+    /// Notes code that may be the program's own, whatever the types are.
+    pub fn foreign(&mut self, span: Span) {
+        let event = self.event(span, ());
+        self.facts.foreign.push(event);
     }
 
     pub fn fence(&mut self, span: Span, fence: Fence) {
@@ -178,7 +203,7 @@ impl Walker {
             Shape::Simple => false,
             Shape::Transfer(_) => true,
             Shape::Branch { is_exhaustive, .. } => !is_exhaustive,
-            Shape::Loop(it) => it.style != LoopStyle::Open,
+            Shape::Loop(it) => !matches!(it.style, LoopStyle::Open | LoopStyle::Each),
         });
         Block {
             anchor,
@@ -186,7 +211,8 @@ impl Walker {
             stmts,
             tail: if is_unit { Tail::Unit } else { tail },
             end,
-            in_closure: self.closure.is_some(),
+            closure: self.closure.map(|it| it.start),
+            is_region: false,
             repeats: None,
         }
     }
@@ -219,6 +245,7 @@ impl Walker {
             regions: std::mem::replace(&mut self.regions, outer),
             diverges,
             may_diverge,
+            binding: self.binding.take(),
         };
         (stmt, flow)
     }

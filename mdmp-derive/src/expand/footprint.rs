@@ -1,171 +1,157 @@
-//! Footprints and terms as the runtime's interval arithmetic.
+//! Footprints as the runtime's operations, and questions about types.
 
-use proc_macro2::{Ident, Literal, Span, TokenStream};
-use quote::{ToTokens, quote_spanned};
+use proc_macro2::{Literal, Span, TokenStream};
+use quote::{ToTokens, format_ident, quote_spanned};
 
 use super::{Context, temporary};
-use crate::analyze::{Operator, Term};
-use crate::schedule::Footprint;
+use crate::analyze::{Question, Term};
+use crate::schedule::{Base, Footprint, Input, Op, Test};
 
-fn counter(span: Span) -> Ident {
-    temporary(&format!("__{}", Footprint::COUNTER), span)
+/// Asks the runtime's `TypeOf` about `place`, which is not evaluated, and which the borrow checker
+/// does not see.
+pub fn ask_type(place: &dyn ToTokens, question: &str, span: Span) -> TokenStream {
+    let question = temporary(question, span);
+    quote_spanned! {span=> ({
+        #[allow(unreachable_code)]
+        let __type = if true { __mdmp::TypeOf::IT } else { __mdmp::TypeOf::of(__mdmp::never(), &#place) };
+        __type.#question()
+    })}
 }
 
-pub struct Arithmetic<'a> {
-    context: &'a Context<'a>,
-    footprint: &'a Footprint,
-    span: Span,
+/// The variable that holds the value of a kernel's header.
+pub fn source(span: Span) -> TokenStream {
+    quote_spanned!(span=> __source)
 }
 
-impl<'a> Arithmetic<'a> {
-    pub fn new(context: &'a Context<'a>, footprint: &'a Footprint, span: Span) -> Self {
-        Self {
-            context,
-            footprint,
-            span,
-        }
-    }
+fn number(value: usize) -> Literal {
+    Literal::usize_unsuffixed(value)
+}
 
-    /// A block whose value is the array of cells, or a closure from the counter to it.
-    pub fn cells(&self) -> TokenStream {
-        let span = self.span;
-        let (inputs, values) = (self.lets(true), self.lets(false));
-        let cells = self.footprint.cells.iter().map(|cell| {
-            if let [term] = &cell[..] {
-                let term = self.operand(term, TIGHTEST);
-                return quote_spanned!(span=> #term.cells());
-            }
-            let axes = cell.iter().map(|term| self.term(term));
-            quote_spanned!(span=> __mdmp::Cells::at(&[#(#axes),*]))
-        });
-        if self.footprint.uses_counter {
-            let counter = counter(span);
-            quote_spanned!(span=> { #inputs move |#counter: __mdmp::Extent| { #values [#(#cells),*] } })
-        } else {
-            quote_spanned!(span=> { #inputs #values [#(#cells),*] })
-        }
-    }
-
-    /// The one term of a footprint that has only that.
-    pub fn value(&self) -> TokenStream {
-        let value = self.term(&self.footprint.cells[0][0]);
-        if self.footprint.names.is_empty() {
-            return value;
-        }
-        let (inputs, values) = (self.lets(true), self.lets(false));
-        quote_spanned!(self.span=> { #inputs #values #value })
-    }
-
-    fn lets(&self, inputs: bool) -> TokenStream {
-        let names = self.footprint.names.iter().enumerate();
-        let lets = names
-            .filter(|(_, name)| name.is_input == inputs)
-            .map(|(index, name)| {
-                let (variable, value) = (self.term(&Term::Named(index)), self.term(&name.term));
-                quote_spanned!(self.span=> let #variable = #value;)
-            });
-        lets.collect()
-    }
-
-    fn term(&self, term: &Term) -> TokenStream {
-        let (span, path) = (self.span, |path| self.context.path(path));
-        let extent = |value: TokenStream| quote_spanned!(span=> __mdmp::Probe(&#value).extent());
-        match term {
-            Term::Literal(value) => {
-                let value = Literal::i64_unsuffixed(*value);
-                quote_spanned!(span=> __mdmp::Extent::of(#value))
-            }
-            Term::Variable(variable) => extent(path(variable)),
-            Term::Constant(constant) => extent(constant.to_token_stream()),
-            Term::Query(comm, query) => {
-                let comm = path(comm);
-                extent(quote_spanned!(span=> #comm.#query()))
-            }
-            Term::Length(container, axis) => {
-                let container = path(container);
-                match axis {
-                    Some(axis) => {
-                        quote_spanned!(span=> __mdmp::Probe(&#container).shape().along(#axis))
-                    }
-                    None => quote_spanned!(span=> __mdmp::Probe(&#container).shape().count()),
+impl Footprint {
+    /// Its operations, as a constant.
+    pub(super) fn operations(&self, span: Span) -> TokenStream {
+        let list = |nodes: &[usize]| {
+            let nodes = nodes.iter().copied().map(number);
+            quote_spanned!(span=> #(#nodes),*)
+        };
+        let op = |op: &Op| {
+            let (name, arguments) = match op {
+                Op::Literal(value) => ("Literal".into(), Literal::i64_unsuffixed(*value).into_token_stream()),
+                Op::Unknown => return quote_spanned!(span=> __mdmp::Op::Unknown),
+                Op::Ask(input, question, at) => {
+                    let (input, question, at) = (number(*input), ask(*question, span), list(at));
+                    ("Ask".into(), quote_spanned!(span=> #input, #question, &[#at]))
                 }
-            }
-            Term::Standard(container) => {
-                let container = path(container);
-                quote_spanned!(span=> __mdmp::Probe(&#container).shape().count() * 0)
-            }
-            Term::Binary(operator, left, right) => self.binary(*operator, left, right),
-            Term::All => quote_spanned!(span=> __mdmp::Extent::ALL),
-            Term::Unknown => quote_spanned!(span=> __mdmp::Extent::UNKNOWN),
-            Term::Named(index) => {
-                let name = format!("__{}", self.footprint.names[*index].text);
-                temporary(&name, span).into_token_stream()
-            }
-            Term::Counter => counter(span).into_token_stream(),
-        }
-    }
-
-    fn binary(&self, operator: Operator, left: &Term, right: &Term) -> TokenStream {
-        let span = self.span;
-        let method = match operator {
-            Operator::Min => "min",
-            Operator::Max => "max",
-            Operator::SaturatingSub => "saturating_sub",
-            Operator::Or => "or",
-            Operator::Until => "until",
-            Operator::Through => "through",
-            Operator::CountedBack => "counted_back",
-            Operator::Add | Operator::Sub | Operator::Mul | Operator::Div | Operator::Rem => {
-                return self.infix(operator, left, right);
-            }
+                Op::Position(_, len) => ("Position".into(), list(&[*len])),
+                Op::Item(nodes, false) => ("Until".into(), list(nodes)),
+                Op::Item(nodes, true) => ("Through".into(), list(nodes)),
+                Op::Binary(operator, nodes) => (format!("{operator:?}"), list(nodes)),
+                Op::Select(index, choices) => {
+                    let (index, choices) = (number(*index), list(choices));
+                    ("Select".into(), quote_spanned!(span=> #index, &[#choices]))
+                }
+                Op::Access { container, writes, when, at } => {
+                    let (first, at) = (list(&[(*container).into(), *when]), list(at));
+                    (if *writes { "Write" } else { "Read" }.into(), quote_spanned!(span=> #first, &[#at]))
+                }
+                Op::Exchange(container, [plan, buffer]) => ("Exchange".into(), list(&[(*container).into(), *plan, *buffer])),
+            };
+            let name = temporary(&name, span);
+            quote_spanned!(span=> __mdmp::Op::#name(#arguments))
         };
-        let (method, left, right) = (
-            temporary(method, span),
-            self.operand(left, TIGHTEST),
-            self.term(right),
-        );
-        quote_spanned!(span=> #left.#method(#right))
-    }
-
-    fn infix(&self, operator: Operator, left: &Term, right: &Term) -> TokenStream {
-        let (span, level) = (self.span, precedence(operator));
-        let left = self.operand(left, level);
-        let right = match right {
-            Term::Literal(value) => Literal::i64_unsuffixed(*value).into_token_stream(),
-            _ => self.operand(right, level + 1),
-        };
-        match operator {
-            Operator::Add => quote_spanned!(span=> #left + #right),
-            Operator::Sub => quote_spanned!(span=> #left - #right),
-            Operator::Mul => quote_spanned!(span=> #left * #right),
-            Operator::Div => quote_spanned!(span=> #left / #right),
-            _ => quote_spanned!(span=> #left % #right),
-        }
-    }
-
-    fn operand(&self, term: &Term, level: u8) -> TokenStream {
-        let tokens = self.term(term);
-        match term {
-            Term::Binary(operator, ..) if precedence(*operator) < level => {
-                quote_spanned!(self.span=> (#tokens))
-            }
-            _ => tokens,
-        }
-    }
-
-    /// A test that computing `term` cannot panic.
-    pub fn fits(&self, term: &Term) -> TokenStream {
-        let term = self.operand(term, TIGHTEST);
-        quote_spanned!(self.span=> #term.fits())
+        let ops = self.ops.iter().map(op);
+        quote_spanned!(span=> &[#(#ops),*])
     }
 }
 
-const TIGHTEST: u8 = 2;
+fn ask(question: Question, span: Span) -> TokenStream {
+    let text = format!("{question:?}");
+    let name = format_ident!("{}", text.split('(').next().unwrap_or_default(), span = span);
+    match question {
+        Question::Along(axis) | Question::Stride(axis) | Question::Start(axis) | Question::End(axis) => {
+            let axis = number(axis.into());
+            quote_spanned!(span=> __mdmp::Ask::#name(#axis))
+        }
+        _ => quote_spanned!(span=> __mdmp::Ask::#name),
+    }
+}
 
-fn precedence(operator: Operator) -> u8 {
-    match operator {
-        Operator::Add | Operator::Sub => 0,
-        Operator::Mul | Operator::Div | Operator::Rem => 1,
-        _ => TIGHTEST,
+impl Context<'_> {
+    fn base(&self, base: &Base, span: Span) -> TokenStream {
+        match base {
+            Base::Path(path) => self.path(path),
+            Base::Constant(name) => name.to_token_stream(),
+            Base::Source => {
+                let source = source(span);
+                quote_spanned!(span=> *#source.value())
+            }
+        }
+    }
+
+    pub(super) fn test(&self, test: Test, base: &Base, span: Span) -> TokenStream {
+        let question = match test {
+            Test::IsPlain => "is_plain",
+            Test::IsInert => "is_inert",
+            Test::IsContainer => "is_container",
+            Test::HoldsNoComm => "holds_no_comm",
+        };
+        ask_type(&self.base(base, span), question, span)
+    }
+
+    /// The operands of a footprint, which are there only if its gates hold, and `more` does.
+    pub(super) fn operands(&self, footprint: &Footprint, more: Option<TokenStream>, span: Span) -> TokenStream {
+        let probe = |base| {
+            let base = self.base(base, span);
+            quote_spanned!(span=> __mdmp::Probe(&#base))
+        };
+        let operand = |input| match input {
+            &Input::Value(ref base) => {
+                let probe = probe(base);
+                quote_spanned!(span=> #probe.operand())
+            }
+            Input::ValueOrShape(base) => {
+                let probe = probe(base);
+                quote_spanned!(span=> #probe.operand().or(#probe.shape()))
+            }
+            Input::Shape(base) => {
+                let probe = probe(base);
+                quote_spanned!(span=> __mdmp::Operand::Unknown.or(#probe.shape()))
+            }
+            Input::Type(name) => quote_spanned!(span=> __mdmp::TypeOf::<#name>::IT.operand()),
+            Input::Test(test, base) => {
+                let test = self.test(*test, base, span);
+                quote_spanned!(span=> __mdmp::Operand::flag #test)
+            }
+        };
+        let operands = footprint.inputs.iter().map(operand);
+        let gates = footprint.gates.iter().map(|(test, base)| self.test(*test, base, span));
+        let gates: Vec<_> = gates.chain(more).collect();
+        if gates.is_empty() {
+            return quote_spanned!(span=> __mdmp::Some(&[#(#operands),*]));
+        }
+        quote_spanned! {span=>
+            __mdmp::operands(&if #(#gates)&&* { __mdmp::Some([#(#operands),*]) } else { __mdmp::None })
+        }
+    }
+
+    /// The operations and the operands of a footprint, as two arguments.
+    pub(super) fn footprint(&self, footprint: &Footprint, span: Span) -> TokenStream {
+        let (ops, operands) = (footprint.operations(span), self.operands(footprint, None, span));
+        quote_spanned!(span=> #ops, #operands)
+    }
+
+    /// The areas of some staged receives, each with its container's number.
+    pub(super) fn areas(&self, transfers: &[(usize, u8)], span: Span) -> TokenStream {
+        let areas = transfers.iter().map(|&(id, container)| {
+            let (name, container) = (&self.names[id], number(container.into()));
+            quote_spanned!(span=> (#container, &#name.area))
+        });
+        quote_spanned!(span=> &[#(#areas),*])
+    }
+
+    /// A test that computing `term` at `at` cannot panic.
+    pub(super) fn fits(&self, term: &Term, at: usize, span: Span) -> TokenStream {
+        let footprint = self.footprint(&Footprint::of_term(self.facts, term, at), span);
+        quote_spanned!(span=> __mdmp::fits(#footprint))
     }
 }

@@ -1,12 +1,10 @@
-//! A loop in strips, with waits and polls between them.
+//! A loop in strips, with polls between them.
 
-use proc_macro2::{Ident, Literal, Span, TokenStream};
-use quote::{format_ident, quote, quote_spanned};
+use proc_macro2::{Literal, Span, TokenStream};
+use quote::{quote, quote_spanned};
 use syn::{Expr, Lifetime, Stmt};
 
-use super::footprint::Arithmetic;
-use super::transfer::Parts;
-use super::{Context, generated};
+use super::generated;
 use crate::analyze::LoopStyle;
 use crate::schedule::Polling;
 
@@ -19,13 +17,44 @@ pub fn label() -> Lifetime {
     Lifetime::new("'__strips", Span::mixed_site())
 }
 
-pub fn in_strips(context: &Context, polling: &Polling, mut expr: Expr) -> TokenStream {
-    let span = generated(polling.span);
-    let first = Literal::u32_unsuffixed(if polling.is_tight { TIGHT_STRIP } else { 1 });
+/// The length of a loop's first strip.
+pub fn first_strip(is_tight: bool) -> Literal {
+    Literal::u32_unsuffixed(if is_tight { TIGHT_STRIP } else { 1 })
+}
+
+/// The label of the loop over strips, if `it` has `break`s, and what then goes in front of `it`.
+pub fn labelled(it: &Expr, has_breaks: bool, span: Span) -> (Option<TokenStream>, Option<TokenStream>) {
+    let (label, has_own) = (label(), matches!(it, Expr::ForLoop(it) if it.label.is_some()));
+    (
+        has_breaks.then(|| quote_spanned!(span=> #label:)),
+        (has_breaks && has_own).then(|| quote_spanned!(span=> #[allow(unused_labels)])),
+    )
+}
+
+pub fn in_strips(polling: &Polling, mut expr: Expr) -> TokenStream {
+    let (span, first) = (generated(polling.span), first_strip(polling.is_tight));
+    let (label, allow) = labelled(&expr, !polling.breaks.is_empty(), span);
     let body = match &mut expr {
         Expr::While(it) => &mut it.body,
         Expr::Loop(it) => &mut it.body,
-        Expr::ForLoop(it) => return counted(context, polling, it, &first),
+        Expr::ForLoop(it) => {
+            let (part, strips) = counted(polling.style, &first, span);
+            let source = std::mem::replace(&mut *it.expr, Expr::Verbatim(part));
+            let (items, name) = match polling.style {
+                LoopStyle::Range => (quote_spanned!(span=> (#source,)), quote_spanned!(span=> (__range,))),
+                _ => (
+                    quote_spanned!(span=> ::core::iter::IntoIterator::into_iter(#source)),
+                    quote_spanned!(span=> mut __items),
+                ),
+            };
+            // As in the loop that it replaces, the header's temporaries last to the end and no longer.
+            return quote_spanned! {span=> {
+                match #items { #name => {
+                    let mut __strips = #strips;
+                    #label while __strips.advance() { #allow #expr }
+                } };
+            }};
+        }
         _ => return quote!(#expr),
     };
     let tick = Expr::Verbatim(quote_spanned!(span=> __ticker.tick();));
@@ -33,83 +62,15 @@ pub fn in_strips(context: &Context, polling: &Polling, mut expr: Expr) -> TokenS
     quote_spanned!(span=> { let mut __ticker = __mdmp::Ticker::new(#first); #expr })
 }
 
-fn counted(
-    context: &Context,
-    polling: &Polling,
-    it: &mut syn::ExprForLoop,
-    first: &Literal,
-) -> TokenStream {
-    let span = generated(polling.span);
-    let is_range = polling.style == LoopStyle::Range;
-    let part = match (is_range, polling.any_order) {
-        (true, _) => quote_spanned!(span=> __strips.part(&__range)),
-        (false, false) if polling.style == LoopStyle::Container => {
-            quote_spanned!(span=> __mdmp::Source::new(&mut __items).strip_of(&mut __strips))
-        }
-        (false, false) => quote_spanned!(span=> __strips.take(&mut __items)),
-        (false, true) => quote_spanned!(span=> __strips.take_any(&mut __items)),
-    };
-    let source = std::mem::replace(&mut *it.expr, Expr::Verbatim(part));
-    let mut strips = match &polling.start {
-        _ if is_range => quote_spanned!(span=> __mdmp::Strips::of_range(&__range, #first)),
-        Some(start) => {
-            let start = Arithmetic::new(context, start, span).value();
-            quote_spanned!(span=> __mdmp::Strips::of_numbered(&__items, #start, #first))
-        }
-        None => quote_spanned!(span=> __mdmp::Strips::of_items(#first)),
-    };
-    strips.extend(
-        polling
-            .any_order
-            .then(|| quote_spanned!(span=> .in_any_order())),
-    );
-    strips.extend((!polling.polls).then(|| quote_spanned!(span=> .without_polls())));
-
-    let (footprints, advance, waits) = checks(context, polling, span);
-    let label = (!polling.breaks.is_empty()).then(label).into_iter();
-    let unused = it.label.as_ref().filter(|_| !polling.breaks.is_empty());
-    let allow = unused.map(|_| quote_spanned!(span=> #[allow(unused_labels)]));
-    let run = quote_spanned! {span=>
-        let mut __strips = #strips;
-        #(#label:)* while __strips.#advance { #waits #allow #it }
-    };
-    if is_range {
-        return quote_spanned!(span=> { #footprints let __range = #source; #run });
+/// What a strip of a `for` runs over, and the strips.
+fn counted(style: LoopStyle, first: &Literal, span: Span) -> (TokenStream, TokenStream) {
+    let of_items = quote_spanned!(span=> __mdmp::Strips::of_items(#first));
+    match style {
+        LoopStyle::Range => (
+            quote_spanned!(span=> __strips.part(&__range)),
+            quote_spanned!(span=> __mdmp::Strips::of_range(&__range, #first)),
+        ),
+        LoopStyle::Container => (quote_spanned!(span=> __mdmp::Source::new(&mut __items).strip_of(&mut __strips)), of_items),
+        _ => (quote_spanned!(span=> __strips.take(&mut __items)), of_items),
     }
-    let items = if polling.any_order {
-        quote_spanned!(span=> __mdmp::Deferring::new(#source))
-    } else {
-        quote_spanned!(span=> ::core::iter::IntoIterator::into_iter(#source))
-    };
-    // As in the loop that it replaces, the iterator's temporaries last to the end and no longer.
-    quote_spanned!(span=> { #footprints match #items { mut __items => { #run } }; })
-}
-
-/// The footprints' definitions, the call that finds the next strip, and the waits before it.
-fn checks(
-    context: &Context,
-    polling: &Polling,
-    span: Span,
-) -> (TokenStream, TokenStream, TokenStream) {
-    let (mut footprints, mut needs, mut waits) =
-        (TokenStream::new(), Vec::new(), TokenStream::new());
-    for check in &polling.checks {
-        let used: Ident =
-            format_ident!("{}_needed", context.names[check.transfers[0]], span = span);
-        let cells = Arithmetic::new(context, &check.footprint, span).cells();
-        footprints.extend(quote_spanned!(span=> let #used = #cells;));
-        let lists = check.transfers.iter().map(|&id| &context.names[id]);
-        needs.push(quote_spanned!(span=> &__mdmp::Need(#used, [#(&#lists.area),*])));
-        let needed = quote_spanned!(span=> __needed);
-        waits.extend(quote_spanned!(span=> let #needed = #used(__strips.extent());));
-        for &id in &check.transfers {
-            waits.extend(Parts::new(context, id).wait_if(&needed));
-        }
-    }
-    let advance = if needs.is_empty() {
-        quote_spanned!(span=> advance())
-    } else {
-        quote_spanned!(span=> advance_around(&[#(#needs),*]))
-    };
-    (footprints, advance, waits)
 }

@@ -1,8 +1,10 @@
 //! Writes the output. Nothing here decides anything.
 
 mod footprint;
+mod kernel;
 mod loops;
 mod lower;
+mod originals;
 mod place;
 mod rewrite;
 mod transfer;
@@ -26,6 +28,7 @@ struct Context<'a> {
     names: Vec<Ident>,
     /// The wait of each, which may be written many times.
     waits: Vec<OnceCell<TokenStream>>,
+    originals: originals::Originals,
 }
 
 impl Context<'_> {

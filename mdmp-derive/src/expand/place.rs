@@ -4,6 +4,7 @@ use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote_spanned};
 use syn::Expr;
 
+use super::footprint::ask_type;
 use super::temporary;
 use crate::syntax::place::{self, Projection, View};
 use crate::syntax::{Buffer, bare};
@@ -13,6 +14,8 @@ pub struct Saved {
     pub subscripts: Vec<(Ident, Expr)>,
     /// Whether the last step of the place takes the last of them.
     pub ends_in_subscript: bool,
+    /// Whether that step may pick one element, which may be a vector.
+    pub ends_in_element: bool,
     /// The buffer, taking copies of the subscripts.
     pub now: Buffer,
     /// The buffer, taking the subscripts themselves.
@@ -22,7 +25,8 @@ pub struct Saved {
 }
 
 impl Saved {
-    pub fn new(buffer: &Buffer, span: Span) -> Self {
+    /// `is_reference` says whether the buffer's variable is known to be one.
+    pub fn new(buffer: &Buffer, is_reference: bool, span: Span) -> Self {
         let mut subscripts = Vec::new();
         let mut later = buffer.expr.clone();
         for_each_subscript(&mut later, &mut |at| {
@@ -37,18 +41,14 @@ impl Saved {
         });
 
         let mut names = subscripts.iter().map(|(name, _)| name);
-        let (cells, _) = cells(
-            place::referent(&buffer.expr),
-            place::referent(&now),
-            &mut names,
-            span,
-        );
+        let cells = cells(&buffer.expr, &now, is_reference, &mut names, span);
         let last =
             place::project(place::referent(&buffer.expr)).and_then(|(_, step)| subscript(&step));
         let role = buffer.role;
         Self {
             ends_in_subscript: last.is_some_and(needs_saving),
-            cells: cells.unwrap_or_else(|| quote_spanned!(span=> __mdmp::Cells::WHOLE)),
+            ends_in_element: matches!(place::project(place::referent(&buffer.expr)), Some((_, Projection::Index(at))) if !matches!(bare(at), Expr::Range(_))),
+            cells,
             subscripts,
             now: Buffer { role, expr: now },
             later: Buffer { role, expr: later },
@@ -102,44 +102,56 @@ fn for_each_subscript(expr: &mut Expr, visit: &mut dyn FnMut(&mut Expr)) {
     }
 }
 
-/// The cells of the place `written`, which is `saved` once its subscripts are. Also returns whether
-/// a further subscript can narrow them.
-fn cells<'a>(
-    written: &Expr,
-    saved: &Expr,
-    names: &mut impl Iterator<Item = &'a Ident>,
-    span: Span,
-) -> (Option<TokenStream>, bool) {
-    let Some((base, step)) = place::project(written) else {
-        return (None, true);
-    };
-    let saved_base = match bare(saved) {
-        Expr::Field(it) => &it.base,
-        Expr::Index(it) => &it.expr,
-        Expr::Unary(it) => &it.expr,
-        Expr::MethodCall(it) => &it.receiver,
-        _ => base,
-    };
-    let (outer, is_open) = cells(base, saved_base, names, span);
-    let is_view = matches!(step, Projection::View(..));
-    let Some(at) = subscript(&step).filter(|_| is_open) else {
-        return (outer, is_open && !is_view);
-    };
-    let at = if needs_saving(at) {
-        names.next().to_token_stream()
-    } else {
-        quote_spanned!(span=> (#at))
-    };
-    let picked = pick(saved_base, &step, &at, span);
-    let cells = match outer {
-        Some(outer) => quote_spanned!(span=> #outer.then(#picked)),
-        None => picked,
-    };
-    (Some(cells), !is_view)
+/// The cells of the buffer `written`, which is `saved` once its subscripts are. No step is
+/// evaluated for them unless all before it are standard ones.
+fn cells<'a>(written: &Expr, saved: &Expr, is_reference: bool, names: &mut impl Iterator<Item = &'a Ident>, span: Span) -> TokenStream {
+    let is_sure = |base: &Expr| is_reference && place::variable(base).is_some();
+    let (mut steps, mut tests) = (Vec::new(), Vec::new());
+    // A buffer that is neither borrowed nor a view is taken to be a pointer.
+    let is_view = matches!(place::project(written), Some((_, Projection::View(..))));
+    if !matches!(bare(written), Expr::Reference(_)) && !is_view && !is_sure(written) {
+        tests.push(ask_type(saved, "is_pointer", span));
+    }
+    let (mut written, mut saved) = (place::referent(written), place::referent(saved));
+    while let Some((base, step)) = place::project(written) {
+        saved = match bare(saved) {
+            Expr::Field(it) => &it.base,
+            Expr::Index(it) => &it.expr,
+            Expr::Unary(it) => &it.expr,
+            Expr::MethodCall(it) => &it.receiver,
+            _ => base,
+        };
+        match step {
+            Projection::Field(_) => tests.push(ask_type(saved, "is_plain", span)),
+            Projection::Deref => tests.extend((!is_sure(base)).then(|| ask_type(saved, "is_pointer", span))),
+            // Its receiver is the result of `as_slice`, which has its own test.
+            Projection::View(call, _) if call.method == "unwrap" || call.method == "expect" => {}
+            _ => steps.push((saved, step)),
+        }
+        written = base;
+    }
+    let picks = steps.iter().rev().map(|(base, step)| {
+        let at = subscript(step).map(|at| match needs_saving(at) {
+            true => names.next().to_token_stream(),
+            false => quote_spanned!(span=> (#at)),
+        });
+        pick(base, step, at, span)
+    });
+    let cells = picks.reduce(|outer, inner| {
+        quote_spanned!(span=> match #outer { __outer if __outer.is_standard() => __outer.then(#inner), __outer => __outer })
+    });
+    let cells = cells.unwrap_or_else(|| quote_spanned!(span=> __mdmp::Cells::WHOLE));
+    if tests.is_empty() {
+        return cells;
+    }
+    quote_spanned!(span=> if #(#tests)&&* { #cells } else { __mdmp::Cells::OPAQUE })
 }
 
 /// The cells that `step`, whose subscript is `at`, picks from `base`.
-fn pick(base: &Expr, step: &Projection, at: &TokenStream, span: Span) -> TokenStream {
+fn pick(base: &Expr, step: &Projection, at: Option<TokenStream>, span: Span) -> TokenStream {
+    if at.is_none() {
+        return quote_spanned!(span=> __mdmp::Probe(&#base).shape().whole());
+    }
     if let Projection::Index(_) = step {
         return quote_spanned!(span=> __mdmp::Indexed(&#base, &#at).cells());
     }
@@ -154,7 +166,7 @@ fn pick(base: &Expr, step: &Projection, at: &TokenStream, span: Span) -> TokenSt
 /// A test that the last subscript of `place` will not panic.
 pub fn in_bounds(place: &Expr, span: Span) -> Option<TokenStream> {
     let (base, step) = place::project(place)?;
-    let at = subscript(&step)?;
-    let cells = pick(base, &step, &quote_spanned!(span=> (#at)), span);
+    let at = subscript(&step).map(|at| quote_spanned!(span=> (#at)));
+    let cells = pick(base, &step, at, span);
     Some(quote_spanned!(span=> #cells.in_bounds()))
 }

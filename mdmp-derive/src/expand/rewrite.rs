@@ -3,16 +3,17 @@
 use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 
-use proc_macro2::{Ident, Span, TokenStream};
+use proc_macro2::{Ident, Literal, Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::visit_mut::{self, VisitMut};
 use syn::{Block, Expr, ReturnType, Signature, Stmt, Token};
 
-use super::footprint::Arithmetic;
+use super::kernel::Sweep;
+use super::originals::Originals;
 use super::transfer::Parts;
 use super::{Context, loops, temporary};
 use crate::analyze::{Anchor, Facts, TransferId};
-use crate::schedule::{Action, Schedule};
+use crate::schedule::{Action, Base, Schedule, Test};
 
 /// `body` must be the very tree that was analysed, not a copy: anchors are addresses.
 pub fn rewrite(
@@ -37,6 +38,7 @@ pub fn rewrite(
             schedule,
             names: names(facts),
             waits: vec![OnceCell::new(); facts.transfers.len()],
+            originals: Originals::of(body, schedule),
         };
         let mut slots: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for (id, placement) in schedule.placements.iter().enumerate() {
@@ -44,23 +46,25 @@ pub fn rewrite(
                 slots.entry(anchor).or_default().push(id);
             }
         }
+        let kernels = schedule.kernels.iter().enumerate().filter(|(_, it)| it.is_used());
+        let overtakings = schedule.kernels.iter().filter_map(|it| it.overtaking.as_ref());
+        let breaks = schedule.loops.values().flat_map(|it| &it.breaks);
         let mut rewriter = Rewriter {
             context: &context,
             slots,
-            breaks: schedule
-                .loops
-                .values()
-                .flat_map(|it| &it.breaks)
-                .copied()
-                .collect(),
+            kernels: kernels.clone().map(|(number, it)| (it.anchor, number)).collect(),
+            moved: overtakings.flat_map(|it| &it.moved).copied().collect(),
+            breaks: breaks.chain(kernels.flat_map(|(_, it)| &it.breaks)).copied().collect(),
             output: &signature.output,
         };
         rewriter.visit_block_mut(body);
         prologue = quote_spanned!(span=> use #krate::__private as __mdmp; #prologue);
         for (index, path) in schedule.probes.iter().enumerate() {
-            let (name, value) = (context.probe_name(index), context.path(path));
-            prologue
-                .extend(quote_spanned!(span=> let #name = __mdmp::Probe(&#value).holds_no_comm();));
+            let structs = path.structs(usize::MAX).map(|it| (Test::IsPlain, it));
+            let tests = structs.chain([(Test::HoldsNoComm, path.clone())]);
+            let tests = tests.map(|(test, path)| context.test(test, &Base::Path(path), span));
+            let name = context.probe_name(index);
+            prologue.extend(quote_spanned!(span=> let #name = #(#tests)&&*;));
         }
     }
     body.stmts.insert(items, verbatim(prologue));
@@ -103,6 +107,10 @@ struct Rewriter<'a> {
     context: &'a Context<'a>,
     /// The lists that are declared before each statement.
     slots: BTreeMap<Anchor, Vec<TransferId>>,
+    /// The loops that are kernels.
+    kernels: BTreeMap<Anchor, usize>,
+    /// The `let`s that have moved up.
+    moved: BTreeSet<Anchor>,
     breaks: BTreeSet<Anchor>,
     output: &'a ReturnType,
 }
@@ -130,7 +138,10 @@ impl VisitMut for Rewriter<'_> {
             self.exit(expr, transfers);
         }
         if let Some(polling) = schedule.loops.get(&anchor) {
-            *expr = Expr::Verbatim(loops::in_strips(self.context, polling, take(expr)));
+            *expr = Expr::Verbatim(loops::in_strips(polling, take(expr)));
+        }
+        if let Some(&number) = self.kernels.get(&anchor) {
+            *expr = Expr::Verbatim(Sweep::new(self.context, number).written(take(expr)));
         }
         let is_block = schedule.starts.contains_key(&anchor)
             || schedule.before.contains_key(&anchor)
@@ -175,6 +186,7 @@ impl Rewriter<'_> {
             started = schedule.starts.get(&anchor).copied();
             stmts.push(match started {
                 Some(id) => verbatim(self.parts(id).written()),
+                None if self.moved.contains(&anchor) => verbatim(TokenStream::new()),
                 None => stmt,
             });
         }
@@ -232,14 +244,21 @@ impl Rewriter<'_> {
             Action::Wait { id, is_last: false } => self.parts(*id).wait(),
             Action::Flush => quote_spanned!(span=> __mdmp::flush();),
             Action::WaitIfTouched(check) => {
-                let cells = Arithmetic::new(self.context, &check.footprint, span).cells();
-                let used = quote_spanned!(span=> __needed);
-                let waits = check
-                    .transfers
-                    .iter()
-                    .map(|&id| self.parts(id).wait_if(&used));
-                quote_spanned!(span=> let #used = #cells; #(#waits)*)
+                let context = self.context;
+                let (footprint, areas) = (context.footprint(&check.footprint, span), context.areas(&check.transfers, span));
+                let meanwhile = check.meanwhile.map(|it| Sweep::new(context, it).meanwhile());
+                let waits = (0..).zip(&check.transfers).map(|(nth, &(id, _))| {
+                    let (bit, wait) = (Literal::u64_unsuffixed(1 << nth), self.parts(id).wait());
+                    quote_spanned!(span=> if __needed & #bit != 0 { #wait })
+                });
+                quote_spanned! {span=>
+                    let __needed = __mdmp::touched(#footprint, #areas);
+                    if __needed != 0 { #meanwhile #(#waits)* }
+                }
             }
+            Action::Open(kernel) => Sweep::new(self.context, *kernel).opened(),
+            Action::Meanwhile(kernel) => Sweep::new(self.context, *kernel).meanwhile(),
+            Action::Finish(kernel) => Sweep::new(self.context, *kernel).finished(),
         };
         actions.iter().map(action).collect()
     }

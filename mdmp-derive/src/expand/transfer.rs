@@ -10,12 +10,13 @@ use std::cell::OnceCell;
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, format_ident, quote_spanned};
 
-use super::footprint::Arithmetic;
+use super::footprint::ask_type;
+use super::kernel::Sweep;
 use super::lower::{Lowering, reborrowed};
 use super::place::{Saved, in_bounds};
 use super::{Context, generated, temporary};
-use crate::analyze::{Guard, Path, Transfer, TransferId};
-use crate::schedule::{Arm, Footprint, Form, Placement};
+use crate::analyze::{Guard, Kind, Path, Transfer, TransferId};
+use crate::schedule::{Arm, Form, Placement};
 use crate::syntax::{Directive, Family, Role};
 
 /// The parts of one transfer's code.
@@ -57,7 +58,9 @@ impl<'a> Parts<'a> {
     }
 
     fn saved(&self) -> Saved {
-        Saved::new(&self.transfer.directive.buffers[0], self.span)
+        let buffer = &self.transfer.directive.buffers[self.transfer.directive.buffers.len() - 1];
+        let root = &self.context.facts.locals[self.transfer.buffer().path.root];
+        Saved::new(buffer, matches!(root.class.kind, Kind::Unique | Kind::Shared), self.span)
     }
 
     fn hoist_name(&self) -> Ident {
@@ -141,7 +144,7 @@ impl<'a> Parts<'a> {
         tests.extend(self.guards(self.transfer.guards.iter().flatten()));
         let start = if let Some(send) = self.replaces() {
             let input = self.lowering().buffer(&send.buffers[0]);
-            let resizes = self.transfer.claims[0].role == Role::Resized;
+            let resizes = self.transfer.buffer().role == Role::Resized;
             quote_spanned! {span=>
                 if __call.is_valid() { #hoist = __mdmp::Some(__call.ahead(&#input, #resizes)); }
             }
@@ -187,12 +190,12 @@ impl<'a> Parts<'a> {
     }
 
     fn guards<'g>(&self, guards: impl Iterator<Item = &'g Guard>) -> Vec<TokenStream> {
-        let footprint = Footprint::default();
         let test = |guard: &Guard| match guard {
-            Guard::Fits(term) => {
-                Some(Arithmetic::new(self.context, &footprint, self.span).fits(term))
-            }
+            Guard::Fits(term) => Some(self.context.fits(term, self.transfer.range.end, self.span)),
             Guard::InBounds(place) => in_bounds(place, self.span),
+            Guard::IsPlain(place) => Some(ask_type(place, "is_plain", self.span)),
+            Guard::IsPointer(place) => Some(ask_type(place, "is_pointer", self.span)),
+            Guard::IsInert(value) => Some(ask_type(value, "is_inert", self.span)),
         };
         guards.filter_map(test).collect()
     }
@@ -226,10 +229,8 @@ impl<'a> Parts<'a> {
     fn ask_fields(&self) -> TokenStream {
         let ask = |(index, path): (usize, &Path)| {
             let (name, value) = (self.fields_name(index), self.context.path(path));
-            quote_spanned! {self.span=>
-                #[allow(unreachable_code)]
-                let #name = if true { __mdmp::TypeOf::IT } else { __mdmp::TypeOf::of(__mdmp::never(), &#value) }.fields();
-            }
+            let fields = ask_type(&value, "fields", self.span);
+            quote_spanned!(self.span=> let #name = #fields;)
         };
         self.forks().iter().enumerate().map(ask).collect()
     }
@@ -252,17 +253,16 @@ impl<'a> Parts<'a> {
             .subscripts
             .iter()
             .map(|(name, value)| quote_spanned!(span=> let #name = #value;));
-        let used = quote_spanned!(span=> [__cells]);
-        let checks = self
-            .placement
-            .checks
-            .iter()
-            .map(|&other| Parts::new(self.context, other).wait_if(&used));
+        let checks = self.checks();
         let start = match (form, self.transfer.family()) {
             (Form::Copied, _) => quote_spanned!(span=> __call.start_copied(#buffer);),
             (_, Family::Exchange) => self.staged_exchange(&buffer, &at),
             _ if self.transfer.directive.form.is_one_sided() => {
                 quote_spanned!(span=> #name.stage_get(__call, __cells, #buffer, #at);)
+            }
+            _ if saved.ends_in_element && saved.now.role == Role::Output => {
+                let buffer = reborrowed(&saved.now.expr);
+                quote_spanned!(span=> #name.stage_element(__call, __cells, #buffer, #at);)
             }
             _ => quote_spanned!(span=> #name.stage(__call, __cells, #buffer, #at);),
         };
@@ -271,20 +271,44 @@ impl<'a> Parts<'a> {
             let wait = self.landing(&TokenStream::new());
             quote_spanned!(span=> if #(!#joined.are_apart())||* { #wait })
         });
-        quote_spanned!(span=> #(#lets)* let __cells = #cells; #(#checks)* #start #joined)
+        let start = quote_spanned!(span=> #(#lets)* let __cells = #cells; #checks #start);
+        if !self.transfer.has_two_buffers() {
+            return quote_spanned!(span=> #start #joined);
+        }
+        let input = lowering.buffer(&self.transfer.directive.buffers[0]);
+        quote_spanned!(span=> match #input { __input => { #start } }; #joined)
+    }
+
+    /// Lands the staged receives that overlap `__cells`.
+    fn checks(&self) -> TokenStream {
+        let (span, context) = (self.span, self.context);
+        let meets = |&other: &TransferId| {
+            let name = &context.names[other];
+            quote_spanned!(span=> #name.area.meets(&__cells))
+        };
+        let meanwhile = self.placement.meanwhile.map(|kernel| {
+            let (meets, run) = (self.placement.checks.iter().map(meets), Sweep::new(context, kernel).meanwhile());
+            quote_spanned!(span=> if #(#meets)||* { #run })
+        });
+        let waits = self.placement.checks.iter().map(|other| {
+            let (meets, wait) = (meets(other), Parts::new(context, *other).wait());
+            quote_spanned!(span=> if #meets { #wait })
+        });
+        quote_spanned!(span=> #meanwhile #(#waits)*)
     }
 
     fn staged_exchange(&self, buffer: &TokenStream, at: &TokenStream) -> TokenStream {
-        let (name, span, place) = (self.name, self.span, &self.transfer.claims[0].path);
-        let ghosts = (!place.is_indexed()).then(|| {
-            let container = self.context.path(place);
-            quote_spanned!(span=> let __cells = __mdmp::Probe(&#container).shape().span(__staged.span());)
-        });
-        quote_spanned! {span=>
-            let __staged = __call.stage_in_place(#buffer);
-            __staged.note_moved();
-            #ghosts
-            #name.push(__cells, __staged, #at);
+        let (name, span, place) = (self.name, self.span, &self.transfer.buffer().path);
+        let (container, opaque) = (self.context.path(&place.container()), quote_spanned!(span=> __mdmp::Shape::OPAQUE));
+        let shape = if place.is_all() {
+            quote_spanned!(span=> if __cells.is_standard() { __mdmp::Probe(&#container).shape() } else { #opaque })
+        } else {
+            opaque
+        };
+        if self.transfer.has_two_buffers() {
+            quote_spanned!(span=> #name.stage_exchange_from(__call, (__cells, #shape), __input, #buffer, #at);)
+        } else {
+            quote_spanned!(span=> #name.stage_exchange(__call, (__cells, #shape), #buffer, #at);)
         }
     }
 
@@ -295,10 +319,11 @@ impl<'a> Parts<'a> {
         let buffers: Vec<_> = buffers
             .map(|buffer| lowering.lasting_buffer(buffer))
             .collect();
+        let copied = self.placement.choice.copies_input.then(|| quote_spanned!(span=> .copied()));
         let (lets, arguments) = match &buffers[..] {
             [input, output] => (
                 quote_spanned! {span=>
-                    let (__input, __output) = (#input, #output);
+                    let (__input, __output) = (#input #copied, #output);
                     __mdmp::relate(&__input, &__output).infer();
                 },
                 quote_spanned!(span=> __input, __output),
@@ -370,16 +395,10 @@ impl<'a> Parts<'a> {
                 let buffer = self.lowering().buffer(&saved.later);
                 match family {
                     Family::Recv => quote_spanned!(span=> #name.land_into(#buffer)),
-                    _ => quote_spanned!(span=> #name.take().wait_into(#buffer)),
+                    _ => quote_spanned!(span=> #name.land_exchange(#buffer)),
                 }
             }
         };
         quote_spanned!(span=> while let __mdmp::Some(#at) = #name.due() { #first #wait; })
-    }
-
-    /// Lands a staged receive if it overlaps the array of cells `used`.
-    pub fn wait_if(&self, used: &TokenStream) -> TokenStream {
-        let (name, wait) = (self.name, self.wait());
-        quote_spanned!(self.span=> if #name.area.meets(&#used) { #wait })
     }
 }

@@ -54,7 +54,7 @@ impl<'a> Pass<'a> {
         // An empty list still holds the borrows of its type, until its last wait consumes it.
         for &pending in before.pending.iter().filter(|_| !ends.is_empty()) {
             let has_slot = self.schedule.placements[pending.id].slot.is_some();
-            let mut claims = self.facts.transfers[pending.id].claims.iter();
+            let mut claims = self.held(pending.id).iter();
             if has_slot
                 && self.form(pending.id) == Form::Borrowed
                 && claims.any(|it| !it.ancestors.is_empty())
@@ -103,7 +103,7 @@ impl<'a> Pass<'a> {
                     continue;
                 }
                 let receive = &facts.transfers[staged];
-                let why = Reason::Used(facts.describe(&receive.claims[0].path))
+                let why = Reason::Used(facts.describe(&receive.buffer().path))
                     .at(receive.directive.span);
                 if !self.copy(borrowed, state, &why)
                     && self.schedule.placements[new].choice.may_leave_arm
@@ -120,7 +120,7 @@ impl<'a> Pass<'a> {
             return None;
         };
         // On the other paths its list is empty, but to rustc its wait needs all that the buffer borrows.
-        let through = self.facts.transfers[id].claims.iter().find_map(|claim| {
+        let through = self.held(id).iter().find_map(|claim| {
             // The arm that takes an item out of a container has to use the container.
             let declared = self.facts.locals[claim.path.root].declared;
             let mut arms = arms.iter().filter(|arm| !arm.range.contains(&declared));
@@ -135,7 +135,7 @@ impl<'a> Pass<'a> {
             return through;
         }
         // A staged wait names its buffer again, so no path to it may move or lend the buffer away.
-        let (facts, place) = (self.facts, &self.facts.transfers[id].claims[0].path);
+        let (facts, place) = (self.facts, &self.facts.transfers[id].buffer().path);
         let name = || facts.describe(place);
         let arms = arms.iter().filter(|arm| !arm.diverges());
         let uses = arms.flat_map(|arm| facts.accesses_to(place.root, &arm.range));
@@ -219,7 +219,10 @@ impl<'a> Pass<'a> {
             return Some(Reason::Token);
         }
         let is_inner = |local: LocalId| facts.locals[local].declared >= boundary.scope;
-        for claim in &transfer.claims {
+        if let BlockKind::Body { of, may_outlast: true } = boundary.kind {
+            self.spare_input(id, of);
+        }
+        for claim in self.held(id) {
             let root = claim.path.root;
             let is_lent = facts.locals[root].origin == Origin::Item
                 && claim.is_reborrow
@@ -232,14 +235,14 @@ impl<'a> Pass<'a> {
         match boundary.kind {
             BlockKind::Region => None,
             BlockKind::Arm { of, is_value } => {
-                let root = &facts.locals[transfer.claims[0].path.root];
+                let root = &facts.locals[transfer.buffer().path.root];
                 let is_unsure = self.form(id) == Form::Staged && root.origin == Origin::Deferred;
                 let is_confined = !self.schedule.placements[id].choice.may_leave_arm;
                 (is_unsure || is_confined || self.hazard(id, of, is_value).is_some())
                     .then_some(Reason::ScopeEnd)
             }
             BlockKind::Body { of, may_outlast } => {
-                (!(may_outlast && self.outlast(id, of))).then_some(Reason::Latch)
+                (!(may_outlast && (self.outlast(id, of) || self.carry(id, of)))).then_some(Reason::Latch)
             }
         }
     }

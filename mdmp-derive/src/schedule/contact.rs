@@ -5,10 +5,10 @@ use std::ops::Range;
 use super::pass::Pass;
 use super::{Form, Reason, Stop};
 use crate::analyze::{
-    Access, Claim, Cut, Definition, Facts, Kind, Link, Loan, Mode, Operator, Origin, Path, Pos,
+    Access, Claim, Cut, Facts, Kind, Link, Loan, Mode, Origin, Path, Pos, Purpose,
     Step, Style, Subscript, Term, TransferId, within,
 };
-use crate::syntax::Family;
+use crate::syntax::{Family, Role};
 
 #[derive(Default)]
 pub(super) struct Contact<'a> {
@@ -46,7 +46,7 @@ impl<'a> Pass<'a> {
             contact.stop = Some(Reason::Fence(fence.what.clone()).at(fence.span));
             return contact;
         }
-        for claim in &facts.transfers[id].claims {
+        for claim in self.held(id) {
             contact.stop = self.direct(id, claim, range, &mut contact);
             if contact.stop.is_none() {
                 contact.stop = self.indirect(id, claim, range, &mut contact);
@@ -57,6 +57,13 @@ impl<'a> Pass<'a> {
             }
         }
         contact
+    }
+
+    /// The claims that a transfer keeps while it is in flight.
+    pub fn held(&self, id: TransferId) -> &'a [Claim] {
+        let (transfer, choice) = (&self.facts.transfers[id], &self.schedule.placements[id].choice);
+        let drops_input = transfer.has_two_buffers() && (choice.copies_input || choice.form == Form::Staged);
+        &transfer.claims[usize::from(drops_input)..]
     }
 
     fn direct(
@@ -79,17 +86,22 @@ impl<'a> Pass<'a> {
         }
         for access in facts.accesses_to(root, range) {
             let is_own = access.buffer_of == Some(id) || is_item && access.at < transfer.range.end;
-            if is_own || !claim.writes() && !writes(access, &claim.path) {
+            let is_read = access.purpose == Purpose::Formula || !writes(access, &claim.path);
+            if is_own || !claim.writes() && is_read {
                 continue;
             }
             if let Some(depth) = access.path.fork(&claim.path) {
                 contact.siblings.push((access, depth));
                 continue;
             }
-            let overlap = if transfer.family() == Family::Exchange && transfer.claims.len() == 1 {
-                ghost_overlap(claim, access)
-            } else {
-                overlap(facts, claim, access, is_repeated)
+            let is_planned = transfer.family() == Family::Exchange && std::ptr::eq(claim, transfer.buffer());
+            let overlap = match access.purpose {
+                _ if !claim.writes() && transfer.family() != Family::Send => Overlap::Sure,
+                Purpose::Formula => Overlap::None,
+                // A closure that was made further out may run at any time.
+                _ if access.in_closure && facts.locals[root].closure != self.closure => Overlap::Sure,
+                _ if is_planned && !transfer.has_two_buffers() => ghost_overlap(facts, claim, access, range),
+                _ => overlap(facts, claim, access, range, is_repeated),
             };
             match overlap {
                 Overlap::Sure => {
@@ -115,7 +127,7 @@ impl<'a> Pass<'a> {
         for (loan, access) in self.uses_of_lenders(claim, range, range) {
             let root = loan.place.root;
             let can_ask = self.form(id) == Form::Borrowed
-                && !self.in_closure
+                && !self.in_closure()
                 && facts.locals[root].class.kind == Kind::Unique
                 && facts.is_visible(root, facts.transfers[id].range.start);
             match access.path.fork(&loan.place).filter(|_| can_ask) {
@@ -194,7 +206,7 @@ pub(super) fn aligned<'p>(
 
 /// A `row` method on a container that takes flat subscripts is not ndarray's.
 fn are_comparable(a: &Subscript, b: &Subscript) -> bool {
-    let is_line = |it: &Subscript| it.style == Style::Slice && it.cuts.len() == 1;
+    let is_line = |it: &Subscript| matches!(it.style, Style::Slice | Style::Stepped) && it.cuts.len() == 1;
     match (a.style, b.style) {
         (Style::Whole, _) | (_, Style::Whole) => false,
         (Style::Flat, Style::Flat) => true,
@@ -204,9 +216,21 @@ fn are_comparable(a: &Subscript, b: &Subscript) -> bool {
     }
 }
 
-fn overlap(facts: &Facts, claim: &Claim, access: &Access, is_repeated: bool) -> Overlap {
+/// Whether a use that seems to be of all of a buffer may still be of a part in each iteration of a
+/// loop whose order is free: it is under a condition, or it is the loop that takes the buffer's items.
+fn is_selective(facts: &Facts, claim: &Claim, access: &Access, range: &Range<Pos>) -> bool {
+    let is_conditional = access.when.as_ref().is_some_and(|it| it.at >= range.start);
+    let is_taken_apart = access.heirs.is_some() && claim.is_partial();
+    let is_inside = access.path.container() == claim.path.container();
+    (is_conditional || is_taken_apart) && is_inside && claim.role == Role::Output && facts.has_any_order(range)
+}
+
+fn overlap(facts: &Facts, claim: &Claim, access: &Access, range: &Range<Pos>, is_repeated: bool) -> Overlap {
     let (ours, theirs) = (&claim.path, &access.path);
-    if access.in_closure || !claim.is_partial() {
+    if is_selective(facts, claim, access, range) {
+        return Overlap::Possible;
+    }
+    if !claim.is_partial() {
         return Overlap::Sure;
     }
     // A receive into a part of a container leaves the container's length alone.
@@ -217,8 +241,7 @@ fn overlap(facts: &Facts, claim: &Claim, access: &Access, is_repeated: bool) -> 
     if access.mode == Mode::Length && is_subscripted && ours.fields().eq(theirs.fields()) {
         return Overlap::None;
     }
-    // Even different literals may meet, in a container with an `Index` of its own.
-    let is_standard = facts.locals[ours.root].class.is_data;
+    // A receive into a container with an `Index` of its own is never left pending, and a send copies.
     let differ = |cuts| match cuts {
         (&Cut::At(Term::Literal(a @ 0..)), &Cut::At(Term::Literal(b @ 0..))) => a != b,
         _ => false,
@@ -226,7 +249,7 @@ fn overlap(facts: &Facts, claim: &Claim, access: &Access, is_repeated: bool) -> 
     let cuts = || pairs.iter().flat_map(|(a, b)| a.cuts.iter().zip(&b.cuts));
     if cuts().all(|(a, b)| covers(facts, b, a, is_repeated)) {
         Overlap::Sure
-    } else if is_standard && cuts().next().is_some_and(differ) {
+    } else if cuts().next().is_some_and(differ) {
         Overlap::None
     } else {
         Overlap::Possible
@@ -234,10 +257,11 @@ fn overlap(facts: &Facts, claim: &Claim, access: &Access, is_repeated: bool) -> 
 }
 
 /// An exchange in place writes only the ghosts, which its plan knows.
-fn ghost_overlap(claim: &Claim, access: &Access) -> Overlap {
-    let is_container = !claim.path.is_indexed() && access.path.container() == claim.path;
+fn ghost_overlap(facts: &Facts, claim: &Claim, access: &Access, range: &Range<Pos>) -> Overlap {
+    let is_container = claim.path.is_all() && access.path.container() == claim.path.container();
     match access.path.subscripts().next() {
-        _ if !is_container || access.in_closure => Overlap::Sure,
+        _ if !is_container => Overlap::Sure,
+        _ if access.heirs.is_some() && facts.has_any_order(range) => Overlap::Possible,
         None if access.mode == Mode::Length => Overlap::None,
         Some(subscript) if !subscript.is_whole() => Overlap::Possible,
         _ => Overlap::Sure,
@@ -251,9 +275,11 @@ fn covers(facts: &Facts, used: &Cut, part: &Cut, is_repeated: bool) -> bool {
         (Cut::Until(None, None), _) | (_, Cut::Until(None, None)) => true,
         _ if is_repeated || !is_known(part) => false,
         (Cut::At(Term::Variable(index)), Cut::Until(start, Some(end))) => {
-            let start = start.clone().unwrap_or(Term::Literal(0));
-            let all = Term::binary(Operator::Until, start, end.clone());
-            matches!(&facts.locals[index.root].definition, Some(Definition::Value(it)) if *it == all)
+            let Term::Item(source, _) = &facts.locals[index.root].definition else {
+                return false;
+            };
+            let all = Term::Range(start.clone().unwrap_or(Term::Literal(0)).into(), end.clone().into(), false);
+            index.steps.is_empty() && matches!(&**source, Term::Source(_, it) if **it == all)
         }
         _ => used == part,
     }

@@ -8,7 +8,7 @@ use super::contact::writes;
 use super::pass::{Pass, Site, State};
 use super::{Action, Arm, Form, Hoist, Reason, Stop};
 use crate::analyze::{
-    Access, Block, Borrowers, Cut, Mode, Path, Pos, Reach, Shape, Stmt, Term, Transfer, TransferId,
+    Access, Block, Borrowers, Cut, Mode, Path, Pos, Purpose, Reach, Shape, Stmt, Term, Transfer, TransferId,
     within,
 };
 use crate::syntax::place::integer;
@@ -114,8 +114,7 @@ impl<'a> Pass<'a> {
         perches: &mut Vec<Perch>,
     ) -> Result<(), Stop> {
         let (facts, transfer) = (self.facts, &self.facts.transfers[id]);
-        if transfer.guards.is_none() {
-            let why = "its arguments hold a call; bind it with `let` above the work to let the start move";
+        if let Err(why) = transfer.guards {
             return Err(Reason::Syntax(why).at(transfer.directive.span));
         }
         let (mut parameters, mut behind) = (Vec::new(), Vec::new());
@@ -127,11 +126,11 @@ impl<'a> Pass<'a> {
             for stmt in nest.block.stmts[..nest.index].iter().rev() {
                 self.control_allows(transfer, stmt, &mut behind)?;
                 self.data_allows(&rising, spared, &stmt.range)?;
-                self.calls_allow(stmt, block.in_closure, &mut parameters)?;
+                self.code_allows(id, stmt, block.closure.is_some(), &mut parameters)?;
             }
             let condition = &facts.conditions[nest.arm.condition];
             // An item of the arm may be what a name in the directive means.
-            if condition.guards.is_none() || !within(&facts.items, &nest.block.range).is_empty() {
+            if condition.guards.is_err() || !within(&facts.items, &nest.block.range).is_empty() {
                 return Err(Reason::Condition.at(condition.span));
             }
             self.data_allows(&rising, spared, &condition.range)?;
@@ -141,7 +140,7 @@ impl<'a> Pass<'a> {
             let stmt = &block.stmts[index];
             self.control_allows(transfer, stmt, &mut behind)?;
             self.data_allows(&rising, spared, &stmt.range)?;
-            self.calls_allow(stmt, block.in_closure, &mut parameters)?;
+            self.code_allows(id, stmt, block.closure.is_some(), &mut parameters)?;
             perches.extend(self.work_in(stmt).map(|above| Perch {
                 index,
                 id,
@@ -186,11 +185,7 @@ impl<'a> Pass<'a> {
             Shape::Transfer(id) => {
                 (self.form(id) == Form::InPlace).then_some(facts.transfers[id].directive.span)
             }
-            _ => {
-                let work = within(&facts.loops, &stmt.range).first();
-                work.or(within(&facts.calls, &stmt.range).first())
-                    .map(|it| it.span)
-            }
+            _ => facts.first_work(&stmt.range),
         }
     }
 
@@ -282,27 +277,21 @@ impl<'a> Pass<'a> {
         Ok(())
     }
 
-    /// A call must not reach the communicator. Adds the parameters that decide whether one can.
-    fn calls_allow(
-        &self,
-        stmt: &Stmt,
-        in_closure: bool,
-        parameters: &mut Vec<Path>,
-    ) -> Result<(), Stop> {
+    /// Nothing in `stmt` may reach the communicator of `id`: no call, and no operator, iterator or
+    /// drop. Adds the parameters that decide whether it can.
+    fn code_allows(&self, id: TransferId, stmt: &Stmt, in_closure: bool, parameters: &mut Vec<Path>) -> Result<(), Stop> {
         let facts = self.facts;
-        if within(&facts.calls, &stmt.range).is_empty() {
-            return Ok(());
-        }
-        let own_comm = match stmt.shape {
-            Shape::Transfer(id) => Some(facts.transfers[id].subject_at),
-            _ => None,
-        };
+        let subjects: Vec<_> = facts.transfers_in(&stmt.range).filter_map(|it| facts.transfers[it].subject_at).collect();
         for access in facts.accesses_in(&stmt.range) {
+            // A guard makes sure that this is the real one, whose `rank` and `size` only tell.
+            let is_ours = Some(&access.path) == facts.subject_of(id);
+            let is_harmless = is_ours && (access.mode == Mode::Length || subjects.contains(&access.at));
             let is_inner = facts.locals[access.path.root].declared >= stmt.range.start;
-            if access.mode == Mode::Length || is_inner || Some(access.at) == own_comm {
+            if is_harmless || is_inner || subjects.contains(&access.at) && !facts.has_work(&stmt.range) {
                 continue;
             }
             match facts.reach(&access.path) {
+                _ if access.purpose == Purpose::Formula => {}
                 Reach::No => {}
                 Reach::Through(paths) if !in_closure => {
                     for path in paths {

@@ -1,10 +1,9 @@
 //! Loops: strips and polls for those that compute, lists for those that issue transfers.
 
 use super::contact::writes;
-use super::footprint::Builder;
 use super::pass::{BlockKind, Boundary, Pass, Pending, Site, State};
-use super::waits::Parts;
-use super::{Action, Form, Polling, Reason};
+use super::waits::{Parts, Tester};
+use super::{Form, Idle, Polling, Reason};
 use crate::analyze::{
     Block, Class, Cut, Link, Loop, LoopStyle, Mode, Origin, Path, Shape, Step, Stmt, Tail, Term,
     TransferId, within,
@@ -14,6 +13,7 @@ use crate::syntax::Family;
 impl<'a> Pass<'a> {
     pub fn repetition(&mut self, stmt: &'a Stmt, it: &'a Loop, state: &mut State, tail: Tail) {
         if self.facts.has_directives(&it.body.range) {
+            self.schedule.idle.extend(it.says_any_order.then_some((it.span, Idle::HasDirectives)));
             self.communicating(stmt, it, state, tail);
         } else {
             self.computing(stmt, it, state, tail);
@@ -21,56 +21,101 @@ impl<'a> Pass<'a> {
         self.regions(stmt, state);
     }
 
-    /// A loop with no directives runs whole, or in strips.
+    /// A loop with no directives runs whole, in strips, or as a kernel.
     fn computing(&mut self, stmt: &'a Stmt, it: &'a Loop, state: &mut State, tail: Tail) {
         let (facts, site) = (self.facts, Site::Before(stmt));
-        let first = it
-            .counter
-            .as_ref()
-            .and_then(|counter| counter.start.as_ref());
-        let start = first.map(|first| Builder::new(facts, &stmt.range, None).of_term(first));
-        let parts = match &it.counter {
-            _ if tail != Tail::Unit => Parts::Refused,
-            Some(counter) if !matches!(start, Some(None)) => {
-                Parts::Counted(counter.local, it.repeats_from)
-            }
-            _ => Parts::Checked,
+        let receives: Vec<_> = (state.pending.iter().map(|it| it.id)).filter(|&id| facts.transfers[id].family() != Family::Send).collect();
+        let is_passed = self.open.as_ref().is_some_and(|open| open.stmt.anchor != stmt.anchor);
+        let kernel = if let Some(open) = self.close_at_kernel(stmt) {
+            let mut tester = Tester::Known(&open.containers);
+            self.schedule.kernels[open.kernel].checks = self.clear_with(&stmt.range, Parts::Checked, &mut tester, state, site);
+            Ok(open.kernel)
+        } else if let Some(kernel) = self.open.as_ref().filter(|_| !is_passed).map(|it| it.kernel) {
+            self.clear(&stmt.range, Parts::Refused, state, site);
+            Ok(kernel)
+        } else if tail != Tail::Unit || is_passed || receives.is_empty() {
+            self.clear(&stmt.range, if tail == Tail::Unit { Parts::Checked } else { Parts::Refused }, state, site);
+            Err(Idle::NothingPending)
+        } else {
+            self.kernel(stmt, it, state)
         };
-        let mut checks = self.clear(&stmt.range, parts, state, site);
-        for check in checks.extract_if(.., |check| !check.footprint.uses_counter) {
-            self.act(site, Action::WaitIfTouched(check));
-        }
-        for &id in checks.iter().flat_map(|check| &check.transfers) {
-            let stop = Reason::Strip {
-                any_order: it.any_order,
-            }
-            .at(it.span);
-            self.schedule.placements[id].waits.pop();
-            self.schedule.placements[id].waits.push(stop);
-        }
         self.leave(&stmt.range, state, site);
+        // What every strip needs is hidden by none.
+        let crossed = kernel.as_ref().map_or(Vec::new(), |&kernel| self.explain_checks(kernel, state));
         self.flush_for(&stmt.range, state, site);
-        let polls = self.options.poll && self.is_in_window(state) && !it.is_tiny;
-        if polls || !checks.is_empty() {
-            let exits = within(&facts.exits, &it.body.range)
-                .iter()
-                .map(|exit| &exit.what);
+        state.pending.extend(crossed);
+        let Err(why) = kernel else {
+            return self.schedule.idle.extend(self.refused.take());
+        };
+        let waited = receives.into_iter().find(|&id| !state.holds(id));
+        let why = match (why, waited) {
+            _ if it.exits_early => Idle::Leaves,
+            (Idle::NothingPending, Some(id)) => Idle::Waited(facts.transfers[id].directive.span),
+            (why, _) => why,
+        };
+        self.schedule.idle.extend(it.says_any_order.then_some((it.span, why)));
+        let polls = self.options.poll && self.is_in_window(state, stmt.range.start) && !is_passed;
+        if polls && !it.is_tiny && it.style != LoopStyle::Each {
+            let exits = within(&facts.exits, &it.body.range).iter().map(|exit| &exit.what);
             let breaks = exits.filter(|exit| exit.is_break && exit.target == it.repeats_from);
             let polling = Polling {
-                breaks: breaks
-                    .filter_map(|exit| exit.anchor)
-                    .filter(|_| it.style != LoopStyle::Open)
-                    .collect(),
+                breaks: breaks.filter_map(|exit| exit.anchor).filter(|_| it.style != LoopStyle::Open).collect(),
                 span: it.span,
                 style: it.style,
-                polls,
                 is_tight: !facts.has_work(&it.body.range),
-                any_order: it.any_order && !checks.is_empty(),
-                start: start.flatten().filter(|_| !checks.is_empty()),
-                checks,
             };
             self.schedule.loops.insert(it.anchor, polling);
         }
+    }
+
+    /// Makes a kernel of a loop whose iterations need different receives, and returns its number.
+    fn kernel(&mut self, stmt: &'a Stmt, it: &'a Loop, state: &mut State) -> Result<usize, Idle> {
+        let (site, mut builder) = (Site::Before(stmt), self.builder(&stmt.range, state));
+        let header = stmt.range.start..it.repeats_from;
+        // A value that is kept may borrow for the whole loop, and then no wait can go between its strips.
+        let is_borrowed = |id| {
+            let contact = self.contact(id, &header);
+            contact.parts.iter().chain(&contact.misses).any(|it| it.mode != Mode::Length)
+        };
+        let cuts = self.cuts(stmt, it, &mut builder);
+        let Some(cuts) = cuts.filter(|cuts| !cuts.keeps_source || !state.pending.iter().any(|it| is_borrowed(it.id))) else {
+            let before = state.pending.len();
+            let tested = self.schedule.before.get(&stmt.anchor).map_or(0, Vec::len);
+            self.clear(&stmt.range, Parts::Checked, state, site);
+            let is_tested = before == state.pending.len() && tested < self.schedule.before.get(&stmt.anchor).map_or(0, Vec::len);
+            return Err(if is_tested { Idle::Uncounted } else { Idle::NothingPending });
+        };
+        let checks = self.clear_with(&stmt.range, Parts::Checked, &mut Tester::Builder(&mut builder), state, site);
+        if checks.is_empty() {
+            return Err(Idle::NothingPending);
+        }
+        if !builder.varies_with(&cuts.starts()) {
+            self.test(builder, checks, state, site);
+            return Err(Idle::Uniform);
+        }
+        let kernel = self.add_kernel(it, cuts, builder);
+        self.schedule.kernels[kernel].checks = checks;
+        Ok(kernel)
+    }
+
+    /// Says where in `kernel` its receives wait. Takes from `state`, and returns, those that no
+    /// iteration can do without.
+    fn explain_checks(&mut self, kernel: usize, state: &mut State) -> Vec<Pending> {
+        let it = &self.schedule.kernels[kernel];
+        let crossings: Vec<_> = it.checks.iter().map(|&(id, container)| (id, self.crossing(it, id, container))).collect();
+        let (span, any_order) = (it.span, it.is_unordered);
+        let blocker = crossings.iter().find_map(|it| it.1);
+        self.schedule.idle.extend(blocker.filter(|_| any_order).map(|inner| (span, Idle::Crosses(inner))));
+        for &(id, crossing) in &crossings {
+            let reason = match crossing {
+                Some(inner) => Reason::Crossed(inner.start().line),
+                None => Reason::Strip { any_order: any_order && blocker.is_none() },
+            };
+            self.schedule.placements[id].waits.pop();
+            self.schedule.placements[id].waits.push(reason.at(span));
+        }
+        let is_crossed = |it: &mut Pending| crossings.iter().any(|&(id, crossing)| id == it.id && crossing.is_some());
+        state.pending.extract_if(.., is_crossed).collect()
     }
 
     /// Has the loop of `body` poll, if it is one that only computes.
@@ -82,11 +127,7 @@ impl<'a> Pass<'a> {
         let polling = Polling {
             span,
             style: LoopStyle::Open,
-            polls: true,
             is_tight: !self.facts.has_work(&body.range),
-            any_order: false,
-            start: None,
-            checks: Vec::new(),
             breaks: Vec::new(),
         };
         self.schedule.loops.insert(anchor, polling);
@@ -106,7 +147,8 @@ impl<'a> Pass<'a> {
         {
             self.flush(state, site);
         }
-        let outer = (self.innermost_loop, self.quiet_loop);
+        let outer = (self.innermost_loop, self.quiet_loop, self.outermost_end);
+        self.outermost_end = self.outermost_end.max(stmt.range.end);
         self.innermost_loop = it.repeats_from;
         self.quiet_loop = self
             .quiet_loop
@@ -117,11 +159,16 @@ impl<'a> Pass<'a> {
         for id in facts.transfers_in(&it.body.range) {
             let choice = &self.schedule.placements[id].choice;
             state.is_unflushed |= is_quiet;
-            state.has_copies |= choice.form == Form::Copied;
+            if choice.form == Form::Copied {
+                state.add_copy(id);
+            }
             if choice.form != Form::Copied
                 && choice.outlasts.is_some_and(|from| from <= it.repeats_from)
             {
-                state.add(Pending::new(id));
+                state.add(Pending {
+                    is_just_carried: choice.is_carried && choice.outlasts == Some(it.repeats_from),
+                    ..Pending::new(id)
+                });
             }
         }
         if it.style == LoopStyle::Open {
@@ -145,13 +192,14 @@ impl<'a> Pass<'a> {
         };
         self.block(&it.body, &mut inside, &boundary);
         state.merge(&inside);
+        state.pending.iter_mut().for_each(|it| it.is_just_carried = false);
         state
             .pending
             .retain(|it| self.schedule.placements[it.id].choice.form != Form::Copied);
         if !is_quiet {
             state.time_passes();
         }
-        (self.innermost_loop, self.quiet_loop) = outer;
+        (self.innermost_loop, self.quiet_loop, self.outermost_end) = outer;
     }
 
     /// Whether nothing that takes time runs between the directives of `block`.
@@ -221,6 +269,7 @@ impl<'a> Pass<'a> {
         let is_shadowed = !is_item && facts.namesake(claim.path.root, &repeated).is_some();
         let is_fenced = !within(&facts.fences, &repeated).is_empty();
         if !choice.may_outlast
+            || choice.is_carried
             || is_used
             || is_lent_again
             || is_shadowed
@@ -245,13 +294,14 @@ impl<'a> Pass<'a> {
         if self.schedule.placements[id].choice.may_outlast {
             let choice = self.revise(id);
             (choice.may_outlast, choice.outlasts) = (false, None);
+            (choice.is_carried, choice.copies_input) = (false, false);
         }
     }
 
     /// Whether every subscript of its buffer that another step follows is visibly a number. rustc
     /// must know their types at the first wait that it meets.
     pub fn has_plain_subscripts(&self, id: TransferId) -> bool {
-        let steps = &self.facts.transfers[id].claims[0].path.steps;
+        let steps = &self.facts.transfers[id].buffer().path.steps;
         steps.iter().rev().skip(1).all(|step| match step {
             Step::Field(_) => true,
             Step::Index(it) => {

@@ -6,20 +6,26 @@
 //! cautious or reach further out, so the passes end; there are seldom more than three.
 
 mod blocks;
+mod carry;
+mod commute;
 mod contact;
 mod footprint;
 mod hoist;
+mod kernel;
 mod loops;
+mod overtake;
 mod pass;
 #[cfg(test)]
 mod tests;
 mod waits;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use proc_macro2::Span;
 
-pub use footprint::Footprint;
+pub use footprint::{Base, ContainerId, Footprint, Input, Op, Test};
+pub use kernel::Kernel;
+pub use overtake::Overtaking;
 
 use crate::analyze::{
     Anchor, Block, Facts, Fence, LoopStyle, Mobility, Path, Pos, Transfer, TransferId,
@@ -37,6 +43,9 @@ pub struct Schedule {
     /// The staged receives that land when an exit is taken. A borrowed transfer waits as it drops.
     pub exits: BTreeMap<Anchor, Vec<TransferId>>,
     pub loops: BTreeMap<Anchor, Polling>,
+    pub kernels: Vec<Kernel>,
+    /// Why an `any_order` does nothing, where the pass has seen a cause.
+    pub idle: Vec<(Span, Idle)>,
     /// The parameters that are asked, on entry, whether they can hold a communicator.
     pub probes: Vec<Path>,
 }
@@ -65,6 +74,11 @@ pub struct Choice {
     pub lenders: Vec<Path>,
     /// The outermost loop that it outlasts, by where that repeats from.
     pub outlasts: Option<Pos>,
+    /// There it is one exchange after another, so each waits for the last.
+    pub is_carried: bool,
+    /// It reads a copy of its input, and holds only its output.
+    pub copies_input: bool,
+    may_copy: bool,
     may_outlast: bool,
     may_leave_arm: bool,
     may_hoist: bool,
@@ -82,6 +96,12 @@ pub struct Placement {
     /// What keeps it from starting earlier.
     pub ceiling: Option<Stop>,
     pub waits: Vec<Stop>,
+    /// The work that may run while it is in flight.
+    pub hidden_by: Vec<Span>,
+    /// Something that its peer may be waiting for starts while it is in flight.
+    pub is_overtaken: bool,
+    /// The kernel that runs meanwhile, if one of its `checks` has to wait.
+    pub meanwhile: Option<usize>,
 }
 
 pub struct Hoist {
@@ -116,12 +136,20 @@ pub enum Action {
     },
     WaitIfTouched(Check),
     Flush,
+    /// Prepares a kernel that changes places with the statements from here on.
+    Open(usize),
+    /// Runs it for as long as a transfer is in flight.
+    Meanwhile(usize),
+    /// Runs what it has put off.
+    Finish(usize),
 }
 
 /// Staged receives, each of which lands if it overlaps a footprint.
 pub struct Check {
     pub footprint: Footprint,
-    pub transfers: Vec<TransferId>,
+    pub transfers: Vec<(TransferId, ContainerId)>,
+    /// The kernel that runs before any of them is waited for.
+    pub meanwhile: Option<usize>,
 }
 
 #[derive(Default)]
@@ -133,20 +161,40 @@ pub struct Ending {
     pub may_be_dead: bool,
 }
 
-/// How a loop is cut into strips.
+/// How a loop is cut into strips, between which it polls.
 pub struct Polling {
     pub span: Span,
     pub style: LoopStyle,
-    pub polls: bool,
     /// Its body has no loop and no call, so an iteration is cheap.
     pub is_tight: bool,
-    pub any_order: bool,
-    /// For a loop over `enumerate()`, a footprint whose one cell is the first number.
-    pub start: Option<Footprint>,
-    pub checks: Vec<Check>,
     /// Its `break`s, which must leave the loop over strips too.
     pub breaks: Vec<Anchor>,
 }
+
+/// Why an `any_order` does nothing.
+#[derive(Clone, Debug)]
+pub enum Idle {
+    /// No receive into anything that it uses is in flight.
+    NothingPending,
+    /// The receive there is complete before it begins.
+    Waited(Span),
+    /// What it uses is the same in every iteration.
+    Uniform,
+    /// Every iteration runs into the halo along the loop there.
+    Crosses(Span),
+    Leaves,
+    Uncounted,
+    HasDirectives,
+    OuterInOrder,
+    /// The loop round it holds more than `let`s that can be repeated.
+    NotAlone,
+    TooDeep,
+    /// It lies inside a loop, and is not that one's last statement, or that one is not cut.
+    Nested,
+}
+
+/// A line of the source.
+pub type Line = usize;
 
 #[derive(Clone)]
 pub struct Stop {
@@ -182,6 +230,10 @@ pub enum Reason {
     Strip {
         any_order: bool,
     },
+    /// In a kernel's first strip, for each touches its part along the loop there.
+    Crossed(Line),
+    /// The same directive starts again.
+    Again,
     /// A loop issues many.
     Repeated,
     /// It cannot start above this, which might reach the communicator.
@@ -219,6 +271,9 @@ impl Choice {
             forks: 0,
             lenders: Vec::new(),
             outlasts: None,
+            is_carried: false,
+            copies_input: false,
+            may_copy: true,
             may_outlast: true,
             may_leave_arm: true,
             may_hoist: true,
@@ -236,11 +291,30 @@ impl Form {
     }
 }
 
+/// Has receives use their buffers after all, where staging them would hide nothing. Says whether any do.
+fn spare_copies(facts: &Facts, schedule: &mut Schedule) -> bool {
+    let root = |id: TransferId| facts.transfers[id].buffer().path.root;
+    let staged = (0..facts.transfers.len()).filter(|&id| schedule.placements[id].choice.form == Form::Staged);
+    let (idle, useful): (Vec<_>, Vec<_>) = staged.partition(|&id| {
+        let placement = &schedule.placements[id];
+        let is_alone = !placement.is_overtaken && placement.choice.outlasts.is_none();
+        facts.transfers[id].mobility == Mobility::Either && placement.hidden_by.is_empty() && is_alone
+    });
+    // One that borrowed its container would have the others land first.
+    let needed: BTreeSet<_> = useful.into_iter().map(root).collect();
+    let spared: Vec<_> = idle.into_iter().filter(|&id| !needed.contains(&root(id))).collect();
+    for &id in &spared {
+        let choice = &mut schedule.placements[id].choice;
+        (choice.form, choice.why, choice.may_copy) = (Form::Borrowed, None, false);
+    }
+    !spared.is_empty()
+}
+
 pub fn schedule(facts: &Facts, body: &Block, options: &Options) -> Schedule {
     let mut choices: Vec<_> = facts.transfers.iter().map(Choice::first).collect();
     loop {
-        let (schedule, is_settled) = pass::run(facts, body, options, choices);
-        if is_settled {
+        let (mut schedule, is_settled) = pass::run(facts, body, options, choices);
+        if is_settled && !spare_copies(facts, &mut schedule) {
             return schedule;
         }
         choices = schedule

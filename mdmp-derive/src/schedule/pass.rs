@@ -2,8 +2,11 @@
 
 use std::ops::Range;
 
+use proc_macro2::Span;
+
+use super::overtake::Open;
 use super::waits::Parts;
-use super::{Action, Choice, Form, Placement, Reason, Schedule};
+use super::{Action, Choice, Form, Idle, Placement, Reason, Schedule};
 use crate::analyze::{Anchor, Block, Facts, LocalId, Pos, Shape, Stmt, Tail, TransferId, within};
 use crate::syntax::Options;
 
@@ -27,6 +30,9 @@ pub(super) fn run(
         hoist: None,
         ceiling: None,
         waits: Vec::new(),
+        hidden_by: Vec::new(),
+        is_overtaken: false,
+        meanwhile: None,
     };
     let mut pass = Pass {
         facts,
@@ -38,8 +44,11 @@ pub(super) fn run(
         homes: vec![None; facts.transfers.len()],
         is_settled: true,
         frames: Vec::new(),
-        in_closure: false,
+        closure: None,
+        open: None,
+        refused: None,
         innermost_loop: 0,
+        outermost_end: 0,
         quiet_loop: None,
         // A kernel runs in its caller's window.
         is_in_outer_window: facts.directives.is_empty(),
@@ -61,8 +70,14 @@ pub(super) struct Pass<'a> {
     pub is_settled: bool,
     /// The statements that the pass is inside, outermost first.
     frames: Vec<Frame>,
-    pub in_closure: bool,
+    /// Where the innermost closure round here begins.
+    pub closure: Option<Pos>,
+    pub open: Option<Open<'a>>,
+    /// Why the latest kernel has an `any_order` loop that is not cut.
+    pub refused: Option<(Span, Idle)>,
     pub innermost_loop: Pos,
+    /// Where the outermost loop round here ends.
+    pub outermost_end: Pos,
     /// The outermost loop around here that only issues transfers, so that they leave together.
     pub quiet_loop: Option<Pos>,
     pub is_in_outer_window: bool,
@@ -83,8 +98,8 @@ struct Frame {
 pub(super) struct State {
     /// In the order of their starts.
     pub pending: Vec<Pending>,
-    /// A copied send may be in flight.
-    pub has_copies: bool,
+    /// The latest copied sends that may be in flight.
+    pub copies: Vec<TransferId>,
     /// A small message may be waiting for company.
     pub is_unflushed: bool,
 }
@@ -96,6 +111,8 @@ pub(super) struct Pending {
     pub is_ahead: bool,
     /// Time has passed since its start, so a wait for it may well be free.
     pub has_overlapped: bool,
+    /// An earlier iteration has started it, and no work has run in this one.
+    pub is_just_carried: bool,
 }
 
 /// Where actions go.
@@ -121,6 +138,15 @@ pub(super) enum BlockKind<'a> {
     Body { of: &'a Stmt, may_outlast: bool },
 }
 
+impl Site<'_> {
+    pub fn position(self) -> Pos {
+        match self {
+            Self::Before(stmt) => stmt.range.start,
+            Self::End(block) => block.range.end,
+        }
+    }
+}
+
 impl Boundary<'_> {
     fn region(start: Pos, reason: Reason) -> Self {
         Self {
@@ -137,6 +163,7 @@ impl Pending {
             id,
             is_ahead: false,
             has_overlapped: false,
+            is_just_carried: false,
         }
     }
 }
@@ -152,9 +179,15 @@ impl State {
         }
     }
 
+    pub fn add_copy(&mut self, id: TransferId) {
+        self.copies.retain(|&other| other != id);
+        self.copies.drain(..self.copies.len().saturating_sub(IN_A_WINDOW));
+        self.copies.push(id);
+    }
+
     pub fn merge(&mut self, other: &Self) {
         other.pending.iter().for_each(|&pending| self.add(pending));
-        self.has_copies |= other.has_copies;
+        other.copies.iter().for_each(|&id| self.add_copy(id));
         self.is_unflushed |= other.is_unflushed;
     }
 
@@ -168,7 +201,8 @@ impl State {
 impl<'a> Pass<'a> {
     pub fn block(&mut self, block: &'a Block, state: &mut State, boundary: &Boundary<'a>) {
         let hoists = self.hoists_in(block);
-        let in_closure = std::mem::replace(&mut self.in_closure, block.in_closure);
+        let closure = std::mem::replace(&mut self.closure, block.closure);
+        let mut attempts = (0, 0);
         let (falls_through, repeats_from) = match boundary.kind {
             BlockKind::Region => (false, None),
             BlockKind::Arm { .. } => (!block.may_diverge(), None),
@@ -193,7 +227,12 @@ impl<'a> Pass<'a> {
                 self.close(block, state, boundary, Site::Before(stmt));
             }
             self.try_hoists(&hoists, index, stmt, state);
+            self.open_for_later_kernel(block, index, state, &mut attempts);
+            if tail == Tail::Unit {
+                self.open_for_later_exchange(block, index, state);
+            }
             self.stmt(stmt, state, tail);
+            self.close_after_exchange(block, index, state);
             if stmt.diverges {
                 *state = State::default();
             }
@@ -202,7 +241,7 @@ impl<'a> Pass<'a> {
             self.close(block, state, boundary, Site::End(block));
         }
         self.frames.pop();
-        self.in_closure = in_closure;
+        self.closure = closure;
     }
 
     /// `tail` says whether the statement is its block's value.
@@ -255,9 +294,7 @@ impl<'a> Pass<'a> {
         state: &mut State,
     ) {
         let site = Site::Before(stmt);
-        for check in self.clear(range, parts, state, site) {
-            self.act(site, Action::WaitIfTouched(check));
-        }
+        self.clear(range, parts, state, site);
         self.leave(range, state, site);
         self.flush_for(range, state, site);
     }
@@ -272,10 +309,28 @@ impl<'a> Pass<'a> {
         if facts.has_work(range) || leaves || is_fence {
             self.flush(state, site);
         }
-        if facts.has_work(range) {
-            state.time_passes();
+        if is_fence {
+            state.copies.clear();
         }
-        state.has_copies &= !is_fence;
+        if let Some(span) = facts.first_work(range) {
+            self.work(state, span);
+        }
+    }
+
+    /// Notes that the work at `span` runs while these transfers are in flight.
+    pub fn work(&mut self, state: &mut State, span: Span) {
+        /// Enough to tell the user.
+        const NOTED: usize = 4;
+        state.time_passes();
+        state.pending.iter_mut().for_each(|it| it.is_just_carried = false);
+        for &id in state.pending.iter().map(|it| &it.id).chain(&state.copies) {
+            let known = &mut self.schedule.placements[id].hidden_by;
+            known.extend((known.len() < NOTED).then_some(span));
+        }
+    }
+
+    pub fn in_closure(&self) -> bool {
+        self.closure.is_some()
     }
 
     pub fn flush(&mut self, state: &mut State, site: Site) {
@@ -287,7 +342,11 @@ impl<'a> Pass<'a> {
     /// The blocks inside a statement's expressions have windows of their own.
     pub fn regions(&mut self, stmt: &'a Stmt, state: &State) {
         for region in &stmt.regions {
-            let in_window = self.is_in_window(state) && !region.in_closure;
+            // A closure may run anywhere, but that of `region` is a window itself.
+            let in_window = match region.closure {
+                closure if closure == self.closure => self.is_in_window(state, region.range.start),
+                _ => region.is_region,
+            };
             if in_window && self.poll_in_expression(region) {
                 continue;
             }
@@ -295,16 +354,19 @@ impl<'a> Pass<'a> {
                 std::mem::take(&mut self.frames),
                 std::mem::replace(&mut self.is_in_outer_window, in_window),
                 self.quiet_loop.take(),
+                self.open.take(),
             );
             // The variables of its header, a closure's parameters say, end with it too.
             let boundary = Boundary::region(stmt.range.start, Reason::ScopeEnd);
             self.block(region, &mut State::default(), &boundary);
-            (self.frames, self.is_in_outer_window, self.quiet_loop) = outer;
+            (self.frames, self.is_in_outer_window, self.quiet_loop, self.open) = outer;
         }
     }
 
-    pub fn is_in_window(&self, state: &State) -> bool {
-        self.is_in_outer_window || state.has_copies || !state.pending.is_empty()
+    /// Whether something may be in flight at `at`: a directive's, or that of a plan's or a request's token.
+    pub fn is_in_window(&self, state: &State, at: Pos) -> bool {
+        let has_token = || !self.in_closure() && self.facts.may_hold_token(at.max(self.outermost_end));
+        self.is_in_outer_window || !state.copies.is_empty() || !state.pending.is_empty() || has_token()
     }
 
     /// Whether the value that `local` has at `from`, in the current statement, is sure to be needed
@@ -354,6 +416,11 @@ impl<'a> Pass<'a> {
             let span = self.facts.transfers[id].directive.span;
             self.wait(id, state, site, Reason::Crowd.at(span));
         }
+    }
+
+    /// Whether the innermost block is a loop's body, rather than an arm in it.
+    pub fn is_in_loop_body(&self) -> bool {
+        self.frames.last().is_some_and(|frame| frame.repeats_from.is_some())
     }
 
     pub fn block_range(&self) -> Range<Pos> {

@@ -3,11 +3,11 @@
 use std::ops::Range;
 
 use super::contact::Contact;
-use super::footprint::Builder;
+use super::footprint::{Builder, Container, ContainerId, Stale};
 use super::pass::{Pass, Pending, Site, State};
-use super::{Action, Check, Footprint, Form, Reason, Stop};
+use super::{Action, Check, Form, Reason, Stop};
 use crate::analyze::{
-    Access, Event, Exit, Kind, LocalId, Mobility, Mode, Pos, Stmt, Transfer, TransferId, within,
+    Access, Event, Exit, Kind, Mobility, Mode, Pos, Stmt, Transfer, TransferId, within,
 };
 use crate::syntax::Family;
 
@@ -21,49 +21,71 @@ pub(super) enum Parts {
     Refused,
     /// Its footprint is tested first.
     Checked,
-    /// The same, as a function of this loop counter, for the uses from this position on.
-    Counted(LocalId, Pos),
     /// The same, except for the buffer of this directive, which tests its own subscripts.
     Starting(TransferId),
     /// It is left to the statements of the loop body that begins here.
     Inside(Pos),
 }
 
+/// Where the footprint of some code comes from.
+pub(super) enum Tester<'t, 'a> {
+    Builder(&'t mut Builder<'a>),
+    /// One that is made already, for these containers.
+    Known(&'t [(Container, ContainerId)]),
+}
+
 impl<'a> Pass<'a> {
-    /// Waits before `site` for what `range` needs. Returns the tests that remain to be made.
-    pub fn clear(
-        &mut self,
-        range: &Range<Pos>,
-        parts: Parts,
-        state: &mut State,
-        site: Site<'a>,
-    ) -> Vec<Check> {
-        let mut tested: Vec<(TransferId, Footprint, Stop)> = Vec::new();
+    /// Waits before `site` for what `range` needs, or has it tested there.
+    pub fn clear(&mut self, range: &Range<Pos>, parts: Parts, state: &mut State, site: Site<'a>) {
+        if state.pending.is_empty() {
+            return;
+        }
+        let mut builder = self.builder(range, state);
+        let transfers = self.clear_with(range, parts, &mut Tester::Builder(&mut builder), state, site);
+        self.test(builder, transfers, state, site);
+    }
+
+    /// Lands before `site` those of `transfers` that a footprint touches.
+    pub fn test(&mut self, builder: Builder<'a>, transfers: Vec<(TransferId, ContainerId)>, state: &mut State, site: Site<'a>) {
+        if !transfers.is_empty() {
+            let check = Check {
+                footprint: builder.finish(&mut []),
+                meanwhile: self.run_meanwhile(state, site.position(), false),
+                transfers,
+            };
+            self.act(site, Action::WaitIfTouched(check));
+        }
+    }
+
+    /// For the footprint of `range`, which must not be read from what may stay pending in it.
+    pub fn builder(&self, range: &Range<Pos>, state: &State) -> Builder<'a> {
+        let facts = self.facts;
+        let staying = self.concerned(range, state).into_iter().filter(|it| {
+            facts.transfers[it.id].family() != Family::Send && self.contact(it.id, range).stop.is_none()
+        });
+        let claims = staying.flat_map(|it| &facts.transfers[it.id].claims).filter(|claim| claim.writes());
+        let stale = claims.map(|claim| Stale { claim, is_borrowed: false });
+        Builder::new(facts, range, self.closure).beside(stale.collect())
+    }
+
+    /// Waits before `site` for what `range` needs. Returns the receives that remain to be tested.
+    pub fn clear_with(&mut self, range: &Range<Pos>, parts: Parts, tester: &mut Tester<'_, 'a>, state: &mut State, site: Site<'a>) -> Vec<(TransferId, ContainerId)> {
+        let mut tested = Vec::new();
         for pending in self.concerned(range, state) {
             let contact = self.contact(pending.id, range);
-            match self.verdict(pending, contact, range, parts, state) {
+            match self.verdict(pending, contact, range, parts, tester, state) {
                 Err(stop) => self.wait(pending.id, state, site, stop),
-                Ok(Some((footprint, stop))) => tested.push((pending.id, footprint, stop)),
-                Ok(None) => {}
+                Ok(test) => tested.extend(test.map(|(container, stop)| (pending.id, container, stop))),
             }
         }
-        let excess = tested.len().saturating_sub(TESTED);
-        let mut checks: Vec<Check> = Vec::new();
-        for (index, (id, footprint, stop)) in tested.into_iter().enumerate() {
-            if index < excess {
-                self.wait(id, state, site, Reason::Crowd.at(stop.span));
-                continue;
-            }
-            self.note_wait(id, range.start, stop);
-            match checks.iter_mut().find(|check| check.footprint == footprint) {
-                Some(check) => check.transfers.push(id),
-                None => checks.push(Check {
-                    footprint,
-                    transfers: vec![id],
-                }),
-            }
+        for (id, _, stop) in tested.drain(..tested.len().saturating_sub(TESTED)) {
+            self.wait(id, state, site, Reason::Crowd.at(stop.span));
         }
-        checks
+        let note = |(id, container, stop)| {
+            self.note_wait(id, site.position(), stop);
+            (id, container)
+        };
+        tested.into_iter().map(note).collect()
     }
 
     /// The pending transfers that `range` might touch. For a short one, a glance rules out most.
@@ -91,16 +113,17 @@ impl<'a> Pass<'a> {
     }
 
     /// `Err` calls for a wait, and `Some` for a test.
-    fn verdict(
+    pub fn verdict(
         &mut self,
         pending: Pending,
         mut contact: Contact<'a>,
         range: &Range<Pos>,
         parts: Parts,
+        tester: &mut Tester<'_, 'a>,
         state: &mut State,
-    ) -> Result<Option<(Footprint, Stop)>, Stop> {
+    ) -> Result<Option<(ContainerId, Stop)>, Stop> {
         let (facts, id) = (self.facts, pending.id);
-        let (transfer, place) = (&facts.transfers[id], &facts.transfers[id].claims[0].path);
+        let (transfer, place) = (&facts.transfers[id], &facts.transfers[id].buffer().path);
         let name = || facts.describe(place);
         let first = contact.parts.iter().chain(&contact.misses).next().copied();
         let used = |access: &Access| Reason::Used(name()).at(access.span);
@@ -161,17 +184,14 @@ impl<'a> Pass<'a> {
         if facts.escapes(place, range) {
             return Err(Reason::Borrowed(name()).at(first.span));
         }
-        let counter = match parts {
-            // A borrow in the header lasts for the whole loop, so no wait can go between its strips.
-            Parts::Counted(counter, from) => {
-                let mut uses = contact.parts.iter().chain(&contact.misses);
-                uses.all(|it| it.at > from || it.mode == Mode::Length)
-                    .then_some(counter)
-            }
-            _ => None,
+        let container = Container::of(place);
+        let container = match tester {
+            _ if !self.can_copy(id) => return Err(used(first)),
+            _ if footprinted.is_empty() => None,
+            // The statements of the loop test for themselves, but it helps only if they can.
+            Tester::Builder(builder) => Some(builder.add(&container, &footprinted).map_err(|it| Reason::Unbounded(name()).at(it.span))?),
+            Tester::Known(known) => Some(known.iter().find(|(it, _)| it.covers(&container)).ok_or_else(|| used(first))?.1),
         };
-        let footprint = Builder::new(facts, range, counter).of_accesses(place, &footprinted);
-        let footprint = footprint.map_err(|access| Reason::Unbounded(name()).at(access.span))?;
         if !self.copy(id, state, &used(first)) {
             return Err(used(first));
         }
@@ -181,7 +201,7 @@ impl<'a> Pass<'a> {
         let stop = footprinted
             .first()
             .map(|access| Reason::Touched(name()).at(access.span));
-        Ok(stop.filter(|_| is_whole).map(|stop| (footprint, stop)))
+        Ok(container.zip(stop).filter(|_| is_whole))
     }
 
     /// The directive `other` uses the container that `staged` will land in, so it cannot borrow it.
@@ -226,7 +246,7 @@ impl<'a> Pass<'a> {
             let stop = || Reason::Beside(facts.describe(&access.path)).at(access.span);
             // A closure would have to capture the whole variable to ask.
             let cannot_ask =
-                facts.locals[access.path.root].class.kind == Kind::Guard || self.in_closure;
+                facts.locals[access.path.root].class.kind == Kind::Guard || self.in_closure();
             if cannot_ask {
                 if facts.escapes(&access.path, range)
                     && facts.transfers[id].family() != Family::Send
@@ -259,9 +279,10 @@ impl<'a> Pass<'a> {
     pub fn transfer(&mut self, id: TransferId, stmt: &'a Stmt, state: &mut State) {
         let site = Site::Before(stmt);
         self.schedule.starts.insert(stmt.anchor, id);
-        for check in self.clear(&stmt.range, Parts::Starting(id), state, site) {
-            self.act(site, Action::WaitIfTouched(check));
+        if self.schedule.placements[id].choice.is_carried {
+            self.wait(id, state, site, Reason::Again.at(self.facts.transfers[id].directive.span));
         }
+        self.clear(&stmt.range, Parts::Starting(id), state, site);
         self.leave(&stmt.range, state, site);
         let mut checks = std::mem::take(&mut self.schedule.placements[id].checks);
         let span = self.facts.transfers[id].directive.span;
@@ -271,11 +292,14 @@ impl<'a> Pass<'a> {
         for &other in &checks {
             let name = self
                 .facts
-                .describe(&self.facts.transfers[other].claims[0].path);
+                .describe(&self.facts.transfers[other].buffer().path);
             self.note_wait(other, stmt.range.start, Reason::Touched(name).at(span));
         }
         if self.schedule.placements[id].hoist.is_some() && !checks.is_empty() {
             self.revise(id).may_hoist = false;
+        }
+        if checks.iter().any(|&other| self.is_later_stage(id, other)) {
+            self.schedule.placements[id].meanwhile = self.run_meanwhile(state, stmt.range.start, false);
         }
         self.schedule.placements[id].checks = checks;
         self.start(id, stmt, state);
@@ -292,7 +316,7 @@ impl<'a> Pass<'a> {
             if self.form(other.id) != Form::Staged || self.form(id) != Form::Borrowed {
                 continue;
             }
-            let theirs = &facts.transfers[other.id].claims[0].path;
+            let theirs = &facts.transfers[other.id].buffer().path;
             let ours = transfer
                 .claims
                 .iter()
@@ -301,18 +325,22 @@ impl<'a> Pass<'a> {
                 continue;
             };
             let stop = Reason::Beside(facts.describe(theirs)).at(transfer.directive.span);
-            if facts.locals[theirs.root].class.kind != Kind::Guard && !self.in_closure {
+            if facts.locals[theirs.root].class.kind != Kind::Guard && !self.in_closure() {
                 self.fork(id, depth);
             } else if !self.copy(id, state, &stop) {
                 let choice = self.revise(id);
                 (choice.form, choice.why) = (Form::InPlace, Some(stop));
             }
         }
+        if transfer.family() != Family::Recv {
+            state.pending.iter().for_each(|it| self.schedule.placements[it.id].is_overtaken = true);
+        }
+        self.open.iter_mut().for_each(|it| it.has_news = true);
         // A receive too: only the flush posts its payload, and lets the progress thread in.
         state.is_unflushed = true;
         match self.form(id) {
             Form::InPlace => return,
-            Form::Copied => state.has_copies = true,
+            Form::Copied => state.add_copy(id),
             Form::Borrowed | Form::Staged => state.add(Pending::new(id)),
         }
         let choice = &self.schedule.placements[id].choice;
@@ -322,12 +350,12 @@ impl<'a> Pass<'a> {
         }
     }
 
-    fn can_copy(&self, id: TransferId) -> bool {
+    pub fn can_copy(&self, id: TransferId) -> bool {
         let is_free = matches!(
             self.facts.transfers[id].mobility,
             Mobility::Either | Mobility::MustCopy
         );
-        is_free && self.form(id) != Form::InPlace
+        is_free && self.form(id) != Form::InPlace && self.schedule.placements[id].choice.may_copy
     }
 
     /// Has a transfer hold no borrow, if it can. Returns whether it does.
@@ -343,7 +371,7 @@ impl<'a> Pass<'a> {
         // A staged wait names its buffer, and the name of a loop's item ends with the iteration.
         let root = self.facts.transfers[id]
             .claims
-            .first()
+            .last()
             .map(|claim| &self.facts.locals[claim.path.root]);
         let outlasts = self.schedule.placements[id].choice.outlasts;
         if form == Form::Staged
@@ -355,18 +383,28 @@ impl<'a> Pass<'a> {
         }
         if form == Form::Copied {
             state.pending.retain(|it| it.id != id);
-            state.has_copies = true;
+            state.add_copy(id);
         }
         true
     }
 
     pub fn wait(&mut self, id: TransferId, state: &mut State, site: Site<'a>, stop: Stop) {
+        if state.holds(id)
+            && let Some(kernel) = self.run_meanwhile(state, site.position(), true)
+        {
+            self.act(site, Action::Meanwhile(kernel));
+        }
         let Some(index) = state.pending.iter().position(|it| it.id == id) else {
             return;
         };
+        let pending = state.pending.remove(index);
         // Waiting above its written place could wait for a send that is yet to start.
-        if state.pending.remove(index).is_ahead {
+        if pending.is_ahead {
             self.revise(id).may_hoist = false;
+        }
+        // It has come round the loop for nothing.
+        if pending.is_just_carried && self.is_in_loop_body() {
+            self.stop_outlasting(id);
         }
         let transfer = &self.facts.transfers[id];
         if self.innermost_loop > transfer.range.start {
@@ -378,11 +416,7 @@ impl<'a> Pass<'a> {
         // A wait sends what has been gathered, but a list may be empty.
         state.is_unflushed &=
             self.schedule.placements[id].slot.is_some() || self.homes[id].is_none();
-        let at = match site {
-            Site::Before(stmt) => stmt.range.start,
-            Site::End(block) => block.range.end,
-        };
-        self.note_wait(id, at, stop);
+        self.note_wait(id, site.position(), stop);
         let home = self.schedule.placements[id]
             .choice
             .outlasts

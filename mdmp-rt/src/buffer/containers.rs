@@ -43,7 +43,7 @@ impl<T: Element> BufferMut<One> for T {
 }
 
 macro_rules! sequences {
-    ($($sequence:ty),*) => {$(
+    ($($sequence:ty { $($more:item)? }),*) => {$(
         impl<T: Element> Buffer<Many> for $sequence {
             type Elem = T;
             const READ: Seal = Seal;
@@ -60,10 +60,17 @@ macro_rules! sequences {
             fn output(&mut self) -> Output<'_, T> {
                 Output::slice(self)
             }
+
+            $($more)?
         }
     )*};
 }
-sequences!([T], Vec<T>);
+sequences!([T] {}, Vec<T> {
+    #[inline]
+    fn as_vec(&mut self) -> Option<&mut Self> {
+        Some(self)
+    }
+});
 
 impl<T: Element> Resizable<Many> for Vec<T> {
     const RESIZE: Seal = Seal;

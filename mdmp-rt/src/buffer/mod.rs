@@ -64,6 +64,12 @@ pub trait BufferMut<M>: Buffer<M> {
 
     #[doc(hidden)]
     fn output(&mut self) -> Output<'_, Self::Elem>;
+
+    #[doc(hidden)]
+    #[inline]
+    fn as_vec(&mut self) -> Option<&mut Vec<Self::Elem>> {
+        None
+    }
 }
 
 /// A [`Buffer`] that can take the length of a message: a `Vec`, or a pointer to one.

@@ -52,7 +52,7 @@ use lease::Lease;
 pub(crate) use operation::{Arrival, Landing, Length, OpId};
 pub(crate) use order::Debts;
 pub(crate) use pump::{Pump, Turn};
-pub(crate) use registry::quiet_polls;
+pub(crate) use registry::{end_job_on_panic, is_profiled, note_overlap, quiet_polls};
 pub use registry::{flush, in_flight, progress};
 pub(crate) use remote::{HeapId, NOT_ALLOCATED, Place, Target};
 pub(crate) use schedule::{Address, Area, Part, Schedule, Step};

@@ -4,7 +4,9 @@ use std::cell::{Cell, RefCell};
 use std::mem::ManuallyDrop;
 use std::rc::Rc;
 
-use super::Engine;
+use super::{Engine, Label};
+use crate::failure::describe_panic;
+use crate::observe::Event;
 
 thread_local! {
     /// Never dropped: an engine that is still open when the process exits has memory posted.
@@ -13,9 +15,12 @@ thread_local! {
     static ACTIVE: Cell<usize> = const { Cell::new(0) };
     /// How many polls have gone by since anything started or arrived.
     static QUIET_POLLS: Cell<u32> = const { Cell::new(0) };
+    /// Whether the latest engine keeps a profile.
+    static IS_PROFILED: Cell<bool> = const { Cell::new(false) };
 }
 
 pub(super) fn add(engine: Rc<Engine>) {
+    IS_PROFILED.set(engine.config.profile);
     ENGINES.with(|engines| engines.borrow_mut().push(engine));
 }
 
@@ -86,6 +91,34 @@ pub fn progress() {
     if in_flight() {
         poll();
     }
+}
+
+/// Ends the job if a panic is unwinding. It is for where the attribute has moved a transfer, so
+/// that code which caught the panic would find what the plain program never leaves behind.
+#[inline]
+pub(crate) fn end_job_on_panic() {
+    #[cold]
+    fn end() {
+        // An engine that ends leaves the list.
+        let engines = ENGINES.with(|all| all.borrow().clone());
+        let cause = std::cell::LazyCell::new(|| describe_panic(None));
+        for engine in engines.iter().filter(|engine| engine.is_free()) {
+            engine.abandon(|| engine.failure(&*cause));
+        }
+    }
+    if std::thread::panicking() {
+        end();
+    }
+}
+
+#[inline]
+pub(crate) fn is_profiled() -> bool {
+    IS_PROFILED.get()
+}
+
+/// Tells the profile what share of a kernel could run before the directive at `label` was complete.
+pub(crate) fn note_overlap(label: Label, early: f64) {
+    for_each_free(|engine| engine.enter().note(|_| Event::Overlapped { label, early }));
 }
 
 /// Keeps the other engines going while one blocks. Says whether they have transfers in flight.

@@ -70,7 +70,7 @@ impl Storage {
 pub struct Indexer<const D: usize> {
     first: [isize; D],
     extents: [usize; D],
-    pub(super) strides: [usize; D],
+    pub(crate) strides: [usize; D],
     start: usize,
 }
 
@@ -92,6 +92,12 @@ impl<const D: usize> Indexer<D> {
             offset += cells * self.strides[axis];
         }
         offset
+    }
+
+    /// The offset that the cell with index 0 would have, held or not.
+    pub(crate) fn origin(&self) -> isize {
+        let before = |axis: usize| self.first[axis].wrapping_mul(self.strides[axis].cast_signed());
+        (0..D).map(before).fold(self.start.cast_signed(), isize::wrapping_sub)
     }
 
     #[cold]

@@ -39,6 +39,11 @@ pub(crate) enum Event<'a> {
         sent: usize,
         received: usize,
     },
+    /// A kernel has run, of which this share needed nothing from the directive.
+    Overlapped {
+        label: Label,
+        early: f64,
+    },
     /// The rank waits, until it resumes.
     Blocked(Label),
     Resumed,

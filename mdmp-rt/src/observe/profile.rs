@@ -88,6 +88,11 @@ impl Profile {
                 counts.sent += sent as u64;
                 counts.received += received as u64;
             }
+            Event::Overlapped { label, early } => {
+                let counts = self.counts(label);
+                counts.kernels += 1;
+                counts.early += early;
+            }
             Event::Blocked(label) => self.blocked = Some((self.row(label), now())),
             Event::Resumed => {
                 if let Some((row, since)) = self.blocked.take() {

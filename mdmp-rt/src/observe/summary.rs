@@ -19,6 +19,9 @@ pub(super) struct Counts {
     pub(super) in_flight: Nanos,
     pub(super) blocked: Nanos,
     pub(super) hidden: Nanos,
+    /// How many kernels were arranged round it, and the sum of their shares that ran early.
+    pub(super) kernels: u64,
+    pub(super) early: f64,
 }
 
 impl Counts {
@@ -31,6 +34,8 @@ impl Counts {
         self.in_flight = self.in_flight.saturating_add(other.in_flight);
         self.blocked = self.blocked.saturating_add(other.blocked);
         self.hidden = self.hidden.saturating_add(other.hidden);
+        self.kernels = self.kernels.saturating_add(other.kernels);
+        self.early += other.early;
     }
 }
 
@@ -51,7 +56,7 @@ impl Line {
         (self.least, self.most) = (self.least.min(other.least), self.most.max(other.most));
     }
 
-    fn to_words(self) -> [u64; 13] {
+    fn to_words(self) -> [u64; 15] {
         let Self { counts, .. } = self;
         [
             counts.calls,
@@ -62,6 +67,8 @@ impl Line {
             counts.in_flight as u64,
             counts.blocked as u64,
             counts.hidden as u64,
+            counts.kernels,
+            counts.early.to_bits(),
             self.ranks,
             self.least.0 as u64,
             self.least.1.into(),
@@ -82,6 +89,8 @@ impl Line {
                 in_flight: word()? as Nanos,
                 blocked: word()? as Nanos,
                 hidden: word()? as Nanos,
+                kernels: word()?,
+                early: f64::from_bits(word()?),
             },
             ranks: word()?,
             least: (word()? as Nanos, word()? as Rank),
@@ -93,7 +102,7 @@ impl Line {
         total as f64 / self.ranks as f64
     }
 
-    fn cells(&self, name: &str) -> [String; 10] {
+    fn cells(&self, name: &str) -> [String; 11] {
         let counts = &self.counts;
         let or_dash = |is_known: bool, text: String| if is_known { text } else { "-".to_owned() };
         let extreme = |(blocked, rank): (Nanos, Rank)| {
@@ -102,6 +111,7 @@ impl Line {
         };
         let batch = counts.messages as f64 / counts.frames;
         let hidden = 100.0 * counts.hidden as f64 / counts.in_flight as f64;
+        let early = 100.0 * counts.early / counts.kernels as f64;
         [
             counts.calls.to_string(),
             or_dash(counts.sent > 0, size(counts.sent)),
@@ -109,6 +119,7 @@ impl Line {
             or_dash(counts.messages > 0, format!("{batch:.1}")),
             or_dash(counts.in_flight > 0, time(self.mean(counts.in_flight))),
             or_dash(counts.in_flight > 0, format!("{hidden:.0}%")),
+            or_dash(counts.kernels > 0, format!("{early:.0}%")),
             or_dash(counts.blocked > 0, time(self.mean(counts.blocked))),
             extreme(self.least),
             extreme(self.most),
@@ -141,7 +152,9 @@ impl Summary {
             all.add(&counts);
         }
         // Lines are in flight at the same time, so their times have no sum.
-        (all.in_flight, all.hidden) = (0, 0);
+        (all.in_flight, all.hidden, all.kernels) = (0, 0, 0);
+        // Each of a rank's engines hears of every kernel.
+        sums.retain(|_, sum| sum.kernels == 0 || sum.calls > 0);
         sums.insert(String::new(), all);
         let line = |counts: Counts| Line {
             counts,
@@ -177,13 +190,14 @@ impl Summary {
     }
 }
 
-const HEADINGS: [&str; 10] = [
+const HEADINGS: [&str; 11] = [
     "calls",
     "sent",
     "received",
     "batch",
     "in flight",
     "hidden",
+    "early",
     "blocked",
     "least (rank)",
     "most (rank)",
@@ -206,7 +220,7 @@ impl fmt::Display for Summary {
         let mut rows = vec![HEADINGS.map(str::to_owned)];
         rows.extend(lines.into_iter().map(|(name, line)| line.cells(name)));
         rows.push(all.cells("all"));
-        let widths: [usize; 10] = std::array::from_fn(|column| {
+        let widths: [usize; 11] = std::array::from_fn(|column| {
             let widths = rows.iter().map(|row| row[column].chars().count());
             widths.max().unwrap_or(0)
         });

@@ -84,7 +84,7 @@ impl Trace {
                 );
                 self.add('i', None, fields);
             }
-            Event::Called(_) | Event::Left | Event::Returned => {}
+            Event::Called(_) | Event::Overlapped { .. } | Event::Left | Event::Returned => {}
         }
     }
 

@@ -1,11 +1,11 @@
 //! `exchange!`.
 
 use std::borrow::Cow;
-use std::ops::Range;
 use std::rc::Rc;
 
 use super::carrier::Carrier;
 use super::flight::{Flight, Load};
+use super::reach::Reach;
 use super::route::{Role, Route};
 use crate::buffer::{Input, MadeOf, Output, Place};
 use crate::bytes::{Span, bytes_of};
@@ -86,9 +86,13 @@ impl<T: Element> ExchangeCall<T> {
 
     /// Starts an exchange within one buffer, which it does not keep borrowed.
     #[track_caller]
-    #[expect(clippy::needless_pass_by_value, reason = "it ends the borrow")]
-    pub fn stage_in_place<B: MadeOf<T>>(self, output: Output<'_, B>) -> StagedExchange<T> {
-        self.launch(output.as_input().items(), Role::Joint, &output, Load::WHOLE)
+    pub fn stage_in_place<B: MadeOf<T>>(self, mut output: Output<'_, B>) -> StagedExchange<T> {
+        self.begin_in_place(&mut output)
+    }
+
+    pub(crate) fn reach(&self) -> Rc<Reach> {
+        let reach = self.route.reach.get_or_init(|| Rc::new(Reach::of(&self.route)));
+        Rc::clone(reach)
     }
 
     /// Has the route's pipeline work on the buffers themselves, if it has one and they are slices.
@@ -169,12 +173,9 @@ impl<T: Element> ExchangeCall<T> {
         load: Load,
     ) -> StagedExchange<T> {
         let Self { route, label } = self;
-        let offset = route.admit(role, output.item_count(), label);
-        let written = offset + route.written.start..offset + route.written.end;
-        let per_element = if output.lone.0 { 1 } else { B::COUNT.max(1) };
+        route.admit(role, output.item_count(), label);
         StagedExchange {
             flight: Flight::forward(&route, source, load, label),
-            span: written.start / per_element..written.end.div_ceil(per_element),
             role,
             label,
         }
@@ -185,7 +186,6 @@ impl<T: Element> ExchangeCall<T> {
 #[must_use = "the data reaches its place only through `wait_into`"]
 pub struct StagedExchange<T> {
     flight: Flight<T>,
-    span: Range<usize>,
     role: Role,
     label: Label,
 }
@@ -210,11 +210,6 @@ impl<T: Element> StagedExchange<T> {
     #[inline]
     pub fn note_moved(&self) {
         self.flight.note_moved();
-    }
-
-    /// The smallest range of elements that holds all that the wait will write.
-    pub fn span(&self) -> Range<usize> {
-        self.span.clone()
     }
 
     /// The route, once the messages have left: peers need not wait for this rank's own copies.

@@ -17,6 +17,7 @@ mod pattern;
 mod pending;
 #[allow(unsafe_code)]
 mod pipeline;
+mod reach;
 #[allow(unsafe_code)]
 mod route;
 #[allow(unsafe_code)]
@@ -30,5 +31,6 @@ pub(crate) use methods::{forward_methods, reverse_methods};
 pub use pattern::Pattern;
 pub use pending::{Pending, PendingReverse};
 pub(crate) use pipeline::{Course, Passage, Pipeline, Shape, Shortcut};
+pub(crate) use reach::{Reach, Side};
 pub(crate) use route::{Extent, Extents, Leg, Role, Route};
 pub(crate) use selection::Selection;

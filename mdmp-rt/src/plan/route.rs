@@ -1,16 +1,17 @@
 //! What a plan moves, as plain data.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::fmt;
-use std::ops::Range;
+use std::rc::Rc;
 
 use super::carrier::Carrier;
 use super::line::Line;
 use super::mailboxes::Mailboxes;
-use super::selection::{Selection, hull};
+use super::reach::{Reach, lattices};
+use super::selection::Selection;
 use crate::element::Element;
 use crate::engine::{Label, OpId};
-use crate::strided::{Stores, Strided};
+use crate::strided::{Lattice, Stores, Strided};
 
 /// One message of an exchange.
 pub(crate) struct Leg {
@@ -32,9 +33,15 @@ impl Leg {
         }
     }
 
-    fn span(&self) -> Range<usize> {
+    /// The elements that it reads or writes, moved by `offset`.
+    pub(super) fn cells(&self, offset: usize) -> Vec<Lattice> {
+        if let Some(copies) = self.selection.copies() {
+            return copies.iter().map(|copy| copy.source(offset)).collect();
+        }
         let repeats = self.repeats.iter().map(|&(_, index)| index..index + 1);
-        hull(repeats.chain([self.selection.span()]))
+        let mut runs: Vec<_> = repeats.collect();
+        (self.selection).for_each_run(1, |start, _, len| runs.push(start..start + len));
+        lattices(runs, offset)
     }
 }
 
@@ -76,8 +83,8 @@ pub(crate) struct Route<T> {
     /// The rank's message to itself as direct copies, for when both buffers are at hand.
     shortcut: Vec<Strided>,
     extents: Extents,
-    /// Holds all that the receives write.
-    pub(super) written: Range<usize>,
+    /// Worked out when the attribute first asks.
+    pub(super) reach: OnceCell<Rc<Reach>>,
     /// Kept between exchanges for their capacity.
     pub(super) spare_ops: RefCell<Vec<Vec<OpId>>>,
     pub(super) spare_values: RefCell<Vec<T>>,
@@ -114,7 +121,7 @@ impl<T> Route<T> {
             legs.sort_by_key(|leg| leg.peer);
         }
         Self {
-            written: hull(receives.iter().map(Leg::span)),
+            reach: OnceCell::new(),
             line,
             sends,
             receives,
@@ -155,6 +162,11 @@ impl<T> Route<T> {
         let mut fields = f.debug_struct(name);
         fields.field("made_by", &format_args!("{}", self.line.label));
         fields
+    }
+
+    /// Where the destination begins in a buffer that is also the source.
+    pub(super) fn joint_offset(&self) -> usize {
+        self.extents.joint.map_or(0, |(_, offset)| offset)
     }
 
     pub(super) fn has_shortcut(&self) -> bool {

@@ -26,7 +26,7 @@ enum Shape {
 }
 
 /// The smallest range that holds all of these.
-pub(crate) fn hull(ranges: impl IntoIterator<Item = Range<usize>>) -> Range<usize> {
+fn hull(ranges: impl IntoIterator<Item = Range<usize>>) -> Range<usize> {
     let ranges = ranges.into_iter().filter(|range| !range.is_empty());
     ranges
         .reduce(|a, b| a.start.min(b.start)..a.end.max(b.end))
@@ -86,14 +86,18 @@ impl Selection {
         self.count
     }
 
-    pub(crate) fn span(&self) -> Range<usize> {
-        self.span.clone()
+    /// Its copies, if it was made of such.
+    pub(super) fn copies(&self) -> Option<&[Strided]> {
+        match &self.shape {
+            Shape::Strided(copies) => Some(copies),
+            _ => None,
+        }
     }
 
     /// Calls `each` with the start of each run in the buffer and in the message, and its length, all
     /// in units of `size` for each element.
     #[inline(always)]
-    fn for_each_run(&self, size: usize, mut each: impl FnMut(usize, usize, usize)) {
+    pub(super) fn for_each_run(&self, size: usize, mut each: impl FnMut(usize, usize, usize)) {
         match &self.shape {
             Shape::Blocks { starts, len } => {
                 macro_rules! blocks_of {

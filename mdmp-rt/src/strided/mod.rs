@@ -1,6 +1,8 @@
 //! Copies between boxes of cells in two arrays, as plain data, and the kernels that run them.
 
 mod kernels;
+#[forbid(unsafe_code)]
+mod lattice;
 mod machine;
 mod permute;
 #[forbid(unsafe_code)]
@@ -9,6 +11,7 @@ mod tiling;
 use std::ops::Range;
 
 use crate::bytes::Byte;
+pub(crate) use lattice::{ENDLESS, Lattice, Span};
 pub(crate) use tiling::Tiling;
 
 /// The most axes that a box has.
@@ -179,6 +182,13 @@ impl Strided {
             span
         };
         [span(self.from, |it| it.from), span(self.to, |it| it.to)]
+    }
+
+    /// The cells that it reads, moved by `offset`.
+    pub(crate) fn source(&self, offset: usize) -> Lattice {
+        let loops = self.loops.map(|each| (each.from as i64, each.len as i64));
+        let run = (1, self.run as i64);
+        Lattice::new((self.from + offset) as i64, loops.into_iter().chain([run]))
     }
 
     /// Its [`spans`](Self::spans), if it has no gaps on either side.

@@ -4,7 +4,7 @@
 use std::cell::{Cell, RefCell};
 
 use crate::comm::{Comm, handle};
-use crate::engine::{Key, Label};
+use crate::engine::{Channel, Key, Label, end_job_on_panic};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Direction {
@@ -31,11 +31,14 @@ struct Entry {
 
 /// Lives from a hoisted start to the place where its directive is written.
 #[must_use]
-pub struct Hoist(Option<(Comm, u64)>);
+pub struct Hoist {
+    entry: Option<(Comm, u64)>,
+    was_panicking: bool,
+}
 
 impl Hoist {
     pub(super) fn new(comm: &Comm, direction: Direction, key: Option<Key>, label: Label) -> Self {
-        Self(key.map(|key| {
+        let entry = key.map(|key| {
             let hoists = &comm.0.hoists;
             let serial = hoists.serial.replace(hoists.serial.get() + 1);
             hoists.ahead.borrow_mut().push(Entry {
@@ -47,13 +50,31 @@ impl Hoist {
             hoists.count.set(hoists.count.get() + 1);
             hoists.starting.set(Some(serial));
             (handle(comm), serial)
-        }))
+        });
+        Self {
+            entry,
+            was_panicking: std::thread::panicking(),
+        }
+    }
+}
+
+impl Hoist {
+    /// Stands for a directive that is ahead of code which must not send or receive at all.
+    pub(crate) fn of_any_message(comm: &Comm, label: Label) -> [Self; 2] {
+        let key = Key::new(comm.context(Channel::PointToPoint), None, None);
+        let guards = [Direction::Send, Direction::Receive].map(|it| Self::new(comm, it, Some(key), label));
+        comm.0.hoists.starting.set(None);
+        guards
     }
 }
 
 impl Drop for Hoist {
     fn drop(&mut self) {
-        if let Some((comm, serial)) = &self.0 {
+        if let Some((comm, serial)) = &self.entry {
+            // The plain program would not have reached the directive.
+            if !self.was_panicking {
+                end_job_on_panic();
+            }
             let hoists = &comm.0.hoists;
             hoists
                 .ahead

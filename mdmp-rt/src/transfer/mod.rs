@@ -6,6 +6,8 @@
 mod bundle;
 mod hoist;
 #[allow(unsafe_code)]
+mod lent;
+#[allow(unsafe_code)]
 mod recv;
 mod request;
 #[allow(unsafe_code)]

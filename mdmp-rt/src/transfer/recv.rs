@@ -4,6 +4,7 @@ use std::panic::Location;
 
 use super::bundle::{Member, Share};
 use super::hoist::{Direction, Hoist};
+use super::lent::Lent;
 use super::request::{Compound, Matched};
 use super::{Request, envelope, habit};
 use crate::buffer::{Input, Output, Place};
@@ -200,6 +201,20 @@ impl<'s> RecvCall<'s> {
         Staged::of(self.into_request(op))
     }
 
+    /// The same for `len` values.
+    #[track_caller]
+    pub(crate) fn stage_values<T: Element>(self, len: usize) -> Staged<'s, T> {
+        let length = Length::Exactly(len.saturating_mul(unit::<T>()));
+        // SAFETY: the heap is the engine's own.
+        let op = unsafe { self.post(Scalar::of::<T>(), length, Landing::Heap) };
+        Staged::of(self.into_request(op))
+    }
+
+    #[inline]
+    pub(crate) fn has_peer(&self) -> bool {
+        !matches!(self.from, Sender::Nobody)
+    }
+
     /// Starts it in a bundle, if it can. Its wait must directly follow that of `last`.
     #[inline(always)]
     pub(crate) fn stage_after<T: Element>(
@@ -208,8 +223,8 @@ impl<'s> RecvCall<'s> {
         output: &Output<'_, T>,
     ) -> Option<Share<T>> {
         let last = match &last.stage {
-            Stage::Own(_) => None,
             Stage::Shared(share) => Some(share),
+            _ => None,
         };
         self.as_member(output)?.stage(last, output.message_len()?)
     }
@@ -265,6 +280,7 @@ pub struct Staged<'s, T> {
 enum Stage<'s, T> {
     Own(Request<'s>),
     Shared(Share<T>),
+    Lent(Box<Lent<T>>),
 }
 
 impl<T> From<Share<T>> for Staged<'_, T> {
@@ -293,9 +309,17 @@ impl<'s, T: Element> Staged<'s, T> {
     #[inline(always)]
     pub(crate) fn note_moved(&self) {
         // A bundle is noted as it begins.
-        if let Stage::Own(request) = &self.stage {
-            request.note_moved();
+        match &self.stage {
+            Stage::Own(request) => request.note_moved(),
+            Stage::Lent(lent) => lent.request.note_moved(),
+            Stage::Shared(_) => {}
         }
+    }
+
+    /// Whether it holds the vector that it is for, so that its output is that vector's place.
+    #[inline(always)]
+    pub(crate) fn is_lent(&self) -> bool {
+        matches!(self.stage, Stage::Lent(_))
     }
 
     /// Waits, and copies the message to `output`, which must be as long as it was at the start.
@@ -320,6 +344,10 @@ impl<'s, T: Element> Staged<'s, T> {
                 // SAFETY: the engine has checked the type, for which any bytes are valid.
                 unsafe { output.fill(bytes, bytes.len() / unit::<T>()) };
             }
+            Stage::Lent(lent) => match output.place {
+                Place::Resize(vec) => *vec = lent.wait(),
+                _ => unreachable!("a vector is put back where it was taken from"),
+            },
         }
     }
 
@@ -329,6 +357,7 @@ impl<'s, T: Element> Staged<'s, T> {
         match &self.stage {
             Stage::Own(request) => request.test(),
             Stage::Shared(share) => share.test(),
+            Stage::Lent(lent) => lent.request.test(),
         }
     }
 
@@ -344,6 +373,15 @@ impl<'s, T: Element> Staged<'s, T> {
 pub struct Ahead<T>(Staged<'static, T>, Hoist);
 
 impl RecvCall<'static> {
+    /// Starts the receive into `vec` itself, which it takes until the wait.
+    #[track_caller]
+    pub(crate) fn lend<T: Element>(self, vec: &mut Vec<T>, resizes: bool) -> Staged<'static, T> {
+        let lent = Lent::start(self, std::mem::take(vec), resizes);
+        Staged {
+            stage: Stage::Lent(Box::new(lent)),
+        }
+    }
+
     /// Starts ahead of its written place, for the buffer that `input` reads.
     #[track_caller]
     pub fn ahead<T: Element>(self, input: &Input<'_, T>, resizes: bool) -> Ahead<T> {

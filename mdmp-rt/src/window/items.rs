@@ -1,7 +1,6 @@
 //! The iterators of one strip. Each notes whether it ran to its end, so that a `break` that a macro
 //! hides from the attribute still ends the loop over strips.
 
-use std::collections::VecDeque;
 use std::net::{Ipv4Addr, Ipv6Addr};
 use std::ops::{Range, RangeInclusive};
 
@@ -65,7 +64,8 @@ where
 
     #[inline]
     fn part(&self, positions: Range<i64>) -> Self {
-        self.start.moved_to(positions.start)..self.start.moved_to(positions.end)
+        let start = positions.start.min(positions.end);
+        self.start.moved_to(start)..self.start.moved_to(positions.end)
     }
 }
 
@@ -84,7 +84,12 @@ where
 
     #[inline]
     fn part(&self, positions: Range<i64>) -> Self {
-        self.start().moved_to(positions.start)..=self.start().moved_to(positions.end - 1)
+        let (first, last) = if positions.is_empty() {
+            (1, 0)
+        } else {
+            (positions.start, positions.end - 1)
+        };
+        self.start().moved_to(first)..=self.start().moved_to(last)
     }
 }
 
@@ -146,43 +151,3 @@ impl<I: Iterator> Iterator for Take<'_, I> {
     }
 }
 
-/// An iterator whose first items can be made its last.
-pub struct Deferring<I: Iterator> {
-    items: std::iter::Fuse<I>,
-    late: VecDeque<I::Item>,
-}
-
-impl<I: Iterator> Deferring<I> {
-    /// With none deferred yet.
-    #[inline]
-    pub fn new(items: impl IntoIterator<IntoIter = I>) -> Self {
-        Self {
-            items: items.into_iter().fuse(),
-            late: VecDeque::new(),
-        }
-    }
-
-    #[inline]
-    pub(super) fn defer(&mut self, count: i64) {
-        for _ in 0..count {
-            self.late.extend(self.items.next());
-        }
-    }
-}
-
-impl<I: Iterator> Iterator for Deferring<I> {
-    type Item = I::Item;
-
-    #[inline]
-    fn next(&mut self) -> Option<I::Item> {
-        self.items.next().or_else(|| self.late.pop_front())
-    }
-
-    fn size_hint(&self) -> (usize, Option<usize>) {
-        let ((fewest, most), late) = (self.items.size_hint(), self.late.len());
-        (
-            fewest.saturating_add(late),
-            most.and_then(|most| most.checked_add(late)),
-        )
-    }
-}

@@ -3,8 +3,9 @@
 //! The attribute sees no types. It leaves to this module every question that needs one: whether a
 //! container indexes as usual, which elements a loop touches, whether a value can hold a `Comm`.
 
+mod area;
 mod cells;
-mod extent;
+mod footprint;
 mod items;
 #[cfg(feature = "ndarray")]
 mod ndarray;
@@ -14,24 +15,29 @@ mod probe;
 mod shape;
 mod source;
 mod strips;
+mod sweep;
+mod type_of;
 
 // Under these names the user may have something else.
 pub use std::option::Option::{None, Some};
 
-pub use cells::{Area, Cells};
-pub use extent::Extent;
-pub use items::Deferring;
+pub use area::Area;
+pub use cells::Cells;
+pub use footprint::{Ask, Op, Operand, fits, operands, touched};
 pub use pace::Ticker;
 pub use pending::{Arrivals, Requests, leaves, moved};
-pub use probe::{Indexed, Probe, TypeOf, keep, never};
+pub use probe::{Indexed, Probe};
+pub use shape::Shape;
 pub use source::Source;
-pub use strips::{Need, Strips};
+pub use strips::Strips;
+pub use sweep::{Freedom, Nest, Once, Phase, Sweep, site};
+pub use type_of::{TypeOf, keep, never, same_function};
 
 /// Tells `#[distributed]` that a loop's iterations may run in any order. It returns its argument.
 ///
 /// The attribute then runs last the iterations that need a message, so that the others hide its
 /// journey. The order never depends on timing, so runs repeat exactly. A loop that can exit early
-/// keeps its order.
+/// keeps its order. In a nest whose loops all say so, the halo may lie along any axis.
 ///
 /// ```
 /// # use mdmp::prelude::*;
@@ -42,6 +48,6 @@ pub use strips::{Need, Strips};
 /// assert_eq!(squares, [0, 1, 4, 9]);
 /// ```
 #[inline]
-pub fn any_order<R: IntoIterator>(range: R) -> R {
+pub fn any_order<R>(range: R) -> R {
     range
 }

@@ -1,20 +1,81 @@
 //! ndarray's arrays as containers, and `s![]` as a subscript.
 
-use ndarray::{ArrayBase, ArrayRef, Dimension, RawData, SliceInfo, SliceInfoElem};
+use std::hash::Hash;
 
+use ndarray::{ArrayBase, ArrayRef, Data, Dimension, RawData, SliceInfo, SliceInfoElem};
+
+use super::footprint::{Ask, Bounds, Level, Sample, Span, Table, within};
 use super::shape::{Container, Cut, End, Selects, Shape, Subscript};
 
 impl<A, D: Dimension> Container for ArrayRef<A, D> {
     #[inline]
     fn shape(&self) -> Shape {
-        Shape::new(ndarray::LayoutRef::shape(self), true)
+        Shape::new::<A>(ndarray::LayoutRef::shape(self), true)
     }
 }
 
 impl<S: RawData, D: Dimension> Container for ArrayBase<S, D> {
     #[inline]
     fn shape(&self) -> Shape {
-        Shape::new(ArrayBase::shape(self), true)
+        Shape::new::<S::Elem>(ArrayBase::shape(self), true)
+    }
+}
+
+impl<A: Table, D: Dimension> Table for ArrayRef<A, D> {
+    fn level(fixed: usize) -> Option<Level> {
+        match fixed.checked_sub(D::NDIM?) {
+            Some(deeper) => A::level(deeper),
+            None => Some(Level {
+                axes: D::NDIM? - fixed,
+                is_array: true,
+            }),
+        }
+    }
+
+    fn ask(&self, ask: Ask, at: &[Span]) -> Option<Bounds> {
+        let Some((ours, inner)) = at.split_at_checked(self.ndim()) else {
+            return Container::shape(self).ask(ask, at.len());
+        };
+        let ask = match (ask, inner) {
+            _ if A::IS_UNIQUE => return None,
+            (Ask::Item, []) => Ask::Value,
+            _ => ask,
+        };
+        let part = self.slice_each_axis(|it| within(ours[it.axis.0], it.len).into());
+        match part.as_slice_memory_order() {
+            Some(items) => A::ask_each(items, ask, inner),
+            None => (part.iter()).try_fold(Bounds::NONE, |all, it| Some(all.or(it.ask(ask, inner)?))),
+        }
+    }
+
+    fn sample(&self, sample: &mut Sample) {
+        Container::shape(self).hash(&mut sample.hasher);
+        self.as_slice_memory_order().unwrap_or_default().sample(sample);
+    }
+
+    fn shape(&self) -> Shape {
+        Container::shape(self)
+    }
+}
+
+impl<A: Table, S: Data<Elem = A>, D: Dimension> Table for ArrayBase<S, D, A> {
+    // It may be a view for writing.
+    const IS_UNIQUE: bool = true;
+
+    fn level(fixed: usize) -> Option<Level> {
+        ArrayRef::<A, D>::level(fixed)
+    }
+
+    fn ask(&self, ask: Ask, at: &[Span]) -> Option<Bounds> {
+        ArrayRef::ask(self, ask, at)
+    }
+
+    fn sample(&self, sample: &mut Sample) {
+        ArrayRef::sample(self, sample);
+    }
+
+    fn shape(&self) -> Shape {
+        Container::shape(self)
     }
 }
 

@@ -39,12 +39,18 @@ impl Pace {
         Self { size: size.into() }
     }
 
+    /// Whether it has no more use for polls.
+    #[inline]
+    pub(super) fn is_idle(self) -> bool {
+        self.size == Self::IDLE.size
+    }
+
     /// Polls if it is time, and sizes the next strip by the last, which had `done` iterations.
     #[cold]
     #[inline(never)]
     #[must_use]
     pub(super) fn after(self, done: i64) -> Self {
-        if self.size == Self::IDLE.size || !in_flight() {
+        if self.is_idle() || !in_flight() {
             return Self::IDLE;
         }
         let (now, last) = (Instant::now(), CLOCK.get());

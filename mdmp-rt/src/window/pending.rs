@@ -3,11 +3,16 @@
 use std::ops::ControlFlow;
 use std::task::Poll;
 
-use super::{Area, Cells};
-use crate::buffer::{BufferMut, MadeOf, Output};
+use super::area::Planned;
+use super::cells::AXES;
+use super::footprint::Span;
+use super::{Area, Cells, Shape};
+use crate::buffer::{BufferMut, Input, MadeOf, Output, Place, resizable};
 use crate::element::Element;
+use crate::engine::end_job_on_panic;
 use crate::heap::GetCall;
 use crate::launch::checks_enabled;
+use crate::plan::{ExchangeCall, Side, StagedExchange};
 use crate::transfer::{RecvCall, Request, Staged};
 
 /// Notes a borrowed transfer that brings news, which a use of a heap must not overtake.
@@ -61,13 +66,16 @@ impl<'a> Requests<'a> {
 /// The staged receives of one directive, each with the subscripts `I` of its place. One alone
 /// allocates nothing.
 ///
-/// Generated code waits with `while let Some(at) = list.due() { list.land(&mut place[at]) }`.
+/// Generated code waits with `while let Some(at) = list.due() { list.land(&mut place[at]) }`. That
+/// names the place a second time, so one that the program's own code leads to is received at once.
 pub struct Arrivals<S, I> {
     first: Option<(S, I)>,
     rest: Vec<(S, I)>,
     /// The rest, once the waits have reached them.
     leaving: std::vec::IntoIter<(S, I)>,
     landing: Option<S>,
+    /// The cells and the length of each vector that a receive has taken.
+    lent: Vec<([Span; AXES], usize)>,
     /// What their waits will write.
     pub area: Area,
 }
@@ -80,7 +88,18 @@ impl<S, I> Default for Arrivals<S, I> {
             rest: Vec::new(),
             leaving: std::vec::IntoIter::default(),
             landing: None,
+            lent: Vec::new(),
             area: Area::EMPTY,
+        }
+    }
+}
+
+impl<S, I> Drop for Arrivals<S, I> {
+    /// Only a panic gets past every wait, and the messages would be lost if it were caught.
+    #[inline]
+    fn drop(&mut self) {
+        if !self.is_empty() {
+            end_job_on_panic();
         }
     }
 }
@@ -92,15 +111,12 @@ impl<S, I> Arrivals<S, I> {
         Self::default()
     }
 
-    /// Adds one whose wait will write `cells`.
     #[inline(always)]
-    pub fn push(&mut self, cells: Cells, staged: S, subscripts: I) {
+    fn push(&mut self, staged: S, subscripts: I) {
         if self.is_empty() {
             self.first = Some((staged, subscripts));
-            self.area.add(cells, true);
         } else {
             self.rest.push((staged, subscripts));
-            self.area.add(cells, false);
         }
     }
 
@@ -117,6 +133,7 @@ impl<S, I> Arrivals<S, I> {
             }
             if self.rest.is_empty() {
                 self.area.clear();
+                self.lent.clear();
                 return None;
             }
             self.leaving = std::mem::take(&mut self.rest).into_iter();
@@ -135,7 +152,7 @@ impl<S, I> Arrivals<S, I> {
 
     /// The one that is due.
     #[inline(always)]
-    pub fn take(&mut self) -> S {
+    fn take(&mut self) -> S {
         self.landing.take().expect("a receive is due")
     }
 }
@@ -145,32 +162,67 @@ impl<T: Element, I> Arrivals<Staged<'static, T>, I> {
     #[inline(always)]
     #[track_caller]
     pub fn stage(&mut self, call: RecvCall<'static>, cells: Cells, output: Output<'_, T>, at: I) {
-        if let Some((last, _)) = self.rest.last()
-            && let Some(share) = call.stage_after(last, &output)
-        {
-            self.rest.push((share.into(), at));
+        if !cells.is_standard {
+            return call.run(output);
+        }
+        let staged = if let Place::Resize(vec) = output.place {
+            call.lend(vec, true)
+        } else {
+            let last = self.rest.last().map(|(last, _)| last);
+            let staged = match last.and_then(|last| call.stage_after(last, &output)) {
+                Some(share) => share.into(),
+                None => call.stage(&output),
+            };
+            if staged.is_null() {
+                return;
+            }
             if checks_enabled() {
                 poison(output);
             }
-            return self.area.add(cells, false);
-        }
-        let staged = call.stage(&output);
-        staged.note_moved();
-        let is_resized = output.message_len().is_none();
-        if staged.is_null() && !is_resized {
-            return;
-        }
-        if checks_enabled() && !is_resized {
-            poison(output);
-        }
-        self.push(cells, staged, at);
+            staged
+        };
+        self.add(&cells, staged, at);
     }
 
-    /// Waits for the one that is due, and copies it to `buffer`.
+    /// The same for an element of a container. If that is a long vector, the receive takes it out
+    /// and fills it, and its wait puts it back, which saves the copy.
+    #[inline(always)]
+    #[track_caller]
+    pub fn stage_element<M, B>(&mut self, call: RecvCall<'static>, cells: Cells, buffer: &mut B, at: I)
+    where
+        B: BufferMut<M, Elem = T> + ?Sized,
+    {
+        const WORTH_LENDING: usize = 1024;
+        if let Some(vec) = buffer.as_vec().filter(|_| cells.is_standard && call.has_peer()) {
+            if size_of_val(&vec[..]) >= WORTH_LENDING {
+                self.lent.push((cells.axes, vec.len()));
+                return self.add(&cells, call.lend(vec, false), at);
+            }
+            // An earlier receive of the same loop may have taken this very vector.
+            if vec.is_empty()
+                && let Some(&(_, len)) = self.lent.iter().find(|(axes, _)| *axes == cells.axes)
+            {
+                return self.add(&cells, call.stage_values(len), at);
+            }
+        }
+        self.stage(call, cells, buffer.output(), at);
+    }
+
+    #[inline(always)]
+    fn add(&mut self, cells: &Cells, staged: Staged<'static, T>, at: I) {
+        staged.note_moved();
+        self.area.add(cells);
+        self.push(staged, at);
+    }
+
+    /// Waits for the one that is due, and puts its message into `buffer`.
     #[inline(always)]
     #[track_caller]
     pub fn land<M, B: BufferMut<M, Elem = T> + ?Sized>(&mut self, buffer: &mut B) {
-        self.land_into(buffer.output());
+        match (self.take(), buffer.as_vec()) {
+            (staged, Some(vec)) if staged.is_lent() => staged.wait_into(resizable(vec)),
+            (staged, _) => staged.wait_into(buffer.output()),
+        }
     }
 
     /// The same for any output.
@@ -192,13 +244,75 @@ impl<T: Element, I> Arrivals<Staged<'static, T>, I> {
     ) where
         T: MadeOf<E>,
     {
-        let may_write = self.is_empty() || !self.area.meets(std::slice::from_ref(&cells));
+        if !cells.is_standard {
+            return call.run(output);
+        }
+        let may_write = self.is_empty() || !self.area.meets(&cells);
         if let Some(staged) = call.stage(output.reborrow(), may_write) {
             if checks_enabled() {
                 poison(output);
             }
-            self.push(cells, staged, at);
+            self.area.add(&cells);
+            self.push(staged, at);
         }
+    }
+}
+
+impl<T: Element, I> Arrivals<StagedExchange<T>, I> {
+    /// Starts an exchange within `output`, which is `cells` of its container. If it is all of it,
+    /// the plan tells which cells of that `shape` it will write.
+    #[inline]
+    #[track_caller]
+    pub fn stage_exchange<B: MadeOf<T>>(
+        &mut self,
+        call: ExchangeCall<T>,
+        (cells, shape): (Cells, Shape),
+        output: Output<'_, B>,
+        at: I,
+    ) {
+        if !cells.is_standard {
+            return call.run_in_place(output);
+        }
+        self.expect(&call, (cells, shape), Side::ArrivingInPlace);
+        self.keep(call.stage_in_place(output), at);
+    }
+
+    /// The same from one buffer into another.
+    #[inline]
+    #[track_caller]
+    pub fn stage_exchange_from<A: MadeOf<T>, B: MadeOf<T>>(
+        &mut self,
+        call: ExchangeCall<T>,
+        (cells, shape): (Cells, Shape),
+        input: Input<'_, A>,
+        output: Output<'_, B>,
+        at: I,
+    ) {
+        if !cells.is_standard {
+            return call.run(input, output);
+        }
+        self.expect(&call, (cells, shape), Side::Written);
+        self.keep(call.stage(input, &output), at);
+    }
+
+    fn expect(&mut self, call: &ExchangeCall<T>, (cells, shape): (Cells, Shape), side: Side) {
+        if shape.axes() == 0 {
+            return self.area.add(&cells);
+        }
+        let reach = call.reach();
+        self.area.add_planned(Planned { reach, side, shape });
+    }
+
+    fn keep(&mut self, staged: StagedExchange<T>, at: I) {
+        staged.note_moved();
+        self.push(staged, at);
+    }
+
+    /// Waits for the one that is due, and writes what it has brought into `output`.
+    #[inline]
+    #[track_caller]
+    pub fn land_exchange<B: MadeOf<T>>(&mut self, output: Output<'_, B>) {
+        self.take().wait_into(output);
     }
 }
 

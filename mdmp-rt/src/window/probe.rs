@@ -1,23 +1,22 @@
-//! Questions about a type that get an answer whatever the type is.
+//! Questions about a value that get an answer whatever its type is.
 //!
 //! A method here exists only for the types that say yes. For the others, method lookup derefs to a
 //! fallback of the same name that says no.
 
-use std::marker::PhantomData;
 use std::ops::Deref;
 
-use super::shape::{Container, Integer, Selects, Shape, Subscript};
-use super::{Cells, Extent};
-use crate::transfer::Request;
+use super::footprint::Table;
+use super::shape::{Container, Selects, Shape, Subscript};
+use super::{Cells, Operand};
 
 /// Asks about a value.
 pub struct Probe<'a, T: ?Sized>(pub &'a T);
 
-impl<T: Integer> Probe<'_, T> {
-    /// The number.
+impl<'a, T: Table> Probe<'a, T> {
+    /// The value, for a footprint to read.
     #[inline]
-    pub fn extent(&self) -> Extent {
-        self.0.extent()
+    pub fn operand(&self) -> Operand<'a> {
+        Operand::Table(self.0)
     }
 }
 
@@ -34,14 +33,6 @@ impl<T: Selects> Probe<'_, T> {
     #[inline]
     pub fn subscript(&self) -> Subscript {
         self.0.subscript().unwrap_or(Subscript::OPAQUE)
-    }
-}
-
-impl<T: Sync + ?Sized> Probe<'_, T> {
-    /// `Comm` is not `Sync`, so nothing that holds one is.
-    #[inline]
-    pub fn holds_no_comm(&self) -> bool {
-        true
     }
 }
 
@@ -78,12 +69,12 @@ pub struct Opaque;
 impl Opaque {
     #[inline]
     pub fn cells(&self) -> Cells {
-        Cells::WHOLE
+        Cells::OPAQUE
     }
 
     #[inline]
-    pub fn extent(&self) -> Extent {
-        Extent::UNKNOWN
+    pub fn operand(&self) -> Operand<'static> {
+        Operand::Unknown
     }
 
     #[inline]
@@ -95,144 +86,4 @@ impl Opaque {
     pub fn subscript(&self) -> Subscript {
         Subscript::OPAQUE
     }
-
-    #[inline]
-    pub fn holds_no_comm(&self) -> bool {
-        false
-    }
-}
-
-/// Asks whether the fields of a `T` can be borrowed apart, which those behind a `Deref` cannot.
-///
-/// Other fields may be lent out when it asks, so generated code names the value only after
-/// [`never()`], where the borrow checker does not look.
-pub struct TypeOf<T: ?Sized>(PhantomData<fn(&T)>);
-
-/// Makes the code after it unreachable.
-pub fn never() -> ! {
-    unreachable!("a type probe ran")
-}
-
-impl<T: ?Sized> TypeOf<T> {
-    /// What the probe evaluates to.
-    pub const IT: Self = Self(PhantomData);
-
-    /// Settles `T`.
-    pub fn of((): (), _: &T) -> Self {
-        Self::IT
-    }
-}
-
-/// The pointers through which rustc still tells fields apart.
-pub trait Builtin {
-    type Target: ?Sized;
-}
-
-impl<T: ?Sized> Builtin for &T {
-    type Target = T;
-}
-
-impl<T: ?Sized> Builtin for &mut T {
-    type Target = T;
-}
-
-impl<T: ?Sized> Builtin for Box<T> {
-    type Target = T;
-}
-
-macro_rules! levels {
-    ($($level:ident where [$($bound:tt)*] => $answer:ident, else $next:ty = $value:expr;)*) => {$(
-        impl<T: ?Sized> $level<T> where $($bound)* {
-            /// How its fields are borrowed.
-            #[inline]
-            pub fn fields(&self) -> $answer {
-                $answer
-            }
-        }
-
-        impl<T: ?Sized> Deref for $level<T> {
-            type Target = $next;
-            #[inline]
-            fn deref(&self) -> &$next {
-                &$value
-            }
-        }
-    )*};
-}
-
-pub struct Pointer<T: ?Sized>(PhantomData<fn(&T)>);
-pub struct Smart<T: ?Sized>(PhantomData<fn(&T)>);
-pub struct Plain;
-
-levels! {
-    TypeOf where [T: Builtin<Target: Deref>] => Joined, else Pointer<T> = Pointer(PhantomData);
-    Pointer where [T: Builtin] => Apart, else Smart<T> = Smart(PhantomData);
-    Smart where [T: Deref] => Joined, else Plain = Plain;
-}
-
-impl Plain {
-    #[inline]
-    pub fn fields(&self) -> Apart {
-        Apart
-    }
-}
-
-/// A transfer on one field leaves the others free.
-#[derive(Clone, Copy)]
-pub struct Apart;
-
-impl Apart {
-    #[inline]
-    pub fn are_apart(self) -> bool {
-        true
-    }
-
-    /// Precedes a staged receive's landing.
-    #[inline]
-    pub fn land_later(self) {}
-}
-
-/// A transfer on one field holds them all, so it must complete where it starts.
-#[derive(Clone, Copy)]
-pub struct Joined;
-
-impl Joined {
-    #[inline]
-    pub fn are_apart(self) -> bool {
-        false
-    }
-
-    /// Hides from the borrow checker a landing that has happened at the start.
-    pub fn land_later(self) -> ! {
-        unreachable!("a receive behind a `Deref` outlasted its start")
-    }
-}
-
-/// No other crate can name it, so no other type is ever handed a request.
-pub trait Keeps {
-    type Kept<'a>;
-    fn keep(request: Option<Request<'_>>) -> Self::Kept<'_>;
-}
-
-impl Keeps for Apart {
-    type Kept<'a> = Option<Request<'a>>;
-    #[inline]
-    fn keep(request: Option<Request<'_>>) -> Option<Request<'_>> {
-        request
-    }
-}
-
-impl Keeps for Joined {
-    type Kept<'a> = Option<Request<'static>>;
-    #[inline]
-    fn keep(request: Option<Request<'_>>) -> Option<Request<'static>> {
-        request?.wait();
-        None
-    }
-}
-
-/// Leaves a request on a field in flight if the fields are apart, and otherwise completes it.
-#[inline]
-pub fn keep<'a, K: Keeps>(_: K, request: impl Into<Option<Request<'a>>>) -> K::Kept<'a> {
-    K::keep(request.into())
 }

@@ -6,32 +6,39 @@ use std::ops::{Range, RangeFrom, RangeFull, RangeInclusive, RangeTo, RangeToIncl
 use std::rc::Rc;
 use std::sync::{Arc, MutexGuard, RwLockReadGuard, RwLockWriteGuard};
 
+use super::Cells;
+use super::area::Patch;
 use super::cells::AXES;
-use super::{Cells, Extent};
+use super::footprint::{Ask, Bounds, ENDLESS, Integer, Lattice, Level, Span};
 
 /// The lengths of a container's axes. It has none if its `Index` is its own.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Hash)]
 pub struct Shape {
     lens: [i64; AXES],
     axes: usize,
     is_array: bool,
+    /// The size of an element.
+    size: usize,
 }
 
 impl Shape {
-    pub(super) const OPAQUE: Self = Self {
+    /// Of anything but a standard container.
+    pub const OPAQUE: Self = Self {
         lens: [0; AXES],
         axes: 0,
         is_array: false,
+        size: 0,
     };
 
+    /// For elements of `T`.
     #[inline]
-    pub(super) fn new(lens: &[usize], is_array: bool) -> Self {
+    pub(super) fn new<T>(lens: &[usize], is_array: bool) -> Self {
         let mut shape = Self::OPAQUE;
         if lens.len() <= AXES {
             for (ours, &len) in shape.lens.iter_mut().zip(lens) {
                 *ours = len.try_into().unwrap_or(i64::MAX);
             }
-            (shape.axes, shape.is_array) = (lens.len(), is_array);
+            (shape.axes, shape.is_array, shape.size) = (lens.len(), is_array, size_of::<T>());
         }
         shape
     }
@@ -41,28 +48,55 @@ impl Shape {
         &self.lens[..self.axes]
     }
 
-    /// The length of one axis.
     #[inline]
-    pub fn along(self, axis: usize) -> Extent {
-        self.lens()
-            .get(axis)
-            .map_or(Extent::UNKNOWN, |&len| Extent::of(len))
+    pub(super) fn axes(&self) -> usize {
+        self.axes
     }
 
-    /// The number of elements.
+    /// What is left of it when this many axes are fixed.
+    pub(super) fn level(&self, fixed: usize) -> Option<Level> {
+        let (axes, is_array) = (self.axes.checked_sub(fixed)?, self.is_array);
+        (axes > 0).then_some(Level { axes, is_array })
+    }
+
+    /// A length of that.
+    pub(super) fn ask(&self, ask: Ask, fixed: usize) -> Option<Bounds> {
+        let lens = self.level(fixed).map(|_| &self.lens()[fixed..])?;
+        match ask {
+            Ask::Length => Bounds::index(lens.iter().try_fold(1, |all, len| len.checked_mul(all))?),
+            Ask::Along(axis) => Bounds::index(*lens.get(usize::from(axis))?),
+            _ => None,
+        }
+    }
+
+    /// Where the cells of `patch` lie if the container is taken as a row of items of `item_size`.
+    pub(super) fn items(&self, patch: &Patch, item_size: usize) -> Option<Lattice> {
+        let mut stride = i64::try_from(self.size.checked_div(item_size)?).ok()?;
+        let mut items = Lattice::dense(Span::new(0, stride - 1));
+        for (indices, &len) in patch.iter().zip(self.lens()).rev() {
+            let inside = indices.span().and(Span::new(0, len - 1));
+            let is_inside = inside == indices.span() || inside.is_empty();
+            let indices = if is_inside { *indices } else { Lattice::dense(inside) };
+            items = items.plus(&indices, stride)?;
+            stride = stride.checked_mul(len)?;
+        }
+        (self.axes > 0 && stride > 0).then_some(items)
+    }
+
+    /// The cells of a view of all of it.
     #[inline]
-    pub fn count(self) -> Extent {
-        let lens = self.lens().iter().map(|&len| Extent::of(len));
-        lens.reduce(|a, b| a * b).unwrap_or(Extent::UNKNOWN)
+    #[must_use]
+    pub fn whole(self) -> Cells {
+        if self.axes == 0 { Cells::OPAQUE } else { Cells::WHOLE }
     }
 
     /// The cells of `container[subscript]`.
     #[inline(always)]
     pub(super) fn index(self, subscript: Subscript) -> Cells {
         if self.axes == 0 || subscript.axes != self.axes {
-            return Cells::WHOLE;
+            return Cells::OPAQUE;
         }
-        let mut extents = [Extent::ALL; AXES];
+        let mut extents = [Span::ALL; AXES];
         let mut in_bounds = true;
         for ((extent, cut), &len) in extents.iter_mut().zip(subscript.cuts).zip(self.lens()) {
             let resolve = |at: i64| if at < 0 { at + len } else { at };
@@ -73,7 +107,9 @@ impl Shape {
                 End::Open => len,
             };
             in_bounds &= 0 <= start && start <= end && end <= len;
-            *extent = Extent::new(start, end - 1);
+            // A vector may have another length once an earlier receive has landed.
+            let is_open = matches!(cut.end, End::Open) && !self.is_array;
+            *extent = Span::new(start, if is_open { ENDLESS } else { end - 1 });
         }
         let descends = matches!(
             subscript.cuts[..self.axes],
@@ -88,7 +124,7 @@ impl Shape {
     /// The cells of ndarray's `slice(subscript)`.
     pub fn slice(self, subscript: Subscript) -> Cells {
         if !self.is_array {
-            return Cells::WHOLE;
+            return Cells::OPAQUE;
         }
         self.index(subscript)
     }
@@ -96,20 +132,11 @@ impl Shape {
     /// The cells of ndarray's `index_axis(Axis(axis), subscript)`: a row, a column or a plane.
     pub fn lane(self, axis: usize, subscript: Subscript) -> Cells {
         if subscript.axes != 1 || axis >= self.axes {
-            return Cells::WHOLE;
+            return Cells::OPAQUE;
         }
         let mut cuts = [Cut::FULL; AXES];
         cuts[axis] = subscript.cuts[0];
         self.slice(Subscript::new(&cuts[..self.axes]))
-    }
-
-    /// The cells that hold a range of the elements, counted in logical order.
-    pub fn span(self, span: Range<usize>) -> Cells {
-        if span.is_empty() {
-            return Cells::NONE;
-        }
-        let stride = self.count() / self.along(0);
-        Cells::at(&[span.start.extent().until(span.end.extent()) / stride])
     }
 }
 
@@ -123,7 +150,7 @@ macro_rules! sequences {
         impl<T> Container for $sequence {
             #[inline]
             fn shape(&self) -> Shape {
-                Shape::new(&[self.len()], false)
+                Shape::new::<T>(&[self.len()], false)
             }
         }
     )*};
@@ -133,7 +160,7 @@ sequences!([T], Vec<T>, VecDeque<T>);
 impl<T, const N: usize> Container for [T; N] {
     #[inline]
     fn shape(&self) -> Shape {
-        Shape::new(&[N], false)
+        Shape::new::<T>(&[N], false)
     }
 }
 
@@ -204,30 +231,14 @@ pub trait Selects {
     fn subscript(&self) -> Option<Subscript>;
 }
 
-/// Any integer type. A bound, unlike `usize`, leaves the type of a literal to the user's code.
-pub trait Integer: Copy {
-    fn value(self) -> Option<i64>;
-
-    #[inline]
-    fn extent(self) -> Extent {
-        self.value().map_or(Extent::UNKNOWN, Extent::of)
-    }
-
-    #[inline]
-    fn position(self) -> Option<i64> {
-        self.value().filter(|&value| value >= 0)
-    }
+/// A subscript that is not negative.
+#[inline]
+fn position(at: impl Integer) -> Option<i64> {
+    at.value().filter(|&value| value >= 0)
 }
 
 macro_rules! integers {
     ($($integer:ty)*) => {$(
-        impl Integer for $integer {
-            #[inline]
-            fn value(self) -> Option<i64> {
-                self.try_into().ok()
-            }
-        }
-
         impl Selects for $integer {
             #[inline]
             fn subscript(&self) -> Option<Subscript> {
@@ -238,19 +249,12 @@ macro_rules! integers {
 }
 integers!(u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize);
 
-impl<T: Integer> Integer for &T {
-    #[inline]
-    fn value(self) -> Option<i64> {
-        (*self).value()
-    }
-}
-
 impl<T: Integer, const N: usize> Selects for [T; N] {
     #[inline]
     fn subscript(&self) -> Option<Subscript> {
         let mut cuts = [Cut::FULL; N];
         for (cut, at) in cuts.iter_mut().zip(self) {
-            (cut.start, cut.end) = (at.position()?, End::Single);
+            (cut.start, cut.end) = (position(*at)?, End::Single);
         }
         Some(Subscript::new(&cuts))
     }
@@ -280,11 +284,11 @@ macro_rules! ranges {
     )*};
 }
 ranges! {
-    Range: |r| r.start.position()?, End::Before(r.end.position()?);
-    RangeFrom: |r| r.start.position()?, End::Open;
-    RangeTo: |r| 0, End::Before(r.end.position()?);
-    RangeInclusive: |r| r.start().position()?, End::Before(r.end().position()?.checked_add(1)?);
-    RangeToInclusive: |r| 0, End::Before(r.end.position()?.checked_add(1)?);
+    Range: |r| position(r.start)?, End::Before(position(r.end)?);
+    RangeFrom: |r| position(r.start)?, End::Open;
+    RangeTo: |r| 0, End::Before(position(r.end)?);
+    RangeInclusive: |r| position(*r.start())?, End::Before(position(*r.end())?.checked_add(1)?);
+    RangeToInclusive: |r| 0, End::Before(position(r.end)?.checked_add(1)?);
 }
 
 impl Selects for RangeFull {

@@ -28,11 +28,21 @@ macro_rules! same {
 }
 
 mod aliases;
+mod borrows;
 mod control;
+mod derefs;
 mod hoists;
+mod hygiene;
+mod impostors;
+mod integers;
 mod items;
 mod joins;
+mod methods;
+mod operators;
 mod order;
+mod panics;
+mod subscripts;
+mod temporaries;
 mod uses;
 
 use mdmp::prelude::*;

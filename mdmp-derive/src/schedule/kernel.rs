@@ -1,0 +1,231 @@
+//! Kernels: nests of loops that are cut into pieces, so that those which need no message run first.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+use proc_macro2::Span;
+
+use super::footprint::{Base, Builder, ContainerId, Footprint, Node, Op, Test};
+use super::pass::Pass;
+use super::{Idle, Overtaking};
+use crate::analyze::{
+    Access, Anchor, Class, Cut, Loop, LoopStyle, Mode, Operator, Pos, Purpose, Shape, Stmt, Style, Term, TransferId, within,
+};
+
+/// The deepest nest that the runtime cuts.
+const LOOPS: usize = 3;
+
+pub struct Kernel {
+    /// Its outermost loop.
+    pub anchor: Anchor,
+    pub span: Span,
+    pub footprint: Footprint,
+    /// The loops that are cut, outermost first.
+    pub cuts: Vec<CutLoop>,
+    /// The outermost header is evaluated once, and not for each strip.
+    pub keeps_source: bool,
+    pub is_unordered: bool,
+    pub is_parallel: bool,
+    pub polls: bool,
+    /// Its body has no loop and no call, so an iteration is cheap.
+    pub is_tight: bool,
+    /// Its `break`s, which must leave the loop over strips too.
+    pub breaks: Vec<Anchor>,
+    /// The staged receives that land before the first strip that needs them.
+    pub checks: Vec<(TransferId, ContainerId)>,
+    pub overtaking: Option<Overtaking>,
+}
+
+#[derive(Clone, Copy)]
+pub struct CutLoop {
+    pub span: Span,
+    pub style: LoopStyle,
+    /// Where it begins, and its position in the footprint.
+    pub start: Pos,
+    pub position: Node,
+}
+
+/// The loops of a kernel, before its footprint is complete.
+pub(super) struct Cuts {
+    loops: Vec<CutLoop>,
+    pub keeps_source: bool,
+    /// Why the next loop inside is not cut, though it says `any_order`.
+    refused: Option<(Span, Idle)>,
+}
+
+impl Kernel {
+    /// Whether it has come to anything. If not, its loop stays as it is.
+    pub fn is_used(&self) -> bool {
+        self.overtaking.is_some() || !self.checks.is_empty()
+    }
+
+    /// The transfers that it is arranged round.
+    pub fn hidden(&self) -> BTreeSet<TransferId> {
+        let passed = self.overtaking.iter().flat_map(|it| &it.hidden);
+        self.checks.iter().map(|it| it.0).chain(passed.copied()).collect()
+    }
+
+    pub fn start(&self) -> Pos {
+        self.cuts[0].start
+    }
+}
+
+impl Cuts {
+    pub fn starts(&self) -> Vec<Pos> {
+        self.loops.iter().map(|it| it.start).collect()
+    }
+}
+
+impl<'a> Pass<'a> {
+    /// Finds the loops of the nest `it` that can be cut, and makes their positions in `builder`.
+    pub fn cuts(&self, stmt: &Stmt, it: &'a Loop, builder: &mut Builder<'a>) -> Option<Cuts> {
+        let header = it.header.as_ref()?;
+        // A `break` inside a macro's arguments could not be made to leave the loop over strips.
+        let mut exits = within(&self.facts.exits, &it.body.range).iter().map(|it| &it.what);
+        exits.all(|exit| exit.anchor.is_some() || exit.target > it.repeats_from).then_some(())?;
+        let always = builder.literal(1);
+        let repeated = header.is_repeatable.then(|| builder.position(header.start, &header.len, always));
+        let position = repeated.flatten().or_else(|| {
+            header.can_be_kept.then(|| builder.keep(header.start))?;
+            builder.position(header.start, &header.len, always)
+        })?;
+        let cut = |it: &Loop, start, position| CutLoop { span: it.span, style: it.style, start, position };
+        let mut cuts = Cuts {
+            loops: vec![cut(it, header.start, position)],
+            keeps_source: repeated.flatten().is_none(),
+            refused: None,
+        };
+        let mut outer = it;
+        while let Some((inner, last, lets)) = innermost_statement(outer).filter(|(inner, ..)| inner.says_any_order) {
+            let position = match &inner.header {
+                _ if !outer.is_unordered() => Err(Idle::OuterInOrder),
+                _ if inner.exits_early => Err(Idle::Leaves),
+                _ if cuts.loops.len() == LOOPS => Err(Idle::TooDeep),
+                Some(header) if header.is_repeatable && inner.style != LoopStyle::Each => {
+                    let before = outer.body.range.start..inner.repeats_from;
+                    let is_pure = self.can_repeat(lets, &before, last, &stmt.range, builder).ok_or(Idle::NotAlone);
+                    is_pure.and_then(|it| builder.position(header.start, &header.len, Some(it)).ok_or(Idle::Uncounted))
+                }
+                _ => Err(Idle::Uncounted),
+            };
+            match (position, &inner.header) {
+                (Ok(position), Some(header)) => cuts.loops.push(cut(inner, header.start, position)),
+                (position, _) => {
+                    cuts.refused = position.err().map(|why| (inner.span, why));
+                    break;
+                }
+            }
+            outer = inner;
+        }
+        Some(cuts)
+    }
+
+    /// A condition under which the `lets` in front of the inner loop `last`, and its header, can be
+    /// evaluated again for each of its pieces. Those lie in `before`, and all in the nest `whole`.
+    fn can_repeat(&self, lets: &[Stmt], before: &Range<Pos>, last: &Stmt, whole: &Range<Pos>, builder: &mut Builder<'a>) -> Option<Node> {
+        let facts = self.facts;
+        let is_fixed = |it: &Stmt| it.binding.as_ref().is_some_and(|it| it.locals.clone().all(|local| !facts.locals[local].is_mut));
+        let is_plain = within(&facts.foreign, before).is_empty() && within(&facts.exits, before).is_empty();
+        (is_plain && lets.iter().all(is_fixed)).then_some(())?;
+        let mut conditions = Vec::new();
+        let lets = before.start..last.range.start;
+        for event in within(&facts.unnamed, &lets) {
+            conditions.push(match &event.what {
+                Term::Constant(name) => builder.test(Test::IsInert, Base::Constant(name.clone())),
+                formula => builder.is_number(formula),
+            });
+        }
+        // The header's own length is known only if all that it reads is standard, and stays so.
+        for access in facts.accesses_in(&lets) {
+            conditions.push(self.is_repeatable(access, whole, builder));
+        }
+        let all = builder.literal(1);
+        conditions.into_iter().fold(all, |all, it| builder.binary(Operator::Given, all, it))
+    }
+
+    fn is_repeatable(&self, access: &Access, whole: &Range<Pos>, builder: &mut Builder<'a>) -> Option<Node> {
+        let (facts, local) = (self.facts, &self.facts.locals[access.path.root]);
+        let container = access.path.container();
+        if access.purpose == Purpose::Formula {
+            return builder.test(Test::IsPlain, Base::Path(container));
+        }
+        // A borrow reads no element.
+        if access.heirs.is_some() || access.mode == Mode::Length {
+            let mut parent = access.path.clone();
+            parent.steps.truncate(parent.steps.len() - usize::from(parent.is_indexed() && access.mode != Mode::Length));
+            let is_standard = builder.number(&Term::Variable(parent.clone()).is_standard());
+            let len = Term::Variable(parent).ask(crate::analyze::Question::Length);
+            let is_steady = if access.mode == Mode::Length { builder.is_number(&len) } else { builder.literal(1) };
+            return builder.binary(Operator::Given, is_standard, is_steady);
+        }
+        if local.declared >= whole.start {
+            // A number that an earlier `let` has computed, or else one that the footprint can.
+            let is_computed = access.path.steps.is_empty() && local.class == Class::NUMBER && !local.is_mut;
+            return if is_computed { builder.literal(1) } else { builder.is_number(&Term::Variable(access.path.clone())) };
+        }
+        if matches!(local.definition, Term::Function(_)) {
+            return builder.literal(1);
+        }
+        let mut uses = facts.accesses_to(container.root, whole).filter(|it| !it.path.is_beside(&container));
+        let is_copied = |it: &Access| it.mode == Mode::Value && (it.path.is_indexed() || access.purpose == Purpose::Operand && it.path == access.path);
+        uses.all(|it| !it.may_write() || is_copied(it)).then_some(())?;
+        builder.test(Test::IsInert, Base::Path(container))
+    }
+
+    /// Completes a kernel, and returns its number.
+    pub fn add_kernel(&mut self, it: &Loop, cuts: Cuts, builder: Builder<'a>) -> usize {
+        let facts = self.facts;
+        let mut positions: Vec<_> = cuts.loops.iter().map(|it| it.position).collect();
+        let footprint = builder.finish(&mut positions);
+        let loops = cuts.loops.iter().zip(positions).map(|(it, position)| CutLoop { position, ..*it });
+        let exits = within(&facts.exits, &it.body.range).iter().map(|exit| &exit.what);
+        let breaks = exits.filter(|exit| exit.is_break && exit.target == it.repeats_from);
+        self.schedule.kernels.push(Kernel {
+            anchor: it.anchor,
+            span: it.span,
+            footprint,
+            cuts: loops.collect(),
+            keeps_source: cuts.keeps_source,
+            is_unordered: it.is_unordered(),
+            is_parallel: it.header.as_ref().is_some_and(|it| it.is_parallel),
+            polls: self.options.poll,
+            is_tight: !facts.has_work(&it.body.range),
+            breaks: breaks.filter_map(|exit| exit.anchor).collect(),
+            checks: Vec::new(),
+            overtaking: None,
+        });
+        self.refused = cuts.refused;
+        self.schedule.kernels.len() - 1
+    }
+
+    /// The inner loop, if there is one, along which every iteration of the loops that `kernel` cuts
+    /// runs into the buffer of `id`: that lies at one index of an axis that only the inner loop moves.
+    pub fn crossing(&self, kernel: &Kernel, id: TransferId, container: ContainerId) -> Option<Span> {
+        let subscripts: Vec<_> = self.facts.transfers[id].buffer().path.subscripts().collect();
+        let is_understood = |it: &&crate::analyze::Subscript| it.style != Style::Whole;
+        let cuts = subscripts.into_iter().take_while(is_understood).flat_map(|it| &it.cuts);
+        let fixed: Vec<_> = (0..).zip(cuts).filter(|(_, cut)| matches!(cut, Cut::At(_))).map(|(axis, _)| axis).collect();
+        let (loops, is_cut) = (kernel.footprint.loops(), |start: &Pos| kernel.cuts.iter().any(|it| it.start == *start));
+        let mut inner = None;
+        for op in &kernel.footprint.ops {
+            let Op::Access { container: theirs, at, when, .. } = op else {
+                continue;
+            };
+            let nodes = fixed.iter().filter_map(|&axis: &usize| at.get(axis)).chain([when]);
+            for start in nodes.filter(|_| *theirs == container).flat_map(|&node| &loops[node]) {
+                (!is_cut(start)).then_some(())?;
+                inner = inner.or(self.facts.loops.iter().find(|it| it.at > *start));
+            }
+        }
+        inner.map(|it| it.span)
+    }
+}
+
+/// The loop that ends the body of `outer`, with its statement and those before it.
+fn innermost_statement(outer: &Loop) -> Option<(&Loop, &Stmt, &[Stmt])> {
+    let (last, before) = outer.body.stmts.split_last()?;
+    match &last.shape {
+        Shape::Loop(inner) => Some((inner, last, before)),
+        _ => None,
+    }
+}

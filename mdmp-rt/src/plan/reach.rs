@@ -1,0 +1,97 @@
+//! The cells that a plan reads and writes, in the form that the attribute compares with a loop's.
+
+use std::hash::BuildHasher;
+use std::ops::Range;
+
+use rustc_hash::FxBuildHasher;
+
+use super::route::{Leg, Route};
+use crate::strided::Lattice;
+
+/// Which of a plan's cells.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Side {
+    Read,
+    /// In a destination of its own.
+    Written,
+    WrittenInPlace,
+    /// The same, without what a start copies within the rank.
+    ArrivingInPlace,
+}
+
+/// A plan's cells, by their place in a buffer of the plan's element.
+pub struct Reach {
+    sides: [Vec<Lattice>; 4],
+    pub(crate) item_size: usize,
+    pub(crate) digest: u64,
+}
+
+/// The most lattices for a leg. Beyond that, the smallest gaps between its runs are closed.
+const MOST: usize = 32;
+
+impl Reach {
+    pub(super) fn of<T>(route: &Route<T>) -> Self {
+        let (rank, offset) = (route.line.comm.rank(), route.joint_offset());
+        let cells = |legs: &[Leg], offset, skips_own: bool| {
+            let legs = legs.iter().filter(|leg| !(skips_own && leg.peer == rank));
+            legs.flat_map(|leg| leg.cells(offset)).collect()
+        };
+        let sides: [Vec<_>; 4] = [
+            cells(&route.sends, 0, false),
+            cells(&route.receives, 0, false),
+            cells(&route.receives, offset, false),
+            cells(&route.receives, offset, route.has_shortcut()),
+        ];
+        Self {
+            digest: FxBuildHasher.hash_one(&sides),
+            item_size: size_of::<T>(),
+            sides,
+        }
+    }
+
+    pub(crate) fn cells(&self, side: Side) -> &[Lattice] {
+        &self.sides[side as usize]
+    }
+}
+
+/// Lattices that hold all of `runs`, moved by `offset`.
+pub(super) fn lattices(mut runs: Vec<Range<usize>>, offset: usize) -> Vec<Lattice> {
+    runs.sort_unstable_by_key(|run| run.start);
+    let touching = joined(&runs, 0);
+    let lattices = progressions(&touching, offset);
+    if lattices.len() <= MOST {
+        return lattices;
+    }
+    let gaps = touching.windows(2).map(|pair| pair[1].start - pair[0].end);
+    let mut gaps: Vec<_> = gaps.collect();
+    gaps.sort_unstable();
+    progressions(&joined(&touching, gaps[gaps.len() - MOST]), offset)
+}
+
+/// Joins the sorted runs that are at most `gap` apart.
+fn joined(runs: &[Range<usize>], gap: usize) -> Vec<Range<usize>> {
+    let mut joined: Vec<Range<usize>> = Vec::new();
+    for run in runs {
+        match joined.last_mut() {
+            Some(last) if run.start.saturating_sub(last.end) <= gap => last.end = last.end.max(run.end),
+            _ => joined.push(run.clone()),
+        }
+    }
+    joined
+}
+
+/// A lattice for each stretch of runs that are equally long and equally far apart.
+fn progressions(mut runs: &[Range<usize>], offset: usize) -> Vec<Lattice> {
+    let mut lattices = Vec::new();
+    while let [first, rest @ ..] = runs {
+        let step = rest.first().map_or(0, |next| next.start - first.start);
+        let follows = |pair: &&[Range<usize>]| {
+            pair[1].len() == first.len() && pair[1].start - pair[0].start == step
+        };
+        let count = 1 + runs.windows(2).take_while(follows).count();
+        let loops = [(step, count), (1, first.len())].map(|(by, len)| (by as i64, len as i64));
+        lattices.push(Lattice::new(first.start.saturating_add(offset) as i64, loops));
+        runs = &runs[count..];
+    }
+    lattices
+}

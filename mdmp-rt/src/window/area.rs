@@ -1,0 +1,183 @@
+//! The cells of one container that pending transfers will write.
+
+use std::hash::{Hash, Hasher};
+use std::rc::Rc;
+
+use super::cells::{AXES, Cells};
+use super::footprint::{Lattice, Span};
+use super::shape::Shape;
+use crate::plan::{Reach, Side};
+
+/// A box with gaps: some indices on each axis.
+pub(super) type Patch = [Lattice; AXES];
+
+/// Some cells of a container. It may hold more than it was given, but never less.
+#[derive(Clone)]
+pub struct Area {
+    /// Encloses all.
+    hull: [Span; AXES],
+    /// What lies in it, unless that is all of it or too much to list.
+    parts: Vec<Part>,
+}
+
+#[derive(Clone, Hash)]
+enum Part {
+    /// Boxes at equal distances, as a loop of receives into a column makes.
+    Row {
+        first: [Span; AXES],
+        step: [i64; AXES],
+        count: i64,
+    },
+    Patch(Box<Patch>),
+    Planned(Planned),
+}
+
+/// Cells that a plan knows by their place in the container's logical order.
+#[derive(Clone)]
+pub(super) struct Planned {
+    pub reach: Rc<Reach>,
+    pub side: Side,
+    pub shape: Shape,
+}
+
+impl Area {
+    /// Above this many, only the hull is compared, so that a loop of transfers takes linear time.
+    const LISTED: usize = 64;
+
+    pub(super) const EMPTY: Self = Self {
+        hull: [Span::EMPTY; AXES],
+        parts: Vec::new(),
+    };
+
+    #[inline]
+    pub(super) fn is_empty(&self) -> bool {
+        self.hull[0] == Span::EMPTY
+    }
+
+    #[inline(always)]
+    pub(super) fn add(&mut self, cells: &Cells) {
+        if !self.is_empty() && self.parts.len() <= Self::LISTED {
+            self.list(&cells.axes);
+        }
+        self.enclose(cells.axes);
+    }
+
+    #[inline(always)]
+    fn enclose(&mut self, axes: [Span; AXES]) {
+        for (ours, theirs) in self.hull.iter_mut().zip(axes) {
+            *ours = ours.or(theirs);
+        }
+    }
+
+    fn list(&mut self, new: &[Span; AXES]) {
+        self.list_the_first();
+        if let Some(Part::Row { first, step, count }) = self.parts.last_mut() {
+            if *count == 1 {
+                *step = std::array::from_fn(|axis| new[axis].low - first[axis].low);
+            }
+            let follows = |axis: usize| {
+                let shift = step[axis].wrapping_mul(*count);
+                let Span { low, high } = first[axis];
+                new[axis] == Span::new(low.wrapping_add(shift), high.wrapping_add(shift))
+            };
+            if (0..AXES).all(follows) {
+                return *count += 1;
+            }
+        }
+        self.parts.push(Part::lone(*new));
+    }
+
+    fn list_the_first(&mut self) {
+        if self.parts.is_empty() && !self.is_empty() {
+            self.parts.push(Part::lone(self.hull));
+        }
+    }
+
+    fn push(&mut self, hull: [Span; AXES], part: Part) {
+        self.list_the_first();
+        if self.parts.len() <= Self::LISTED {
+            self.parts.push(part);
+        }
+        self.enclose(hull);
+    }
+
+    pub(super) fn add_patch(&mut self, patch: &Patch) {
+        self.push(patch.map(|it| it.span()), Part::Patch(Box::new(*patch)));
+    }
+
+    pub(super) fn add_planned(&mut self, planned: Planned) {
+        self.push([Span::ALL; AXES], Part::Planned(planned));
+    }
+
+    #[inline(always)]
+    pub(super) fn clear(&mut self) {
+        self.hull = Self::EMPTY.hull;
+        self.parts.clear();
+    }
+
+    /// Whether it may hold any of `cells`.
+    #[inline]
+    pub fn meets(&self, cells: &Cells) -> bool {
+        self.hull_meets(cells.axes) && self.parts_meet(&cells.axes.map(Lattice::dense))
+    }
+
+    pub(super) fn meets_patch(&self, patch: &Patch) -> bool {
+        self.hull_meets(patch.map(|it| it.span())) && self.parts_meet(patch)
+    }
+
+    #[inline]
+    fn hull_meets(&self, used: [Span; AXES]) -> bool {
+        // On an axis that is taken whole, an `Index` of the program's may give any index a meaning.
+        let meets = |(ours, theirs): (Span, Span)| ours == Span::ALL || !ours.and(theirs).is_empty();
+        std::iter::zip(self.hull, used).all(meets)
+    }
+
+    fn parts_meet(&self, used: &Patch) -> bool {
+        match self.parts.len() {
+            0 => Part::lone(self.hull).meets(used),
+            1..=Self::LISTED => self.parts.iter().any(|part| part.meets(used)),
+            _ => true,
+        }
+    }
+}
+
+impl Hash for Area {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (self.hull, &self.parts).hash(state);
+    }
+}
+
+impl Part {
+    fn lone(first: [Span; AXES]) -> Self {
+        Self::Row {
+            first,
+            step: [0; AXES],
+            count: 1,
+        }
+    }
+
+    fn meets(&self, used: &Patch) -> bool {
+        let meets = |ours: &Lattice, axis: usize| *ours == Lattice::ALL || ours.meets(&used[axis]);
+        match self {
+            Self::Row { first, step, count } => (0..AXES).all(|axis| {
+                let row = Lattice::dense(first[axis]).repeated(step[axis], count - 1);
+                row.is_none_or(|row| meets(&row, axis))
+            }),
+            Self::Patch(patch) => (0..AXES).all(|axis| meets(&patch[axis], axis)),
+            Self::Planned(planned) => planned.meets(used),
+        }
+    }
+}
+
+impl Planned {
+    fn meets(&self, used: &Patch) -> bool {
+        let items = self.shape.items(used, self.reach.item_size);
+        items.is_none_or(|items| self.reach.cells(self.side).iter().any(|it| it.meets(&items)))
+    }
+}
+
+impl Hash for Planned {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (self.reach.digest, self.side, self.shape).hash(state);
+    }
+}

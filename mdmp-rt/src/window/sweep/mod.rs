@@ -1,0 +1,413 @@
+//! Runs a nest of loops piece by piece, so that the pieces that need no message hide the others'.
+//!
+//! Generated code has one shape wherever it runs a part of a kernel:
+//!
+//! ```text
+//! while sweep.advance(phase) {
+//!     if sweep.is_wary() {
+//!         if !sweep.examine(operands, areas) { continue }
+//!         if sweep.needs(0) { land the first receive }
+//!     }
+//!     for i in sweep.clip(0).range(1..n) { the body, as it is written }
+//! }
+//! ```
+//!
+//! The order of the iterations depends only on the program's data, never on when a message comes.
+//! That order is remembered from one run of a loop to the next, but only as advice: every strip is
+//! compared with the pending cells before it runs.
+
+mod clip;
+mod memory;
+mod order;
+#[cfg(test)]
+mod tests;
+
+use std::ops::Range;
+use std::panic::Location;
+use std::rc::Rc;
+
+pub use clip::{Clip, Once};
+
+use super::Area;
+use super::area::Planned;
+use super::footprint::{Access, Footprint, Node, Op, Operand};
+use super::pace::Pace;
+use crate::comm::Comm;
+use crate::transfer::Hoist;
+use crate::engine::{Label, end_job_on_panic, in_flight, is_profiled, note_overlap};
+use crate::plan::Side;
+use memory::Key;
+use order::{Order, Piece, free_rows};
+
+/// What the attribute knows of a nest.
+pub struct Nest {
+    /// Its footprint.
+    pub ops: &'static [Op],
+    /// For each loop that may be cut, outermost first, the [`Op::Position`] of its iterations.
+    pub positions: &'static [Node],
+    /// How many iterations run before the first look at the clock. With 0 it never polls.
+    pub first: u32,
+    /// Whether its outermost loop is over an iterator, where skipping items may take time.
+    pub skips: bool,
+}
+
+/// How a nest's iterations may be arranged.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Freedom {
+    /// They keep their order.
+    InOrder,
+    /// So do those of every other loop of the function, so no order depends on when a receive lands.
+    AllInOrder,
+    /// `any_order`.
+    AnyOrder,
+    /// The same, on rayon's threads, where each piece costs a fork and a join.
+    Parallel,
+}
+
+/// Where in the program a part of a nest runs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Phase {
+    /// In place of a wait among the statements before or after the nest: iterations that have
+    /// nothing to do with those, for as long as a transfer is in flight.
+    Meanwhile,
+    /// The iterations that the statements after the nest depend on.
+    Rim,
+    /// All that are left.
+    Rest,
+}
+
+/// One run of a nest.
+pub struct Sweep {
+    nest: &'static Nest,
+    freedom: Freedom,
+    phase: Phase,
+    /// What the statements that it may change places with write, and read, in each container.
+    obstacles: Vec<Obstacle>,
+    /// Whether those statements run none of the program's own code.
+    may_overtake: bool,
+    /// Some code may be out of its place among the statements, until the nest has ended.
+    has_overtaken: bool,
+    order: Option<Rc<Order>>,
+    /// The pieces that are still to come: those that need nothing, and the rim.
+    free: Range<usize>,
+    rim: Range<usize>,
+    /// What is left of the piece under way.
+    piece: Piece,
+    strip: Range<i64>,
+    /// Whether a receive may still be pending, and which this strip needs, as bits.
+    is_wary: bool,
+    needed: u64,
+    pace: Pace,
+    /// How many iterations of the outermost loop have run since the last look at the clock.
+    unpolled: i64,
+    /// The share of the iterations that come before the first that needs a message, once known.
+    early: Option<f64>,
+}
+
+struct Obstacle {
+    container: u8,
+    is_written: bool,
+    area: Area,
+}
+
+impl Sweep {
+    /// Nothing is worked out before the first [`Self::examine`].
+    #[inline]
+    #[must_use]
+    pub fn new(nest: &'static Nest, freedom: Freedom) -> Self {
+        Self {
+            nest,
+            freedom,
+            phase: Phase::Rest,
+            obstacles: Vec::new(),
+            may_overtake: false,
+            has_overtaken: false,
+            order: None,
+            free: 0..0,
+            rim: 0..0,
+            piece: Piece::EMPTY,
+            strip: 0..0,
+            is_wary: true,
+            needed: 0,
+            pace: Pace::IDLE,
+            unpolled: 0,
+            early: None,
+        }
+    }
+
+    /// Lets iterations change places with statements that have this footprint, and with the
+    /// landing of what is `pending` now. The last of `ops` says whether the statements allow it.
+    pub fn beside(&mut self, ops: &[Op], operands: Option<&[Operand<'_>]>, pending: &[(u8, &Area)]) {
+        let mut footprint = Footprint::new(ops, operands);
+        let is_inert = footprint.bounds_of(ops.len() - 1).is_some_and(|it| it.low >= 1);
+        (self.may_overtake, self.has_overtaken) = (is_inert && operands.is_some(), true);
+        if !self.may_overtake {
+            return;
+        }
+        for access in footprint.collect() {
+            (self.obstacle(access.container, access.writes)).add_patch(&access.patch);
+        }
+        for &op in ops {
+            let Op::Exchange(container, plan, buffer) = op else {
+                continue;
+            };
+            let [plan, buffer] = [plan, buffer].map(|it| footprint.operands[usize::from(it)]);
+            let (plans, shape) = (plan.plans(), buffer.shape());
+            self.may_overtake &= !plans.is_empty();
+            for reach in plans {
+                for (side, is_written) in [(Side::Read, false), (Side::WrittenInPlace, true)] {
+                    let reach = Rc::clone(&reach);
+                    (self.obstacle(container, is_written)).add_planned(Planned { reach, side, shape });
+                }
+            }
+        }
+        let pending = pending.iter().map(|&(container, area)| Obstacle {
+            container,
+            is_written: true,
+            area: area.clone(),
+        });
+        self.obstacles.extend(pending);
+    }
+
+    /// Whether iterations may still run in place of a wait.
+    #[inline]
+    pub fn may_overtake(&self) -> bool {
+        self.may_overtake
+    }
+
+    /// Whether any iterations are left for after the statements.
+    #[inline]
+    pub fn has_put_off(&self) -> bool {
+        !self.free.is_empty() || !self.piece.is_empty()
+    }
+
+    fn obstacle(&mut self, container: u8, is_written: bool) -> &mut Area {
+        let is_it = |it: &Obstacle| (it.container, it.is_written) == (container, is_written);
+        let at = self.obstacles.iter().position(is_it).unwrap_or_else(|| {
+            self.obstacles.push(Obstacle {
+                container,
+                is_written,
+                area: Area::EMPTY,
+            });
+            self.obstacles.len() - 1
+        });
+        &mut self.obstacles[at].area
+    }
+
+    /// Moves on to the next strip, polling if it is time. Says whether there is one.
+    #[inline(never)]
+    pub fn advance(&mut self, phase: Phase) -> bool {
+        self.unpolled += self.strip.end - self.strip.start;
+        (self.phase, self.strip) = (phase, 0..0);
+        // Short pieces share one look at the clock.
+        if self.unpolled >= self.pace.size {
+            self.pace = self.pace.after(std::mem::take(&mut self.unpolled));
+        }
+        match &self.order {
+            _ if phase == Phase::Meanwhile && !self.may_overtake => false,
+            None => true,
+            Some(_) => self.cut(),
+        }
+    }
+
+    /// Takes the next strip off the pieces that this phase may run.
+    fn cut(&mut self) -> bool {
+        if self.phase == Phase::Meanwhile && !in_flight() {
+            return false;
+        }
+        let order = self.order.as_ref().expect("the nest has been examined");
+        if self.piece.is_empty() {
+            let free = (self.phase != Phase::Rim).then(|| self.free.next()).flatten();
+            let rim = || (self.phase != Phase::Meanwhile).then(|| self.rim.next())?;
+            let Some(next) = free.or_else(rim) else {
+                return false;
+            };
+            self.piece = order.pieces[next].clone();
+        }
+        // A later stage may have new transfers to poll for.
+        let polls = self.nest.first > 0 && order.len > 0 && self.freedom != Freedom::Parallel;
+        if polls && self.pace.is_idle() && in_flight() {
+            (self.pace, self.unpolled) = (Pace::new(self.nest.first), 0);
+        }
+        // Each strip over an iterator skips the items before it, so there must not be many.
+        let fewest = if self.nest.skips { order.len / 64 } else { 0 };
+        let rows = &mut self.piece.0[0];
+        let len = (rows.end - rows.start).min(self.pace.size.max(fewest));
+        self.strip = rows.start..rows.start + len;
+        rows.start += len;
+        true
+    }
+
+    /// Whether [`Self::examine`] must see this strip before it runs.
+    #[inline]
+    pub fn is_wary(&self) -> bool {
+        self.is_wary
+    }
+
+    /// Finds which of the receives that are `pending` this strip [needs](Self::needs), and may
+    /// shorten it. Says whether it can run.
+    pub fn examine(&mut self, operands: Option<&[Operand<'_>]>, pending: &[(u8, &Area)]) -> bool {
+        let mut footprint = Footprint::new(self.nest.ops, operands);
+        self.needed = 0;
+        if self.order.is_none() {
+            self.arrange(&mut footprint, pending);
+            // An empty loop still evaluates its header, where it is written.
+            if !self.cut() {
+                return self.phase != Phase::Meanwhile;
+            }
+        }
+        match self.phase {
+            Phase::Rim => true,
+            Phase::Meanwhile => self.may_run_ahead(&mut footprint),
+            Phase::Rest => {
+                self.find_needs(&mut footprint, pending);
+                true
+            }
+        }
+    }
+
+    /// Whether the strip needs the nth of the pending receives.
+    #[inline]
+    pub fn needs(&self, nth: u32) -> bool {
+        self.needed >> nth & 1 == 1
+    }
+
+    fn arrange(&mut self, footprint: &mut Footprint<'_>, pending: &[(u8, &Area)]) {
+        let (nest, obstacles) = (self.nest, &self.obstacles);
+        let whole = Piece::of(nest, footprint);
+        let may_reorder = self.may_reorder();
+        let is_blocked = self.may_overtake || pending.iter().any(|it| !it.1.is_empty());
+        let order = match &whole {
+            Some(whole) if may_reorder && is_blocked => {
+                let is_parallel = self.freedom == Freedom::Parallel;
+                let areas = obstacles.iter().map(|it| &it.area);
+                let key = Key::new(nest, whole, footprint, areas.chain(pending.iter().map(|it| it.1)));
+                let mut blockers = |piece: &Piece| {
+                    let iterations = piece.iterations(nest);
+                    let waits = footprint.touched(&iterations, pending);
+                    let mut is_held = || footprint.search(&iterations, |it| conflicts(obstacles, it));
+                    if waits == 0 { is_held() << 63 } else { waits }
+                };
+                // What runs after the statements cannot be called back, so it is checked first.
+                let advice = key.recall().filter(|order| {
+                    let mut free = order.pieces[..order.free].iter();
+                    self.phase != Phase::Rim || free.all(|piece| free_rows(piece, |it| blockers(it) == 0) == piece.rows())
+                });
+                advice.unwrap_or_else(|| key.remember(Order::find(whole, is_parallel, blockers)))
+            }
+            _ => Rc::new(Order::as_written(whole.as_ref())),
+        };
+        (self.free, self.rim) = (0..order.free, order.free..order.pieces.len());
+        if self.phase == Phase::Rim && !(may_reorder && self.may_overtake) {
+            (self.free, self.rim) = (0..0, 0..order.pieces.len());
+        }
+        self.early = may_reorder.then_some(order.early);
+        self.order = Some(order);
+    }
+
+    fn may_reorder(&self) -> bool {
+        matches!(self.freedom, Freedom::AnyOrder | Freedom::Parallel)
+    }
+
+    /// The first `rows` of the strip.
+    fn front(&self, rows: i64) -> Piece {
+        self.piece.with(0, self.strip.start..self.strip.start + rows)
+    }
+
+    /// Ends the strip after `rows`, and puts back the rest.
+    fn shorten(&mut self, rows: i64) {
+        self.strip.end = self.strip.start + rows;
+        self.piece.0[0].start = self.strip.end;
+    }
+
+    fn may_run_ahead(&mut self, footprint: &mut Footprint<'_>) -> bool {
+        let all = self.strip.end - self.strip.start;
+        let is_held = |access: &Access| conflicts(&self.obstacles, access);
+        let rows = free_rows(&self.front(all), |it| footprint.search(&it.iterations(self.nest), is_held) == 0);
+        self.shorten(rows);
+        self.may_overtake = rows == all;
+        rows > 0
+    }
+
+    fn find_needs(&mut self, footprint: &mut Footprint<'_>, pending: &[(u8, &Area)]) {
+        let order = self.order.as_ref().expect("the nest has been examined");
+        let all = pending.iter().enumerate().filter(|(_, it)| !it.1.is_empty());
+        let all = all.fold(0, |bits, (nth, _)| bits | 1 << nth);
+        // What has arrived may land now, which saves the examinations, unless that would change
+        // what a later loop finds pending, and so its order.
+        self.needed = match self.freedom {
+            _ if in_flight() => 0,
+            Freedom::AllInOrder if !is_profiled() => all,
+            _ => all & order.needed,
+        };
+        let rows = self.strip.end - self.strip.start;
+        if all & !self.needed != 0 && rows > 0 {
+            let mut needs = |it: &Piece| footprint.touched(&it.iterations(self.nest), pending) & !self.needed;
+            let is_rim = self.free.is_empty() && self.rim.start > order.free;
+            // It goes on up to the very iteration that needs a message.
+            let free = if order.len == 0 || is_rim { 0 } else { free_rows(&self.front(rows), |it| needs(it) == 0) };
+            let rows = if order.len == 0 || is_rim { rows } else { free.max(1) };
+            let needed = if free == 0 { needs(&self.front(rows)) } else { 0 };
+            if needed != 0 {
+                (self.early).get_or_insert(self.strip.start as f64 / order.len.max(1) as f64);
+            }
+            self.needed |= needed;
+            self.shorten(rows);
+        }
+        self.is_wary = all & !self.needed != 0;
+    }
+
+    /// The iterations of this strip, for the loop at a depth.
+    #[inline]
+    #[must_use]
+    pub fn clip(&self, depth: usize) -> Clip {
+        Clip::new(if depth == 0 { &self.strip } else { &self.piece.0[depth] })
+    }
+
+    /// Tells the profile how much of the nest ran without the transfers at these `sites`.
+    #[inline]
+    pub fn finish(mut self, sites: &[Site]) {
+        self.has_overtaken = false;
+        if is_profiled() {
+            let labels = sites.iter().map(|site| Label::new(site.0, site.1));
+            labels.for_each(|label| note_overlap(label, self.early.unwrap_or(1.0)));
+        }
+    }
+}
+
+impl Drop for Sweep {
+    #[inline]
+    fn drop(&mut self) {
+        if self.has_overtaken {
+            end_job_on_panic();
+        }
+    }
+}
+
+fn conflicts(obstacles: &[Obstacle], access: &Access) -> u64 {
+    let conflicts = |it: &Obstacle| {
+        it.container == access.container
+            && (it.is_written || access.writes)
+            && it.area.meets_patch(&access.patch)
+    };
+    obstacles.iter().any(conflicts).into()
+}
+
+/// A directive, as the profile names it.
+pub struct Site(&'static str, &'static Location<'static>);
+
+impl Site {
+    /// Ends the job if iterations that have changed places with the directive here use `comm`, by
+    /// a way that no type shows, while the result is alive.
+    pub fn guard(self, comm: &Comm) -> [Hoist; 2] {
+        Hoist::of_any_message(comm, Label::new(self.0, self.1))
+    }
+}
+
+/// The directive of this name at the caller's line.
+#[inline]
+#[track_caller]
+#[must_use]
+pub fn site(name: &'static str) -> Site {
+    Site(name, Location::caller())
+}
