@@ -81,6 +81,45 @@ fn deep(blocks: usize) -> String {
     format!("ATTRIBUTE pub fn f(comm: &Comm, u: &mut [f64], v: &mut [f64], n: usize) {{ {body} }}")
 }
 
+/// A long function as codes have them: values of unknown types, calls, branches, loops and messages.
+fn mixed(lines: usize) -> String {
+    let part = |i: usize| {
+        let last = i.saturating_sub(1);
+        format!(
+            "let scale{i} = s.weight(n) * dt;
+             let mut part{i} = s.make(scale{last} + scale{i});
+             send!(comm, &u[n..2 * n], to = peer, tag = {i});
+             recv!(comm, &mut u[..n], from = peer, tag = {i});
+             if s.is_due({i}) {{ s.absorb(&mut part{i}, &part{last}); }}
+             for k in any_order(n..v.len()) {{ v[k] = u[k - n] + scale{i} * u[k]; }}
+             let mut total{i} = part{i}.iter().sum::<f64>();
+             allreduce!(comm, &mut total{i}, op = Sum);
+             s.absorb(&mut part{i}, v);
+             u.swap_with_slice(v); dt = total{i};\n"
+        )
+    };
+    let body: String = (1..=lines / 10).map(part).collect();
+    format!(
+        "pub trait S {{
+             fn weight(&self, n: usize) -> f64; fn make(&mut self, x: f64) -> Vec<f64>;
+             fn is_due(&self, step: usize) -> bool; fn absorb(&mut self, a: &mut [f64], b: &[f64]);
+         }}
+         ATTRIBUTE pub fn f(comm: &Comm, s: &mut dyn S, u: &mut [f64], v: &mut [f64], n: usize, peer: usize) -> f64 {{
+             let (scale0, part0, mut dt) = (0.0, s.make(0.0), 1.0); {body} dt
+         }}"
+    )
+}
+
+/// Each value may borrow from all before it.
+fn chained(lets: usize) -> String {
+    let link = |i: usize| format!("let a{} = a{i}.next(&a{});\n", i + 1, i.saturating_sub(1));
+    let body: String = (0..lets).map(link).collect();
+    format!(
+        "pub struct A; impl A {{ fn next(&self, _: &A) -> A {{ A }} }}
+         ATTRIBUTE pub fn f(comm: &Comm, a0: A, u: &mut [f64]) -> A {{ recv!(comm, u, from = 1); {body} a{lets} }}"
+    )
+}
+
 fn source(items: &str, attribute: &str) -> String {
     format!(
         "use mdmp::prelude::*;\n{}",
@@ -116,6 +155,13 @@ fn main() {
             "  {name:<16} {plain:.2} s plain, {annotated:.2} s annotated: {:.2}x",
             annotated / plain
         );
+    }
+    println!("cargo check of one function");
+    let mixed = [500, 1000, 2000].map(|count| (format!("{count} mixed lines"), mixed(count)));
+    let chained = [1000, 2000].map(|count| (format!("{count} chained lets"), chained(count)));
+    for (name, item) in mixed.iter().chain(&chained) {
+        let ([plain, annotated], _) = times(&project, item, &["check"]);
+        println!("  {name:<18} {plain:.2} s plain, {annotated:.2} s annotated");
     }
     println!("expansion of one function");
     let long = [250, 500, 1000].map(|count| (format!("{count} directives"), long(count)));

@@ -49,6 +49,17 @@ fn expansions_and_explanations_are_the_reviewed_ones() {
 }
 
 #[test]
+fn reasons_and_hints_are_the_reviewed_ones() {
+    let project = Project::new("reasons", 2024, "mdmp");
+    for source in ["explain/kernels.rs", "explain/transfers.rs"].map(Path::new) {
+        project.write(&read(source));
+        let printed = project.cargo(&["check"], "1");
+        assert!(printed.is_ok, "{}", printed.err);
+        snapshot(&source.with_extension("explained"), &printed.err);
+    }
+}
+
+#[test]
 fn the_variable_that_asks_for_explanations_is_read_at_each_build() {
     let project = Project::new("explain", 2024, "mdmp");
     project.write(&read("expand/relax.rs"));

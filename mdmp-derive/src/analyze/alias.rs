@@ -1,10 +1,16 @@
 //! Which variables may borrow from which.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::ops::Range;
 
 use super::walk::Walker;
 use super::{Access, Class, Facts, Kind, LocalId, Mode, Origin, Path, Pos, slice};
+
+/// How many loans away a write through a variable is followed. Following all takes cubic time in a
+/// chain of calls. A borrow that hides further away is left for rustc to report.
+const POINTED_TO: usize = 8;
+/// How many loans are searched for a communicator, before a value is taken to hold one.
+const TRACED: usize = 256;
 
 /// How a value depends on a place.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -118,11 +124,20 @@ impl Walker {
     /// Takes back those of the loans to `local` that it turns out not to have.
     pub(super) fn keep_loans(&mut self, local: LocalId, keeps: impl Fn(&Loan) -> bool) {
         let borrows = &mut self.facts.locals[local].borrows;
-        for loan in borrows.extract_if(.., |loan| !keeps(loan)).collect::<Vec<_>>() {
+        for loan in borrows
+            .extract_if(.., |loan| !keeps(loan))
+            .collect::<Vec<_>>()
+        {
             let lends = &mut self.facts.locals[loan.place.root].lends;
-            let newest = lends.iter().rev().take_while(|it| it.holder >= local).count();
+            let newest = lends
+                .iter()
+                .rev()
+                .take_while(|it| it.holder >= local)
+                .count();
             let older = lends.len() - newest;
-            lends.extract_if(older.., |it| it.holder == local).for_each(drop);
+            lends
+                .extract_if(older.., |it| it.holder == local)
+                .for_each(drop);
         }
     }
 
@@ -132,8 +147,8 @@ impl Walker {
         if sources.is_empty() || class.is_data {
             return;
         }
-        let behind = self.facts.lenders(target, Pos::MAX);
-        let behind = behind.iter().filter(|loan| loan.link == Link::Unique);
+        let behind = self.facts.lenders(target, Pos::MAX).take(POINTED_TO);
+        let behind = behind.filter(|loan| loan.link == Link::Unique);
         let behind: Vec<_> = behind.map(|loan| loan.place.root).collect();
         self.lend(target, sources, is_faint);
         for holder in behind {
@@ -149,31 +164,35 @@ impl Facts {
         }
     }
 
-    /// Every loan that `local` may depend on at `at`, directly or not.
-    fn lenders(&self, local: LocalId, at: Pos) -> Vec<&Loan> {
-        let (mut seen, mut queue, mut loans) = (BTreeSet::from([local]), vec![local], Vec::new());
-        while let Some(holder) = queue.pop() {
-            for loan in self.locals[holder]
-                .borrows
-                .iter()
-                .filter(|loan| loan.since <= at)
-            {
-                loans.push(loan);
-                if seen.insert(loan.place.root) {
-                    queue.push(loan.place.root);
+    /// Every loan that `local` may depend on at `at`, directly or not. The nearest come first.
+    fn lenders(&self, local: LocalId, at: Pos) -> impl Iterator<Item = &Loan> {
+        let (mut seen, mut queue) = (BTreeSet::from([local]), VecDeque::from([local]));
+        let mut loans = [].iter();
+        std::iter::from_fn(move || {
+            loop {
+                if let Some(loan) = loans.find(|loan: &&Loan| loan.since <= at) {
+                    queue.extend(seen.insert(loan.place.root).then_some(loan.place.root));
+                    return Some(loan);
                 }
+                loans = self.locals[queue.pop_front()?].borrows.iter();
             }
-        }
-        loans
+        })
     }
 
     /// The places that `local` may be borrowing at `at`.
     pub fn ancestors(&self, local: LocalId, at: Pos) -> Vec<Loan> {
-        let loans = self.lenders(local, at).into_iter();
-        loans
-            .filter(|loan| loan.link != Link::Copy && loan.place.root != local)
-            .cloned()
-            .collect()
+        let loans = self
+            .lenders(local, at)
+            .filter(|loan| loan.link != Link::Copy && loan.place.root != local);
+        let mut known: BTreeMap<LocalId, Vec<&Loan>> = BTreeMap::new();
+        for loan in loans {
+            let same = known.entry(loan.place.root).or_default();
+            let is_it = |it: &&Loan| {
+                (&it.place, it.link, it.is_plain) == (&loan.place, loan.link, loan.is_plain)
+            };
+            same.extend((!same.iter().any(is_it)).then_some(loan));
+        }
+        known.into_values().flatten().cloned().collect()
     }
 
     /// A use in `range` of something that may borrow `place`.
@@ -223,13 +242,20 @@ impl Facts {
     /// Whether a variable that has come to borrow `place` in `range` is in scope at the end of that.
     pub fn is_lent_beyond(&self, place: &Path, range: &Range<Pos>) -> bool {
         let made = slice(&self.locals[place.root].lends, range, |loan| loan.at);
-        let is_real = |loan: &&Loan| loan.link != Link::Copy && !loan.is_faint && !loan.place.is_beside(place);
-        made.iter().filter(is_real).any(|loan| self.locals[loan.holder].expires >= range.end)
+        let is_real = |loan: &&Loan| {
+            loan.link != Link::Copy && !loan.is_faint && !loan.place.is_beside(place)
+        };
+        made.iter()
+            .filter(is_real)
+            .any(|loan| self.locals[loan.holder].expires >= range.end)
     }
 
     /// Whether `path` is a field that cannot be moved out of.
     pub fn is_behind_reference(&self, path: &Path) -> bool {
-        matches!(self.locals[path.root].class.kind, Kind::Unique | Kind::Shared) && !path.steps.is_empty()
+        matches!(
+            self.locals[path.root].class.kind,
+            Kind::Unique | Kind::Shared
+        ) && !path.steps.is_empty()
     }
 
     /// Whether a borrow of `place` made in `range` may be kept by a variable that outlives it.
@@ -263,15 +289,18 @@ impl Facts {
             return Reach::No;
         }
         let mut parameters = Vec::new();
-        let lenders = self.lenders(place.root, Pos::MAX);
-        for place in lenders.iter().map(|loan| &loan.place).chain([place]) {
+        let lenders = self.lenders(place.root, Pos::MAX).map(|loan| &loan.place);
+        for (nth, place) in [place].into_iter().chain(lenders).enumerate() {
             let local = &self.locals[place.root];
             let holds = |subject: &Path| subject.root == place.root && !subject.is_beside(place);
             match local.origin {
+                _ if nth > TRACED => return Reach::Yes,
                 _ if local.class.is_data => {}
                 _ if self.subjects.iter().any(holds) => return Reach::Yes,
                 Origin::ClosureParameter => return Reach::Yes,
-                Origin::Parameter => parameters.push(place.container()),
+                Origin::Parameter if !parameters.contains(&place.container()) => {
+                    parameters.push(place.container())
+                }
                 _ => {}
             }
         }

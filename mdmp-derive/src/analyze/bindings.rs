@@ -9,10 +9,13 @@ use syn::{Expr, FnArg, Ident, Pat, ReceiverKind};
 
 use super::alias::Source;
 use super::class::is_literal;
-use super::walk::{Flow, Walked, Walker};
 use super::hygiene::Hygiene;
 use super::items::Items;
-use super::{Binding, Class, Heirs, Kind, Local, LocalId, Mode, Origin, Pos, Purpose, Question, Style, Tail, Term, type_name};
+use super::walk::{Flow, Walked, Walker};
+use super::{
+    Binding, Class, Heirs, Kind, Local, LocalId, Mode, Origin, Pos, Purpose, Question, Style, Tail,
+    Term, type_name,
+};
 use crate::syntax::{bare, place};
 
 impl Walker {
@@ -88,7 +91,12 @@ impl Walker {
     pub(super) fn parameter(&mut self, input: &FnArg) {
         match input {
             FnArg::Typed(typed) => {
-                let local = self.bind(&typed.pat, Class::of_type(&typed.ty), Origin::Parameter, &[]);
+                let local = self.bind(
+                    &typed.pat,
+                    Class::of_type(&typed.ty),
+                    Origin::Parameter,
+                    &[],
+                );
                 self.note_type(local, &typed.ty);
             }
             FnArg::Receiver(receiver) => {
@@ -99,7 +107,12 @@ impl Walker {
                     _ => Class::UNKNOWN,
                 };
                 let name = Ident::new("self", receiver.self_token.span);
-                let local = self.declare(&name, receiver.mutability.is_some(), class, Origin::Parameter);
+                let local = self.declare(
+                    &name,
+                    receiver.mutability.is_some(),
+                    class,
+                    Origin::Parameter,
+                );
                 if !matches!(receiver.kind, ReceiverKind::Typed(..)) {
                     self.facts.locals[local].type_name = self.surroundings.owner.clone();
                 }
@@ -283,7 +296,10 @@ impl Walker {
             if let Some(ty) = ty.filter(|_| is_whole) {
                 self.note_type(local, ty);
             }
-            if let Some((local, items)) = local.zip(value.items).filter(|it| !self.facts.locals[it.0].is_mut) {
+            if let Some((local, items)) = local
+                .zip(value.items)
+                .filter(|it| !self.facts.locals[it.0].is_mut)
+            {
                 self.iterators.insert(local, items);
             }
             self.define(pat, first, value.term);
@@ -306,22 +322,31 @@ impl Walker {
         };
         let is_view = matches!(bare(expr), Expr::Reference(_))
             || matches!(place::project(expr), Some((_, place::Projection::View(..))));
-        let view = self.path(place::referent(expr)).filter(|_| is_view).map(|path| {
-            // Beyond one subscript, the program's own code may pick the part, and read meanwhile.
-            let subscripts: Vec<_> = path.subscripts().map(|it| it.style).collect();
-            let condition = match subscripts[..] {
-                [] | [Style::Flat | Style::Array] => Term::TRUE,
-                _ => Term::Variable(path.container()).ask(Question::IsInert),
-            };
-            (self.facts.accesses.len() - 1, condition)
-        });
+        let view = self
+            .path(place::referent(expr))
+            .filter(|_| is_view)
+            .map(|path| {
+                // Beyond one subscript, the program's own code may pick the part, and read meanwhile.
+                let subscripts: Vec<_> = path.subscripts().map(|it| it.style).collect();
+                let condition = match subscripts[..] {
+                    [] | [Style::Flat | Style::Array] => Term::TRUE,
+                    _ => Term::Variable(path.container()).ask(Question::IsInert),
+                };
+                (self.facts.accesses.len() - 1, condition)
+            });
         Value {
             flow,
             class: self.class_of(expr),
-            origin: if is_literal(expr) { Origin::Literal } else { Origin::Other },
+            origin: if is_literal(expr) {
+                Origin::Literal
+            } else {
+                Origin::Other
+            },
             is_primitive: self.is_primitive(expr),
             is_vague: self.is_vague(expr),
-            items: (!term.is_known() && matches!(bare(expr), Expr::MethodCall(_))).then(|| self.reader().items(expr, self.now, false)).flatten(),
+            items: (!term.is_known() && matches!(bare(expr), Expr::MethodCall(_)))
+                .then(|| self.reader().items(expr, self.now, false))
+                .flatten(),
             term,
             view,
         }
@@ -343,7 +368,9 @@ impl Walker {
     /// Notes that the locals from `first` on are the only way to what these accesses borrow.
     pub(super) fn bequeath(&mut self, accesses: Range<usize>, first: LocalId, condition: Term) {
         let locals = first..self.facts.locals.len();
-        let defined = self.facts.locals[locals.clone()].iter().map(|it| &it.definition);
+        let defined = self.facts.locals[locals.clone()]
+            .iter()
+            .map(|it| &it.definition);
         if !defined.clone().all(Term::is_known) {
             return;
         }
@@ -351,7 +378,8 @@ impl Walker {
         let mut borrowed = Vec::new();
         defined.for_each(|term| term.sources(&mut borrowed));
         for access in &mut self.facts.accesses[accesses] {
-            let is_borrow = access.mode != Mode::Length && matches!(access.purpose, Purpose::Any | Purpose::Items);
+            let is_borrow = access.mode != Mode::Length
+                && matches!(access.purpose, Purpose::Any | Purpose::Items);
             if is_borrow && borrowed.iter().any(|path| path.extends(&access.path)) {
                 access.heirs = Some(Heirs {
                     locals: locals.clone(),

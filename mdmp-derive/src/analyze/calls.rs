@@ -5,9 +5,9 @@ use quote::ToTokens;
 use syn::{Expr, Macro};
 
 use super::alias::{Link, Source};
+use super::items::Items;
 use super::methods::Method;
 use super::walk::{Closure, Flow, Target, TargetKind, Walked, Walker};
-use super::items::Items;
 use super::{Class, Fence, Kind, Mode, Origin, Path, Pos, Purpose, Question, Tail, Term};
 use crate::syntax::bare;
 use crate::syntax::macros::{Effect, Standard};
@@ -17,8 +17,14 @@ impl Walker {
     pub(super) fn call(&mut self, call: &syn::ExprCall) -> Flow {
         let span = call.paren_token.span.open();
         let is_local = self.path(&call.func).is_some();
-        let name = function_name(call).filter(|_| !is_local).unwrap_or_default();
-        let mut operands = vec![if is_local || name.is_empty() { self.expr(&call.func, Mode::Write) } else { Vec::new() }];
+        let name = function_name(call)
+            .filter(|_| !is_local)
+            .unwrap_or_default();
+        let mut operands = vec![if is_local || name.is_empty() {
+            self.expr(&call.func, Mode::Write)
+        } else {
+            Vec::new()
+        }];
         operands.extend(call.args.iter().map(|it| self.expr(it, Mode::Value)));
         if !["any_order", "Some", "Axis"].contains(&&*name) {
             self.foreign(span);
@@ -47,7 +53,11 @@ impl Walker {
         let (method, first) = (Method::named(&name), self.facts.accesses.len());
         let mode = match method {
             Method::Length if call.args.is_empty() => Mode::Length,
-            Method::Arithmetic | Method::Copies | Method::Summarises | Method::Lends | Method::Locates => Mode::Read,
+            Method::Arithmetic
+            | Method::Copies
+            | Method::Summarises
+            | Method::Lends
+            | Method::Locates => Mode::Read,
             _ => Mode::Write,
         };
         if !Method::is_standard(&name) {
@@ -75,12 +85,22 @@ impl Walker {
         if method == Method::Adapts && is_place && name != "unwrap" && name != "expect" {
             self.last_access().purpose = Purpose::Items;
         }
+        if Method::is_about_capacity(&name) && is_place {
+            self.last_access().purpose = Purpose::Capacity;
+        }
         let start = self.tick();
-        let takes_items = matches!((&*name, call.args.len()), ("map" | "for_each" | "all" | "any", 1) | ("fold", 2));
-        let items = takes_items.then(|| self.reader().items(&call.receiver, start, false)).flatten();
+        let takes_items = matches!(
+            (&*name, call.args.len()),
+            ("map" | "for_each" | "all" | "any", 1) | ("fold", 2)
+        );
+        let items = takes_items
+            .then(|| self.reader().items(&call.receiver, start, false))
+            .flatten();
         for (nth, argument) in call.args.iter().enumerate() {
             operands.push(match (bare(argument), &items) {
-                (Expr::Closure(closure), Some(items)) if nth + 1 == call.args.len() && closure.asyncness.is_none() => {
+                (Expr::Closure(closure), Some(items))
+                    if nth + 1 == call.args.len() && closure.asyncness.is_none() =>
+                {
                     self.closure_over(closure, Some((items, start, first)))
                 }
                 // A count lends nothing to the result.
@@ -93,7 +113,9 @@ impl Walker {
                 _ => self.expr(argument, Mode::Value),
             });
         }
-        if let ("region", Some(Expr::Closure(_)), Some(body)) = (&*name, call.args.last().map(bare), self.regions.last_mut()) {
+        if let ("region", Some(Expr::Closure(_)), Some(body)) =
+            (&*name, call.args.last().map(bare), self.regions.last_mut())
+        {
             body.is_region = true;
         }
         if method == Method::Fence {
@@ -123,7 +145,10 @@ impl Walker {
     pub(super) fn formula(&mut self, expr: &Expr) -> Option<Flow> {
         let call = self.formula_call(expr)?;
         let (span, arguments): (_, Vec<_>) = match expr {
-            Expr::MethodCall(it) => (it.method.span(), [&*it.receiver].into_iter().chain(&it.args).collect()),
+            Expr::MethodCall(it) => (
+                it.method.span(),
+                [&*it.receiver].into_iter().chain(&it.args).collect(),
+            ),
             Expr::Call(it) => {
                 self.place(&it.func, Mode::Read, false);
                 (it.paren_token.span.open(), it.args.iter().collect())
@@ -133,7 +158,10 @@ impl Walker {
         let (mut flow, mut lent) = (Flow::new(), Vec::new());
         for (argument, is_shared) in arguments.into_iter().zip(call.is_shared) {
             let place = place::referent(argument);
-            match self.path(place).filter(|path| is_shared && !path.is_indexed()) {
+            match self
+                .path(place)
+                .filter(|path| is_shared && !path.is_indexed())
+            {
                 Some(path) => {
                     self.for_purpose(place, Mode::Length, Purpose::Formula);
                     lent.push(path);
@@ -142,12 +170,16 @@ impl Walker {
             }
         }
         let mut reads = Vec::new();
-        call.work.iter().for_each(|term| add_reads(term, &mut reads));
+        call.work
+            .iter()
+            .for_each(|term| add_reads(term, &mut reads));
         reads.retain(|(path, _)| lent.iter().any(|whole| path.extends(whole)));
         for (path, mode) in reads {
             self.record(path, mode, span);
         }
-        let lent = lent.into_iter().map(|whole| Source::new(whole, Link::Shared, self.now));
+        let lent = lent
+            .into_iter()
+            .map(|whole| Source::new(whole, Link::Shared, self.now));
         flow.extend(lent);
         flow.retain(|_| call.may_lend);
         let event = self.event(span, call.value);
@@ -184,7 +216,11 @@ impl Walker {
 
     /// A closure, whose last parameter may take the items of the loop at some position. The
     /// accesses of that loop's header begin at the index that comes with it.
-    pub(super) fn closure_over(&mut self, closure: &syn::ExprClosure, items: Option<(&Items, Pos, usize)>) -> Flow {
+    pub(super) fn closure_over(
+        &mut self,
+        closure: &syn::ExprClosure,
+        items: Option<(&Items, Pos, usize)>,
+    ) -> Flow {
         let (start, first) = (self.tick(), self.facts.accesses.len());
         let moves = closure.capture.is_some() || self.closure.is_some_and(|outer| outer.moves);
         let outer = self.closure.replace(Closure { start, moves });
@@ -292,11 +328,16 @@ fn add_reads(term: &Term, reads: &mut Vec<(Path, Mode)>) {
     let mut lengths = Vec::new();
     term.walk(&mut |term| {
         let read = match term {
-            Term::Ask(Question::Length | Question::Along(_) | Question::Axes | Question::IsArray, of) => {
+            Term::Ask(
+                Question::Length | Question::Along(_) | Question::Axes | Question::IsArray,
+                of,
+            ) => {
                 lengths.push(std::rc::Rc::as_ptr(of));
                 None
             }
-            Term::Variable(path) if lengths.contains(&std::ptr::from_ref(term)) => Some((path.clone(), Mode::Length)),
+            Term::Variable(path) if lengths.contains(&std::ptr::from_ref(term)) => {
+                Some((path.clone(), Mode::Length))
+            }
             Term::Variable(path) => Some((path.clone(), Mode::Read)),
             _ => None,
         };

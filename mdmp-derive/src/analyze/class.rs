@@ -228,7 +228,9 @@ impl Walker {
     /// Whether evaluating `expr` is sure to run none of the program's own code, and to read nothing
     /// but numbers and lengths.
     pub(super) fn is_primitive(&self, expr: &Expr) -> bool {
-        let all = |parts: &mut dyn Iterator<Item = &Expr>| parts.fold(true, |all, it| all && self.is_primitive(it));
+        let all = |mut parts: &mut dyn Iterator<Item = &Expr>| {
+            Iterator::all(&mut parts, |it| self.is_primitive(it))
+        };
         // A length can be nothing but a number.
         let is_count = |it: &Expr| self.is_primitive(it) || place::variable(it).is_some();
         match bare(expr) {
@@ -254,12 +256,23 @@ impl Walker {
     /// Whether a later use may have to settle a part of the type of `expr`.
     pub(super) fn is_vague(&self, expr: &Expr) -> bool {
         let is_open = |name: &syn::Ident| {
-            ["new", "with_capacity", "default", "None", "collect", "into", "parse"].iter().any(|it| name == it)
+            [
+                "new",
+                "with_capacity",
+                "default",
+                "None",
+                "collect",
+                "into",
+                "parse",
+            ]
+            .iter()
+            .any(|it| name == it)
                 || self.has_type_parameters && (name == "zeros" || name == "ones")
         };
         let names = |path: &syn::Path| {
             let mut segments = path.segments.iter();
-            segments.clone().all(|it| it.arguments.is_none()) && segments.any(|it| is_open(&it.ident))
+            segments.clone().all(|it| it.arguments.is_none())
+                && segments.any(|it| is_open(&it.ident))
         };
         match bare(expr) {
             Expr::Path(it) => match self.path(expr) {
@@ -267,13 +280,16 @@ impl Walker {
                 None => names(&it.path),
             },
             Expr::Call(it) => self.is_vague(&it.func) || it.args.iter().any(|it| self.is_vague(it)),
-            Expr::MethodCall(it) => is_open(&it.method) && it.turbofish.is_none() || self.is_vague(&it.receiver),
+            Expr::MethodCall(it) => {
+                is_open(&it.method) && it.turbofish.is_none() || self.is_vague(&it.receiver)
+            }
             Expr::Reference(it) => self.is_vague(&it.expr),
             Expr::Repeat(it) => self.is_vague(&it.expr),
             Expr::Array(it) => it.elems.first().is_none_or(|it| self.is_vague(it)),
             Expr::Tuple(it) => it.elems.iter().any(|it| self.is_vague(it)),
             Expr::Macro(call) => Standard::read(&call.mac).is_some_and(|read| {
-                read.effect == Effect::Builds && read.arguments.first().is_none_or(|it| self.is_vague(it))
+                read.effect == Effect::Builds
+                    && read.arguments.first().is_none_or(|it| self.is_vague(it))
             }),
             _ => false,
         }

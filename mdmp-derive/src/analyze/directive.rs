@@ -93,7 +93,9 @@ impl Walker {
         let in_macro = std::mem::replace(&mut self.in_macro, true);
         let mut buffers = Vec::new();
         let (mut claims, mut selectors) = self.arguments(&directive, &mut buffers);
-        let subject_at = self.path(referent(&directive.subject)).and(self.facts.accesses.last().map(|it| it.at));
+        let subject_at = self
+            .path(referent(&directive.subject))
+            .and(self.facts.accesses.last().map(|it| it.at));
         for (index, buffer) in directive.buffers.iter().enumerate() {
             let mode = if buffer.role == Role::Input {
                 Mode::Read
@@ -231,7 +233,13 @@ impl Walker {
         let is_lone = claims.len() == directive.buffers.len();
         let can_copy = match family {
             Family::Send => true,
-            Family::Recv | Family::Exchange => is_lone && directive.buffers.last().is_some_and(|it| self.can_be_saved(it)),
+            Family::Recv | Family::Exchange => {
+                is_lone
+                    && directive
+                        .buffers
+                        .last()
+                        .is_some_and(|it| self.can_be_saved(it))
+            }
             _ => false,
         };
         let written = directive
@@ -283,11 +291,19 @@ impl Walker {
         let facts = &self.facts;
         let may_be_token = |(id, local): (usize, &super::Local)| {
             let is_used_as_data = |it: &super::Access| {
-                it.path.is_indexed() && it.path.fields().count() == 0 && it.purpose != super::Purpose::Any
-                    || it.path.steps.is_empty() && (it.purpose == super::Purpose::Operand || it.buffer_of.is_some())
+                it.path.is_indexed()
+                    && it.path.fields().count() == 0
+                    && it.purpose != super::Purpose::Any
+                    || it.path.steps.is_empty()
+                        && (matches!(
+                            it.purpose,
+                            super::Purpose::Operand | super::Purpose::Pointee
+                        ) || it.buffer_of.is_some())
             };
             let is_subject = facts.subjects.contains(&Path::whole(id));
-            let is_data = local.class.is_data || is_subject || facts.accesses_to(id, &(0..Pos::MAX)).any(is_used_as_data);
+            let is_data = local.class.is_data
+                || is_subject
+                || facts.accesses_to(id, &(0..Pos::MAX)).any(is_used_as_data);
             (!is_data && !local.definition.is_known()).then_some(local.declared)
         };
         self.facts.first_token = facts.locals.iter().enumerate().find_map(may_be_token);
@@ -320,7 +336,9 @@ impl Walker {
         let Some((name, steps)) = place::split(referent(&buffer.expr)) else {
             return false;
         };
-        let closure = self.resolve(name).and_then(|root| self.facts.locals[root].closure);
+        let closure = self
+            .resolve(name)
+            .and_then(|root| self.facts.locals[root].closure);
         steps.iter().all(|step| match step {
             Projection::Index(at) => !matches!(bare(at), Expr::Reference(_)),
             Projection::Field(_) => closure == self.closure.map(|it| it.start),

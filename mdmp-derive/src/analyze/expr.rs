@@ -4,13 +4,17 @@ use std::rc::Rc;
 
 use proc_macro2::Span;
 use quote::ToTokens;
+use syn::ext::IdentExt;
 use syn::{BinOp, Expr, Lifetime, UnOp};
 
 use super::alias::{Link, Source};
 use super::class::is_assignment;
-use super::walk::{Flow, Target, TargetKind, Walked, Walker};
 use super::reader::constant;
-use super::{Purpose, Term, When, Access, Anchor, Block, Class, Exit, Kind, LoopStyle, Mode, Origin, Path, Shape, Tail};
+use super::walk::{Flow, Target, TargetKind, Walked, Walker};
+use super::{
+    Access, Anchor, Block, Class, Exit, Kind, LoopStyle, Mode, Origin, Path, Purpose, Shape, Tail,
+    Term, When,
+};
 use crate::syntax::bare;
 use crate::syntax::place::{self, Projection, View};
 
@@ -58,7 +62,11 @@ impl Walker {
             match condition {
                 Term::Unknown => outer,
                 _ if binds => outer,
-                _ => Some(Rc::new(When { at, condition, outer })),
+                _ => Some(Rc::new(When {
+                    at,
+                    condition,
+                    outer,
+                })),
             }
         };
         self.when = when(condition.clone());
@@ -115,12 +123,14 @@ impl Walker {
             Expr::Path(it) => {
                 match constant(it) {
                     Some(name) => {
-                        let event = self.event(it.path.segments[0].ident.span(), Term::Constant(name));
+                        let event =
+                            self.event(it.path.segments[0].ident.span(), Term::Constant(name));
                         self.facts.unnamed.push(event);
                     }
                     None if it.path.is_ident("None") || it.path.is_ident("Any") => {}
                     None => self.foreign(it.path.segments[0].ident.span()),
                 }
+                self.outer_name(expr);
                 Vec::new()
             }
             Expr::Const(it) => {
@@ -131,7 +141,12 @@ impl Walker {
             Expr::Tuple(it) => self.values(&it.elems),
             Expr::Struct(it) => {
                 self.foreign(it.brace_token.span.open());
-                self.values(it.fields.iter().map(|it| &it.expr).chain(it.rest.as_deref()))
+                self.values(
+                    it.fields
+                        .iter()
+                        .map(|it| &it.expr)
+                        .chain(it.rest.as_deref()),
+                )
             }
             Expr::Repeat(it) => self.expr(&it.expr, Mode::Value),
             Expr::Range(it) => {
@@ -153,9 +168,18 @@ impl Walker {
             Expr::Cast(it) => self.expr(&it.expr, Mode::Value),
             Expr::Binary(it) => self.binary(it),
             Expr::Assign(it) => self.assign(it),
-            Expr::Reference(it) => self.borrow(&it.expr, it.mutability.is_some()),
+            Expr::Reference(it) => {
+                // A temporary that can be written is state, which a second evaluation would reset.
+                if it.mutability.is_some() && place::split(&it.expr).is_none() {
+                    self.foreign(it.and_token.span);
+                }
+                self.borrow(&it.expr, it.mutability.is_some())
+            }
             Expr::RawAddr(it) => self.borrow(&it.expr, true),
-            Expr::Call(it) => self.formula(expr).unwrap_or_else(|| self.call(it)),
+            Expr::Call(it) => {
+                self.outer_name(&it.func);
+                self.formula(expr).unwrap_or_else(|| self.call(it))
+            }
             Expr::MethodCall(it) => self.formula(expr).unwrap_or_else(|| self.method_call(it)),
             Expr::Macro(it) => self.macro_call(&it.mac, false).flow,
             Expr::Closure(it) if it.asyncness.is_none() => self.closure_over(it, None),
@@ -233,6 +257,14 @@ impl Walker {
         }
     }
 
+    /// Notes `expr` if it is a name that no variable has.
+    pub(super) fn outer_name(&mut self, expr: &Expr) {
+        if let Some(name) = place::variable(expr).filter(|it| self.resolve(it).is_none()) {
+            let event = self.event(name.span(), name.unraw().to_string());
+            self.facts.outer_names.push(event);
+        }
+    }
+
     pub(super) fn values<'a>(&mut self, list: impl IntoIterator<Item = &'a Expr>) -> Flow {
         list.into_iter()
             .flat_map(|it| self.expr(it, Mode::Value))
@@ -254,11 +286,21 @@ impl Walker {
         // An array's operator may well move it.
         let class = self.facts.locals[root].class;
         if place::variable(expr).is_none() || !matches!(class.kind, Kind::Owned | Kind::Unique) {
-            self.last_access().purpose = Purpose::Operand;
+            let is_pointee = matches!(place::project(expr), Some((_, Projection::Deref)));
+            self.last_access().purpose = if is_pointee {
+                Purpose::Pointee
+            } else {
+                Purpose::Operand
+            };
         }
         if !matches!(place::project(expr), Some((_, Projection::View(..)))) {
-            flow.retain(|_| !class.is_data || class.kind == Kind::Shared && place::variable(expr).is_some());
-            flow.iter_mut().for_each(|it| (it.link, it.is_faint) = (Link::Copy, it.is_faint || is_element));
+            flow.retain(|_| {
+                !class.is_data
+                    || matches!(class.kind, Kind::Shared | Kind::Unique)
+                        && place::variable(expr).is_some()
+            });
+            flow.iter_mut()
+                .for_each(|it| (it.link, it.is_faint) = (Link::Copy, it.is_faint || is_element));
         }
         flow
     }
@@ -266,7 +308,8 @@ impl Walker {
     /// Walks `expr`, and notes what it is for if it is a place, or a reference to one.
     pub(super) fn for_purpose(&mut self, expr: &Expr, mode: Mode, purpose: Purpose) -> Flow {
         let flow = self.expr(expr, mode);
-        if place::split(place::referent(expr)).is_some_and(|(name, _)| self.resolve(name).is_some()) {
+        if place::split(place::referent(expr)).is_some_and(|(name, _)| self.resolve(name).is_some())
+        {
             self.last_access().purpose = purpose;
         }
         flow
@@ -305,7 +348,9 @@ impl Walker {
         // The target's type holds these borrows from its declaration on.
         let outer = self.outermost_loop.replace(0);
         self.assign_to(&it.left, &flow);
-        if is_element(&it.left) && place::split(&it.left).is_some_and(|(name, _)| self.resolve(name).is_some()) {
+        if is_element(&it.left)
+            && place::split(&it.left).is_some_and(|(name, _)| self.resolve(name).is_some())
+        {
             self.last_access().purpose = Purpose::Assigned;
         }
         self.outermost_loop = outer;

@@ -69,7 +69,16 @@ pub fn type_name(ty: &Type, owner: Option<&Rc<str>>) -> Option<Rc<str>> {
 
 /// Another attribute might replace the item, or remove it.
 fn is_as_written(attributes: &[Attribute]) -> bool {
-    let harmless = ["inline", "doc", "must_use", "allow", "expect", "derive", "repr", "track_caller"];
+    let harmless = [
+        "inline",
+        "doc",
+        "must_use",
+        "allow",
+        "expect",
+        "derive",
+        "repr",
+        "track_caller",
+    ];
     let is_harmless = |it: &Attribute| harmless.iter().any(|name| it.path().is_ident(name));
     attributes.iter().all(is_harmless)
 }
@@ -95,14 +104,22 @@ impl Formulas {
                         && is_as_written(&it.attrs)
                     {
                         let is_generic = block.generics.const_params().count() > 0;
-                        self.function(owner.clone(), Home::Module { is_generic }, &it.sig, &it.block);
+                        self.function(
+                            owner.clone(),
+                            Home::Module { is_generic },
+                            &it.sig,
+                            &it.block,
+                        );
                     }
                 }
             }
-            Item::Struct(it) if is_as_written(&it.attrs) && it.generics.type_params().count() == 0 => {
+            Item::Struct(it)
+                if is_as_written(&it.attrs) && it.generics.type_params().count() == 0 =>
+            {
                 for field in it.fields.iter().filter(|field| is_as_written(&field.attrs)) {
                     if let (Some(name), Some(ty)) = (&field.ident, type_name(&field.ty, None)) {
-                        self.fields.insert((it.ident.to_string().into(), name.to_string()), ty);
+                        self.fields
+                            .insert((it.ident.to_string().into(), name.to_string()), ty);
                     }
                 }
             }
@@ -110,8 +127,15 @@ impl Formulas {
         }
     }
 
-    fn function(&mut self, owner: Option<Rc<str>>, home: Home, signature: &Signature, body: &syn::Block) {
-        let is_short = body.stmts.len() <= 16 && matches!(body.stmts.last(), Some(syn::Stmt::Expr(_, None)));
+    fn function(
+        &mut self,
+        owner: Option<Rc<str>>,
+        home: Home,
+        signature: &Signature,
+        body: &syn::Block,
+    ) {
+        let is_short =
+            body.stmts.len() <= 16 && matches!(body.stmts.last(), Some(syn::Stmt::Expr(_, None)));
         let is_plain = signature.generics.params.is_empty() && signature.asyncness.is_none();
         if !is_short || !is_plain || matches!(signature.output, syn::ReturnType::Default) {
             return;
@@ -148,7 +172,8 @@ impl Formulas {
             home,
             may_lend: !matches!(&signature.output, syn::ReturnType::Type(_, ty) if Class::of_type(ty).is_owned_data()),
         };
-        self.functions.insert((owner, signature.ident.to_string()), Rc::new(formula));
+        self.functions
+            .insert((owner, signature.ident.to_string()), Rc::new(formula));
     }
 }
 
@@ -171,15 +196,22 @@ pub(super) struct OwnItems {
 impl OwnItems {
     pub fn of(signature: &Signature, body: &syn::Block) -> Self {
         let mut items = Self::default();
-        signature.generics.type_params().for_each(|it| items.declare(&it.ident));
-        signature.generics.const_params().for_each(|it| items.declare(&it.ident));
+        signature
+            .generics
+            .type_params()
+            .for_each(|it| items.declare(&it.ident));
+        signature
+            .generics
+            .const_params()
+            .for_each(|it| items.declare(&it.ident));
         items.visit_block(body);
         items
     }
 
     fn declare(&mut self, name: &Ident) {
         *self.names.entry(name.to_string()).or_default() += 1;
-        self.nested.extend((self.depth > 1).then(|| name.to_string()));
+        self.nested
+            .extend((self.depth > 1).then(|| name.to_string()));
     }
 
     fn hides(&self, name: &str) -> bool {
@@ -201,7 +233,9 @@ impl Visit<'_> for OwnItems {
             self.formulas.function(None, Home::Body, &it.sig, &it.block);
         }
         match item {
-            Item::Fn(it) if it.sig.ident == "any_order" => self.any_order = Some(it.sig.ident.clone()),
+            Item::Fn(it) if it.sig.ident == "any_order" => {
+                self.any_order = Some(it.sig.ident.clone())
+            }
             Item::Fn(it) => self.declare(&it.sig.ident),
             Item::Const(syn::ItemConst { ident, .. })
             | Item::Static(syn::ItemStatic { ident, .. })
@@ -243,7 +277,12 @@ impl Walker {
         let mut work = reader.reading.asides.take();
         work.push(value.clone());
         let is_shared = formula.parameters.iter().map(|it| it.1).collect();
-        Some(Call { value, is_shared, work, may_lend: formula.may_lend })
+        Some(Call {
+            value,
+            is_shared,
+            work,
+            may_lend: formula.may_lend,
+        })
     }
 
     pub(super) fn closure_formula(&self, closure: &syn::ExprClosure) -> Term {
@@ -256,15 +295,24 @@ impl Walker {
                 // What it has copied may have changed since, and what it has taken is gone.
                 Some(Term::Variable(path)) if closure.capture.is_some() => {
                     let local = &self.facts.locals[path.root];
-                    let is_fixed = !local.is_mut && matches!(local.class.kind, Kind::Copy | Kind::Shared);
-                    if is_fixed { Term::Variable(path) } else { Term::Unknown }
+                    let is_fixed =
+                        !local.is_mut && matches!(local.class.kind, Kind::Copy | Kind::Shared);
+                    if is_fixed {
+                        Term::Variable(path)
+                    } else {
+                        Term::Unknown
+                    }
                 }
                 Some(term) => term,
             };
             captures.push((name.unraw(), term));
         }
         Term::Function(Rc::new(Formula {
-            parameters: closure.inputs.iter().map(|it| (it.clone(), false)).collect(),
+            parameters: closure
+                .inputs
+                .iter()
+                .map(|it| (it.clone(), false))
+                .collect(),
             body: (*closure.body).clone(),
             captures,
             owner: self.surroundings.owner.clone(),
@@ -278,9 +326,12 @@ impl Walker {
         let root = self.facts.locals[path.root].type_name.clone();
         let root = root.filter(|name| !self.own_items.hides(name))?;
         path.steps.iter().try_fold(root, |ty, step| match step {
-            Step::Field(syn::Member::Named(name)) => {
-                self.surroundings.formulas.fields.get(&(ty, name.to_string())).cloned()
-            }
+            Step::Field(syn::Member::Named(name)) => self
+                .surroundings
+                .formulas
+                .fields
+                .get(&(ty, name.to_string()))
+                .cloned(),
             _ => None,
         })
     }
@@ -312,21 +363,42 @@ impl Reader<'_> {
     }
 
     fn function_of(&self, call: &syn::ExprCall) -> Option<(Rc<Formula>, Vec<Term>)> {
-        let Expr::Path(syn::ExprPath { qself: None, path, .. }) = bare(&call.func) else {
+        let Expr::Path(syn::ExprPath {
+            qself: None, path, ..
+        }) = bare(&call.func)
+        else {
             return None;
         };
         let (own, module) = (&self.walker.own_items, &self.walker.surroundings.formulas);
-        let names: Vec<_> = path.segments.iter().map(|it| it.ident.to_string()).collect();
-        let formula = match (&names[..], path.get_ident().and_then(|name| self.lookup(name))) {
+        let names: Vec<_> = path
+            .segments
+            .iter()
+            .map(|it| it.ident.to_string())
+            .collect();
+        let formula = match (
+            &names[..],
+            path.get_ident().and_then(|name| self.lookup(name)),
+        ) {
             (_, Some(Term::Function(formula))) => formula,
             ([name], None) if own.hides(name) => {
-                let is_inside = self.formula.as_ref().is_none_or(|it| matches!(it.home, Home::Body));
+                let is_inside = self
+                    .formula
+                    .as_ref()
+                    .is_none_or(|it| matches!(it.home, Home::Body));
                 let is_sure = !own.is_open && own.names[name] == 1 && is_inside;
-                own.formulas.functions.get(&(None, name.clone())).filter(|_| is_sure)?.clone()
+                own.formulas
+                    .functions
+                    .get(&(None, name.clone()))
+                    .filter(|_| is_sure)?
+                    .clone()
             }
             ([name], None) => module.functions.get(&(None, name.clone()))?.clone(),
             ([ty, name], None) if !own.hides(ty) && path.leading_colon.is_none() => {
-                let owner = if ty == "Self" { self.owner()? } else { ty.as_str().into() };
+                let owner = if ty == "Self" {
+                    self.owner()?
+                } else {
+                    ty.as_str().into()
+                };
                 module.functions.get(&(Some(owner), name.clone()))?.clone()
             }
             _ => return None,
@@ -335,8 +407,13 @@ impl Reader<'_> {
     }
 
     fn method_of(&self, call: &syn::ExprMethodCall) -> Option<(Rc<Formula>, Vec<Term>)> {
-        let (functions, name) = (&self.walker.surroundings.formulas.functions, call.method.to_string());
-        functions.keys().find(|(owner, known)| owner.is_some() && *known == name)?;
+        let (functions, name) = (
+            &self.walker.surroundings.formulas.functions,
+            call.method.to_string(),
+        );
+        functions
+            .keys()
+            .find(|(owner, known)| owner.is_some() && *known == name)?;
         crate::syntax::place::split(&call.receiver)?;
         let receiver = self.term(&call.receiver);
         let Term::Variable(path) = &receiver else {
@@ -344,7 +421,10 @@ impl Reader<'_> {
         };
         let formula = functions.get(&(Some(self.walker.type_at(path)?), name))?;
         let arguments = call.args.iter().map(|it| self.term(it));
-        Some((formula.clone(), [receiver].into_iter().chain(arguments).collect()))
+        Some((
+            formula.clone(),
+            [receiver].into_iter().chain(arguments).collect(),
+        ))
     }
 
     /// Fails unless every step of the formula is known, for one that is not might do anything.
@@ -362,7 +442,10 @@ impl Reader<'_> {
         let before = self.reading.asides.borrow().len();
         let value = inside.term(&formula.body);
         let asides = self.reading.asides.borrow();
-        let is_known = asides[before..].iter().chain([&value]).all(|it| it.measure().1);
+        let is_known = asides[before..]
+            .iter()
+            .chain([&value])
+            .all(|it| it.measure().1);
         is_known.then_some(value)
     }
 
@@ -377,7 +460,8 @@ impl Reader<'_> {
             Home::Module { is_generic } => {
                 let is_elsewhere = formula.owner != walker.surroundings.owner;
                 walker.own_items.hides(&name)
-                    || is_elsewhere && (is_generic || walker.surroundings.is_generic || name == "Self")
+                    || is_elsewhere
+                        && (is_generic || walker.surroundings.is_generic || name == "Self")
                     || is_generic && walker.surroundings.is_module
             }
         };

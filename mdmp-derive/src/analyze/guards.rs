@@ -36,7 +36,8 @@ pub struct Condition {
     pub guards: Guards,
 }
 
-const CALL: &str = "its arguments hold a call; bind it with `let` above the work to let the start move";
+const CALL: &str =
+    "its arguments hold a call; bind it with `let` above the work to let the start move";
 const POINTER: &str = "an argument is read through a pointer that the work might change; bind it with `let` above the work";
 const CAPTURED: &str = "an argument is a field of a variable that its closure has captured";
 const OTHER: &str = "an argument is more than arithmetic on variables; bind it with `let` above the work to let the start move";
@@ -68,14 +69,18 @@ impl Walker {
 
     pub(super) fn guards(&self, directive: &Directive) -> Guards {
         self.guarded(|this| {
-            directive.keys.iter().try_for_each(|(_, value)| this.value(value))?;
+            directive
+                .keys
+                .iter()
+                .try_for_each(|(_, value)| this.value(value))?;
             let buffers = directive.buffers.iter().map(|buffer| &buffer.expr);
             for place in buffers.chain([&directive.subject]).map(referent) {
                 // What a buffer points to is watched; what a number is read through is not.
                 match place::project(place) {
                     Some((pointer, Projection::Deref)) => {
                         this.value(pointer)?;
-                        this.guards.push(Guard::IsPointer(Box::new(pointer.clone())));
+                        this.guards
+                            .push(Guard::IsPointer(Box::new(pointer.clone())));
                     }
                     _ => this.value(place)?,
                 }
@@ -94,7 +99,12 @@ impl Guarding<'_> {
                     self.test(&it.left)?;
                     self.test(&it.right)
                 }
-                BinOp::Eq(_) | BinOp::Ne(_) | BinOp::Lt(_) | BinOp::Le(_) | BinOp::Gt(_) | BinOp::Ge(_) => {
+                BinOp::Eq(_)
+                | BinOp::Ne(_)
+                | BinOp::Lt(_)
+                | BinOp::Le(_)
+                | BinOp::Gt(_)
+                | BinOp::Ge(_) => {
                     self.primitive(&it.left)?;
                     self.primitive(&it.right)
                 }
@@ -161,7 +171,9 @@ impl Guarding<'_> {
             Expr::Tuple(it) => self.all(&it.elems),
             Expr::Range(it) => self.all(it.start.as_deref().into_iter().chain(it.end.as_deref())),
             Expr::Call(_) => self.value(argument_of("Some", expr).ok_or(CALL)?),
-            Expr::Binary(it) if matches!(it.op, BinOp::BitXor(_) | BinOp::BitAnd(_) | BinOp::BitOr(_)) => {
+            Expr::Binary(it)
+                if matches!(it.op, BinOp::BitXor(_) | BinOp::BitAnd(_) | BinOp::BitOr(_)) =>
+            {
                 self.primitive(&it.left)?;
                 self.primitive(&it.right)
             }
@@ -174,9 +186,15 @@ impl Guarding<'_> {
                 self.all(&it.args)
             }
             // The term is known only if these are the standard methods.
-            Expr::MethodCall(it) if ["len", "nrows", "ncols", "rank", "size"].iter().any(|name| it.method == name) => {
+            Expr::MethodCall(it)
+                if ["len", "nrows", "ncols", "rank", "size"]
+                    .iter()
+                    .any(|name| it.method == name) =>
+            {
                 self.value(&it.receiver)?;
-                self.walker.formula_call(bare(expr)).map_or(Ok(()), |_| Err(CALL))?;
+                self.walker
+                    .formula_call(bare(expr))
+                    .map_or(Ok(()), |_| Err(CALL))?;
                 self.fits(expr, CALL)
             }
             Expr::MethodCall(_) | Expr::Macro(_) => Err(CALL),
@@ -184,11 +202,17 @@ impl Guarding<'_> {
         }
     }
 
-    fn projection(&mut self, place: &Expr, base: &Expr, step: Projection) -> Result<(), &'static str> {
+    fn projection(
+        &mut self,
+        place: &Expr,
+        base: &Expr,
+        step: Projection,
+    ) -> Result<(), &'static str> {
         match step {
             Projection::Field(_) => {
                 let root = self.walker.path(base).ok_or(OTHER)?.root;
-                if self.walker.facts.locals[root].closure != self.walker.closure.map(|it| it.start) {
+                if self.walker.facts.locals[root].closure != self.walker.closure.map(|it| it.start)
+                {
                     return Err(CAPTURED);
                 }
                 return self.plain(base);

@@ -20,6 +20,7 @@ impl Hygiene {
 
     /// Whether this compiler's spans show it. Outside a compiler there is no hygiene.
     pub fn is_visible() -> bool {
-        !proc_macro::is_available() || Self::of_span(Span::call_site()) != Self::of_span(Span::mixed_site())
+        !proc_macro::is_available()
+            || Self::of_span(Span::call_site()) != Self::of_span(Span::mixed_site())
     }
 }

@@ -37,7 +37,7 @@ impl Items {
             is_standard: match source {
                 Term::Range(..) | Term::List(_) => Term::TRUE,
                 Term::Source(_, it) if matches!(*it, Term::Range(..)) => Term::TRUE,
-                other => other.is_standard(),
+                other => other.ask_if_standard(),
             },
             is_direct: true,
             any_order: false,
@@ -47,8 +47,13 @@ impl Items {
 
     /// Those of a range, an array or a sequence.
     fn of(source: Term) -> Self {
-        let (len, whole) = (source.clone().ask(Question::Length), Rc::new(source.clone()));
-        Self::new(source, len, move |at| Term::Item(Rc::clone(&whole), Rc::new(at)))
+        let (len, whole) = (
+            source.clone().ask(Question::Length),
+            Rc::new(source.clone()),
+        );
+        Self::new(source, len, move |at| {
+            Term::Item(Rc::clone(&whole), Rc::new(at))
+        })
     }
 
     /// Takes the item at each position from another position, and changes the length.
@@ -78,7 +83,8 @@ impl Items {
 /// `a / b`, rounded up.
 fn parts(a: Term, b: &Term) -> Term {
     let b_less_one = b.clone().binary(Operator::Sub, Term::Literal(1));
-    a.binary(Operator::Add, b_less_one).binary(Operator::Div, b.clone())
+    a.binary(Operator::Add, b_less_one)
+        .binary(Operator::Div, b.clone())
 }
 
 impl Reader<'_> {
@@ -97,7 +103,9 @@ impl Reader<'_> {
             return Some(items);
         }
         let local = place::variable(expr).and_then(|name| self.walker.resolve(name));
-        if let Some((local, items)) = local.and_then(|it| Some((it, self.walker.iterators.get(&it)?.clone()))) {
+        if let Some((local, items)) =
+            local.and_then(|it| Some((it, self.walker.iterators.get(&it)?.clone())))
+        {
             return Some(Items {
                 is_standard: items.is_standard.clone().given(Term::IsInner(local)),
                 is_repeatable: false,
@@ -119,7 +127,12 @@ impl Reader<'_> {
         Items::of(Term::Source(start, Rc::new(self.term(expr))))
     }
 
-    fn adapted(&self, call: &syn::ExprMethodCall, start: Pos, may_be_parallel: bool) -> Option<Items> {
+    fn adapted(
+        &self,
+        call: &syn::ExprMethodCall,
+        start: Pos,
+        may_be_parallel: bool,
+    ) -> Option<Items> {
         let name = call.method.to_string();
         let arguments: Vec<_> = call.args.iter().collect();
         let serial = match name.strip_prefix("par_") {
@@ -160,7 +173,9 @@ impl Reader<'_> {
                 let mut items = inner()?;
                 let most = items.most.clone();
                 items = items.moved(|at| at, |len| len.binary(Operator::Min, number()));
-                items.most = [items.most, most, number()].into_iter().find(Term::is_known)?;
+                items.most = [items.most, most, number()]
+                    .into_iter()
+                    .find(Term::is_known)?;
                 items
             }
             ("step_by", [_]) => {
@@ -191,15 +206,28 @@ impl Reader<'_> {
     }
 
     /// The methods that make an iterator of a container.
-    fn of_container(&self, call: &syn::ExprMethodCall, name: &str, arguments: &[&Expr]) -> Option<Items> {
+    fn of_container(
+        &self,
+        call: &syn::ExprMethodCall,
+        name: &str,
+        arguments: &[&Expr],
+    ) -> Option<Items> {
         let source = || Some(self.term(&call.receiver)).filter(Term::is_known);
         let lanes = |axis: usize, is_matrix: bool| {
             let array = source()?;
             let mut len = self.along(array.clone(), u8::try_from(axis).ok()?);
             if is_matrix {
-                len = len.given(array.clone().ask(Question::Axes).binary(Operator::Equal, Term::Literal(2)));
+                len = len.given(
+                    array
+                        .clone()
+                        .ask(Question::Axes)
+                        .binary(Operator::Equal, Term::Literal(2)),
+                );
             }
-            let (whole, is_lane) = (array.clone(), Term::Literal(-1).binary(Operator::Less, len.clone()));
+            let (whole, is_lane) = (
+                array.clone(),
+                Term::Literal(-1).binary(Operator::Less, len.clone()),
+            );
             Some(Items::new(array, len, move |at| {
                 let mut cuts = vec![Cut::ALL; axis];
                 cuts.push(Cut::At(at.given(is_lane.clone())));
@@ -211,9 +239,13 @@ impl Reader<'_> {
             ("outer_iter", []) => lanes(0, false),
             ("rows", []) => lanes(0, true),
             ("columns", []) => lanes(1, true),
-            ("axis_iter", [axis]) => {
-                lanes(place::integer(argument_of("Axis", axis)?)?.try_into().ok().filter(|&it| it < 8)?, false)
-            }
+            ("axis_iter", [axis]) => lanes(
+                place::integer(argument_of("Axis", axis)?)?
+                    .try_into()
+                    .ok()
+                    .filter(|&it| it < 8)?,
+                false,
+            ),
             (kind @ ("chunks" | "chunks_exact" | "windows"), [size]) => {
                 Some(slices(source()?, kind, self.term(size)))
             }
@@ -232,30 +264,46 @@ fn slices(source: Term, kind: &str, size: Term) -> Items {
     let is_slice = source.clone().ask(Question::IsArray).not();
     let (len, step) = match kind {
         "chunks" => (parts(all.clone(), &size), size.clone()),
-        "chunks_exact" => (all.clone().binary(Operator::Div, size.clone()), size.clone()),
+        "chunks_exact" => (
+            all.clone().binary(Operator::Div, size.clone()),
+            size.clone(),
+        ),
         _ => {
             let overhang = size.clone().binary(Operator::Sub, Term::Literal(1));
-            (overhang.binary(Operator::Distance, all.clone()), Term::Literal(1))
+            (
+                overhang.binary(Operator::Distance, all.clone()),
+                Term::Literal(1),
+            )
         }
     };
     let whole = source.clone();
     Items::new(source, len.given(is_slice.clone()), move |at| {
-        let start = at.given(is_slice.clone()).binary(Operator::Mul, step.clone());
+        let start = at
+            .given(is_slice.clone())
+            .binary(Operator::Mul, step.clone());
         let end = start.clone().binary(Operator::Add, size.clone());
         let end = end.binary(Operator::Min, all.clone());
-        whole.clone().subscripted(Style::Flat, vec![Cut::Until(Some(start), Some(end))])
+        whole
+            .clone()
+            .subscripted(Style::Flat, vec![Cut::Until(Some(start), Some(end))])
     })
 }
 
 fn zipped(left: Items, right: Option<Items>) -> Items {
-    let right = right.unwrap_or_else(|| Items::new(Term::Unknown, Term::Unknown, |_| Term::Unknown));
+    let right =
+        right.unwrap_or_else(|| Items::new(Term::Unknown, Term::Unknown, |_| Term::Unknown));
     let (first, second, is_standard) = (left.item, right.item, right.is_standard);
     let theirs = |len: Term| len.given(is_standard.clone());
     let most = left.most.clone().binary(Operator::Min, theirs(right.most));
     Items {
         len: left.len.binary(Operator::Min, theirs(right.len)),
         most: if most.is_known() { most } else { left.most },
-        item: Rc::new(move |at| Term::List(Rc::new([first(at.clone()), second(at.given(is_standard.clone()))]))),
+        item: Rc::new(move |at| {
+            Term::List(Rc::new([
+                first(at.clone()),
+                second(at.given(is_standard.clone())),
+            ]))
+        }),
         is_repeatable: left.is_repeatable && right.is_repeatable,
         is_direct: left.is_direct && right.is_direct,
         any_order: left.any_order || right.any_order,

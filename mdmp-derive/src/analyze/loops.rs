@@ -8,7 +8,8 @@ use super::alias::Source;
 use super::items::Items;
 use super::walk::{Target, TargetKind, Walked, Walker};
 use super::{
-    Anchor, Class, Header, Kind, LocalId, Loop, LoopStyle, Mode, Origin, Pos, Purpose, Shape, Tail, within,
+    Anchor, Class, Header, Kind, LocalId, Loop, LoopStyle, Mode, Origin, Pos, Purpose, Shape, Tail,
+    Term, within,
 };
 use crate::syntax::bare;
 use crate::syntax::place::{self, argument_of};
@@ -32,7 +33,8 @@ impl Walker {
         let (start, long_loops) = (self.tick(), self.long_loops);
         let outer = self.outermost_loop;
         self.outermost_loop = outer.or(Some(start));
-        self.targets.push(Target::new(start, TargetKind::Loop, label.as_ref()));
+        self.targets
+            .push(Target::new(start, TargetKind::Loop, label.as_ref()));
         let says_any_order = source.is_some_and(says_any_order);
         let event = self.event(span, says_any_order);
         self.facts.loops.push(event);
@@ -52,7 +54,8 @@ impl Walker {
         let value = self.targets.pop().and_then(|target| target.value);
         self.long_loops += usize::from(!source.is_some_and(is_short));
         let leaves = |exit: &super::Event<super::Exit>| exit.what.target < start;
-        let exits_early = value.is_some() || within(&self.facts.exits, &body.range).iter().any(leaves);
+        let exits_early =
+            value.is_some() || within(&self.facts.exits, &body.range).iter().any(leaves);
         Walked {
             diverges: value.is_none() && matches!(expr, Expr::Loop(_)),
             flow: value.unwrap_or_default(),
@@ -73,16 +76,26 @@ impl Walker {
 
     /// A `for_each` that is a loop in all but syntax.
     pub(super) fn each(&mut self, expr: &Expr, call: &syn::ExprMethodCall) -> Option<Walked> {
-        let Expr::Closure(closure) = bare(call.args.first().filter(|_| call.method == "for_each")?) else {
+        let Expr::Closure(closure) = bare(call.args.first().filter(|_| call.method == "for_each")?)
+        else {
             return None;
         };
         // A `move` closure that was made again for each strip would lose what it has counted.
-        let is_plain = closure.capture.is_none() && closure.asyncness.is_none() && closure.inputs.len() == 1;
+        let is_plain =
+            closure.capture.is_none() && closure.asyncness.is_none() && closure.inputs.len() == 1;
         let start = self.tick();
-        let items = self.reader().items(&call.receiver, start, true);
+        let reader = self.reader();
+        let items = reader.items(&call.receiver, start, true);
+        let asides = reader.reading.asides.take();
         // A container's own `for_each` is another method, and only some of rayon's iterators can skip.
-        let is_iterator = place::split(&call.receiver).is_none() && !matches!(bare(&call.receiver), Expr::Reference(_));
-        let items = items.filter(|it| is_plain && is_iterator && it.is_repeatable && (!it.is_parallel || is_indexed(&call.receiver)))?;
+        let is_iterator = place::split(&call.receiver).is_none()
+            && !matches!(bare(&call.receiver), Expr::Reference(_));
+        let items = items.filter(|it| {
+            is_plain
+                && is_iterator
+                && it.is_repeatable
+                && (!it.is_parallel || is_indexed(&call.receiver))
+        })?;
         let (first, directives) = (self.facts.accesses.len(), self.facts.directives.len());
         let flow = self.expr(&call.receiver, Mode::Value);
         let (span, repeats_from) = (call.method.span(), self.tick());
@@ -99,7 +112,7 @@ impl Walker {
             span,
             style: LoopStyle::Each,
             says_any_order: items.any_order || items.is_parallel,
-            header: Some(Header::new(&items, start, false)),
+            header: Some(Header::new(&items, asides, start, false)),
             exits_early: false,
             is_tiny: false,
             repeats_from,
@@ -123,7 +136,13 @@ impl Walker {
     }
 
     /// Declares the variables of a `for`. Its header's accesses begin at `first`.
-    fn header(&mut self, it: &syn::ExprForLoop, flow: &[Source], start: Pos, first: usize) -> Option<Header> {
+    fn header(
+        &mut self,
+        it: &syn::ExprForLoop,
+        flow: &[Source],
+        start: Pos,
+        first: usize,
+    ) -> Option<Header> {
         let reordered = argument_of("any_order", &it.expr);
         let source = bare(reordered.unwrap_or(&it.expr));
         let is_range = self.class_of(source).kind == Kind::Range;
@@ -139,34 +158,54 @@ impl Walker {
             }),
             read => read,
         };
-        let mut lent = Vec::new();
+        let (asides, mut lent) = (reader.reading.asides.take(), Vec::new());
         self.lent_names(source, &it.pat, &mut lent);
-        let class = if is_range || counts(source) { Class::NUMBER } else { Class::UNKNOWN };
+        let class = if is_range || counts(source) {
+            Class::NUMBER
+        } else {
+            Class::UNKNOWN
+        };
         let locals = self.facts.locals.len();
         self.bind(&it.pat, class, Origin::Other, flow);
         for local in locals..self.facts.locals.len() {
-            if let Some(&(_, container)) = lent.iter().find(|it| *it.0 == self.facts.locals[local].ident) {
+            if let Some(&(_, container)) = lent
+                .iter()
+                .find(|it| *it.0 == self.facts.locals[local].ident)
+            {
                 self.facts.locals[local].origin = Origin::Item;
                 // The other side of a `zip` lends it nothing.
                 self.keep_loans(local, |loan| Some(loan.place.root) == container);
             }
         }
         let is_name = |pat: &Pat| matches!(pat, Pat::Ident(it) if it.by_ref.is_none());
-        if matches!(&*it.pat, Pat::Tuple(pair) if pair.elems.first().is_some_and(is_name)) && enumerates(source) {
+        if matches!(&*it.pat, Pat::Tuple(pair) if pair.elems.first().is_some_and(is_name))
+            && enumerates(source)
+        {
             self.make_number(locals);
         }
         let items = items?;
-        self.take_items(&it.pat, locals, (&items, start, first..self.facts.accesses.len()));
-        Some(Header::new(&items, start, can_be_kept))
+        self.take_items(
+            &it.pat,
+            locals,
+            (&items, start, first..self.facts.accesses.len()),
+        );
+        Some(Header::new(&items, asides, start, can_be_kept))
     }
 
     /// Defines the locals from `first` on, which `pat` has bound to the items of the loop at `start`.
     /// They are then the only way to what the accesses of its header have borrowed.
-    pub(super) fn take_items(&mut self, pat: &Pat, first: LocalId, (items, start, header): (&Items, Pos, Range<usize>)) {
+    pub(super) fn take_items(
+        &mut self,
+        pat: &Pat,
+        first: LocalId,
+        (items, start, header): (&Items, Pos, Range<usize>),
+    ) {
         self.define(pat, first, items.item(start));
         if items.is_direct {
             self.bequeath(header.clone(), first, items.is_standard.clone());
-            let lenders = self.facts.accesses[header].iter_mut().filter(|it| it.heirs.is_some());
+            let lenders = self.facts.accesses[header]
+                .iter_mut()
+                .filter(|it| it.heirs.is_some());
             lenders.for_each(|it| it.purpose = Purpose::Items);
         }
     }
@@ -183,7 +222,12 @@ impl Walker {
     }
 
     /// Collects the names in `pat` that are references into a container which `source` walks.
-    fn lent_names<'a>(&self, source: &Expr, pat: &'a Pat, names: &mut Vec<(&'a syn::Ident, Option<LocalId>)>) {
+    fn lent_names<'a>(
+        &self,
+        source: &Expr,
+        pat: &'a Pat,
+        names: &mut Vec<(&'a syn::Ident, Option<LocalId>)>,
+    ) {
         for (source, pat) in sources(source, pat) {
             let is_lent = match source {
                 Expr::Reference(it) => it.mutability.is_some() && self.is_plain_place(&it.expr),
@@ -251,11 +295,12 @@ fn by_default_mode<'a>(pat: &'a Pat, names: &mut Vec<&'a syn::Ident>) {
 }
 
 impl Header {
-    fn new(items: &Items, start: Pos, can_be_kept: bool) -> Self {
+    fn new(items: &Items, asides: Vec<Term>, start: Pos, can_be_kept: bool) -> Self {
         Self {
             start,
             len: items.len.clone().given(items.is_standard.clone()),
             is_repeatable: items.is_repeatable,
+            ingredients: [items.len.ingredients(), asides].concat(),
             can_be_kept,
             is_parallel: items.is_parallel,
         }
@@ -280,7 +325,9 @@ fn is_indexed(source: &Expr) -> bool {
 
 fn is_short(source: &Expr) -> bool {
     match bare(argument_of("any_order", source).unwrap_or(source)) {
-        Expr::Range(range) => (range.end.as_deref().and_then(place::integer)).is_some_and(|end| end <= TINY),
+        Expr::Range(range) => {
+            (range.end.as_deref().and_then(place::integer)).is_some_and(|end| end <= TINY)
+        }
         Expr::Array(array) => array.elems.len() <= TINY as usize,
         _ => false,
     }
@@ -289,7 +336,11 @@ fn is_short(source: &Expr) -> bool {
 /// What `source` yields some of the items of.
 fn thinned(source: &Expr) -> &Expr {
     match bare(source) {
-        Expr::MethodCall(call) if ["rev", "step_by", "skip", "take"].iter().any(|it| call.method == it) => {
+        Expr::MethodCall(call)
+            if ["rev", "step_by", "skip", "take"]
+                .iter()
+                .any(|it| call.method == it) =>
+        {
             thinned(&call.receiver)
         }
         other => argument_of("any_order", other).map_or(other, thinned),

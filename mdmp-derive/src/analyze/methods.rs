@@ -27,24 +27,78 @@ impl Method {
     pub fn named(name: &str) -> Self {
         match name {
             "len" | "is_empty" | "nrows" | "ncols" | "dim" | "rank" | "size" => Self::Length,
-            "min" | "max" | "clamp" | "abs" | "abs_diff" | "signum" | "pow" | "powi" | "powf"
-            | "sqrt" | "exp" | "ln" | "sin" | "cos" | "tanh" | "mul_add" | "recip" | "floor"
-            | "ceil" | "round" | "div_ceil" | "rem_euclid" | "is_multiple_of" | "is_nan"
-            | "is_finite" | "to_bits" | "checked_add" | "checked_sub" | "checked_mul"
-            | "saturating_add" | "saturating_sub" | "wrapping_add" | "wrapping_sub"
-            | "wrapping_mul" | "wrapping_add_signed" | "cast_signed" | "cast_unsigned" => Self::Arithmetic,
+            "min"
+            | "max"
+            | "clamp"
+            | "abs"
+            | "abs_diff"
+            | "signum"
+            | "pow"
+            | "powi"
+            | "powf"
+            | "sqrt"
+            | "exp"
+            | "ln"
+            | "sin"
+            | "cos"
+            | "tanh"
+            | "mul_add"
+            | "recip"
+            | "floor"
+            | "ceil"
+            | "round"
+            | "div_ceil"
+            | "rem_euclid"
+            | "is_multiple_of"
+            | "is_nan"
+            | "is_finite"
+            | "to_bits"
+            | "checked_add"
+            | "checked_sub"
+            | "checked_mul"
+            | "saturating_add"
+            | "saturating_sub"
+            | "wrapping_add"
+            | "wrapping_sub"
+            | "wrapping_mul"
+            | "wrapping_add_signed"
+            | "cast_signed"
+            | "cast_unsigned" => Self::Arithmetic,
             "offset" | "strides" | "owned" => Self::Locates,
             "clone" | "to_vec" | "to_owned" => Self::Copies,
             "contains" | "to_string" | "dot" | "sum" | "product" => Self::Summarises,
             "iter" | "first" | "last" | "get" | "chunks" | "chunks_exact" | "windows"
             | "split_at" | "as_ref" | "is_some" | "is_none" | "is_ok" | "is_err" | "rows"
-            | "columns" | "outer_iter" | "axis_iter" | "indexed_iter" | "par_iter" | "par_chunks" | "par_chunks_exact" => Self::Lends,
-            "iter_mut" | "into_iter" | "chunks_mut" | "chunks_exact_mut" | "split_at_mut"
-            | "outer_iter_mut" | "axis_iter_mut" | "rows_mut" | "columns_mut" | "par_iter_mut" | "par_chunks_mut" | "par_chunks_exact_mut" | "into_par_iter"
-            | "get_mut" | "enumerate" | "zip" | "rev" | "skip" | "take" | "step_by" | "copied"
-            | "cloned" | "flatten" | "filter" | "then_some" | "unwrap" | "unwrap_or" | "expect" => {
-                Self::Adapts
-            }
+            | "columns" | "outer_iter" | "axis_iter" | "indexed_iter" | "par_iter"
+            | "par_chunks" | "par_chunks_exact" => Self::Lends,
+            "iter_mut"
+            | "into_iter"
+            | "chunks_mut"
+            | "chunks_exact_mut"
+            | "split_at_mut"
+            | "outer_iter_mut"
+            | "axis_iter_mut"
+            | "rows_mut"
+            | "columns_mut"
+            | "par_iter_mut"
+            | "par_chunks_mut"
+            | "par_chunks_exact_mut"
+            | "into_par_iter"
+            | "get_mut"
+            | "enumerate"
+            | "zip"
+            | "rev"
+            | "skip"
+            | "take"
+            | "step_by"
+            | "copied"
+            | "cloned"
+            | "flatten"
+            | "filter"
+            | "then_some"
+            | "unwrap"
+            | "unwrap_or"
+            | "expect" => Self::Adapts,
             "count" | "any" | "all" | "position" | "for_each" | "fill" | "copy_from_slice"
             | "copy_within" | "assign" | "clear" => Self::Consumes,
             "wtime" | "as_mpi" | "abort" => Self::Fence,
@@ -54,7 +108,17 @@ impl Method {
 
     /// Whether, on standard types, the method of this name is the standard one.
     pub fn is_standard(name: &str) -> bool {
-        let others = ["map", "fold", "collect", "push", "extend", "extend_from_slice", "resize", "swap", "neighbor"];
+        let others = [
+            "map",
+            "fold",
+            "collect",
+            "push",
+            "extend",
+            "extend_from_slice",
+            "resize",
+            "swap",
+            "neighbor",
+        ];
         match Self::named(name) {
             Self::Fence => false,
             Self::Unknown => others.contains(&name),
@@ -67,7 +131,28 @@ impl Method {
     pub fn takes_counts(name: &str) -> bool {
         let name = name.strip_prefix("par_").unwrap_or(name);
         let name = name.strip_suffix("_mut").unwrap_or(name);
-        ["split_at", "chunks", "chunks_exact", "windows", "skip", "take", "step_by"].contains(&name)
+        [
+            "split_at",
+            "chunks",
+            "chunks_exact",
+            "windows",
+            "skip",
+            "take",
+            "step_by",
+        ]
+        .contains(&name)
+    }
+
+    /// Whether a vector's method of this name leaves the type of its elements to be inferred.
+    pub fn is_about_capacity(name: &str) -> bool {
+        [
+            "reserve",
+            "reserve_exact",
+            "shrink_to_fit",
+            "truncate",
+            "clear",
+        ]
+        .contains(&name)
     }
 
     /// Whether it may take long, or reach a communicator.

@@ -60,6 +60,8 @@ pub struct Facts {
     pub foreign: Vec<Event<()>>,
     /// The constants, and the values of formulas, that are used.
     pub unnamed: Vec<Event<Term>>,
+    /// The names that are no variable's: those of functions, say.
+    pub outer_names: Vec<Event<String>>,
     /// With whether its order is free.
     pub loops: Vec<Event<bool>>,
     pub directives: Vec<Event<()>>,
@@ -147,6 +149,10 @@ pub enum Purpose {
     Any,
     /// Arithmetic, a subscript or a count. So it is no `&mut`, and nothing is written through it.
     Operand,
+    /// The same of what it points to, so it may itself be a `&mut`.
+    Pointee,
+    /// It has a method called that takes no element, such as `reserve`.
+    Capacity,
     /// It is one side of `a[i] = b[j]`.
     Assigned,
     /// It is one side of `copy_from_slice` or `assign`.
@@ -175,7 +181,8 @@ pub struct Heirs {
 impl Access {
     /// Whether it may change or move its place, or lend it out for that.
     pub fn may_write(&self) -> bool {
-        self.mode == Mode::Write || self.mode == Mode::Value && matches!(self.purpose, Purpose::Any | Purpose::Items)
+        self.mode == Mode::Write
+            || self.mode == Mode::Value && matches!(self.purpose, Purpose::Any | Purpose::Items)
     }
 }
 
@@ -227,7 +234,11 @@ impl Facts {
         slice(&self.accesses, range, |access| access.at)
     }
 
-    pub fn accesses_to(&self, local: LocalId, range: &Range<Pos>) -> impl Iterator<Item = &Access> + use<'_> {
+    pub fn accesses_to(
+        &self,
+        local: LocalId,
+        range: &Range<Pos>,
+    ) -> impl Iterator<Item = &Access> + use<'_> {
         let all = &self.locals[local].accesses;
         let indices = slice(all, range, |&index| self.accesses[index].at);
         indices.iter().map(|&index| &self.accesses[index])
@@ -236,7 +247,12 @@ impl Facts {
     /// A variable of the same name as `local` that is declared in `range`. Hygiene is invisible to
     /// a macro, so any such declaration may hide a use of `local`.
     pub fn namesake(&self, local: LocalId, range: &Range<Pos>) -> Option<&Local> {
-        let all = &self.by_name[&self.locals[local].name];
+        self.declared_as(&self.locals[local].name, range)
+    }
+
+    /// A variable of this name that is declared in `range`.
+    pub fn declared_as(&self, name: &str, range: &Range<Pos>) -> Option<&Local> {
+        let all = self.by_name.get(name)?;
         let declared = slice(all, range, |&other| self.locals[other].declared);
         declared.first().map(|&other| &self.locals[other])
     }
@@ -249,7 +265,10 @@ impl Facts {
     /// The first loop in `range`, or else the first call.
     pub fn first_work(&self, range: &Range<Pos>) -> Option<Span> {
         let call = || within(&self.calls, range).first().map(|it| it.span);
-        within(&self.loops, range).first().map(|it| it.span).or_else(call)
+        within(&self.loops, range)
+            .first()
+            .map(|it| it.span)
+            .or_else(call)
     }
 
     /// Whether a variable may hold a token at `at`, such as a plan's `start` gives.
@@ -265,7 +284,10 @@ impl Facts {
     /// Whether rustc may not know all of the type of `local` at `at`.
     pub fn is_vague(&self, local: LocalId, at: Pos) -> bool {
         let mut uses = self.accesses_to(local, &(0..at));
-        self.locals[local].is_vague && uses.all(|it| it.buffer_of.is_some() || it.mode == Mode::Length)
+        self.locals[local].is_vague
+            && uses.all(|it| {
+                it.buffer_of.is_some() || it.mode == Mode::Length || it.purpose == Purpose::Capacity
+            })
     }
 
     pub fn has_directives(&self, range: &Range<Pos>) -> bool {
@@ -302,7 +324,10 @@ impl Facts {
     /// Whether a write may change the length of the container that it is to.
     pub fn may_resize(&self, access: &Access) -> bool {
         let keeps_length = match access.buffer_of {
-            Some(id) => self.transfers[id].claims.iter().all(|it| it.role != Role::Resized),
+            Some(id) => self.transfers[id]
+                .claims
+                .iter()
+                .all(|it| it.role != Role::Resized),
             None => matches!(access.purpose, Purpose::Copy | Purpose::Items),
         };
         !keeps_length && !access.path.is_indexed()
@@ -314,7 +339,10 @@ impl Facts {
         let heirs = access.heirs.iter().flat_map(|it| it.locals.clone());
         let mut uses = heirs.flat_map(|heir| self.accesses_to(heir, &(0..Pos::MAX)));
         if access.heirs.is_some() && uses.all(|it| !it.may_write() || !self.may_resize(it)) {
-            let inside = Subscript { style: Style::Flat, cuts: vec![Cut::At(Term::Unknown)] };
+            let inside = Subscript {
+                style: Style::Flat,
+                cuts: vec![Cut::At(Term::Unknown)],
+            };
             let levels = 1 + usize::from(access.purpose == Purpose::Items && !path.is_indexed());
             path.steps.extend(vec![Step::Index(inside); levels]);
         }

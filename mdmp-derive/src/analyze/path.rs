@@ -67,7 +67,9 @@ impl Step {
     pub fn position(&self) -> Option<usize> {
         match (self, self.cuts()) {
             (Self::Field(Member::Unnamed(field)), _) => field.index.try_into().ok(),
-            (Self::Index(it), [Cut::At(Term::Literal(at))]) if it.style == Style::Flat => (*at).try_into().ok(),
+            (Self::Index(it), [Cut::At(Term::Literal(at))]) if it.style == Style::Flat => {
+                (*at).try_into().ok()
+            }
             _ => None,
         }
     }
@@ -137,7 +139,9 @@ impl Path {
     /// Whether it is all of its container, though perhaps through a view.
     pub fn is_all(&self) -> bool {
         let steps = &self.steps[self.fields().count()..];
-        steps.iter().all(|step| matches!(step, Step::Index(it) if it.is_whole() && it.style != Style::Stepped))
+        steps.iter().all(
+            |step| matches!(step, Step::Index(it) if it.is_whole() && it.style != Style::Stepped),
+        )
     }
 
     pub fn is_indexed(&self) -> bool {

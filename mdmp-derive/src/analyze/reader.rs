@@ -78,9 +78,16 @@ impl Reader<'_> {
         let text = name.unraw();
         if let Some((known, term)) = self.names.iter().rfind(|(known, _)| *known == text) {
             let is_it = Hygiene::of(known) == Hygiene::of(name);
-            return Some(self.spend(term.measure().0).filter(|()| is_it).map_or(Term::Unknown, |()| term.clone()));
+            return Some(
+                self.spend(term.measure().0)
+                    .filter(|()| is_it)
+                    .map_or(Term::Unknown, |()| term.clone()),
+            );
         }
-        let local = self.walker.resolve(name).filter(|_| self.formula.is_none())?;
+        let local = self
+            .walker
+            .resolve(name)
+            .filter(|_| self.formula.is_none())?;
         Some(match &self.walker.facts.locals[local].definition {
             function @ Term::Function(_) => function.clone(),
             _ => Term::Variable(Path::whole(local)),
@@ -95,9 +102,13 @@ impl Reader<'_> {
                 None => base,
             });
         }
-        let list = |items: &mut dyn Iterator<Item = &Expr>| Term::List(items.map(|it| self.term(it)).collect());
+        let list = |items: &mut dyn Iterator<Item = &Expr>| {
+            Term::List(items.map(|it| self.term(it)).collect())
+        };
         Some(match expr {
-            Expr::Lit(syn::ExprLit { lit: Lit::Bool(it), .. }) => Term::Literal(it.value.into()),
+            Expr::Lit(syn::ExprLit {
+                lit: Lit::Bool(it), ..
+            }) => Term::Literal(it.value.into()),
             Expr::Lit(_) => Term::Literal(place::integer(expr)?),
             Expr::Unary(it) if matches!(it.op, UnOp::Neg(_)) => {
                 Term::Literal(0).binary(Operator::Sub, self.term(&it.expr))
@@ -137,7 +148,8 @@ impl Reader<'_> {
             }
             Expr::If(it) if !binds(&it.cond) => {
                 let otherwise = self.term(&it.else_branch.as_ref()?.1);
-                self.condition(&it.cond).choose(self.block(&it.then_branch)?, otherwise)
+                self.condition(&it.cond)
+                    .choose(self.block(&it.then_branch)?, otherwise)
             }
             Expr::Match(it) => self.selection(it)?,
             Expr::Block(it) if it.label.is_none() => self.block(&it.block)?,
@@ -162,8 +174,10 @@ impl Reader<'_> {
     fn comparison(&self, it: &syn::ExprBinary) -> Option<Term> {
         let (a, b) = (self.condition(&it.left), self.condition(&it.right));
         // A side that is not known may still be skipped.
-        let choose = |a: Term, then, otherwise| Term::Select(Rc::new(a), Rc::new([otherwise, then]));
-        let is_negated = |side: &Expr| matches!(bare(side), Expr::Unary(it) if matches!(it.op, UnOp::Not(_)));
+        let choose =
+            |a: Term, then, otherwise| Term::Select(Rc::new(a), Rc::new([otherwise, then]));
+        let is_negated =
+            |side: &Expr| matches!(bare(side), Expr::Unary(it) if matches!(it.op, UnOp::Not(_)));
         Some(match it.op {
             BinOp::And(_) if !binds(&it.left) => choose(a, b, Term::FALSE),
             BinOp::Or(_) => choose(a, Term::TRUE, b),
@@ -198,17 +212,20 @@ impl Reader<'_> {
 
     fn method(&self, call: &syn::ExprMethodCall) -> Option<Term> {
         let receiver = || self.term(&call.receiver);
-        let for_each_axis = |part: &dyn Fn(u8) -> Term| Term::PerAxis((0..AXES).map(part).collect());
+        let for_each_axis =
+            |part: &dyn Fn(u8) -> Term| Term::PerAxis((0..AXES).map(part).collect());
         let arguments: Vec<_> = call.args.iter().collect();
         let binary = |operator| receiver().binary(operator, self.term(arguments[0]));
         Some(match (&*call.method.to_string(), &arguments[..]) {
-            ("clone", []) => receiver(),
+            ("clone", []) => receiver().map(|it| Term::Copy(Rc::new(it))),
             ("len", []) => receiver().ask(Question::Length),
             ("nrows", []) => self.along(receiver(), 0),
             ("ncols", []) => self.along(receiver(), 1),
             ("rank", []) => receiver().ask(Question::Rank),
             ("size", []) => receiver().ask(Question::Size),
-            ("cast_signed" | "cast_unsigned", []) => receiver().binary(Operator::Reinterpret, Term::FALSE),
+            ("cast_signed" | "cast_unsigned", []) => {
+                receiver().binary(Operator::Reinterpret, Term::FALSE)
+            }
             ("min", [_]) => binary(Operator::Min),
             ("max", [_]) => binary(Operator::Max),
             ("clamp", [_, most]) => binary(Operator::Max).binary(Operator::Min, self.term(most)),
@@ -219,7 +236,8 @@ impl Reader<'_> {
             // A grid's layout.
             ("strides", []) => for_each_axis(&|axis| receiver().ask(Question::Stride(axis))),
             ("owned", []) => for_each_axis(&|axis| {
-                let [start, end] = [Question::Start, Question::End].map(|it| receiver().ask(it(axis)));
+                let [start, end] =
+                    [Question::Start, Question::End].map(|it| receiver().ask(it(axis)));
                 Term::Range(Rc::new(start), Rc::new(end), false)
             }),
             ("offset", [index]) => {
@@ -229,7 +247,9 @@ impl Reader<'_> {
                 let cells = (0..).zip(index.iter()).map(|(axis, at)| {
                     (receiver().ask(Question::Stride(axis))).binary(Operator::Mul, at.clone())
                 });
-                cells.fold(receiver().ask(Question::Origin), |sum, it| sum.binary(Operator::Add, it))
+                cells.fold(receiver().ask(Question::Origin), |sum, it| {
+                    sum.binary(Operator::Add, it)
+                })
             }
             _ => return None,
         })
@@ -251,13 +271,21 @@ impl Reader<'_> {
                 syn::Stmt::Local(local) if local.attrs.is_empty() => {
                     let init = local.init.as_ref().filter(|init| init.diverge.is_none())?;
                     let value = inside.term(&init.expr);
-                    let is_view = matches!(bare(&init.expr), Expr::Reference(_)) && value.measure().1;
-                    self.reading.asides.borrow_mut().extend((!is_view).then(|| value.clone()));
+                    let is_view =
+                        matches!(bare(&init.expr), Expr::Reference(_)) && value.measure().1;
+                    self.reading
+                        .asides
+                        .borrow_mut()
+                        .extend((!is_view).then(|| value.clone()));
                     inside.bind(&local.pat, value)?;
                 }
                 syn::Stmt::Macro(call) => {
-                    let read = Standard::read(&call.mac).filter(|it| it.effect == Effect::Asserts)?;
-                    let tests = read.arguments.iter().filter(|it| !matches!(bare(it), Expr::Lit(_)));
+                    let read =
+                        Standard::read(&call.mac).filter(|it| it.effect == Effect::Asserts)?;
+                    let tests = read
+                        .arguments
+                        .iter()
+                        .filter(|it| !matches!(bare(it), Expr::Lit(_)));
                     let tests: Vec<_> = tests.map(|it| inside.condition(it)).collect();
                     self.reading.asides.borrow_mut().extend(tests);
                 }
@@ -270,12 +298,17 @@ impl Reader<'_> {
     /// Adds the names that `pat` binds to the parts of `value`. Fails if it cannot tell them all.
     pub fn bind(&mut self, pat: &Pat, value: Term) -> Option<()> {
         let mut parts = |pats: &mut dyn Iterator<Item = &Pat>, step: fn(usize) -> Step| {
-            (pats.enumerate()).try_for_each(|(at, pat)| self.bind(pat, value.clone().part(step(at))))
+            (pats.enumerate())
+                .try_for_each(|(at, pat)| self.bind(pat, value.clone().part(step(at))))
         };
         match pat {
             Pat::Wild(_) => Some(()),
             Pat::Ident(it) if it.subpat.is_none() => {
-                let value = if it.mutability.is_some() { Term::Unknown } else { value };
+                let value = if it.mutability.is_some() {
+                    Term::Unknown
+                } else {
+                    value
+                };
                 self.names.push((it.ident.unraw(), value));
                 Some(())
             }
@@ -289,9 +322,10 @@ impl Reader<'_> {
                     cuts: vec![Cut::At(Term::Literal(at as i64))],
                 })
             }),
-            Pat::Struct(it) if it.qself.is_none() && it.path.get_ident().is_some() => {
-                it.fields.iter().try_for_each(|field| self.bind(&field.pat, Term::Unknown))
-            }
+            Pat::Struct(it) if it.qself.is_none() && it.path.get_ident().is_some() => it
+                .fields
+                .iter()
+                .try_for_each(|field| self.bind(&field.pat, Term::Unknown)),
             _ => None,
         }
     }
@@ -320,9 +354,21 @@ impl Reader<'_> {
                     Expr::Path(it) => it.path.segments.iter().any(|name| name.ident == "NewAxis"),
                     _ => false,
                 };
-                let is_even = entries.iter().all(|it| it.step.is_none() && !is_new_axis(&it.cut));
-                let mut axes = entries.iter().map(|it| &it.cut).filter(|cut| !is_new_axis(cut));
-                index(if is_even { Style::Slice } else { Style::Stepped }, cuts(&mut axes))
+                let is_even = entries
+                    .iter()
+                    .all(|it| it.step.is_none() && !is_new_axis(&it.cut));
+                let mut axes = entries
+                    .iter()
+                    .map(|it| &it.cut)
+                    .filter(|cut| !is_new_axis(cut));
+                index(
+                    if is_even {
+                        Style::Slice
+                    } else {
+                        Style::Stepped
+                    },
+                    cuts(&mut axes),
+                )
             }
         }
     }

@@ -40,6 +40,8 @@ pub enum Term {
     /// A place in a local. A reference to one is the same term.
     Variable(Path),
     Constant(Name),
+    /// A clone, which keeps its value when the original changes.
+    Copy(Rc<Term>),
     /// A field or an element of anything but a variable.
     Part(Rc<Term>, Rc<Step>),
     /// A tuple or an array.
@@ -125,7 +127,10 @@ impl Term {
             (Self::Literal(a), Operator::Mul, Self::Literal(b)) => a.checked_mul(*b),
             _ => None,
         };
-        folded.map_or_else(|| Self::Binary(operator, Rc::new(self), Rc::new(right)), Self::Literal)
+        folded.map_or_else(
+            || Self::Binary(operator, Rc::new(self), Rc::new(right)),
+            Self::Literal,
+        )
     }
 
     /// Itself, if `condition` is sure to hold at run time.
@@ -150,7 +155,7 @@ impl Term {
     }
 
     /// Whether it is a standard container or a range.
-    pub fn is_standard(self) -> Self {
+    pub fn ask_if_standard(self) -> Self {
         Self::Literal(0).binary(Operator::Less, self.ask(Question::Axes))
     }
 
@@ -199,10 +204,18 @@ impl Term {
                 a.walk(visit);
                 b.walk(visit);
             }
-            Self::Ask(_, it) | Self::Cast(it, _) | Self::Position(_, it) | Self::Source(_, it) => {
+            Self::Ask(_, it)
+            | Self::Cast(it, _)
+            | Self::Copy(it)
+            | Self::Position(_, it)
+            | Self::Source(_, it) => {
                 it.walk(visit);
             }
-            Self::Literal(_) | Self::Constant(_) | Self::IsInner(_) | Self::Function(_) | Self::Unknown => {}
+            Self::Literal(_)
+            | Self::Constant(_)
+            | Self::IsInner(_)
+            | Self::Function(_)
+            | Self::Unknown => {}
         }
     }
 
@@ -210,10 +223,37 @@ impl Term {
     pub fn sources(&self, paths: &mut Vec<Path>) {
         match self {
             Self::Variable(path) => paths.push(path.clone()),
-            Self::Part(whole, _) | Self::Item(whole, _) | Self::Source(_, whole) => whole.sources(paths),
+            // An array that is written out holds copies.
+            Self::Item(whole, _) if matches!(**whole, Self::List(_)) => {}
+            Self::Part(whole, _) | Self::Item(whole, _) | Self::Source(_, whole) => {
+                whole.sources(paths)
+            }
             Self::List(items) => items.iter().for_each(|it| it.sources(paths)),
             _ => {}
         }
+    }
+
+    /// The numbers that it is made from, but that it may have a value without. If they have values
+    /// too, it is the same whenever it is evaluated.
+    pub fn ingredients(&self) -> Vec<Self> {
+        let mut numbers = Vec::new();
+        self.walk(&mut |term| {
+            match term {
+                Self::Select(index, _) => numbers.push((**index).clone()),
+                Self::Copy(it) => {
+                    numbers.push(Self::Item(Rc::clone(it), Rc::new(Self::Literal(0))))
+                }
+                Self::List(items) => {
+                    let leaves = items
+                        .iter()
+                        .filter(|it| !matches!(it, Self::List(_) | Self::Literal(_)));
+                    numbers.extend(leaves.cloned());
+                }
+                _ => {}
+            }
+            true
+        });
+        numbers
     }
 
     /// How many terms it has, and whether all are known.

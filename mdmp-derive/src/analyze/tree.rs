@@ -125,6 +125,8 @@ pub struct Header {
     pub len: Term,
     /// It can be evaluated again for each strip.
     pub is_repeatable: bool,
+    /// It then yields the same items, if these are numbers that do not change.
+    pub ingredients: Vec<Term>,
     /// Its value can be kept, and cut if it turns out to be a range or a slice.
     pub can_be_kept: bool,
     /// It is written as one of rayon's iterators.

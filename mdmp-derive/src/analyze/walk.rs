@@ -15,7 +15,9 @@ use super::formula::OwnItems;
 use super::hygiene::Hygiene;
 use super::items::Items;
 use super::opaque::finds_cfg;
-use super::{When, Binding, Anchor, Block, Event, Facts, Fence, LocalId, LoopStyle, Pos, Shape, Stmt, Tail};
+use super::{
+    Anchor, Binding, Block, Event, Facts, Fence, LocalId, LoopStyle, Pos, Shape, Stmt, Tail, When,
+};
 use crate::check::Surroundings;
 use crate::syntax::bare;
 use crate::syntax::macros::names_in;
@@ -35,7 +37,8 @@ pub fn analyze(
         has_cfg: finds_cfg(|finder| finder.visit_block(body), true),
         targets: vec![Target::new(0, TargetKind::Function, None)],
         own_items: OwnItems::of(signature, body),
-        has_type_parameters: signature.generics.type_params().count() > 0 || surroundings.is_generic,
+        has_type_parameters: signature.generics.type_params().count() > 0
+            || surroundings.is_generic,
         sees_hygiene: Hygiene::is_visible(),
         ..Walker::default()
     };
@@ -48,7 +51,10 @@ pub fn analyze(
         ReturnType::Type(..) => Tail::Value,
     };
     let (body, _) = walker.block(body, tail);
-    walker.facts.ambiguity = walker.ambiguity.take().or(walker.own_items.any_order.take());
+    walker.facts.ambiguity = walker
+        .ambiguity
+        .take()
+        .or(walker.own_items.any_order.take());
     walker.facts.sort_loans();
     walker.finish_transfers();
     (walker.facts, body)

@@ -36,11 +36,17 @@ impl Footprint {
         };
         let op = |op: &Op| {
             let (name, arguments) = match op {
-                Op::Literal(value) => ("Literal".into(), Literal::i64_unsuffixed(*value).into_token_stream()),
+                Op::Literal(value) => (
+                    "Literal".into(),
+                    Literal::i64_unsuffixed(*value).into_token_stream(),
+                ),
                 Op::Unknown => return quote_spanned!(span=> __mdmp::Op::Unknown),
                 Op::Ask(input, question, at) => {
                     let (input, question, at) = (number(*input), ask(*question, span), list(at));
-                    ("Ask".into(), quote_spanned!(span=> #input, #question, &[#at]))
+                    (
+                        "Ask".into(),
+                        quote_spanned!(span=> #input, #question, &[#at]),
+                    )
                 }
                 Op::Position(_, len) => ("Position".into(), list(&[*len])),
                 Op::Item(nodes, false) => ("Until".into(), list(nodes)),
@@ -50,11 +56,22 @@ impl Footprint {
                     let (index, choices) = (number(*index), list(choices));
                     ("Select".into(), quote_spanned!(span=> #index, &[#choices]))
                 }
-                Op::Access { container, writes, when, at } => {
+                Op::Access {
+                    container,
+                    writes,
+                    when,
+                    at,
+                } => {
                     let (first, at) = (list(&[(*container).into(), *when]), list(at));
-                    (if *writes { "Write" } else { "Read" }.into(), quote_spanned!(span=> #first, &[#at]))
+                    (
+                        if *writes { "Write" } else { "Read" }.into(),
+                        quote_spanned!(span=> #first, &[#at]),
+                    )
                 }
-                Op::Exchange(container, [plan, buffer]) => ("Exchange".into(), list(&[(*container).into(), *plan, *buffer])),
+                Op::Exchange(container, [plan, buffer]) => (
+                    "Exchange".into(),
+                    list(&[(*container).into(), *plan, *buffer]),
+                ),
             };
             let name = temporary(&name, span);
             quote_spanned!(span=> __mdmp::Op::#name(#arguments))
@@ -66,9 +83,16 @@ impl Footprint {
 
 fn ask(question: Question, span: Span) -> TokenStream {
     let text = format!("{question:?}");
-    let name = format_ident!("{}", text.split('(').next().unwrap_or_default(), span = span);
+    let name = format_ident!(
+        "{}",
+        text.split('(').next().unwrap_or_default(),
+        span = span
+    );
     match question {
-        Question::Along(axis) | Question::Stride(axis) | Question::Start(axis) | Question::End(axis) => {
+        Question::Along(axis)
+        | Question::Stride(axis)
+        | Question::Start(axis)
+        | Question::End(axis) => {
             let axis = number(axis.into());
             quote_spanned!(span=> __mdmp::Ask::#name(#axis))
         }
@@ -98,14 +122,28 @@ impl Context<'_> {
         ask_type(&self.base(base, span), question, span)
     }
 
-    /// The operands of a footprint, which are there only if its gates hold, and `more` does.
-    pub(super) fn operands(&self, footprint: &Footprint, more: Option<TokenStream>, span: Span) -> TokenStream {
-        let probe = |base| {
+    /// The tests that must hold for the operands of a footprint to be read.
+    pub(super) fn gates(&self, footprint: &Footprint, span: Span) -> Vec<TokenStream> {
+        footprint
+            .gates
+            .iter()
+            .map(|(test, base)| self.test(*test, base, span))
+            .collect()
+    }
+
+    /// The operands of a footprint, which are there only if the `gates` hold.
+    pub(super) fn operands(
+        &self,
+        footprint: &Footprint,
+        gates: &[TokenStream],
+        span: Span,
+    ) -> TokenStream {
+        let probe = |base: &_| {
             let base = self.base(base, span);
             quote_spanned!(span=> __mdmp::Probe(&#base))
         };
-        let operand = |input| match input {
-            &Input::Value(ref base) => {
+        let operand = |input: &Input| match input {
+            Input::Value(base) => {
                 let probe = probe(base);
                 quote_spanned!(span=> #probe.operand())
             }
@@ -124,8 +162,6 @@ impl Context<'_> {
             }
         };
         let operands = footprint.inputs.iter().map(operand);
-        let gates = footprint.gates.iter().map(|(test, base)| self.test(*test, base, span));
-        let gates: Vec<_> = gates.chain(more).collect();
         if gates.is_empty() {
             return quote_spanned!(span=> __mdmp::Some(&[#(#operands),*]));
         }
@@ -136,8 +172,12 @@ impl Context<'_> {
 
     /// The operations and the operands of a footprint, as two arguments.
     pub(super) fn footprint(&self, footprint: &Footprint, span: Span) -> TokenStream {
-        let (ops, operands) = (footprint.operations(span), self.operands(footprint, None, span));
-        quote_spanned!(span=> #ops, #operands)
+        let (ops, operands) = (
+            footprint.operations(span),
+            self.operands(footprint, &self.gates(footprint, span), span),
+        );
+        // An item of its own keeps it from the borrow checker, whose time grows faster than a function.
+        quote_spanned!(span=> { const OPS: &[__mdmp::Op] = #ops; OPS }, #operands)
     }
 
     /// The areas of some staged receives, each with its container's number.

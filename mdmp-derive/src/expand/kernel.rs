@@ -5,7 +5,7 @@ use quote::{ToTokens, format_ident, quote_spanned};
 use syn::{Expr, Stmt};
 
 use super::footprint::{ask_type, source};
-use super::loops::{first_strip, labelled};
+use super::loops::{apart, first_strip, labelled};
 use super::transfer::Parts;
 use super::{Context, generated};
 use crate::analyze::{LoopStyle, TransferId};
@@ -25,15 +25,35 @@ impl<'a> Sweep<'a> {
     pub fn new(context: &'a Context<'a>, number: usize) -> Self {
         let kernel = &context.schedule.kernels[number];
         let span = generated(kernel.span);
-        let name = format_ident!("__sweep{}", if number == 0 { String::new() } else { number.to_string() }, span = span);
-        Self { context, kernel, name, span }
+        let name = format_ident!(
+            "__sweep{}",
+            if number == 0 {
+                String::new()
+            } else {
+                number.to_string()
+            },
+            span = span
+        );
+        Self {
+            context,
+            kernel,
+            name,
+            span,
+        }
     }
 
     fn declared(&self) -> TokenStream {
         let (name, span, kernel) = (&self.name, self.span, self.kernel);
         let ops = kernel.footprint.operations(span);
-        let positions = kernel.cuts.iter().map(|it| Literal::usize_unsuffixed(it.position));
-        let first = if kernel.polls { first_strip(kernel.is_tight) } else { Literal::u32_unsuffixed(0) };
+        let positions = kernel
+            .cuts
+            .iter()
+            .map(|it| Literal::usize_unsuffixed(it.position));
+        let first = if kernel.polls {
+            first_strip(kernel.is_tight)
+        } else {
+            Literal::u32_unsuffixed(0)
+        };
         let skips = kernel.cuts[0].style != LoopStyle::Range;
         let freedom = match (kernel.is_parallel, kernel.is_unordered) {
             (true, _) => "Parallel",
@@ -44,7 +64,7 @@ impl<'a> Sweep<'a> {
         let freedom = Ident::new(freedom, span);
         quote_spanned! {span=>
             let mut #name = __mdmp::Sweep::new(
-                &__mdmp::Nest { ops: #ops, positions: &[#(#positions),*], first: #first, skips: #skips },
+                { const NEST: &__mdmp::Nest = &__mdmp::Nest { ops: #ops, positions: &[#(#positions),*], first: #first, skips: #skips }; NEST },
                 __mdmp::Freedom::#freedom,
             );
         }
@@ -56,9 +76,15 @@ impl<'a> Sweep<'a> {
             return TokenStream::new();
         };
         let (context, name, span) = (self.context, &self.name, self.span);
-        let (declared, statements) = (self.declared(), context.footprint(&overtaking.footprint, span));
+        let (declared, statements) = (
+            self.declared(),
+            context.footprint(&overtaking.footprint, span),
+        );
         let pending = context.areas(&overtaking.pending, span);
-        let moved = overtaking.moved.iter().map(|it| &context.originals.lets[it]);
+        let moved = overtaking
+            .moved
+            .iter()
+            .map(|it| &context.originals.lets[it]);
         quote_spanned!(span=> #declared #name.beside(#statements, #pending); #(#moved)*)
     }
 
@@ -90,11 +116,18 @@ impl<'a> Sweep<'a> {
     pub fn written(&self, mut expr: Expr) -> TokenStream {
         let (span, kernel) = (self.span, self.kernel);
         if kernel.overtaking.as_ref().is_some_and(|it| it.is_trailing) {
-            return self.run("Rim", expr, &[]);
+            let run = self.run("Rim", expr, &[]);
+            return quote_spanned!(span=> { #run });
         }
-        let header = header(&mut expr).filter(|_| kernel.keeps_source).map(|it| it.to_token_stream());
+        let header = header(&mut expr)
+            .filter(|_| kernel.keeps_source)
+            .map(|it| it.to_token_stream());
         let declared = kernel.overtaking.is_none().then(|| self.declared());
-        let (run, finish, source) = (self.run("Rest", expr, &kernel.checks), self.finish(), source(span));
+        let (run, finish, source) = (
+            self.run("Rest", expr, &kernel.checks),
+            self.finish(),
+            source(span),
+        );
         match header {
             // As in the loop that it replaces, the header's temporaries last to the end and no longer.
             Some(header) => quote_spanned! {span=>
@@ -118,7 +151,13 @@ impl<'a> Sweep<'a> {
     fn guards(&self) -> TokenStream {
         let passed = self.kernel.overtaking.iter().flat_map(|it| &it.passed);
         let guard = |&id: &TransferId| {
-            let (site, comm) = (self.site(id), self.context.facts.subject_of(id).map(|it| self.context.path(it)));
+            let (site, comm) = (
+                self.site(id),
+                self.context
+                    .facts
+                    .subject_of(id)
+                    .map(|it| self.context.path(it)),
+            );
             quote_spanned!(self.span=> let __guard = #site.guard(&#comm);)
         };
         passed.map(guard).collect()
@@ -133,13 +172,27 @@ impl<'a> Sweep<'a> {
     /// The loop over the strips of one phase, which lands those of `checks` that a strip needs.
     fn run(&self, phase: &str, mut expr: Expr, checks: &[(TransferId, u8)]) -> TokenStream {
         let (context, name, span, kernel) = (self.context, &self.name, self.span, self.kernel);
-        let is_rayon = header(&mut expr).filter(|_| kernel.is_parallel).map(|it| ask_type(it, "is_rayon", span));
-        let (operands, areas) = (context.operands(&kernel.footprint, is_rayon, span), context.areas(checks, span));
+        let is_rayon = header(&mut expr)
+            .filter(|_| kernel.is_parallel)
+            .map(|it| ask_type(it, "is_rayon", span));
+        let gates: Vec<_> = context
+            .gates(&kernel.footprint, span)
+            .into_iter()
+            .chain(is_rayon)
+            .collect();
+        let gate =
+            Vec::from_iter((!gates.is_empty()).then(|| quote_spanned!(span=> __is_standard)));
+        let (operands, areas) = (
+            context.operands(&kernel.footprint, &gate, span),
+            context.areas(checks, span),
+        );
         let landings = (0..).zip(checks).map(|(nth, &(id, _))| {
             let (nth, wait) = (Literal::u32_unsuffixed(nth), Parts::new(context, id).wait());
             quote_spanned!(span=> if #name.needs(#nth) { #wait })
         });
-        let clips: Vec<_> = (0..kernel.cuts.len()).map(|depth| format_ident!("__clip{}", "_".repeat(depth), span = span)).collect();
+        let clips: Vec<_> = (0..kernel.cuts.len())
+            .map(|depth| format_ident!("__clip{}", "_".repeat(depth), span = span))
+            .collect();
         let depths = (0..clips.len()).map(Literal::usize_unsuffixed);
         let mut inner = Some(&mut expr);
         for (depth, (cut, clip)) in kernel.cuts.iter().zip(&clips).enumerate() {
@@ -149,8 +202,11 @@ impl<'a> Sweep<'a> {
             }
             inner = inner_loop(it);
         }
-        let (phase, (label, allow)) = (Ident::new(phase, span), labelled(&expr, !kernel.breaks.is_empty(), span));
-        quote_spanned! {span=>
+        let (phase, (label, allow)) = (
+            Ident::new(phase, span),
+            labelled(&expr, !kernel.breaks.is_empty(), span),
+        );
+        let run = quote_spanned! {span=>
             #label while #name.advance(__mdmp::Phase::#phase) {
                 if #name.is_wary() {
                     if !#name.examine(#operands, #areas) { continue; }
@@ -159,17 +215,34 @@ impl<'a> Sweep<'a> {
                 #(let #clips = #name.clip(#depths);)*
                 #allow #expr;
             }
-        }
+        };
+        let (gate, run) = (
+            gate.first()
+                .map(|it| quote_spanned!(span=> let #it = #(#gates)&&*;)),
+            apart(run, kernel.is_apart, span),
+        );
+        quote_spanned!(span=> #gate #run)
     }
 
     /// The items of `header` that `clip` allows.
-    fn clipped(&self, header: &Expr, style: LoopStyle, clip: &Ident, is_outermost: bool) -> TokenStream {
+    fn clipped(
+        &self,
+        header: &Expr,
+        style: LoopStyle,
+        clip: &Ident,
+        is_outermost: bool,
+    ) -> TokenStream {
         let (span, source) = (self.span, source(self.span));
         let unmarked = bare(argument_of("any_order", header).unwrap_or(header));
         match unmarked {
-            _ if is_outermost && self.kernel.keeps_source => quote_spanned!(span=> #source.part(#clip)),
+            _ if is_outermost && self.kernel.keeps_source => {
+                quote_spanned!(span=> #source.part(#clip))
+            }
             // Not all of rayon's ranges can skip.
-            Expr::MethodCall(call) if call.method == "into_par_iter" && matches!(bare(&call.receiver), Expr::Range(_)) => {
+            Expr::MethodCall(call)
+                if call.method == "into_par_iter"
+                    && matches!(bare(&call.receiver), Expr::Range(_)) =>
+            {
                 let (range, method) = (bare(&call.receiver), &call.method);
                 quote_spanned!(span=> #clip.range(#range).#method())
             }

@@ -23,12 +23,28 @@ pub fn first_strip(is_tight: bool) -> Literal {
 }
 
 /// The label of the loop over strips, if `it` has `break`s, and what then goes in front of `it`.
-pub fn labelled(it: &Expr, has_breaks: bool, span: Span) -> (Option<TokenStream>, Option<TokenStream>) {
-    let (label, has_own) = (label(), matches!(it, Expr::ForLoop(it) if it.label.is_some()));
+pub fn labelled(
+    it: &Expr,
+    has_breaks: bool,
+    span: Span,
+) -> (Option<TokenStream>, Option<TokenStream>) {
+    let (label, has_own) = (
+        label(),
+        matches!(it, Expr::ForLoop(it) if it.label.is_some()),
+    );
     (
         has_breaks.then(|| quote_spanned!(span=> #label:)),
         (has_breaks && has_own).then(|| quote_spanned!(span=> #[allow(unused_labels)])),
     )
+}
+
+/// Statements, in a closure that runs at once if `is_apart`.
+pub fn apart(code: TokenStream, is_apart: bool, span: Span) -> TokenStream {
+    if is_apart {
+        quote_spanned!(span=> __mdmp::apart(#[inline(always)] || { #code });)
+    } else {
+        code
+    }
 }
 
 pub fn in_strips(polling: &Polling, mut expr: Expr) -> TokenStream {
@@ -41,19 +57,19 @@ pub fn in_strips(polling: &Polling, mut expr: Expr) -> TokenStream {
             let (part, strips) = counted(polling.style, &first, span);
             let source = std::mem::replace(&mut *it.expr, Expr::Verbatim(part));
             let (items, name) = match polling.style {
-                LoopStyle::Range => (quote_spanned!(span=> (#source,)), quote_spanned!(span=> (__range,))),
+                LoopStyle::Range => (
+                    quote_spanned!(span=> (#source,)),
+                    quote_spanned!(span=> (__range,)),
+                ),
                 _ => (
                     quote_spanned!(span=> ::core::iter::IntoIterator::into_iter(#source)),
                     quote_spanned!(span=> mut __items),
                 ),
             };
+            let run = quote_spanned!(span=> let mut __strips = #strips; #label while __strips.advance() { #allow #expr });
+            let run = apart(run, polling.is_apart, span);
             // As in the loop that it replaces, the header's temporaries last to the end and no longer.
-            return quote_spanned! {span=> {
-                match #items { #name => {
-                    let mut __strips = #strips;
-                    #label while __strips.advance() { #allow #expr }
-                } };
-            }};
+            return quote_spanned!(span=> { match #items { #name => { #run } }; });
         }
         _ => return quote!(#expr),
     };
@@ -70,7 +86,10 @@ fn counted(style: LoopStyle, first: &Literal, span: Span) -> (TokenStream, Token
             quote_spanned!(span=> __strips.part(&__range)),
             quote_spanned!(span=> __mdmp::Strips::of_range(&__range, #first)),
         ),
-        LoopStyle::Container => (quote_spanned!(span=> __mdmp::Source::new(&mut __items).strip_of(&mut __strips)), of_items),
+        LoopStyle::Container => (
+            quote_spanned!(span=> __mdmp::Source::new(&mut __items).strip_of(&mut __strips)),
+            of_items,
+        ),
         _ => (quote_spanned!(span=> __strips.take(&mut __items)), of_items),
     }
 }

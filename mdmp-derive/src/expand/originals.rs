@@ -22,8 +22,17 @@ struct Copier {
 impl Originals {
     pub fn of(body: &Block, schedule: &Schedule) -> Self {
         let mut wanted = Vec::new();
-        for (kernel, overtaking) in schedule.kernels.iter().filter_map(|it| Some((it, it.overtaking.as_ref()?))) {
-            wanted.extend([kernel.anchor].iter().chain(&overtaking.moved).chain(&overtaking.repeated));
+        for (kernel, overtaking) in schedule
+            .kernels
+            .iter()
+            .filter_map(|it| Some((it, it.overtaking.as_ref()?)))
+        {
+            wanted.extend(
+                [kernel.anchor]
+                    .iter()
+                    .chain(&overtaking.moved)
+                    .chain(&overtaking.repeated),
+            );
         }
         wanted.sort_unstable();
         let mut copier = Copier {
@@ -47,7 +56,9 @@ impl Visit<'_> for Copier {
 
     fn visit_expr(&mut self, expr: &Expr) {
         if self.wanted.binary_search(&Anchor::expr(expr)).is_ok() {
-            self.originals.loops.insert(Anchor::expr(expr), expr.clone());
+            self.originals
+                .loops
+                .insert(Anchor::expr(expr), expr.clone());
         }
         visit::visit_expr(self, expr);
     }

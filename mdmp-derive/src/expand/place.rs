@@ -104,7 +104,13 @@ fn for_each_subscript(expr: &mut Expr, visit: &mut dyn FnMut(&mut Expr)) {
 
 /// The cells of the buffer `written`, which is `saved` once its subscripts are. No step is
 /// evaluated for them unless all before it are standard ones.
-fn cells<'a>(written: &Expr, saved: &Expr, is_reference: bool, names: &mut impl Iterator<Item = &'a Ident>, span: Span) -> TokenStream {
+fn cells<'a>(
+    written: &Expr,
+    saved: &Expr,
+    is_reference: bool,
+    names: &mut impl Iterator<Item = &'a Ident>,
+    span: Span,
+) -> TokenStream {
     let is_sure = |base: &Expr| is_reference && place::variable(base).is_some();
     let (mut steps, mut tests) = (Vec::new(), Vec::new());
     // A buffer that is neither borrowed nor a view is taken to be a pointer.
@@ -123,7 +129,9 @@ fn cells<'a>(written: &Expr, saved: &Expr, is_reference: bool, names: &mut impl 
         };
         match step {
             Projection::Field(_) => tests.push(ask_type(saved, "is_plain", span)),
-            Projection::Deref => tests.extend((!is_sure(base)).then(|| ask_type(saved, "is_pointer", span))),
+            Projection::Deref => {
+                tests.extend((!is_sure(base)).then(|| ask_type(saved, "is_pointer", span)))
+            }
             // Its receiver is the result of `as_slice`, which has its own test.
             Projection::View(call, _) if call.method == "unwrap" || call.method == "expect" => {}
             _ => steps.push((saved, step)),

@@ -46,15 +46,28 @@ pub fn rewrite(
                 slots.entry(anchor).or_default().push(id);
             }
         }
-        let kernels = schedule.kernels.iter().enumerate().filter(|(_, it)| it.is_used());
-        let overtakings = schedule.kernels.iter().filter_map(|it| it.overtaking.as_ref());
+        let kernels = schedule
+            .kernels
+            .iter()
+            .enumerate()
+            .filter(|(_, it)| it.is_used());
+        let overtakings = schedule
+            .kernels
+            .iter()
+            .filter_map(|it| it.overtaking.as_ref());
         let breaks = schedule.loops.values().flat_map(|it| &it.breaks);
         let mut rewriter = Rewriter {
             context: &context,
             slots,
-            kernels: kernels.clone().map(|(number, it)| (it.anchor, number)).collect(),
+            kernels: kernels
+                .clone()
+                .map(|(number, it)| (it.anchor, number))
+                .collect(),
             moved: overtakings.flat_map(|it| &it.moved).copied().collect(),
-            breaks: breaks.chain(kernels.flat_map(|(_, it)| &it.breaks)).copied().collect(),
+            breaks: breaks
+                .chain(kernels.flat_map(|(_, it)| &it.breaks))
+                .copied()
+                .collect(),
             output: &signature.output,
         };
         rewriter.visit_block_mut(body);
@@ -245,8 +258,13 @@ impl Rewriter<'_> {
             Action::Flush => quote_spanned!(span=> __mdmp::flush();),
             Action::WaitIfTouched(check) => {
                 let context = self.context;
-                let (footprint, areas) = (context.footprint(&check.footprint, span), context.areas(&check.transfers, span));
-                let meanwhile = check.meanwhile.map(|it| Sweep::new(context, it).meanwhile());
+                let (footprint, areas) = (
+                    context.footprint(&check.footprint, span),
+                    context.areas(&check.transfers, span),
+                );
+                let meanwhile = check
+                    .meanwhile
+                    .map(|it| Sweep::new(context, it).meanwhile());
                 let waits = (0..).zip(&check.transfers).map(|(nth, &(id, _))| {
                     let (bit, wait) = (Literal::u64_unsuffixed(1 << nth), self.parts(id).wait());
                     quote_spanned!(span=> if __needed & #bit != 0 { #wait })

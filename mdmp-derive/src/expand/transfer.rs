@@ -60,7 +60,11 @@ impl<'a> Parts<'a> {
     fn saved(&self) -> Saved {
         let buffer = &self.transfer.directive.buffers[self.transfer.directive.buffers.len() - 1];
         let root = &self.context.facts.locals[self.transfer.buffer().path.root];
-        Saved::new(buffer, matches!(root.class.kind, Kind::Unique | Kind::Shared), self.span)
+        Saved::new(
+            buffer,
+            matches!(root.class.kind, Kind::Unique | Kind::Shared),
+            self.span,
+        )
     }
 
     fn hoist_name(&self) -> Ident {
@@ -287,7 +291,10 @@ impl<'a> Parts<'a> {
             quote_spanned!(span=> #name.area.meets(&__cells))
         };
         let meanwhile = self.placement.meanwhile.map(|kernel| {
-            let (meets, run) = (self.placement.checks.iter().map(meets), Sweep::new(context, kernel).meanwhile());
+            let (meets, run) = (
+                self.placement.checks.iter().map(meets),
+                Sweep::new(context, kernel).meanwhile(),
+            );
             quote_spanned!(span=> if #(#meets)||* { #run })
         });
         let waits = self.placement.checks.iter().map(|other| {
@@ -299,7 +306,10 @@ impl<'a> Parts<'a> {
 
     fn staged_exchange(&self, buffer: &TokenStream, at: &TokenStream) -> TokenStream {
         let (name, span, place) = (self.name, self.span, &self.transfer.buffer().path);
-        let (container, opaque) = (self.context.path(&place.container()), quote_spanned!(span=> __mdmp::Shape::OPAQUE));
+        let (container, opaque) = (
+            self.context.path(&place.container()),
+            quote_spanned!(span=> __mdmp::Shape::OPAQUE),
+        );
         let shape = if place.is_all() {
             quote_spanned!(span=> if __cells.is_standard() { __mdmp::Probe(&#container).shape() } else { #opaque })
         } else {
@@ -319,7 +329,11 @@ impl<'a> Parts<'a> {
         let buffers: Vec<_> = buffers
             .map(|buffer| lowering.lasting_buffer(buffer))
             .collect();
-        let copied = self.placement.choice.copies_input.then(|| quote_spanned!(span=> .copied()));
+        let copied = self
+            .placement
+            .choice
+            .copies_input
+            .then(|| quote_spanned!(span=> .copied()));
         let (lets, arguments) = match &buffers[..] {
             [input, output] => (
                 quote_spanned! {span=>
@@ -399,6 +413,14 @@ impl<'a> Parts<'a> {
                 }
             }
         };
-        quote_spanned!(span=> while let __mdmp::Some(#at) = #name.due() { #first #wait; })
+        // The borrow checker's time grows with the loops of a function times its size.
+        let choice = &self.placement.choice;
+        let keyword = if choice.outlasts.is_some() && !choice.is_carried {
+            "while"
+        } else {
+            "if"
+        };
+        let keyword = Ident::new(keyword, span);
+        quote_spanned!(span=> #keyword let __mdmp::Some(#at) = #name.due() { #first #wait; })
     }
 }

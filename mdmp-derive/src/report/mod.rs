@@ -8,7 +8,7 @@ use std::fmt::Write;
 use proc_macro2::Span;
 use syn::Ident;
 
-use crate::analyze::{Cut, Facts, Transfer};
+use crate::analyze::{Claim, Cut, Facts, Transfer};
 use crate::schedule::{Form, Idle, Kernel, Placement, Schedule};
 use crate::syntax::{Family, Role};
 use reasons::{cause, hoisting_hint, idle, wait, waiting_hint};
@@ -45,22 +45,35 @@ pub fn explain(function: &Ident, facts: &Facts, schedule: &Schedule) -> String {
 /// What becomes of each loop, by line.
 fn loops(facts: &Facts, schedule: &Schedule) -> Vec<(usize, String)> {
     let kernels = || schedule.kernels.iter().filter(|it| it.is_used());
-    let mut notes: Vec<_> = schedule.loops.values().map(|it| (line(it.span), "the loop polls".to_owned())).collect();
+    let mut notes: Vec<_> = schedule
+        .loops
+        .values()
+        .map(|it| (line(it.span), "the loop polls".to_owned()))
+        .collect();
     let place = |span: Span| (span.start().line, span.start().column);
-    let causes: BTreeMap<_, _> = schedule.idle.iter().map(|(span, why)| (place(*span), why)).collect();
+    let causes: BTreeMap<_, _> = schedule
+        .idle
+        .iter()
+        .map(|(span, why)| (place(*span), why))
+        .collect();
     for kernel in kernels().filter(|it| !causes.contains_key(&place(it.span))) {
         notes.push((line(kernel.span), arrangement(kernel)));
     }
-    let cut: Vec<_> = kernels().flat_map(|it| &it.cuts).map(|it| place(it.span)).collect();
-    let outermost: Vec<_> = schedule.idle.iter().map(|(span, _)| place(*span)).collect();
+    let cut: Vec<_> = kernels()
+        .flat_map(|it| &it.cuts)
+        .map(|it| place(it.span))
+        .collect();
     for event in facts.loops.iter().filter(|it| it.what) {
         let why = match causes.get(&place(event.span)) {
             Some(why) => why,
             None if cut.contains(&place(event.span)) => continue,
-            None if outermost.is_empty() && cut.is_empty() && facts.transfers.is_empty() => &Idle::NothingPending,
+            None if facts.transfers.is_empty() => &Idle::NothingPending,
             None => &Idle::Nested,
         };
-        notes.push((line(event.span), format!("`any_order` does nothing: {}", idle(why))));
+        notes.push((
+            line(event.span),
+            format!("`any_order` does nothing: {}", idle(why)),
+        ));
     }
     notes.sort_by_key(|note| note.0);
     notes
@@ -72,12 +85,20 @@ fn arrangement(kernel: &Kernel) -> String {
         count => format!("the nest of {count} loops is"),
     };
     let how = match &kernel.overtaking {
-        Some(it) if it.is_trailing => "what the exchange after it needs runs first, and the rest while that travels",
-        Some(_) => "what needs no message runs in place of the waits before it, and the rest where it is written",
+        Some(it) if it.is_trailing => {
+            "what the exchange after it needs runs first, and the rest while that travels"
+        }
+        Some(_) => {
+            "what needs no message runs in place of the waits before it, and the rest where it is written"
+        }
         None if kernel.is_unordered => "what needs no message runs first",
         None => "it keeps its order, and waits where it must",
     };
-    let polls = if kernel.polls && !kernel.is_parallel { "; it polls" } else { "" };
+    let polls = if kernel.polls && !kernel.is_parallel {
+        "; it polls"
+    } else {
+        ""
+    };
     format!("{subject} cut: {how}{polls}")
 }
 
@@ -85,10 +106,21 @@ fn arrangement(kernel: &Kernel) -> String {
 fn summary(facts: &Facts, schedule: &Schedule) -> String {
     let mut groups: Vec<(Vec<usize>, Vec<String>)> = Vec::new();
     for (transfer, placement) in facts.transfers.iter().zip(&schedule.placements) {
-        let mut work: Vec<_> = placement.hidden_by.iter().map(|span| line(*span)).collect();
+        let is_idle = |span: &Span| {
+            schedule
+                .kernels
+                .iter()
+                .any(|it| it.is_crossed && it.span.start() == span.start())
+        };
+        let work = placement.hidden_by.iter().filter(|span| !is_idle(span));
+        let mut work: Vec<_> = work.map(|span| line(*span)).collect();
         work.sort_unstable();
         work.dedup();
-        let name = format!("{}! at {}", transfer.directive.form.name, line(transfer.directive.span));
+        let name = format!(
+            "{}! at {}",
+            transfer.directive.form.name,
+            line(transfer.directive.span)
+        );
         match groups.iter_mut().find(|(known, _)| *known == work) {
             Some((_, names)) => names.push(name),
             None => groups.push((work, vec![name])),
@@ -96,7 +128,12 @@ fn summary(facts: &Facts, schedule: &Schedule) -> String {
     }
     groups.sort_by_key(|(work, _)| work.is_empty());
     if groups.first().is_none_or(|(work, _)| work.is_empty()) {
-        return if groups.is_empty() { "none, for it has no transfer" } else { "none" }.to_owned();
+        return if groups.is_empty() {
+            "none, for it has no transfer"
+        } else {
+            "none"
+        }
+        .to_owned();
     }
     let group = |(work, names): (Vec<usize>, Vec<String>)| {
         let lines: Vec<_> = work.iter().map(usize::to_string).collect();
@@ -145,13 +182,21 @@ fn details(
         {
             "yes, at its wait: it starts while its buffer is still being read".to_owned()
         }
-        Form::Borrowed if choice.copies_input => "its input, at its start, so that the next iteration can begin".to_owned(),
+        Form::Borrowed if choice.copies_input => {
+            "its input, at its start, so that the next iteration can begin".to_owned()
+        }
         Form::Borrowed => "no, it uses the buffer itself".to_owned(),
         Form::Copied => format!("yes, at its start{why}"),
-        Form::Staged if transfer.buffer().role == Role::Resized => "no, it holds the vector itself until its wait".to_owned(),
-        Form::Staged if transfer.family() == Family::Exchange => "no more than the plan's own packing".to_owned(),
+        Form::Staged if transfer.buffer().role == Role::Resized => {
+            "no, it holds the vector itself until its wait".to_owned()
+        }
+        Form::Staged if transfer.family() == Family::Exchange => {
+            "no more than the plan's own packing".to_owned()
+        }
         Form::Staged if is_element(transfer) => {
-            format!("no, if it is a `Vec` of 1 KiB or more, which it holds until its wait; otherwise at its wait{why}")
+            format!(
+                "no, if it is a `Vec` of 1 KiB or more, which it holds until its wait; otherwise at its wait{why}"
+            )
         }
         Form::Staged => format!("yes, at its wait{why}"),
     };
@@ -163,6 +208,10 @@ fn details(
         ),
         None => "where it is written".to_owned(),
     };
+    let has_fields = |claim: &Claim| claim.path.fields().next().is_some();
+    if placement.hoist.is_some() && transfer.claims.iter().any(has_fields) {
+        start += ", unless its field lies behind a `Deref` of the program's";
+    }
     if let Some(ceiling) = &placement.ceiling {
         let _ = write!(start, "; no earlier: {}", cause(ceiling));
     }
@@ -181,7 +230,10 @@ fn details(
     }
     details.push(("copied", form));
     if choice.is_carried {
-        details.push(("note", "it stays in flight into the next iteration".to_owned()));
+        details.push((
+            "note",
+            "it stays in flight into the next iteration".to_owned(),
+        ));
     }
     if choice.forks > 0 && choice.form != Form::Copied {
         details.push((
@@ -194,6 +246,13 @@ fn details(
 }
 
 fn is_element(transfer: &Transfer) -> bool {
-    let last = transfer.buffer().path.steps.last().map_or(&[][..], |step| step.cuts());
-    matches!(last, [Cut::At(_)]) && transfer.buffer().path.subscripts().all(|it| it.descends()) && !transfer.directive.form.is_one_sided()
+    let last = transfer
+        .buffer()
+        .path
+        .steps
+        .last()
+        .map_or(&[][..], |step| step.cuts());
+    matches!(last, [Cut::At(_)])
+        && transfer.buffer().path.subscripts().all(|it| it.descends())
+        && !transfer.directive.form.is_one_sided()
 }

@@ -7,18 +7,28 @@ use crate::syntax::Family;
 
 pub fn idle(why: &Idle) -> String {
     match why {
-        Idle::NothingPending => "no receive into anything that it indexes is in flight there".to_owned(),
-        Idle::Waited(receive) => format!("the receive at line {} is complete before it begins", line(*receive)),
+        Idle::NothingPending => {
+            "no receive into anything that it indexes is in flight there".to_owned()
+        }
+        Idle::Waited(receive) => format!(
+            "the receive at line {} is complete before it begins",
+            line(*receive)
+        ),
         Idle::Uniform => "every iteration uses the same part of what is received".to_owned(),
         Idle::Crosses(inner) => format!(
             "every iteration runs into a halo along the loop at line {}; write `any_order` there too",
             line(*inner)
         ),
         Idle::Leaves => "the loop may be left early, so it keeps its order".to_owned(),
-        Idle::Uncounted => "what the loop runs over is no range, and no iterator over a standard container".to_owned(),
+        Idle::Uncounted => {
+            "what the loop runs over is no range, and no iterator over a standard container"
+                .to_owned()
+        }
         Idle::HasDirectives => "the loop holds a directive".to_owned(),
         Idle::OuterInOrder => "the loop round it keeps its order".to_owned(),
-        Idle::NotAlone => "the loop round it holds more than this loop and `let`s of arithmetic".to_owned(),
+        Idle::NotAlone => {
+            "the loop round it holds more than this loop and `let`s of arithmetic".to_owned()
+        }
         Idle::TooDeep => "only three loops of a nest are cut".to_owned(),
         Idle::Nested => "it is not the last statement of a loop that is cut".to_owned(),
     }
@@ -38,10 +48,14 @@ pub fn wait(stop: &Stop) -> String {
             format!("in the loop at line {at}, before the first iteration that needs it")
         }
         Reason::Strip { any_order: true } => {
-            format!("in the loop at line {at}, after those iterations, if any, that need no message")
+            format!(
+                "in the loop at line {at}, after those iterations, if any, that need no message"
+            )
         }
         Reason::Crossed(inner) => {
-            format!("before the first iteration of the loop at line {at}, unless none needs it: it lies across the loop at line {inner}")
+            format!(
+                "at once in the loop at line {at}, each iteration of which meets a halo along the loop at line {inner}"
+            )
         }
         Reason::Again => format!("at line {at}, before it starts again"),
         Reason::Token | Reason::Crowd => format!("early: {}", cause(stop)),

@@ -103,8 +103,8 @@ impl<'a> Pass<'a> {
                     continue;
                 }
                 let receive = &facts.transfers[staged];
-                let why = Reason::Used(facts.describe(&receive.buffer().path))
-                    .at(receive.directive.span);
+                let why =
+                    Reason::Used(facts.describe(&receive.buffer().path)).at(receive.directive.span);
                 if !self.copy(borrowed, state, &why)
                     && self.schedule.placements[new].choice.may_leave_arm
                 {
@@ -219,7 +219,11 @@ impl<'a> Pass<'a> {
             return Some(Reason::Token);
         }
         let is_inner = |local: LocalId| facts.locals[local].declared >= boundary.scope;
-        if let BlockKind::Body { of, may_outlast: true } = boundary.kind {
+        if let BlockKind::Body {
+            of,
+            may_outlast: true,
+        } = boundary.kind
+        {
             self.spare_input(id, of);
         }
         for claim in self.held(id) {
@@ -241,9 +245,9 @@ impl<'a> Pass<'a> {
                 (is_unsure || is_confined || self.hazard(id, of, is_value).is_some())
                     .then_some(Reason::ScopeEnd)
             }
-            BlockKind::Body { of, may_outlast } => {
-                (!(may_outlast && (self.outlast(id, of) || self.carry(id, of)))).then_some(Reason::Latch)
-            }
+            BlockKind::Body { of, may_outlast } => (!(may_outlast
+                && (self.outlast(id, of) || self.carry(id, of))))
+            .then_some(Reason::Latch),
         }
     }
 }

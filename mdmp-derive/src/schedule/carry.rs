@@ -39,20 +39,26 @@ impl Pass<'_> {
     /// items can, but not one that an inner loop would lend out again.
     fn lasts(&self, claim: &Claim, stmt: &Stmt) -> bool {
         let local = &self.facts.locals[claim.path.root];
-        let is_item = matches!(&stmt.shape, Shape::Loop(it) if local.declared < it.body.range.start);
-        local.declared < stmt.range.start || is_item && local.origin == Origin::Item && claim.is_reborrow
+        let is_item =
+            matches!(&stmt.shape, Shape::Loop(it) if local.declared < it.body.range.start);
+        local.declared < stmt.range.start
+            || is_item && local.origin == Origin::Item && claim.is_reborrow
     }
 
     /// Has a reduction copy its input, if the next iteration could otherwise not begin without it.
     pub fn spare_input(&mut self, id: TransferId, stmt: &Stmt) {
         let (facts, transfer) = (self.facts, &self.facts.transfers[id]);
         let is_reduction = transfer.directive.key(Key::Op).is_some();
-        if !is_reduction || !transfer.has_two_buffers() || self.schedule.placements[id].choice.copies_input {
+        if !is_reduction
+            || !transfer.has_two_buffers()
+            || self.schedule.placements[id].choice.copies_input
+        {
             return;
         }
         let input = &transfer.claims[0];
         let mut uses = facts.accesses_to(input.path.root, &stmt.range);
-        let is_replaced = !self.lasts(input, stmt) || uses.any(|it| it.buffer_of != Some(id) && writes(it, &input.path));
+        let is_replaced = !self.lasts(input, stmt)
+            || uses.any(|it| it.buffer_of != Some(id) && writes(it, &input.path));
         if is_replaced && self.lasts(transfer.buffer(), stmt) && self.is_worth_carrying(id, stmt) {
             self.revise(id).copies_input = true;
         }
@@ -64,9 +70,16 @@ impl Pass<'_> {
         let is_outer = self.held(id).iter().all(|claim| self.lasts(claim, stmt));
         // A send alone has no answer to hide, and waiting for it keeps a rank from running away.
         let is_answered = facts.transfers[id].family() != Family::Send || {
-            facts.transfers_in(&stmt.range).any(|other| self.schedule.placements[other].choice.is_carried && facts.transfers[other].family() == Family::Recv)
+            facts.transfers_in(&stmt.range).any(|other| {
+                self.schedule.placements[other].choice.is_carried
+                    && facts.transfers[other].family() == Family::Recv
+            })
         };
-        if !is_outer || !is_answered || self.form(id) == Form::Copied || !self.is_worth_carrying(id, stmt) {
+        if !is_outer
+            || !is_answered
+            || self.form(id) == Form::Copied
+            || !self.is_worth_carrying(id, stmt)
+        {
             return false;
         }
         let choice = &self.schedule.placements[id].choice;

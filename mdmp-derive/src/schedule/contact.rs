@@ -5,8 +5,8 @@ use std::ops::Range;
 use super::pass::Pass;
 use super::{Form, Reason, Stop};
 use crate::analyze::{
-    Access, Claim, Cut, Facts, Kind, Link, Loan, Mode, Origin, Path, Pos, Purpose,
-    Step, Style, Subscript, Term, TransferId, within,
+    Access, Claim, Cut, Facts, Kind, Link, Loan, Mode, Origin, Path, Pos, Purpose, Step, Style,
+    Subscript, Term, TransferId, within,
 };
 use crate::syntax::{Family, Role};
 
@@ -61,8 +61,12 @@ impl<'a> Pass<'a> {
 
     /// The claims that a transfer keeps while it is in flight.
     pub fn held(&self, id: TransferId) -> &'a [Claim] {
-        let (transfer, choice) = (&self.facts.transfers[id], &self.schedule.placements[id].choice);
-        let drops_input = transfer.has_two_buffers() && (choice.copies_input || choice.form == Form::Staged);
+        let (transfer, choice) = (
+            &self.facts.transfers[id],
+            &self.schedule.placements[id].choice,
+        );
+        let drops_input =
+            transfer.has_two_buffers() && (choice.copies_input || choice.form == Form::Staged);
         &transfer.claims[usize::from(drops_input)..]
     }
 
@@ -94,13 +98,18 @@ impl<'a> Pass<'a> {
                 contact.siblings.push((access, depth));
                 continue;
             }
-            let is_planned = transfer.family() == Family::Exchange && std::ptr::eq(claim, transfer.buffer());
+            let is_planned =
+                transfer.family() == Family::Exchange && std::ptr::eq(claim, transfer.buffer());
             let overlap = match access.purpose {
                 _ if !claim.writes() && transfer.family() != Family::Send => Overlap::Sure,
                 Purpose::Formula => Overlap::None,
                 // A closure that was made further out may run at any time.
-                _ if access.in_closure && facts.locals[root].closure != self.closure => Overlap::Sure,
-                _ if is_planned && !transfer.has_two_buffers() => ghost_overlap(facts, claim, access, range),
+                _ if access.in_closure && facts.locals[root].closure != self.closure => {
+                    Overlap::Sure
+                }
+                _ if is_planned && !transfer.has_two_buffers() => {
+                    ghost_overlap(facts, claim, access, range)
+                }
                 _ => overlap(facts, claim, access, range, is_repeated),
             };
             match overlap {
@@ -206,7 +215,8 @@ pub(super) fn aligned<'p>(
 
 /// A `row` method on a container that takes flat subscripts is not ndarray's.
 fn are_comparable(a: &Subscript, b: &Subscript) -> bool {
-    let is_line = |it: &Subscript| matches!(it.style, Style::Slice | Style::Stepped) && it.cuts.len() == 1;
+    let is_line =
+        |it: &Subscript| matches!(it.style, Style::Slice | Style::Stepped) && it.cuts.len() == 1;
     match (a.style, b.style) {
         (Style::Whole, _) | (_, Style::Whole) => false,
         (Style::Flat, Style::Flat) => true,
@@ -222,10 +232,19 @@ fn is_selective(facts: &Facts, claim: &Claim, access: &Access, range: &Range<Pos
     let is_conditional = access.when.as_ref().is_some_and(|it| it.at >= range.start);
     let is_taken_apart = access.heirs.is_some() && claim.is_partial();
     let is_inside = access.path.container() == claim.path.container();
-    (is_conditional || is_taken_apart) && is_inside && claim.role == Role::Output && facts.has_any_order(range)
+    (is_conditional || is_taken_apart)
+        && is_inside
+        && claim.role == Role::Output
+        && facts.has_any_order(range)
 }
 
-fn overlap(facts: &Facts, claim: &Claim, access: &Access, range: &Range<Pos>, is_repeated: bool) -> Overlap {
+fn overlap(
+    facts: &Facts,
+    claim: &Claim,
+    access: &Access,
+    range: &Range<Pos>,
+    is_repeated: bool,
+) -> Overlap {
     let (ours, theirs) = (&claim.path, &access.path);
     if is_selective(facts, claim, access, range) {
         return Overlap::Possible;
@@ -278,7 +297,11 @@ fn covers(facts: &Facts, used: &Cut, part: &Cut, is_repeated: bool) -> bool {
             let Term::Item(source, _) = &facts.locals[index.root].definition else {
                 return false;
             };
-            let all = Term::Range(start.clone().unwrap_or(Term::Literal(0)).into(), end.clone().into(), false);
+            let all = Term::Range(
+                start.clone().unwrap_or(Term::Literal(0)).into(),
+                end.clone().into(),
+                false,
+            );
             index.steps.is_empty() && matches!(&**source, Term::Source(_, it) if **it == all)
         }
         _ => used == part,

@@ -8,8 +8,8 @@ use super::contact::writes;
 use super::pass::{Pass, Site, State};
 use super::{Action, Arm, Form, Hoist, Reason, Stop};
 use crate::analyze::{
-    Access, Block, Borrowers, Cut, Mode, Path, Pos, Purpose, Reach, Shape, Stmt, Term, Transfer, TransferId,
-    within,
+    Access, Block, Borrowers, Cut, Mode, Path, Pos, Purpose, Reach, Shape, Stmt, Term, Transfer,
+    TransferId, within,
 };
 use crate::syntax::place::integer;
 use crate::syntax::{Family, Key};
@@ -279,15 +279,28 @@ impl<'a> Pass<'a> {
 
     /// Nothing in `stmt` may reach the communicator of `id`: no call, and no operator, iterator or
     /// drop. Adds the parameters that decide whether it can.
-    fn code_allows(&self, id: TransferId, stmt: &Stmt, in_closure: bool, parameters: &mut Vec<Path>) -> Result<(), Stop> {
+    fn code_allows(
+        &self,
+        id: TransferId,
+        stmt: &Stmt,
+        in_closure: bool,
+        parameters: &mut Vec<Path>,
+    ) -> Result<(), Stop> {
         let facts = self.facts;
-        let subjects: Vec<_> = facts.transfers_in(&stmt.range).filter_map(|it| facts.transfers[it].subject_at).collect();
+        let subjects: Vec<_> = facts
+            .transfers_in(&stmt.range)
+            .filter_map(|it| facts.transfers[it].subject_at)
+            .collect();
         for access in facts.accesses_in(&stmt.range) {
             // A guard makes sure that this is the real one, whose `rank` and `size` only tell.
             let is_ours = Some(&access.path) == facts.subject_of(id);
-            let is_harmless = is_ours && (access.mode == Mode::Length || subjects.contains(&access.at));
+            let is_harmless =
+                is_ours && (access.mode == Mode::Length || subjects.contains(&access.at));
             let is_inner = facts.locals[access.path.root].declared >= stmt.range.start;
-            if is_harmless || is_inner || subjects.contains(&access.at) && !facts.has_work(&stmt.range) {
+            if is_harmless
+                || is_inner
+                || subjects.contains(&access.at) && !facts.has_work(&stmt.range)
+            {
                 continue;
             }
             match facts.reach(&access.path) {

@@ -3,17 +3,22 @@
 use super::contact::writes;
 use super::pass::{BlockKind, Boundary, Pass, Pending, Site, State};
 use super::waits::{Parts, Tester};
-use super::{Form, Idle, Polling, Reason};
+use super::{Form, Idle, Input, Polling, Reason};
 use crate::analyze::{
-    Block, Class, Cut, Link, Loop, LoopStyle, Mode, Origin, Path, Shape, Step, Stmt, Tail, Term,
-    TransferId, within,
+    Access, Block, Class, Cut, Kind, Link, Loop, LoopStyle, Mode, Origin, Path, Shape, Step, Stmt,
+    Tail, Term, TransferId, within,
 };
 use crate::syntax::Family;
+
+/// A function with more loops than this is slow to check with strips round each.
+const MANY_LOOPS: usize = 12;
 
 impl<'a> Pass<'a> {
     pub fn repetition(&mut self, stmt: &'a Stmt, it: &'a Loop, state: &mut State, tail: Tail) {
         if self.facts.has_directives(&it.body.range) {
-            self.schedule.idle.extend(it.says_any_order.then_some((it.span, Idle::HasDirectives)));
+            self.schedule
+                .idle
+                .extend(it.says_any_order.then_some((it.span, Idle::HasDirectives)));
             self.communicating(stmt, it, state, tail);
         } else {
             self.computing(stmt, it, state, tail);
@@ -24,26 +29,46 @@ impl<'a> Pass<'a> {
     /// A loop with no directives runs whole, in strips, or as a kernel.
     fn computing(&mut self, stmt: &'a Stmt, it: &'a Loop, state: &mut State, tail: Tail) {
         let (facts, site) = (self.facts, Site::Before(stmt));
-        let receives: Vec<_> = (state.pending.iter().map(|it| it.id)).filter(|&id| facts.transfers[id].family() != Family::Send).collect();
-        let is_passed = self.open.as_ref().is_some_and(|open| open.stmt.anchor != stmt.anchor);
+        let receives: Vec<_> = (state.pending.iter().map(|it| it.id))
+            .filter(|&id| facts.transfers[id].family() != Family::Send)
+            .collect();
+        let is_passed = self
+            .open
+            .as_ref()
+            .is_some_and(|open| open.stmt.anchor != stmt.anchor);
         let kernel = if let Some(open) = self.close_at_kernel(stmt) {
             let mut tester = Tester::Known(&open.containers);
-            self.schedule.kernels[open.kernel].checks = self.clear_with(&stmt.range, Parts::Checked, &mut tester, state, site);
+            self.schedule.kernels[open.kernel].checks =
+                self.clear_with(&stmt.range, Parts::Checked, &mut tester, state, site);
             Ok(open.kernel)
-        } else if let Some(kernel) = self.open.as_ref().filter(|_| !is_passed).map(|it| it.kernel) {
+        } else if let Some(kernel) = self
+            .open
+            .as_ref()
+            .filter(|_| !is_passed)
+            .map(|it| it.kernel)
+        {
             self.clear(&stmt.range, Parts::Refused, state, site);
             Ok(kernel)
         } else if tail != Tail::Unit || is_passed || receives.is_empty() {
-            self.clear(&stmt.range, if tail == Tail::Unit { Parts::Checked } else { Parts::Refused }, state, site);
+            self.clear(
+                &stmt.range,
+                if tail == Tail::Unit {
+                    Parts::Checked
+                } else {
+                    Parts::Refused
+                },
+                state,
+                site,
+            );
             Err(Idle::NothingPending)
         } else {
             self.kernel(stmt, it, state)
         };
         self.leave(&stmt.range, state, site);
-        // What every strip needs is hidden by none.
-        let crossed = kernel.as_ref().map_or(Vec::new(), |&kernel| self.explain_checks(kernel, state));
         self.flush_for(&stmt.range, state, site);
-        state.pending.extend(crossed);
+        kernel
+            .iter()
+            .for_each(|&kernel| self.explain_checks(kernel));
         let Err(why) = kernel else {
             return self.schedule.idle.extend(self.refused.take());
         };
@@ -53,16 +78,24 @@ impl<'a> Pass<'a> {
             (Idle::NothingPending, Some(id)) => Idle::Waited(facts.transfers[id].directive.span),
             (why, _) => why,
         };
-        self.schedule.idle.extend(it.says_any_order.then_some((it.span, why)));
+        self.schedule
+            .idle
+            .extend(it.says_any_order.then_some((it.span, why)));
         let polls = self.options.poll && self.is_in_window(state, stmt.range.start) && !is_passed;
         if polls && !it.is_tiny && it.style != LoopStyle::Each {
-            let exits = within(&facts.exits, &it.body.range).iter().map(|exit| &exit.what);
+            let exits = within(&facts.exits, &it.body.range)
+                .iter()
+                .map(|exit| &exit.what);
             let breaks = exits.filter(|exit| exit.is_break && exit.target == it.repeats_from);
             let polling = Polling {
-                breaks: breaks.filter_map(|exit| exit.anchor).filter(|_| it.style != LoopStyle::Open).collect(),
+                breaks: breaks
+                    .filter_map(|exit| exit.anchor)
+                    .filter(|_| it.style != LoopStyle::Open)
+                    .collect(),
                 span: it.span,
                 style: it.style,
                 is_tight: !facts.has_work(&it.body.range),
+                is_apart: self.goes_apart(stmt, it),
             };
             self.schedule.loops.insert(it.anchor, polling);
         }
@@ -75,17 +108,34 @@ impl<'a> Pass<'a> {
         // A value that is kept may borrow for the whole loop, and then no wait can go between its strips.
         let is_borrowed = |id| {
             let contact = self.contact(id, &header);
-            contact.parts.iter().chain(&contact.misses).any(|it| it.mode != Mode::Length)
+            contact
+                .parts
+                .iter()
+                .chain(&contact.misses)
+                .any(|it| it.mode != Mode::Length)
         };
         let cuts = self.cuts(stmt, it, &mut builder);
-        let Some(cuts) = cuts.filter(|cuts| !cuts.keeps_source || !state.pending.iter().any(|it| is_borrowed(it.id))) else {
+        let Some(cuts) = cuts.filter(|cuts| {
+            !cuts.keeps_source || !state.pending.iter().any(|it| is_borrowed(it.id))
+        }) else {
             let before = state.pending.len();
             let tested = self.schedule.before.get(&stmt.anchor).map_or(0, Vec::len);
             self.clear(&stmt.range, Parts::Checked, state, site);
-            let is_tested = before == state.pending.len() && tested < self.schedule.before.get(&stmt.anchor).map_or(0, Vec::len);
-            return Err(if is_tested { Idle::Uncounted } else { Idle::NothingPending });
+            let is_tested = before == state.pending.len()
+                && tested < self.schedule.before.get(&stmt.anchor).map_or(0, Vec::len);
+            return Err(if is_tested {
+                Idle::Uncounted
+            } else {
+                Idle::NothingPending
+            });
         };
-        let checks = self.clear_with(&stmt.range, Parts::Checked, &mut Tester::Builder(&mut builder), state, site);
+        let checks = self.clear_with(
+            &stmt.range,
+            Parts::Checked,
+            &mut Tester::Builder(&mut builder),
+            state,
+            site,
+        );
         if checks.is_empty() {
             return Err(Idle::NothingPending);
         }
@@ -94,28 +144,90 @@ impl<'a> Pass<'a> {
             return Err(Idle::Uniform);
         }
         let kernel = self.add_kernel(it, cuts, builder);
+        // A question about a struct's type would have a closure capture all of it.
+        let asks = |id: TransferId| self.schedule.placements[id].choice.forks > 0;
+        let mut inputs = self.schedule.kernels[kernel].footprint.inputs.iter();
+        let has_questions =
+            checks.iter().any(|it| asks(it.0)) || inputs.any(|it| matches!(it, Input::Test(..)));
+        self.schedule.kernels[kernel].is_apart = !has_questions && self.goes_apart(stmt, it);
         self.schedule.kernels[kernel].checks = checks;
         Ok(kernel)
     }
 
-    /// Says where in `kernel` its receives wait. Takes from `state`, and returns, those that no
-    /// iteration can do without.
-    fn explain_checks(&mut self, kernel: usize, state: &mut State) -> Vec<Pending> {
-        let it = &self.schedule.kernels[kernel];
-        let crossings: Vec<_> = it.checks.iter().map(|&(id, container)| (id, self.crossing(it, id, container))).collect();
-        let (span, any_order) = (it.span, it.is_unordered);
-        let blocker = crossings.iter().find_map(|it| it.1);
-        self.schedule.idle.extend(blocker.filter(|_| any_order).map(|inner| (span, Idle::Crosses(inner))));
-        for &(id, crossing) in &crossings {
-            let reason = match crossing {
-                Some(inner) => Reason::Crossed(inner.start().line),
-                None => Reason::Strip { any_order: any_order && blocker.is_none() },
+    /// Whether the strips of a loop go into a closure. The borrow checker's time grows with a
+    /// function's size times its loops, and a closure is checked on its own.
+    fn goes_apart(&self, stmt: &Stmt, it: &Loop) -> bool {
+        let (facts, range) = (self.facts, &stmt.range);
+        let is_outer = |it: &&Access| facts.locals[it.path.root].declared < range.start;
+        // A closure cannot capture a variable that has no value, or give back one that it has taken.
+        let is_replaced = |access: &Access| {
+            let local = &facts.locals[access.path.root];
+            let is_taken = |it: &Access| {
+                it.mode == Mode::Value && !it.path.is_indexed() && !it.path.is_beside(&access.path)
             };
-            self.schedule.placements[id].waits.pop();
-            self.schedule.placements[id].waits.push(reason.at(span));
+            let is_assigned = access.mode == Mode::Write
+                && !access.path.is_indexed()
+                && !facts.is_behind_reference(&access.path);
+            local.origin == Origin::Deferred
+                || is_assigned
+                    && local.class != Class::NUMBER
+                    && (!access.needs_value
+                        || facts.accesses_to(access.path.root, range).any(is_taken))
+                || is_assigned && !access.path.steps.is_empty()
+        };
+        // It would take for good what the loop moves only on its way out.
+        let may_be_moved = |it: &Access| {
+            it.mode == Mode::Value
+                && it.may_write()
+                && facts.may_move(it)
+                && !matches!(
+                    facts.locals[it.path.root].class.kind,
+                    Kind::Copy | Kind::Shared | Kind::Unique
+                )
+        };
+        facts.loops.len() > MANY_LOOPS
+            && !(it.exits_early
+                && facts
+                    .accesses_in(&it.body.range)
+                    .iter()
+                    .filter(is_outer)
+                    .any(may_be_moved))
+            && !self.in_closure()
+            && it.style != LoopStyle::Open
+            && within(&facts.fences, range).is_empty()
+            && within(&facts.exits, range)
+                .iter()
+                .all(|exit| exit.what.target >= it.repeats_from)
+            && !facts
+                .accesses_in(range)
+                .iter()
+                .filter(is_outer)
+                .any(is_replaced)
+    }
+
+    /// Says where in `kernel` its receives wait.
+    fn explain_checks(&mut self, kernel: usize) {
+        let it = &self.schedule.kernels[kernel];
+        let crossing = it
+            .checks
+            .iter()
+            .find_map(|&(id, container)| self.crossing(it, id, container));
+        let reason = match crossing {
+            Some(inner) => Reason::Crossed(inner.start().line),
+            None => Reason::Strip {
+                any_order: it.is_unordered,
+            },
+        };
+        for &(id, _) in &it.checks {
+            let waits = &mut self.schedule.placements[id].waits;
+            waits.pop();
+            waits.push(reason.clone().at(it.span));
         }
-        let is_crossed = |it: &mut Pending| crossings.iter().any(|&(id, crossing)| id == it.id && crossing.is_some());
-        state.pending.extract_if(.., is_crossed).collect()
+        let why = crossing
+            .filter(|_| it.is_unordered)
+            .map(|inner| (it.span, Idle::Crosses(inner)));
+        self.schedule.idle.extend(why);
+        self.schedule.kernels[kernel].is_crossed = crossing.is_some();
     }
 
     /// Has the loop of `body` poll, if it is one that only computes.
@@ -128,6 +240,7 @@ impl<'a> Pass<'a> {
             span,
             style: LoopStyle::Open,
             is_tight: !self.facts.has_work(&body.range),
+            is_apart: false,
             breaks: Vec::new(),
         };
         self.schedule.loops.insert(anchor, polling);
@@ -192,7 +305,10 @@ impl<'a> Pass<'a> {
         };
         self.block(&it.body, &mut inside, &boundary);
         state.merge(&inside);
-        state.pending.iter_mut().for_each(|it| it.is_just_carried = false);
+        state
+            .pending
+            .iter_mut()
+            .for_each(|it| it.is_just_carried = false);
         state
             .pending
             .retain(|it| self.schedule.placements[it.id].choice.form != Form::Copied);

@@ -169,6 +169,8 @@ pub struct Polling {
     pub is_tight: bool,
     /// Its `break`s, which must leave the loop over strips too.
     pub breaks: Vec<Anchor>,
+    /// It goes into a closure.
+    pub is_apart: bool,
 }
 
 /// Why an `any_order` does nothing.
@@ -294,15 +296,21 @@ impl Form {
 /// Has receives use their buffers after all, where staging them would hide nothing. Says whether any do.
 fn spare_copies(facts: &Facts, schedule: &mut Schedule) -> bool {
     let root = |id: TransferId| facts.transfers[id].buffer().path.root;
-    let staged = (0..facts.transfers.len()).filter(|&id| schedule.placements[id].choice.form == Form::Staged);
+    let staged = (0..facts.transfers.len())
+        .filter(|&id| schedule.placements[id].choice.form == Form::Staged);
     let (idle, useful): (Vec<_>, Vec<_>) = staged.partition(|&id| {
         let placement = &schedule.placements[id];
         let is_alone = !placement.is_overtaken && placement.choice.outlasts.is_none();
-        facts.transfers[id].mobility == Mobility::Either && placement.hidden_by.is_empty() && is_alone
+        facts.transfers[id].mobility == Mobility::Either
+            && placement.hidden_by.is_empty()
+            && is_alone
     });
     // One that borrowed its container would have the others land first.
     let needed: BTreeSet<_> = useful.into_iter().map(root).collect();
-    let spared: Vec<_> = idle.into_iter().filter(|&id| !needed.contains(&root(id))).collect();
+    let spared: Vec<_> = idle
+        .into_iter()
+        .filter(|&id| !needed.contains(&root(id)))
+        .collect();
     for &id in &spared {
         let choice = &mut schedule.placements[id].choice;
         (choice.form, choice.why, choice.may_copy) = (Form::Borrowed, None, false);

@@ -12,7 +12,9 @@ use super::footprint::{Base, Container, ContainerId, Footprint, Test};
 use super::pass::{Pass, Site, State};
 use super::waits::{Parts, Tester};
 use super::{Action, Form, Idle};
-use crate::analyze::{Anchor, Block, Loop, Mode, Path, Pos, Shape, Stmt, Tail, TransferId, within};
+use crate::analyze::{
+    Access, Anchor, Block, Borrowers, Loop, Mode, Path, Pos, Shape, Stmt, Tail, TransferId, within,
+};
 use crate::syntax::Family;
 
 /// The most statements that a kernel changes places with.
@@ -63,9 +65,11 @@ impl<'a> Pass<'a> {
         let (facts, Shape::Loop(it)) = (self.facts, &stmt.shape) else {
             return None;
         };
-        let is_readable = within(&facts.fences, &stmt.range).is_empty() && within(&facts.items, &stmt.range).is_empty();
+        let is_readable = within(&facts.fences, &stmt.range).is_empty()
+            && within(&facts.items, &stmt.range).is_empty();
         let is_repeatable = it.header.as_ref().is_some_and(|it| it.is_repeatable);
-        (it.is_unordered() && is_repeatable && is_readable && !facts.has_directives(&stmt.range)).then_some(it)
+        (it.is_unordered() && is_repeatable && is_readable && !facts.has_directives(&stmt.range))
+            .then_some(it)
     }
 
     /// Whether `stmt` does nothing but move data, if its types are the standard ones.
@@ -73,13 +77,18 @@ impl<'a> Pass<'a> {
         let (facts, range) = (self.facts, &stmt.range);
         let is_message = |id: TransferId| {
             let transfer = &facts.transfers[id];
-            let is_moving = matches!(transfer.family(), Family::Send | Family::Recv | Family::Exchange);
+            let is_moving = matches!(
+                transfer.family(),
+                Family::Send | Family::Recv | Family::Exchange
+            );
             is_moving && !transfer.is_token && !transfer.directive.form.is_one_sided()
         };
         within(&facts.foreign, range).is_empty()
             && within(&facts.fences, range).is_empty()
             && within(&facts.items, range).is_empty()
-            && within(&facts.exits, range).iter().all(|exit| exit.what.target > range.start)
+            && within(&facts.exits, range)
+                .iter()
+                .all(|exit| exit.what.target > range.start)
             && !facts.has_any_order(range)
             && !stmt.diverges
             && facts.transfers_in(range).all(is_message)
@@ -93,19 +102,38 @@ impl<'a> Pass<'a> {
     }
 
     /// Before the statement `index`, begins to run a later kernel early, if that may pay.
-    pub fn open_for_later_kernel(&mut self, block: &'a Block, index: usize, state: &State, attempts: &mut (usize, usize)) {
+    pub fn open_for_later_kernel(
+        &mut self,
+        block: &'a Block,
+        index: usize,
+        state: &State,
+        attempts: &mut (usize, usize),
+    ) {
         let (facts, first) = (self.facts, &block.stmts[index]);
         if self.open.is_some() || !facts.has_directives(&first.range) && state.pending.is_empty() {
             return;
         }
         let run = self.moving_run(block, index);
         let is_last_value = run.end + 1 == block.stmts.len() && block.tail != Tail::Unit;
-        let Some(stmt) = block.stmts.get(run.end).filter(|_| !run.is_empty() && !is_last_value) else {
+        let Some(stmt) = block
+            .stmts
+            .get(run.end)
+            .filter(|_| !run.is_empty() && !is_last_value)
+        else {
             return;
         };
         let span = first.range.start..stmt.range.start;
-        *attempts = (run.end, if attempts.0 == run.end { attempts.1 + 1 } else { 1 });
-        if let Some(it) = self.free_kernel(stmt).filter(|_| attempts.1 <= ATTEMPTS && self.may_wait_in(&span, state))
+        *attempts = (
+            run.end,
+            if attempts.0 == run.end {
+                attempts.1 + 1
+            } else {
+                1
+            },
+        );
+        if let Some(it) = self
+            .free_kernel(stmt)
+            .filter(|_| attempts.1 <= ATTEMPTS && self.may_wait_in(&span, state))
             && let Some(prelude) = self.prelude(&block.stmts[run.clone()], stmt, state)
         {
             self.open(stmt, it, (span, run.end), first, prelude, state);
@@ -119,12 +147,24 @@ impl<'a> Pass<'a> {
         pending.chain(facts.transfers_in(span)).any(|id| {
             let transfer = &facts.transfers[id];
             let later = transfer.range.end.clamp(span.start, span.end);
-            let later = if span.contains(&transfer.range.start) { later..span.end } else { span.clone() };
+            let later = if span.contains(&transfer.range.start) {
+                later..span.end
+            } else {
+                span.clone()
+            };
             let is_receive = |other: TransferId| facts.transfers[other].family() == Family::Recv;
-            transfer.claims.iter().filter(|claim| claim.writes()).any(|claim| {
-                let mut uses = facts.accesses_to(claim.path.root, &later);
-                uses.any(|it| it.mode != Mode::Length && !it.path.is_beside(&claim.path) && !it.buffer_of.is_some_and(is_receive))
-            })
+            transfer
+                .claims
+                .iter()
+                .filter(|claim| claim.writes())
+                .any(|claim| {
+                    let mut uses = facts.accesses_to(claim.path.root, &later);
+                    uses.any(|it| {
+                        it.mode != Mode::Length
+                            && !it.path.is_beside(&claim.path)
+                            && !it.buffer_of.is_some_and(is_receive)
+                    })
+                })
         })
     }
 
@@ -132,41 +172,115 @@ impl<'a> Pass<'a> {
     /// what it writes follows.
     pub fn open_for_later_exchange(&mut self, block: &'a Block, index: usize, state: &State) {
         let (facts, stmt) = (self.facts, &block.stmts[index]);
-        let Some(it) = self.free_kernel(stmt).filter(|_| self.open.is_none() && self.options.hoist) else {
+        let Some(it) = self
+            .free_kernel(stmt)
+            .filter(|_| self.open.is_none() && self.options.hoist)
+        else {
             return;
         };
         let run = self.moving_run(block, index + 1);
         let mut end = run.start;
         for at in run.clone() {
-            let (range, before) = (&block.stmts[at].range, stmt.range.end..block.stmts[at].range.start);
-            let mut received = facts.transfers_in(&before).flat_map(|id| &facts.transfers[id].claims);
-            let unpacks = received.any(|claim| claim.writes() && facts.accesses_to(claim.path.root, range).any(|it| !it.may_write() || it.path.is_indexed() && it.mode != Mode::Write));
-            end = if facts.has_directives(range) || unpacks && end == at { at + 1 } else { end };
+            let (range, before) = (
+                &block.stmts[at].range,
+                stmt.range.end..block.stmts[at].range.start,
+            );
+            let mut received = facts
+                .transfers_in(&before)
+                .flat_map(|id| &facts.transfers[id].claims);
+            let unpacks = received.any(|claim| {
+                claim.writes()
+                    && facts
+                        .accesses_to(claim.path.root, range)
+                        .any(|it| !it.may_write() || it.path.is_indexed() && it.mode != Mode::Write)
+            });
+            end = if facts.has_directives(range) || unpacks && end == at {
+                at + 1
+            } else {
+                end
+            };
         }
         if end == run.start {
             return;
         }
         let span = stmt.range.end..block.stmts[end - 1].range.end;
         // A kernel that follows hides the same exchange, and needs it in any case.
-        let next = block.stmts.get(run.end).filter(|it| self.free_kernel(it).is_some());
-        let is_written = |range: &Range<Pos>, path: &Path| facts.accesses_to(path.root, range).any(|it| it.may_write() && !it.path.is_beside(path));
-        let mut shared = facts.accesses_in(&span).iter().filter(|it| it.mode != Mode::Length && is_written(&stmt.range, &it.path));
-        let Some(shared) = shared.find(|it| it.path.is_indexed() || it.heirs.is_some() || it.buffer_of.is_some()) else {
+        let next = block
+            .stmts
+            .get(run.end)
+            .filter(|it| self.free_kernel(it).is_some());
+        let is_written = |range: &Range<Pos>, path: &Path| {
+            facts
+                .accesses_to(path.root, range)
+                .any(|it| it.may_write() && !it.path.is_beside(path))
+        };
+        let mut shared = facts
+            .accesses_in(&span)
+            .iter()
+            .filter(|it| it.mode != Mode::Length && is_written(&stmt.range, &it.path));
+        let Some(shared) =
+            shared.find(|it| it.path.is_indexed() || it.heirs.is_some() || it.buffer_of.is_some())
+        else {
             return;
         };
-        let is_hidden = next.is_some_and(|next| facts.accesses_to(shared.path.root, &next.range).any(|it| !it.path.is_beside(&shared.path)));
-        let needs_one = state.pending.iter().any(|it| facts.transfers[it.id].family() != Family::Send && self.contact(it.id, &stmt.range).touches_container());
-        let is_shadowed = facts.accesses_in(&stmt.range).iter().any(|it| facts.locals[it.path.root].declared < stmt.range.start && facts.namesake(it.path.root, &span).is_some());
-        if !is_hidden && !needs_one && !is_shadowed && facts.has_directives(&span) {
+        let is_hidden = next.is_some_and(|next| {
+            facts
+                .accesses_to(shared.path.root, &next.range)
+                .any(|it| !it.path.is_beside(&shared.path))
+        });
+        let needs_one = state.pending.iter().any(|it| {
+            facts.transfers[it.id].family() != Family::Send
+                && self.contact(it.id, &stmt.range).touches_container()
+        });
+        if !is_hidden && !needs_one && self.can_follow(stmt, &span) && facts.has_directives(&span) {
             self.open(stmt, it, (span, end), stmt, Prelude::default(), state);
         }
     }
 
-    fn open(&mut self, stmt: &'a Stmt, it: &'a Loop, (span, end): (Range<Pos>, usize), first: &'a Stmt, prelude: Prelude, state: &State) {
+    /// Whether the kernel `stmt` can still name and borrow what it uses after the statements in `span`.
+    fn can_follow(&self, stmt: &Stmt, span: &Range<Pos>) -> bool {
+        let facts = self.facts;
+        let is_out_of_reach = |it: &Access| {
+            let (place, later) = (it.path.container(), span.end..Pos::MAX);
+            let which = if it.may_write() {
+                Borrowers::All
+            } else {
+                Borrowers::Unique
+            };
+            facts.namesake(place.root, span).is_some()
+                || facts.is_lent_beyond(&place, span)
+                    && facts.use_of_borrower(&place, which, &later).is_some()
+        };
+        let accesses = facts.accesses_in(&stmt.range).iter();
+        let mut outer =
+            accesses.filter(|it| facts.locals[it.path.root].declared < stmt.range.start);
+        let mut names = within(&facts.outer_names, &stmt.range).iter();
+        !outer.any(is_out_of_reach)
+            && !names.any(|name| facts.declared_as(&name.what, span).is_some())
+    }
+
+    fn open(
+        &mut self,
+        stmt: &'a Stmt,
+        it: &'a Loop,
+        (span, end): (Range<Pos>, usize),
+        first: &'a Stmt,
+        prelude: Prelude,
+        state: &State,
+    ) {
         let is_trailing = stmt.range.start < span.start;
-        let gates = self.keeps_out_of_messages(stmt, first.range.start).filter(|_| self.options.hoist);
+        let gates = self
+            .keeps_out_of_messages(stmt, first.range.start)
+            .filter(|_| self.options.hoist);
         let commuting = self.commuting(stmt, it, &span, &prelude, state);
-        let Some(Commuting { cuts, kernel, statements, containers, pending }) = commuting.filter(|_| gates.is_some() || !is_trailing) else {
+        let Some(Commuting {
+            cuts,
+            kernel,
+            statements,
+            containers,
+            pending,
+        }) = commuting.filter(|_| gates.is_some() || !is_trailing)
+        else {
             return;
         };
         let kernel = self.add_kernel(it, cuts, kernel);
@@ -209,9 +323,18 @@ impl<'a> Pass<'a> {
             let gates = &mut overtaking.footprint.gates;
             gates.extend((!gates.contains(gate)).then(|| gate.clone()));
         }
-        let subject = |id: TransferId| facts.subject_of(id).filter(|it| !it.is_indexed() && facts.locals[it.root].declared < open.first.range.start);
-        for id in later.filter(|&id| facts.transfers[id].family() != Family::Exchange && subject(id).is_some()) {
-            let is_new = overtaking.passed.iter().all(|&other| subject(other) != subject(id));
+        let subject = |id: TransferId| {
+            facts.subject_of(id).filter(|it| {
+                !it.is_indexed() && facts.locals[it.root].declared < open.first.range.start
+            })
+        };
+        for id in later
+            .filter(|&id| facts.transfers[id].family() != Family::Exchange && subject(id).is_some())
+        {
+            let is_new = overtaking
+                .passed
+                .iter()
+                .all(|&other| subject(other) != subject(id));
             overtaking.passed.extend(is_new.then_some(id));
         }
         Some(())
@@ -220,23 +343,43 @@ impl<'a> Pass<'a> {
     /// Has the open kernel run in place of a wait at `at`, if it can. Returns its number.
     pub fn run_meanwhile(&mut self, state: &mut State, at: Pos, is_certain: bool) -> Option<usize> {
         let facts = self.facts;
-        let open = self.open.as_ref().filter(|it| it.has_news && it.copies < COPIES && at >= it.span.start && at <= it.span.end)?;
+        let open = self.open.as_ref().filter(|it| {
+            it.has_news && it.copies < COPIES && at >= it.span.start && at <= it.span.end
+        })?;
         // A borrow that the statements have made of what they share with it may still be alive.
         let so_far = open.span.start..at;
-        if open.containers.iter().any(|(it, _)| facts.is_lent_beyond(&it.path, &so_far)) {
+        if open
+            .containers
+            .iter()
+            .any(|(it, _)| facts.is_lent_beyond(&it.path, &so_far))
+        {
             return None;
         }
         let (kernel, stmt, containers) = (open.kernel, open.stmt, open.containers.clone());
         let is_trailing = stmt.range.start < at;
         // In a loop, the directives above this point come after it too.
-        let from = if self.innermost_loop > open.span.start { open.span.start } else { at };
-        if !is_trailing && open.gates.is_none() && !facts.transfers_in(&(from..open.span.end)).is_empty() {
+        let from = if self.innermost_loop > open.span.start {
+            open.span.start
+        } else {
+            at
+        };
+        if !is_trailing
+            && open.gates.is_none()
+            && !facts.transfers_in(&(from..open.span.end)).is_empty()
+        {
             return None;
         }
         for pending in state.pending.clone() {
             let contact = self.contact(pending.id, &stmt.range);
             let is_free = !self.is_entangled(&facts.transfers[pending.id], &stmt.range);
-            let verdict = self.verdict(pending, contact, &stmt.range, Parts::Checked, &mut Tester::Known(&containers), state);
+            let verdict = self.verdict(
+                pending,
+                contact,
+                &stmt.range,
+                Parts::Checked,
+                &mut Tester::Known(&containers),
+                state,
+            );
             verdict.ok().filter(|_| is_free)?;
         }
         if !is_trailing {
@@ -246,7 +389,11 @@ impl<'a> Pass<'a> {
         (open.copies, open.has_news) = (open.copies + 1, !is_certain);
         let span = self.schedule.kernels[kernel].span;
         self.work(state, span);
-        let hidden = state.pending.iter().map(|it| it.id).filter(|&id| facts.transfers[id].family() != Family::Send);
+        let hidden = state
+            .pending
+            .iter()
+            .map(|it| it.id)
+            .filter(|&id| facts.transfers[id].family() != Family::Send);
         let known = &mut self.schedule.kernels[kernel].overtaking.as_mut()?.hidden;
         known.extend(hidden.filter(|id| !known.contains(id)).collect::<Vec<_>>());
         Some(kernel)
@@ -258,17 +405,24 @@ impl<'a> Pass<'a> {
         let [ours, theirs] = [id, other].map(|it| &self.facts.transfers[it]);
         let fixed = |it: &crate::analyze::Transfer| {
             let cuts = it.buffer().path.subscripts().flat_map(|it| &it.cuts);
-            let fixed = (0..).zip(cuts).filter(|(_, cut)| matches!(cut, crate::analyze::Cut::At(_)));
+            let fixed = (0..)
+                .zip(cuts)
+                .filter(|(_, cut)| matches!(cut, crate::analyze::Cut::At(_)));
             fixed.map(|(axis, _)| axis).collect::<Vec<usize>>()
         };
-        let is_scattered = theirs.family() == Family::Exchange || self.schedule.placements[other].choice.outlasts.is_some();
-        ours.family() == Family::Send && !ours.claims.is_empty() && (is_scattered || fixed(ours) != fixed(theirs))
+        let is_scattered = theirs.family() == Family::Exchange
+            || self.schedule.placements[other].choice.outlasts.is_some();
+        ours.family() == Family::Send
+            && !ours.claims.is_empty()
+            && (is_scattered || fixed(ours) != fixed(theirs))
     }
 
     /// Takes the open kernel, if the statement `stmt` is the loop that it was opened for and it has
     /// run early. One that never has is forgotten.
     pub fn close_at_kernel(&mut self, stmt: &Stmt) -> Option<Open<'a>> {
-        let open = self.open.take_if(|it| it.stmt.anchor == stmt.anchor && it.span.start < stmt.range.start)?;
+        let open = self
+            .open
+            .take_if(|it| it.stmt.anchor == stmt.anchor && it.span.start < stmt.range.start)?;
         if open.copies > 0 {
             self.refused = open.refused.clone();
             return Some(open);
@@ -281,23 +435,46 @@ impl<'a> Pass<'a> {
 
     /// After the statement `index`, runs what is left of a kernel that has put off its interior.
     pub fn close_after_exchange(&mut self, block: &'a Block, index: usize, state: &mut State) {
-        let is_last = |it: &mut Open| it.end == index + 1 && it.stmt.range.start < it.span.start && block.range.contains(&it.stmt.range.start) && block.stmts[index].range.end == it.span.end;
+        let is_last = |it: &mut Open| {
+            it.end == index + 1
+                && it.stmt.range.start < it.span.start
+                && block.range.contains(&it.stmt.range.start)
+                && block.stmts[index].range.end == it.span.end
+        };
         let Some(open) = self.open.take_if(is_last) else {
             return;
         };
-        let site = block.stmts.get(index + 1).map_or(Site::End(block), Site::Before);
+        let site = block
+            .stmts
+            .get(index + 1)
+            .map_or(Site::End(block), Site::Before);
         let range = &open.stmt.range;
-        let checks = self.clear_with(range, Parts::Checked, &mut Tester::Known(&open.containers), state, site);
+        let checks = self.clear_with(
+            range,
+            Parts::Checked,
+            &mut Tester::Known(&open.containers),
+            state,
+            site,
+        );
         // What it has put off touches none of them.
-        checks.iter().for_each(|&(id, _)| drop(self.schedule.placements[id].waits.pop()));
+        checks
+            .iter()
+            .for_each(|&(id, _)| drop(self.schedule.placements[id].waits.pop()));
         self.flush(state, site);
         let span = self.schedule.kernels[open.kernel].span;
         self.work(state, span);
-        let hidden = state.pending.iter().map(|it| it.id).filter(|&id| self.form(id) != Form::Copied && self.facts.transfers[id].family() != Family::Send);
+        let hidden = state.pending.iter().map(|it| it.id).filter(|&id| {
+            self.form(id) != Form::Copied && self.facts.transfers[id].family() != Family::Send
+        });
         let hidden: Vec<_> = hidden.collect();
         let kernel = &mut self.schedule.kernels[open.kernel];
         if let Some(overtaking) = &mut kernel.overtaking {
-            overtaking.hidden.extend(hidden.iter().filter(|id| !overtaking.hidden.contains(id)).collect::<Vec<_>>());
+            overtaking.hidden.extend(
+                hidden
+                    .iter()
+                    .filter(|id| !overtaking.hidden.contains(id))
+                    .collect::<Vec<_>>(),
+            );
         }
         self.schedule.idle.extend(open.refused);
         self.act(site, Action::Finish(open.kernel));

@@ -181,7 +181,8 @@ impl State {
 
     pub fn add_copy(&mut self, id: TransferId) {
         self.copies.retain(|&other| other != id);
-        self.copies.drain(..self.copies.len().saturating_sub(IN_A_WINDOW));
+        self.copies
+            .drain(..self.copies.len().saturating_sub(IN_A_WINDOW));
         self.copies.push(id);
     }
 
@@ -322,7 +323,10 @@ impl<'a> Pass<'a> {
         /// Enough to tell the user.
         const NOTED: usize = 4;
         state.time_passes();
-        state.pending.iter_mut().for_each(|it| it.is_just_carried = false);
+        state
+            .pending
+            .iter_mut()
+            .for_each(|it| it.is_just_carried = false);
         for &id in state.pending.iter().map(|it| &it.id).chain(&state.copies) {
             let known = &mut self.schedule.placements[id].hidden_by;
             known.extend((known.len() < NOTED).then_some(span));
@@ -359,14 +363,23 @@ impl<'a> Pass<'a> {
             // The variables of its header, a closure's parameters say, end with it too.
             let boundary = Boundary::region(stmt.range.start, Reason::ScopeEnd);
             self.block(region, &mut State::default(), &boundary);
-            (self.frames, self.is_in_outer_window, self.quiet_loop, self.open) = outer;
+            (
+                self.frames,
+                self.is_in_outer_window,
+                self.quiet_loop,
+                self.open,
+            ) = outer;
         }
     }
 
     /// Whether something may be in flight at `at`: a directive's, or that of a plan's or a request's token.
     pub fn is_in_window(&self, state: &State, at: Pos) -> bool {
-        let has_token = || !self.in_closure() && self.facts.may_hold_token(at.max(self.outermost_end));
-        self.is_in_outer_window || !state.copies.is_empty() || !state.pending.is_empty() || has_token()
+        let has_token =
+            || !self.in_closure() && self.facts.may_hold_token(at.max(self.outermost_end));
+        self.is_in_outer_window
+            || !state.copies.is_empty()
+            || !state.pending.is_empty()
+            || has_token()
     }
 
     /// Whether the value that `local` has at `from`, in the current statement, is sure to be needed
@@ -420,7 +433,9 @@ impl<'a> Pass<'a> {
 
     /// Whether the innermost block is a loop's body, rather than an arm in it.
     pub fn is_in_loop_body(&self) -> bool {
-        self.frames.last().is_some_and(|frame| frame.repeats_from.is_some())
+        self.frames
+            .last()
+            .is_some_and(|frame| frame.repeats_from.is_some())
     }
 
     pub fn block_range(&self) -> Range<Pos> {

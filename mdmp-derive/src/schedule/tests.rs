@@ -46,6 +46,7 @@ fn nothing_is_copied_without_need() {
         "for _ in 0..n { send!(c, &*u, to = 1); recv!(c, v, from = 1); }",
         "for p in 0..n { send!(c, &m[p], to = p); } work(u);",
         "for row in m.iter_mut() { recv!(c, row, from = 1); } work(u);",
+        "recv!(c, &mut u[..n], from = 1); work(u);",
     ] {
         assert!(
             forms(body).iter().all(|&form| form == Form::Borrowed),
@@ -56,8 +57,10 @@ fn nothing_is_copied_without_need() {
 
 #[test]
 fn transfers_that_share_a_container_are_copied() {
-    let both = "send!(c, &u[n..], to = 1); recv!(c, &mut u[..n], from = 1); v[0] = u[n];";
-    assert_eq!(forms(both), [Form::Copied, Form::Staged]);
+    let both = "send!(c, &u[n..], to = 1); recv!(c, &mut u[..n], from = 1);";
+    let beside = |work: &str| forms(&format!("{both} {work}"));
+    assert_eq!(beside("work(&u[n..]);"), [Form::Copied, Form::Staged]);
+    assert_eq!(beside("v[0] = u[n];"), [Form::Copied, Form::Borrowed]);
     assert_eq!(
         forms("for p in 0..n { recv!(c, &mut m[p], from = p); }"),
         [Form::Staged]

@@ -41,12 +41,24 @@ impl<'a> Pass<'a> {
             return;
         }
         let mut builder = self.builder(range, state);
-        let transfers = self.clear_with(range, parts, &mut Tester::Builder(&mut builder), state, site);
+        let transfers = self.clear_with(
+            range,
+            parts,
+            &mut Tester::Builder(&mut builder),
+            state,
+            site,
+        );
         self.test(builder, transfers, state, site);
     }
 
     /// Lands before `site` those of `transfers` that a footprint touches.
-    pub fn test(&mut self, builder: Builder<'a>, transfers: Vec<(TransferId, ContainerId)>, state: &mut State, site: Site<'a>) {
+    pub fn test(
+        &mut self,
+        builder: Builder<'a>,
+        transfers: Vec<(TransferId, ContainerId)>,
+        state: &mut State,
+        site: Site<'a>,
+    ) {
         if !transfers.is_empty() {
             let check = Check {
                 footprint: builder.finish(&mut []),
@@ -61,21 +73,36 @@ impl<'a> Pass<'a> {
     pub fn builder(&self, range: &Range<Pos>, state: &State) -> Builder<'a> {
         let facts = self.facts;
         let staying = self.concerned(range, state).into_iter().filter(|it| {
-            facts.transfers[it.id].family() != Family::Send && self.contact(it.id, range).stop.is_none()
+            facts.transfers[it.id].family() != Family::Send
+                && self.contact(it.id, range).stop.is_none()
         });
-        let claims = staying.flat_map(|it| &facts.transfers[it.id].claims).filter(|claim| claim.writes());
-        let stale = claims.map(|claim| Stale { claim, is_borrowed: false });
+        let claims = staying
+            .flat_map(|it| &facts.transfers[it.id].claims)
+            .filter(|claim| claim.writes());
+        let stale = claims.map(|claim| Stale {
+            claim,
+            is_borrowed: false,
+        });
         Builder::new(facts, range, self.closure).beside(stale.collect())
     }
 
     /// Waits before `site` for what `range` needs. Returns the receives that remain to be tested.
-    pub fn clear_with(&mut self, range: &Range<Pos>, parts: Parts, tester: &mut Tester<'_, 'a>, state: &mut State, site: Site<'a>) -> Vec<(TransferId, ContainerId)> {
+    pub fn clear_with(
+        &mut self,
+        range: &Range<Pos>,
+        parts: Parts,
+        tester: &mut Tester<'_, 'a>,
+        state: &mut State,
+        site: Site<'a>,
+    ) -> Vec<(TransferId, ContainerId)> {
         let mut tested = Vec::new();
         for pending in self.concerned(range, state) {
             let contact = self.contact(pending.id, range);
             match self.verdict(pending, contact, range, parts, tester, state) {
                 Err(stop) => self.wait(pending.id, state, site, stop),
-                Ok(test) => tested.extend(test.map(|(container, stop)| (pending.id, container, stop))),
+                Ok(test) => {
+                    tested.extend(test.map(|(container, stop)| (pending.id, container, stop)))
+                }
             }
         }
         for (id, _, stop) in tested.drain(..tested.len().saturating_sub(TESTED)) {
@@ -189,8 +216,18 @@ impl<'a> Pass<'a> {
             _ if !self.can_copy(id) => return Err(used(first)),
             _ if footprinted.is_empty() => None,
             // The statements of the loop test for themselves, but it helps only if they can.
-            Tester::Builder(builder) => Some(builder.add(&container, &footprinted).map_err(|it| Reason::Unbounded(name()).at(it.span))?),
-            Tester::Known(known) => Some(known.iter().find(|(it, _)| it.covers(&container)).ok_or_else(|| used(first))?.1),
+            Tester::Builder(builder) => Some(
+                builder
+                    .add(&container, &footprinted)
+                    .map_err(|it| Reason::Unbounded(name()).at(it.span))?,
+            ),
+            Tester::Known(known) => Some(
+                known
+                    .iter()
+                    .find(|(it, _)| it.covers(&container))
+                    .ok_or_else(|| used(first))?
+                    .1,
+            ),
         };
         if !self.copy(id, state, &used(first)) {
             return Err(used(first));
@@ -280,7 +317,12 @@ impl<'a> Pass<'a> {
         let site = Site::Before(stmt);
         self.schedule.starts.insert(stmt.anchor, id);
         if self.schedule.placements[id].choice.is_carried {
-            self.wait(id, state, site, Reason::Again.at(self.facts.transfers[id].directive.span));
+            self.wait(
+                id,
+                state,
+                site,
+                Reason::Again.at(self.facts.transfers[id].directive.span),
+            );
         }
         self.clear(&stmt.range, Parts::Starting(id), state, site);
         self.leave(&stmt.range, state, site);
@@ -299,7 +341,8 @@ impl<'a> Pass<'a> {
             self.revise(id).may_hoist = false;
         }
         if checks.iter().any(|&other| self.is_later_stage(id, other)) {
-            self.schedule.placements[id].meanwhile = self.run_meanwhile(state, stmt.range.start, false);
+            self.schedule.placements[id].meanwhile =
+                self.run_meanwhile(state, stmt.range.start, false);
         }
         self.schedule.placements[id].checks = checks;
         self.start(id, stmt, state);
@@ -333,7 +376,10 @@ impl<'a> Pass<'a> {
             }
         }
         if transfer.family() != Family::Recv {
-            state.pending.iter().for_each(|it| self.schedule.placements[it.id].is_overtaken = true);
+            state
+                .pending
+                .iter()
+                .for_each(|it| self.schedule.placements[it.id].is_overtaken = true);
         }
         self.open.iter_mut().for_each(|it| it.has_news = true);
         // A receive too: only the flush posts its payload, and lets the progress thread in.

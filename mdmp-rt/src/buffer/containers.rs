@@ -43,7 +43,7 @@ impl<T: Element> BufferMut<One> for T {
 }
 
 macro_rules! sequences {
-    ($($sequence:ty { $($more:item)? }),*) => {$(
+    ($($sequence:ty $(=> $as_vec:path)?),*) => {$(
         impl<T: Element> Buffer<Many> for $sequence {
             type Elem = T;
             const READ: Seal = Seal;
@@ -61,16 +61,14 @@ macro_rules! sequences {
                 Output::slice(self)
             }
 
-            $($more)?
+            $(#[inline]
+            fn as_vec(&mut self) -> Option<&mut Self> {
+                $as_vec(self)
+            })?
         }
     )*};
 }
-sequences!([T] {}, Vec<T> {
-    #[inline]
-    fn as_vec(&mut self) -> Option<&mut Self> {
-        Some(self)
-    }
-});
+sequences!([T], Vec<T> => Some);
 
 impl<T: Element> Resizable<Many> for Vec<T> {
     const RESIZE: Seal = Seal;

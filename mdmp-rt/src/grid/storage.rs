@@ -97,7 +97,9 @@ impl<const D: usize> Indexer<D> {
     /// The offset that the cell with index 0 would have, held or not.
     pub(crate) fn origin(&self) -> isize {
         let before = |axis: usize| self.first[axis].wrapping_mul(self.strides[axis].cast_signed());
-        (0..D).map(before).fold(self.start.cast_signed(), isize::wrapping_sub)
+        (0..D)
+            .map(before)
+            .fold(self.start.cast_signed(), isize::wrapping_sub)
     }
 
     #[cold]

@@ -23,7 +23,12 @@ pub(super) fn note(rank: Rank, size: Rank, elapsed: Nanos, event: Event<'_>) {
             received,
         } => format!("{label} moves {sent} B out and {received} B in"),
         Event::Blocked(label) => format!("{label} blocks"),
-        Event::Called(_) | Event::Overlapped { .. } | Event::Resumed | Event::Left | Event::Returned | Event::Failed(_) => {
+        Event::Called(_)
+        | Event::Overlapped { .. }
+        | Event::Resumed
+        | Event::Left
+        | Event::Returned
+        | Event::Failed(_) => {
             return;
         }
     };

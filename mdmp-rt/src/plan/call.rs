@@ -91,7 +91,10 @@ impl<T: Element> ExchangeCall<T> {
     }
 
     pub(crate) fn reach(&self) -> Rc<Reach> {
-        let reach = self.route.reach.get_or_init(|| Rc::new(Reach::of(&self.route)));
+        let reach = self
+            .route
+            .reach
+            .get_or_init(|| Rc::new(Reach::of(&self.route)));
         Rc::clone(reach)
     }
 

@@ -73,7 +73,9 @@ fn joined(runs: &[Range<usize>], gap: usize) -> Vec<Range<usize>> {
     let mut joined: Vec<Range<usize>> = Vec::new();
     for run in runs {
         match joined.last_mut() {
-            Some(last) if run.start.saturating_sub(last.end) <= gap => last.end = last.end.max(run.end),
+            Some(last) if run.start.saturating_sub(last.end) <= gap => {
+                last.end = last.end.max(run.end)
+            }
             _ => joined.push(run.clone()),
         }
     }
@@ -90,7 +92,10 @@ fn progressions(mut runs: &[Range<usize>], offset: usize) -> Vec<Lattice> {
         };
         let count = 1 + runs.windows(2).take_while(follows).count();
         let loops = [(step, count), (1, first.len())].map(|(by, len)| (by as i64, len as i64));
-        lattices.push(Lattice::new(first.start.saturating_add(offset) as i64, loops));
+        lattices.push(Lattice::new(
+            first.start.saturating_add(offset) as i64,
+            loops,
+        ));
         runs = &runs[count..];
     }
     lattices

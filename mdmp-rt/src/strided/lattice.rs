@@ -215,7 +215,10 @@ mod tests {
             let levels = round % 3 + 5 * usize::from(round % 50 == 0);
             let ((a, ours), (b, theirs)) = (random(&mut rng, levels), random(&mut rng, 2));
             let do_meet = !ours.is_disjoint(&theirs);
-            assert!(a.meets(&b) == do_meet || levels > 2 && !do_meet, "{a:?} {b:?}");
+            assert!(
+                a.meets(&b) == do_meet || levels > 2 && !do_meet,
+                "{a:?} {b:?}"
+            );
         }
     }
 

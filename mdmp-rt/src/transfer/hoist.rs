@@ -62,7 +62,8 @@ impl Hoist {
     /// Stands for a directive that is ahead of code which must not send or receive at all.
     pub(crate) fn of_any_message(comm: &Comm, label: Label) -> [Self; 2] {
         let key = Key::new(comm.context(Channel::PointToPoint), None, None);
-        let guards = [Direction::Send, Direction::Receive].map(|it| Self::new(comm, it, Some(key), label));
+        let guards =
+            [Direction::Send, Direction::Receive].map(|it| Self::new(comm, it, Some(key), label));
         comm.0.hoists.starting.set(None);
         guards
     }

@@ -22,7 +22,11 @@ impl<T: Element> Lent<T> {
         // waited for or dropped. If the request is leaked, so is the vector.
         let request = unsafe {
             let room = &mut *vec.get();
-            call.start(if resizes { resizable(room) } else { Output::slice(room) })
+            call.start(if resizes {
+                resizable(room)
+            } else {
+                Output::slice(room)
+            })
         };
         Self { request, vec }
     }

@@ -128,7 +128,8 @@ impl Area {
     #[inline]
     fn hull_meets(&self, used: [Span; AXES]) -> bool {
         // On an axis that is taken whole, an `Index` of the program's may give any index a meaning.
-        let meets = |(ours, theirs): (Span, Span)| ours == Span::ALL || !ours.and(theirs).is_empty();
+        let meets =
+            |(ours, theirs): (Span, Span)| ours == Span::ALL || !ours.and(theirs).is_empty();
         std::iter::zip(self.hull, used).all(meets)
     }
 
@@ -172,7 +173,12 @@ impl Part {
 impl Planned {
     fn meets(&self, used: &Patch) -> bool {
         let items = self.shape.items(used, self.reach.item_size);
-        items.is_none_or(|items| self.reach.cells(self.side).iter().any(|it| it.meets(&items)))
+        items.is_none_or(|items| {
+            self.reach
+                .cells(self.side)
+                .iter()
+                .any(|it| it.meets(&items))
+        })
     }
 }
 

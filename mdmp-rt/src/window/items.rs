@@ -150,4 +150,3 @@ impl<I: Iterator> Iterator for Take<'_, I> {
         self.items.next()
     }
 }
-

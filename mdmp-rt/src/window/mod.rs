@@ -29,9 +29,9 @@ pub use pending::{Arrivals, Requests, leaves, moved};
 pub use probe::{Indexed, Probe};
 pub use shape::Shape;
 pub use source::Source;
-pub use strips::Strips;
+pub use strips::{Strips, apart};
 pub use sweep::{Freedom, Nest, Once, Phase, Sweep, site};
-pub use type_of::{TypeOf, keep, never, same_function};
+pub use type_of::{TypeOf, keep, never};
 
 /// Tells `#[distributed]` that a loop's iterations may run in any order. It returns its argument.
 ///

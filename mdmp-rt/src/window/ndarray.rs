@@ -44,13 +44,17 @@ impl<A: Table, D: Dimension> Table for ArrayRef<A, D> {
         let part = self.slice_each_axis(|it| within(ours[it.axis.0], it.len).into());
         match part.as_slice_memory_order() {
             Some(items) => A::ask_each(items, ask, inner),
-            None => (part.iter()).try_fold(Bounds::NONE, |all, it| Some(all.or(it.ask(ask, inner)?))),
+            None => {
+                (part.iter()).try_fold(Bounds::NONE, |all, it| Some(all.or(it.ask(ask, inner)?)))
+            }
         }
     }
 
     fn sample(&self, sample: &mut Sample) {
         Container::shape(self).hash(&mut sample.hasher);
-        self.as_slice_memory_order().unwrap_or_default().sample(sample);
+        self.as_slice_memory_order()
+            .unwrap_or_default()
+            .sample(sample);
     }
 
     fn shape(&self) -> Shape {

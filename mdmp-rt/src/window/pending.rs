@@ -132,8 +132,6 @@ impl<S, I> Arrivals<S, I> {
                 return self.first.take();
             }
             if self.rest.is_empty() {
-                self.area.clear();
-                self.lent.clear();
                 return None;
             }
             self.leaving = std::mem::take(&mut self.rest).into_iter();
@@ -145,6 +143,10 @@ impl<S, I> Arrivals<S, I> {
     #[inline(always)]
     pub fn due(&mut self) -> Option<I> {
         let (staged, subscripts) = self.pop()?;
+        if self.is_empty() {
+            self.area.clear();
+            self.lent.clear();
+        }
         // The last one was taken, so there is nothing to drop.
         std::mem::forget(self.landing.replace(staged));
         Some(subscripts)
@@ -152,7 +154,7 @@ impl<S, I> Arrivals<S, I> {
 
     /// The one that is due.
     #[inline(always)]
-    fn take(&mut self) -> S {
+    pub fn take(&mut self) -> S {
         self.landing.take().expect("a receive is due")
     }
 }
@@ -188,12 +190,20 @@ impl<T: Element, I> Arrivals<Staged<'static, T>, I> {
     /// and fills it, and its wait puts it back, which saves the copy.
     #[inline(always)]
     #[track_caller]
-    pub fn stage_element<M, B>(&mut self, call: RecvCall<'static>, cells: Cells, buffer: &mut B, at: I)
-    where
+    pub fn stage_element<M, B>(
+        &mut self,
+        call: RecvCall<'static>,
+        cells: Cells,
+        buffer: &mut B,
+        at: I,
+    ) where
         B: BufferMut<M, Elem = T> + ?Sized,
     {
         const WORTH_LENDING: usize = 1024;
-        if let Some(vec) = buffer.as_vec().filter(|_| cells.is_standard && call.has_peer()) {
+        if let Some(vec) = buffer
+            .as_vec()
+            .filter(|_| cells.is_standard && call.has_peer())
+        {
             if size_of_val(&vec[..]) >= WORTH_LENDING {
                 self.lent.push((cells.axes, vec.len()));
                 return self.add(&cells, call.lend(vec, false), at);

@@ -76,7 +76,11 @@ impl Shape {
         for (indices, &len) in patch.iter().zip(self.lens()).rev() {
             let inside = indices.span().and(Span::new(0, len - 1));
             let is_inside = inside == indices.span() || inside.is_empty();
-            let indices = if is_inside { *indices } else { Lattice::dense(inside) };
+            let indices = if is_inside {
+                *indices
+            } else {
+                Lattice::dense(inside)
+            };
             items = items.plus(&indices, stride)?;
             stride = stride.checked_mul(len)?;
         }
@@ -87,7 +91,11 @@ impl Shape {
     #[inline]
     #[must_use]
     pub fn whole(self) -> Cells {
-        if self.axes == 0 { Cells::OPAQUE } else { Cells::WHOLE }
+        if self.axes == 0 {
+            Cells::OPAQUE
+        } else {
+            Cells::WHOLE
+        }
     }
 
     /// The cells of `container[subscript]`.

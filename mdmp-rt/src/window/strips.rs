@@ -96,6 +96,12 @@ impl Strips {
     }
 }
 
+/// Runs a loop that the borrow checker is to see apart from its function.
+#[inline(always)]
+pub fn apart(run: impl FnOnce()) {
+    run();
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -7,8 +7,8 @@ use std::ops::Deref;
 use std::rc::Rc;
 use std::sync::{Arc, MutexGuard, RwLockReadGuard, RwLockWriteGuard};
 
-use super::footprint::{Integer, Table};
 use super::Operand;
+use super::footprint::{Integer, Table};
 use super::shape::Container;
 use crate::comm::{Cartesian, Comm, Graph};
 use crate::grid::Layout;
@@ -65,7 +65,11 @@ macro_rules! standard {
     )*};
 }
 standard!(&T, &mut T, Box<T>, Rc<T>, Arc<T>, Ref<'_, T>, RefMut<'_, T>);
-standard!(MutexGuard<'_, T>, RwLockReadGuard<'_, T>, RwLockWriteGuard<'_, T>);
+standard!(
+    MutexGuard<'_, T>,
+    RwLockReadGuard<'_, T>,
+    RwLockWriteGuard<'_, T>
+);
 
 impl<const N: usize> Standard for Cartesian<N> {
     type Target = Comm;
@@ -164,9 +168,6 @@ impl<T: ?Sized> TypeOf<T> {
         std::any::type_name::<T>().starts_with("rayon::")
     }
 }
-
-/// Compiles only if both are the same function.
-pub fn same_function<F>(_: &F, _: &F) {}
 
 /// A transfer on one field leaves the others free.
 #[derive(Clone, Copy)]

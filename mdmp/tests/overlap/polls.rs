@@ -5,9 +5,10 @@ use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use mdmp::__private::in_flight;
+use mdmp::Pattern;
 use mdmp::prelude::*;
 
-use crate::{Gate, held_back};
+use crate::{Gate, held_back, pair};
 
 /// Opens the gate. Says whether the message is still to come, and gives up after a while.
 fn is_awaited(gate: &Gate, start: Instant, patience: Duration) -> bool {
@@ -68,6 +69,50 @@ fn a_kernel_with_no_directives() {
     held_back(&[&[1.0]], |comm, gate| {
         assert_eq!(run(comm, gate), (true, 1.0))
     });
+}
+
+#[test]
+fn a_loop_beside_a_region() {
+    #[mdmp::distributed]
+    fn run(comm: &Comm, gate: &Gate) -> (bool, f64) {
+        let (mut x, start) = (0.0, Instant::now());
+        let has_arrived = comm.region(|r| {
+            r.recv(&mut x, 1, 0);
+            r.commit();
+            while is_awaited(gate, start, LONG) {}
+            !in_flight()
+        });
+        send!(comm, &x, to = None);
+        (has_arrived, x)
+    }
+    held_back(&[&[1.0]], |comm, gate| {
+        assert_eq!(run(comm, gate), (true, 1.0))
+    });
+}
+
+#[test]
+fn a_loop_beside_a_token_in_a_function_with_directives() {
+    #[mdmp::distributed]
+    fn run(comm: &Comm, plan: &Pattern<f64>, gate: &Gate) -> (bool, [f64; 1]) {
+        let (mut x, start) = ([0.0], Instant::now());
+        let pending = plan.start(&x);
+        while is_awaited(gate, start, LONG) {}
+        let has_arrived = !in_flight();
+        pending.finish(&mut x);
+        send!(comm, &x, to = None);
+        (has_arrived, x)
+    }
+    pair(
+        |comm, gate| {
+            let plan = Pattern::new(comm, &[], &[(1, 0, 0..1)]).unwrap();
+            assert_eq!(run(comm, &plan, gate), (true, [1.0]));
+        },
+        |comm, gate| {
+            let plan = Pattern::<f64>::new(comm, &[(0, 0, 0..1)], &[]).unwrap();
+            gate.pass();
+            exchange!(plan, &mut [1.0]);
+        },
+    );
 }
 
 #[test]

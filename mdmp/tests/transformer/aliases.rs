@@ -159,7 +159,7 @@ same! {
 
     fn a_part_that_stays_borrowed(comm, ring) -> usize {
         ring.post(comm, 2, 1);
-        let mut u = vec![5; 6];
+        let mut u = [5; 6].to_vec();
         recv!(comm, &mut u[..1], from = ring.left);
         recv!(comm, &mut u[5..], from = ring.left);
         let inner = &u[1..5];

@@ -5,6 +5,7 @@
 #![allow(
     clippy::needless_range_loop,
     clippy::needless_late_init,
+    clippy::manual_memcpy,
     clippy::never_loop,
     clippy::if_same_then_else
 )]
@@ -31,15 +32,18 @@ mod aliases;
 mod borrows;
 mod control;
 mod derefs;
+mod headers;
 mod hoists;
 mod hygiene;
 mod impostors;
 mod integers;
 mod items;
 mod joins;
+mod lengths;
 mod methods;
 mod operators;
 mod order;
+mod overtaking;
 mod panics;
 mod subscripts;
 mod temporaries;
@@ -73,4 +77,16 @@ impl Ring {
             send!(comm, &numbers, to = self.right);
         }
     }
+
+    /// Like `post`, but rank 0 is late, so that its neighbour finds a receive still in flight.
+    fn post_late(self, comm: &Comm, count: usize, len: usize) {
+        if self.rank == 0 {
+            std::thread::sleep(std::time::Duration::from_millis(30));
+        }
+        self.post(comm, count, len);
+    }
+}
+
+fn bump(count: &mut usize) {
+    *count += 1;
 }

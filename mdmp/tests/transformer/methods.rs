@@ -248,4 +248,20 @@ same! {
         }
         sum
     }
+
+    fn the_size_of_an_item_reads_its_cells(comm, ring) -> usize {
+        struct Bag(Vec<usize>);
+        impl Bag {
+            fn size(&self) -> usize {
+                self.0.iter().sum()
+            }
+        }
+        let (mut bags, mut total) = (vec![Bag(vec![1; 4]), Bag(vec![2; 4])], 0);
+        ring.post_late(comm, 1, 1);
+        recv!(comm, &mut bags[1].0[3..], from = ring.left);
+        for i in 0..2 {
+            total += bags[i].size();
+        }
+        total
+    }
 }

@@ -155,3 +155,36 @@ fn a_start_that_would_panic_is_not_hoisted(comm: &Comm) {
     send!(comm, &u, to = rank - 1, tag = 2);
     send!(comm, &u, to = at, tag = 3);
 }
+
+#[test]
+fn the_order_of_iterations_does_not_depend_on_when_a_message_arrives() {
+    fn slowly(value: usize) -> usize {
+        std::thread::sleep(std::time::Duration::from_millis(10));
+        value
+    }
+    #[mdmp::distributed]
+    fn two_loops(comm: &Comm, cells: &[usize]) -> Vec<usize> {
+        let (mut u, mut order, mut sum) = (vec![1usize; 8], Vec::new(), 0);
+        recv!(comm, &mut u[4..5], from = 0);
+        for i in any_order(0..cells.len()) {
+            sum += slowly(u[cells[i]]);
+        }
+        for i in any_order(0..8) {
+            sum += u[i];
+            order.push(i);
+        }
+        order.push(sum);
+        order
+    }
+    let run = |delay| {
+        mdmp::run_threads(2, move |comm| {
+            if comm.rank() == 1 {
+                return two_loops(comm, &[0, 1, 6, 7]);
+            }
+            std::thread::sleep(std::time::Duration::from_millis(delay));
+            send!(comm, &[5usize], to = 1);
+            Vec::new()
+        })
+    };
+    assert_eq!(run(0), run(200));
+}

@@ -40,6 +40,10 @@ pub fn cases() -> Vec<Case> {
             ("MDMP_COLLECTIVES", "native"),
         ])
         .checked_by(far_accesses_add_up),
+        case!(a_kernel)
+            .with(&[("MDMP_PROFILE", "1")])
+            .on(2..=2)
+            .checked_by(its_interior_ran_early),
         case!(a_panic_among_busy_ranks)
             .with(TRACED)
             .fails_with(&["rank 2 of 4: panicked"])
@@ -210,6 +214,31 @@ fn far_accesses_add_up(outcome: &Outcome, ranks: usize) {
     assert_eq!(table.counts("put!"), [2, 80, 0]);
     assert_eq!(table.counts("get!"), [2, 0, 80]);
     assert_eq!(table.counts("Heap::put_signal"), [1, 8, 0]);
+}
+
+/// One row in twenty needs the halo, and rank 1 comes late.
+#[mdmp::distributed(hoist = false)]
+fn a_kernel(comm: &Comm) {
+    let (n, peer) = (20, 1 - comm.rank());
+    let (mut u, mut v) = (vec![1.0; (n + 1) * n], vec![0.0; (n + 1) * n]);
+    if peer == 0 {
+        std::thread::sleep(Duration::from_millis(200));
+    }
+    send!(comm, &u[n * n..], to = peer);
+    recv!(comm, &mut u[..n], from = peer);
+    for i in any_order(1..=n) {
+        for k in i * n..(i + 1) * n {
+            v[k] = u[k] + u[k - n];
+        }
+    }
+    assert_eq!(v[n..], vec![2.0; n * n]);
+}
+
+fn its_interior_ran_early(outcome: &Outcome, ranks: usize) {
+    let table = Table::only(outcome, ranks);
+    assert_eq!(table.cell("recv!", "early"), "95%");
+    assert_eq!(table.cell("send!", "early"), "-");
+    assert!(table.cell("recv!", "most (rank)").ends_with("s (0)"));
 }
 
 /// Ranks 0 and 1 write events as fast as they can, until they are stopped.

@@ -18,7 +18,7 @@ impl Table {
             let cells = cells.filter(|cell| !cell.is_empty());
             cells.map(str::to_owned).collect::<Vec<_>>()
         };
-        let rows = parts[1].lines().map(cells).filter(|row| row.len() == 10);
+        let rows = parts[1].lines().map(cells).filter(|row| row.len() == 11);
         Self {
             rows: rows.collect(),
         }
@@ -27,7 +27,7 @@ impl Table {
     /// `what` must have exactly one row.
     pub fn cell(&self, what: &str, heading: &str) -> &str {
         let column = self.rows[0].iter().position(|it| it == heading).unwrap();
-        let is_named = |row: &&Vec<String>| row[9].split(" at tests/src/").next() == Some(what);
+        let is_named = |row: &&Vec<String>| row[10].split(" at tests/src/").next() == Some(what);
         let rows: Vec<_> = self.rows.iter().filter(is_named).collect();
         assert_eq!(rows.len(), 1, "{what} in {:#?}", self.rows);
         &rows[0][column]

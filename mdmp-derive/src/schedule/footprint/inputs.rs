@@ -85,14 +85,21 @@ impl Builder<'_> {
 
     /// The input that is a plan, or the buffer of one.
     pub(super) fn planned(&mut self, path: &Path, is_buffer: bool) -> Option<usize> {
-        let part = if is_buffer { Part::Lengths(0) } else { Part::Elements };
+        let part = if is_buffer {
+            Part::Lengths(0)
+        } else {
+            Part::Elements
+        };
         self.read(&Base::Path(path.clone()), part, is_buffer)
     }
 
     fn read(&mut self, base: &Base, part: Part, is_shape: bool) -> Option<usize> {
         if let Base::Path(path) = base
             && let Some(range) = range_of(path)
-            && self.facts.accesses_to(path.root, &self.steady).any(|it| it.by_name && it.path == range)
+            && self
+                .facts
+                .accesses_to(path.root, &self.steady)
+                .any(|it| it.by_name && it.path == range)
         {
             self.can_test(Test::IsInert, &range).then_some(())?;
             self.gate(Test::IsInert, Base::Path(range));
@@ -101,7 +108,9 @@ impl Builder<'_> {
             Base::Path(path) if !self.can_read(path, part) => return None,
             Base::Path(path) => self.facts.is_vague(path.root, self.steady.start),
             // An item in the code may be what the name means.
-            Base::Constant(_) if !within(&self.facts.items, &self.steady).is_empty() => return None,
+            Base::Constant(_) if !within(&self.facts.items, &self.steady).is_empty() => {
+                return None;
+            }
             _ => false,
         };
         Some(self.input(match (is_vague, is_shape) {
@@ -114,10 +123,13 @@ impl Builder<'_> {
 
     pub(super) fn input(&mut self, input: Input) -> usize {
         let inputs = &mut self.footprint.inputs;
-        inputs.iter().position(|it| *it == input).unwrap_or_else(|| {
-            inputs.push(input);
-            inputs.len() - 1
-        })
+        inputs
+            .iter()
+            .position(|it| *it == input)
+            .unwrap_or_else(|| {
+                inputs.push(input);
+                inputs.len() - 1
+            })
     }
 
     /// Whether rustc can be asked about the type at `path`.
@@ -139,31 +151,51 @@ impl Builder<'_> {
         let (facts, local) = (self.facts, &self.facts.locals[path.root]);
         // A closure would have to capture the whole variable to ask how it leads to its fields.
         let is_captured = !path.steps.is_empty() && local.closure != self.closure;
-        !is_captured && facts.is_visible(path.root, self.range.start) && within(&facts.items, &self.steady).is_empty()
+        !is_captured
+            && facts.is_visible(path.root, self.range.start)
+            && within(&facts.items, &self.steady).is_empty()
     }
 
     /// Whether this part of the variable at `path` can be read first, and stays as it is.
     fn can_read(&self, path: &Path, part: Part) -> bool {
         let (facts, steady) = (self.facts, &self.steady);
-        if self.is_checked || part == Part::Number && self.can_name(path) && facts.is_constant(path) {
+        if self.is_checked || part == Part::Number && self.can_name(path) && facts.is_constant(path)
+        {
             return true;
         }
         let is_stale = |stale: &Stale| {
-            let (claim, ours) = (&stale.claim.path, |other: &Path| other.root == path.root && !other.is_beside(path));
-            let is_lender = stale.claim.ancestors.iter().any(|loan| loan.is_plain_or_unsure(part == Part::Number) && ours(&loan.place));
-            is_lender || ours(claim) && match part {
-                _ if stale.is_borrowed => true,
-                Part::Type => false,
-                Part::Lengths(0) => stale.claim.role == Role::Resized && !claim.is_indexed(),
-                Part::Lengths(depth) => claim.subscripts().count() <= depth,
-                Part::Number | Part::Elements => true,
-            }
+            let (claim, ours) = (&stale.claim.path, |other: &Path| {
+                other.root == path.root && !other.is_beside(path)
+            });
+            let is_lender = stale
+                .claim
+                .ancestors
+                .iter()
+                .any(|loan| loan.is_plain_or_unsure(part == Part::Number) && ours(&loan.place));
+            is_lender
+                || ours(claim)
+                    && match part {
+                        _ if stale.is_borrowed => true,
+                        Part::Type => false,
+                        Part::Lengths(0) => {
+                            stale.claim.role == Role::Resized && !claim.is_indexed()
+                        }
+                        Part::Lengths(depth) => claim.subscripts().count() <= depth,
+                        Part::Number | Part::Elements => true,
+                    }
         };
         // Code that is moved may meet a borrow that the plain program has ended by then.
-        let borrowers = if *steady == self.range && !self.range_holds_directives() || part == Part::Number { Borrowers::PlainlyUnique } else { Borrowers::Unique };
+        let borrowers =
+            if *steady == self.range && !self.range_holds_directives() || part == Part::Number {
+                Borrowers::PlainlyUnique
+            } else {
+                Borrowers::Unique
+            };
         self.can_name(path)
             && !self.stale.iter().any(is_stale)
-            && !facts.accesses_to(path.root, steady).any(|it| self.changes(it, path, part))
+            && !facts
+                .accesses_to(path.root, steady)
+                .any(|it| self.changes(it, path, part))
             && facts.use_of_borrower(path, borrowers, steady).is_none()
     }
 
@@ -187,7 +219,9 @@ impl Builder<'_> {
         match part {
             Part::Type => !access.needs_value && access.mode == Mode::Write,
             Part::Number => access.mode == Mode::Write,
-            Part::Lengths(asked) => access.may_write() && depth <= asked && (asked > 0 || self.facts.may_resize(access)),
+            Part::Lengths(asked) => {
+                access.may_write() && depth <= asked && (asked > 0 || self.facts.may_resize(access))
+            }
             // An element that is taken by value is copied.
             Part::Elements => access.mode == Mode::Write || access.may_write() && depth == 0,
         }
@@ -199,5 +233,8 @@ fn range_of(path: &Path) -> Option<Path> {
     let (Step::Field(Member::Named(name)), steps) = path.steps.split_last()? else {
         return None;
     };
-    (name == "start" || name == "end").then(|| Path { root: path.root, steps: steps.to_vec() })
+    (name == "start" || name == "end").then(|| Path {
+        root: path.root,
+        steps: steps.to_vec(),
+    })
 }

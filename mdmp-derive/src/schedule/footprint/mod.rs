@@ -83,9 +83,12 @@ impl Op {
             Self::Position(_, len) => vec![len],
             Self::Item(nodes, _) => nodes.iter_mut().collect(),
             Self::Binary(_, nodes) => nodes.iter_mut().collect(),
-            Self::Select(first, rest) | Self::Access { when: first, at: rest, .. } => {
-                [first].into_iter().chain(rest).collect()
-            }
+            Self::Select(first, rest)
+            | Self::Access {
+                when: first,
+                at: rest,
+                ..
+            } => [first].into_iter().chain(rest).collect(),
         }
     }
 
@@ -139,7 +142,9 @@ impl<'a> Builder<'a> {
         }
         let ops = &mut self.footprint.ops;
         // An access is never left out, whatever the size.
-        if ops.len() >= LARGEST && !matches!(op, Op::Access { .. } | Op::Unknown | Op::Literal(0 | 1)) {
+        if ops.len() >= LARGEST
+            && !matches!(op, Op::Access { .. } | Op::Unknown | Op::Literal(0 | 1))
+        {
             return None;
         }
         ops.push(op.clone());
@@ -152,7 +157,8 @@ impl<'a> Builder<'a> {
     }
 
     fn or_unknown(&mut self, node: Option<Node>) -> Node {
-        node.or_else(|| self.push(Op::Unknown)).expect("there is always room for it")
+        node.or_else(|| self.push(Op::Unknown))
+            .expect("there is always room for it")
     }
 
     pub fn binary(&mut self, operator: Operator, a: Option<Node>, b: Option<Node>) -> Option<Node> {
@@ -196,22 +202,36 @@ impl<'a> Builder<'a> {
 
     /// Drops what nothing needs. `roots` are kept, and are renumbered.
     pub fn finish(self, roots: &mut [Node]) -> Footprint {
-        let Footprint { mut ops, inputs, gates } = self.footprint;
-        let is_root = |(node, op): (Node, &Op)| roots.contains(&node) || matches!(op, Op::Access { .. } | Op::Exchange(..));
+        let Footprint {
+            mut ops,
+            inputs,
+            gates,
+        } = self.footprint;
+        let is_root = |(node, op): (Node, &Op)| {
+            roots.contains(&node) || matches!(op, Op::Access { .. } | Op::Exchange(..))
+        };
         let mut is_needed: Vec<bool> = ops.iter().enumerate().map(is_root).collect();
         for node in (0..ops.len()).rev() {
             if is_needed[node] {
-                ops[node].nodes().into_iter().for_each(|it| is_needed[*it] = true);
+                ops[node]
+                    .nodes()
+                    .into_iter()
+                    .for_each(|it| is_needed[*it] = true);
             }
         }
-        let mut footprint = Footprint { gates, ..Footprint::default() };
+        let mut footprint = Footprint {
+            gates,
+            ..Footprint::default()
+        };
         let (mut renamed, mut taken) = (Vec::new(), Vec::new());
         for (mut op, is_needed) in ops.into_iter().zip(is_needed) {
             renamed.push(footprint.ops.len());
             if !is_needed {
                 continue;
             }
-            op.nodes().into_iter().for_each(|node| *node = renamed[*node]);
+            op.nodes()
+                .into_iter()
+                .for_each(|node| *node = renamed[*node]);
             for input in op.inputs() {
                 let at = taken.iter().position(|it| it == input);
                 taken.extend(at.is_none().then_some(*input));
@@ -221,9 +241,14 @@ impl<'a> Builder<'a> {
         }
         roots.iter_mut().for_each(|root| *root = renamed[*root]);
         for input in taken.into_iter().map(|at| inputs[at].clone()) {
-            let structs = input.path().into_iter().flat_map(|path| path.structs(usize::MAX));
+            let structs = input
+                .path()
+                .into_iter()
+                .flat_map(|path| path.structs(usize::MAX));
             for gate in structs.map(|path| (Test::IsPlain, Base::Path(path))) {
-                footprint.gates.extend((!footprint.gates.contains(&gate)).then_some(gate));
+                footprint
+                    .gates
+                    .extend((!footprint.gates.contains(&gate)).then_some(gate));
             }
             footprint.inputs.push(input);
         }
@@ -253,7 +278,11 @@ impl Footprint {
     pub fn loops(&self) -> Vec<Vec<Pos>> {
         let mut all: Vec<Vec<Pos>> = Vec::new();
         for mut op in self.ops.iter().cloned() {
-            let mut loops: Vec<Pos> = op.nodes().into_iter().flat_map(|node| all[*node].clone()).collect();
+            let mut loops: Vec<Pos> = op
+                .nodes()
+                .into_iter()
+                .flat_map(|node| all[*node].clone())
+                .collect();
             if let Op::Position(start, _) = op {
                 loops.push(start);
             }

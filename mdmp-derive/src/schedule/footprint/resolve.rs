@@ -82,11 +82,23 @@ impl Builder<'_> {
             Value::Number(node) => Some(node),
             Value::Place(place) => {
                 let at = self.subscripts(&place, place.axes.len())?;
-                let is_item = place.is_item && place.fields.last().is_none_or(|it| it.0 < place.axes.len());
-                self.ask(&place.base, if is_item { Question::Item } else { Question::Value }, at)
+                let is_item =
+                    place.is_item && place.fields.last().is_none_or(|it| it.0 < place.axes.len());
+                self.ask(
+                    &place.base,
+                    if is_item {
+                        Question::Item
+                    } else {
+                        Question::Value
+                    },
+                    at,
+                )
             }
             Value::Choice(index, choices) => {
-                let choices = choices.into_iter().map(|it| self.as_number(it)).collect::<Vec<_>>();
+                let choices = choices
+                    .into_iter()
+                    .map(|it| self.as_number(it))
+                    .collect::<Vec<_>>();
                 choices.iter().find(|it| it.is_some())?;
                 let choices = choices.into_iter().map(|it| self.or_unknown(it)).collect();
                 self.push(Op::Select(index, choices))
@@ -130,7 +142,9 @@ impl Builder<'_> {
             }
             Term::List(items) => Value::List(items.iter().map(|it| self.value(it)).collect()),
             Term::PerAxis(items) => Value::PerAxis(items.iter().map(|it| self.value(it)).collect()),
-            Term::Range(start, end, is_closed) => Value::Range(self.number(start), self.number(end), *is_closed),
+            Term::Range(start, end, is_closed) => {
+                Value::Range(self.number(start), self.number(end), *is_closed)
+            }
             Term::Ask(question, of) => {
                 let of = self.value(of);
                 self.question(of, *question)
@@ -142,14 +156,21 @@ impl Builder<'_> {
             Term::Cast(value, ty) => {
                 let (value, ty) = (self.number(value), self.input(Input::Type(ty.clone())));
                 let is_sure = crate::analyze::within(&self.facts.items, &self.steady).is_empty();
-                let ty = self.push(Op::Ask(ty, Question::Value, Vec::new())).filter(|_| is_sure);
+                let ty = self
+                    .push(Op::Ask(ty, Question::Value, Vec::new()))
+                    .filter(|_| is_sure);
                 number(self.binary(Operator::Cast, value, ty))
             }
             Term::Select(index, choices) => {
                 let index = self.number(index);
-                Value::Choice(self.or_unknown(index), choices.iter().map(|it| self.value(it)).collect())
+                Value::Choice(
+                    self.or_unknown(index),
+                    choices.iter().map(|it| self.value(it)).collect(),
+                )
             }
-            Term::Position(start, _) if self.positions.contains_key(start) => Value::Number(self.positions[start]),
+            Term::Position(start, _) if self.positions.contains_key(start) => {
+                Value::Number(self.positions[start])
+            }
             Term::Position(start, len) => {
                 let len = self.number(len);
                 let len = self.or_unknown(len);
@@ -159,9 +180,13 @@ impl Builder<'_> {
                 let (source, position) = (self.value(source), self.number(position));
                 self.item(source, position)
             }
-            Term::Source(start, _) if self.kept == Some(*start) => Value::Place(Place::of(Base::Source)),
-            Term::Source(_, source) => self.value(source),
-            Term::IsInner(local) if self.facts.locals[*local].declared >= self.range.start => number(self.literal(1)),
+            Term::Source(start, _) if self.kept == Some(*start) => {
+                Value::Place(Place::of(Base::Source))
+            }
+            Term::Source(_, source) | Term::Copy(source) => self.value(source),
+            Term::IsInner(local) if self.facts.locals[*local].declared >= self.range.start => {
+                number(self.literal(1))
+            }
             Term::IsInner(_) | Term::Function(_) | Term::Unknown => Value::Unknown,
         }
     }
@@ -174,7 +199,9 @@ impl Builder<'_> {
         } else {
             (self.local(path.root), &path.steps[..])
         };
-        steps.iter().fold(whole, |whole, step| self.step(whole, step))
+        steps
+            .iter()
+            .fold(whole, |whole, step| self.step(whole, step))
     }
 
     pub(super) fn local(&mut self, local: LocalId) -> Value {
@@ -183,30 +210,56 @@ impl Builder<'_> {
         }
         // A chain of definitions is followed from its oldest end, so that the stack stays shallow.
         let facts = self.facts;
-        let first = facts.locals.partition_point(|it| it.declared < self.range.start);
+        let first = facts
+            .locals
+            .partition_point(|it| it.declared < self.range.start);
         if local - first > 64 && !self.locals.contains_key(&(local - 64)) {
-            (first..local).step_by(32).for_each(|earlier| drop(self.local(earlier)));
+            (first..local)
+                .step_by(32)
+                .for_each(|earlier| drop(self.local(earlier)));
         }
         let value = self.value(&facts.locals[local].definition);
         self.locals.insert(local, value.clone());
         value
     }
 
-    fn each(&mut self, choices: Vec<Value>, mut change: impl FnMut(&mut Self, Value) -> Value) -> Vec<Value> {
+    fn each(
+        &mut self,
+        choices: Vec<Value>,
+        mut change: impl FnMut(&mut Self, Value) -> Value,
+    ) -> Vec<Value> {
         self.fuel = self.fuel.saturating_sub(choices.len());
-        choices.into_iter().map(|it| if self.fuel > 0 { change(self, it) } else { Value::Unknown }).collect()
+        choices
+            .into_iter()
+            .map(|it| {
+                if self.fuel > 0 {
+                    change(self, it)
+                } else {
+                    Value::Unknown
+                }
+            })
+            .collect()
     }
 
     fn step(&mut self, whole: Value, step: &Step) -> Value {
         match (whole, step) {
-            (Value::Choice(index, choices), _) => Value::Choice(index, self.each(choices, |this, it| this.step(it, step))),
+            (Value::Choice(index, choices), _) => {
+                Value::Choice(index, self.each(choices, |this, it| this.step(it, step)))
+            }
             (Value::List(items) | Value::PerAxis(items), _) => match (step.position(), step) {
                 (Some(at), _) => items.into_iter().nth(at).unwrap_or(Value::Unknown),
-                (_, Step::Index(Subscript { style: Style::Flat, cuts })) => {
+                (
+                    _,
+                    Step::Index(Subscript {
+                        style: Style::Flat,
+                        cuts,
+                    }),
+                ) => {
                     let Cut::At(index) = &cuts[0] else {
                         return Value::Unknown;
                     };
-                    self.number(index).map_or(Value::Unknown, |index| Value::Choice(index, items))
+                    self.number(index)
+                        .map_or(Value::Unknown, |index| Value::Choice(index, items))
                 }
                 _ => Value::Unknown,
             },
@@ -216,12 +269,16 @@ impl Builder<'_> {
             }
             (Value::Place(mut place), Step::Field(member)) => {
                 match &mut place.base {
-                    Base::Path(path) if place.axes.is_empty() && !place.is_vague => path.steps.push(step.clone()),
+                    Base::Path(path) if place.axes.is_empty() && !place.is_vague => {
+                        path.steps.push(step.clone())
+                    }
                     _ => place.fields.push((place.axes.len(), member.clone())),
                 }
                 Value::Place(place)
             }
-            (Value::Place(place), Step::Index(subscript)) => Value::Place(self.subscripted(place, subscript)),
+            (Value::Place(place), Step::Index(subscript)) => {
+                Value::Place(self.subscripted(place, subscript))
+            }
             _ => Value::Unknown,
         }
     }
@@ -248,30 +305,50 @@ impl Builder<'_> {
             };
             let mut index = |this: &mut Self, term: &Term, more: i64| {
                 let mut index = this.number(term);
-                if matches!(subscript.style, Style::Slice | Style::Stepped) && !matches!(term, Term::Literal(0..)) {
+                if matches!(subscript.style, Style::Slice | Style::Stepped)
+                    && !matches!(term, Term::Literal(0..))
+                {
                     index = this.counted_back(index, &before, nth);
                 }
                 index = this.binary(Operator::Given, index, condition);
-                let index = if more == 0 { index } else { this.offset(index, more) };
+                let index = if more == 0 {
+                    index
+                } else {
+                    this.offset(index, more)
+                };
                 this.shifted(start, index)
             };
-            let bound = |this: &mut Self, index: &mut dyn FnMut(&mut Self, &Term, i64) -> Option<Node>, term: &Option<Term>, default| {
-                term.as_ref().map_or(default, |term| Bound::of(index(this, term, 0)))
+            let bound = |this: &mut Self,
+                         index: &mut dyn FnMut(&mut Self, &Term, i64) -> Option<Node>,
+                         term: &Option<Term>,
+                         default| {
+                term.as_ref()
+                    .map_or(default, |term| Bound::of(index(this, term, 0)))
             };
             place.axes[axis] = match cut {
                 Cut::At(at) => match self.value(at) {
                     Value::Range(from, to, is_closed) if subscript.style == Style::Flat => {
                         let to = if is_closed { self.offset(to, 1) } else { to };
-                        Axis::Open(Bound::of(self.shifted(start, from)), Bound::of(self.shifted(start, to)))
+                        Axis::Open(
+                            Bound::of(self.shifted(start, from)),
+                            Bound::of(self.shifted(start, to)),
+                        )
                     }
                     _ => Axis::Fixed(index(self, at, 0)),
                 },
-                Cut::Until(from, to) => Axis::Open(bound(self, &mut index, from, start), bound(self, &mut index, to, end)),
-                Cut::Through(from, last) => Axis::Open(bound(self, &mut index, from, start), Bound::of(index(self, last, 1))),
+                Cut::Until(from, to) => Axis::Open(
+                    bound(self, &mut index, from, start),
+                    bound(self, &mut index, to, end),
+                ),
+                Cut::Through(from, last) => Axis::Open(
+                    bound(self, &mut index, from, start),
+                    Bound::of(index(self, last, 1)),
+                ),
             };
         }
         // A subscript that is not known may be a range, after which the next is on the same axis.
-        let is_unsure = subscript.style == Style::Flat && matches!(place.axes.last(), Some(Axis::Fixed(None)));
+        let is_unsure =
+            subscript.style == Style::Flat && matches!(place.axes.last(), Some(Axis::Fixed(None)));
         place.is_vague = subscript.style == Style::Stepped || is_unsure;
         place.is_item = false;
         place
@@ -292,8 +369,14 @@ impl Builder<'_> {
 
     /// An index of `s![]`, where a negative one counts back from the end of its axis.
     fn counted_back(&mut self, index: Option<Node>, array: &Place, axis: usize) -> Option<Node> {
-        let (len, zero) = (self.question_of(array, Question::Along(axis.try_into().ok()?)), self.literal(0));
-        let (is_negative, back) = (self.binary(Operator::Less, index, zero), self.binary(Operator::Add, len, index));
+        let (len, zero) = (
+            self.question_of(array, Question::Along(axis.try_into().ok()?)),
+            self.literal(0),
+        );
+        let (is_negative, back) = (
+            self.binary(Operator::Less, index, zero),
+            self.binary(Operator::Add, len, index),
+        );
         let choices = vec![index?, self.or_unknown(back)];
         self.push(Op::Select(is_negative?, choices))
     }
@@ -303,11 +386,14 @@ impl Builder<'_> {
             return Value::Unknown;
         };
         match source {
-            Value::Range(Some(start), Some(end), is_closed) => {
-                self.push(Op::Item([start, end, position], is_closed)).map_or(Value::Unknown, Value::Number)
-            }
+            Value::Range(Some(start), Some(end), is_closed) => self
+                .push(Op::Item([start, end, position], is_closed))
+                .map_or(Value::Unknown, Value::Number),
             Value::List(items) => Value::Choice(position, items),
-            Value::Choice(index, choices) => Value::Choice(index, self.each(choices, |this, it| this.item(it, Some(position)))),
+            Value::Choice(index, choices) => Value::Choice(
+                index,
+                self.each(choices, |this, it| this.item(it, Some(position))),
+            ),
             Value::Place(mut place) if !place.is_vague => {
                 // An array of several axes yields its elements, not its rows.
                 let (axes, one) = (self.question_of(&place, Question::Axes), self.literal(1));
@@ -317,7 +403,9 @@ impl Builder<'_> {
                 match first.map(|axis| (axis, place.axes[axis])) {
                     Some((axis, Axis::Open(start, end))) => {
                         let index = match (start, end, position) {
-                            (Bound::At(start), Bound::At(end), Some(at)) => self.push(Op::Item([start, end, at], false)),
+                            (Bound::At(start), Bound::At(end), Some(at)) => {
+                                self.push(Op::Item([start, end, at], false))
+                            }
                             _ => self.shifted(start, position),
                         };
                         place.axes[axis] = Axis::Fixed(index);
@@ -336,7 +424,10 @@ impl Builder<'_> {
         let answer = match (of, question) {
             (Value::Place(place), _) => self.question_of(&place, question),
             (Value::Choice(index, choices), _) => {
-                return Value::Choice(index, self.each(choices, |this, it| this.question(it, question)));
+                return Value::Choice(
+                    index,
+                    self.each(choices, |this, it| this.question(it, question)),
+                );
             }
             (Value::List(_) | Value::Range(..), Question::Axes) => self.literal(1),
             (Value::List(_) | Value::Range(..), Question::IsArray) => self.literal(0),
@@ -367,12 +458,18 @@ impl Builder<'_> {
             }
             (Question::Length, Some(_)) => {
                 let (axes, one) = (self.question_of(place, Question::Axes), self.literal(1));
-                let (len, is_line) = (self.question_of(place, Question::Along(0)), self.binary(Operator::Equal, axes, one));
+                let (len, is_line) = (
+                    self.question_of(place, Question::Along(0)),
+                    self.binary(Operator::Equal, axes, one),
+                );
                 self.binary(Operator::Given, len, is_line)
             }
             (Question::Along(nth), Some(&first)) => {
                 let beyond = usize::from(nth).saturating_sub(open.len());
-                let axis = open.get(usize::from(nth)).copied().unwrap_or(place.axes.len() + beyond);
+                let axis = open
+                    .get(usize::from(nth))
+                    .copied()
+                    .unwrap_or(place.axes.len() + beyond);
                 let (start, end) = match place.axes.get(axis) {
                     Some(&Axis::Open(start, end)) => (start, end),
                     _ => (Bound::End, Bound::End),
@@ -381,7 +478,11 @@ impl Builder<'_> {
                     Bound::At(end) => Some(end),
                     Bound::End => {
                         let at = self.subscripts(place, first)?;
-                        self.ask(&place.base, Question::Along((axis - first).try_into().ok()?), at)
+                        self.ask(
+                            &place.base,
+                            Question::Along((axis - first).try_into().ok()?),
+                            at,
+                        )
                     }
                     Bound::Unknown => None,
                 };

@@ -161,7 +161,11 @@ impl Affine {
         match (self.as_constant(), other.as_constant()) {
             (Some(factor), _) => zero.plus(factor, other),
             (_, Some(factor)) => zero.plus(factor, self),
-            _ => Self::variable(name, corners(self.span, other.span, i64::checked_mul)?, zero.width),
+            _ => Self::variable(
+                name,
+                corners(self.span, other.span, i64::checked_mul)?,
+                zero.width,
+            ),
         }
     }
 
@@ -190,7 +194,8 @@ impl Affine {
     pub(super) fn cast(self, width: Width) -> Option<Self> {
         let exact = self.exact_in(self.width);
         // Between types of 64 bits the bits stay as they are, and so does our number.
-        let keeps_bits = self.width == Width::Word && matches!(width, Width::Word | Width::Signed(64));
+        let keeps_bits =
+            self.width == Width::Word && matches!(width, Width::Word | Width::Signed(64));
         exact.or(keeps_bits.then_some(self))?.computed_in(width)
     }
 }

@@ -164,13 +164,17 @@ impl<'a> Footprint<'a> {
     fn halve(&mut self, visit: &mut Visitor<'_, 'a>, splits: &mut u32) {
         self.evaluate(self.ops.len());
         let coarse = self.coarse.filter(|_| *splits > 0);
-        let (ControlFlow::Continue(()), Some((node, span))) = (visit(self, coarse.is_none()), coarse)
+        let (ControlFlow::Continue(()), Some((node, span))) =
+            (visit(self, coarse.is_none()), coarse)
         else {
             return;
         };
         *splits -= 1;
         let middle = span.low + span.len() / 2;
-        for half in [Span::new(span.low, middle - 1), Span::new(middle, span.high)] {
+        for half in [
+            Span::new(span.low, middle - 1),
+            Span::new(middle, span.high),
+        ] {
             self.narrowed.push((node, half));
             self.halve(visit, splits);
             self.narrowed.pop();
@@ -244,7 +248,10 @@ impl<'a> Footprint<'a> {
             Op::Through(a, b, position) => self.item(a, b, 0, position, name),
             Op::Distance(a, b) => {
                 let (a, b) = self.exact(a, b)?;
-                known(b.plus(-1, &a).and_then(|it| it.computed_in(Width::Signed(64))))
+                known(
+                    b.plus(-1, &a)
+                        .and_then(|it| it.computed_in(Width::Signed(64))),
+                )
             }
             Op::Add(a, b) | Op::Sub(a, b) | Op::Mul(a, b) => {
                 let (a, b) = (self.get(a)?, self.get(b)?);
@@ -267,7 +274,9 @@ impl<'a> Footprint<'a> {
                 let floor = Affine::constant(0, a.width);
                 known(match a.width {
                     Width::Word | Width::Unsigned(_) => extreme(&difference, &floor, true, name),
-                    width => difference.computed_in(width).and_then(|it| it.exact_in(it.width)),
+                    width => difference
+                        .computed_in(width)
+                        .and_then(|it| it.exact_in(it.width)),
                 })
             }
             Op::Min(a, b) | Op::Max(a, b) => {
@@ -332,7 +341,14 @@ impl<'a> Footprint<'a> {
     }
 
     /// The item at `position` of the range from `a` to `b`, less the `excluded` last one.
-    fn item(&self, a: Node, b: Node, excluded: i64, position: Node, name: Node) -> Result<Affine, Stop> {
+    fn item(
+        &self,
+        a: Node,
+        b: Node,
+        excluded: i64,
+        position: Node,
+        name: Node,
+    ) -> Result<Affine, Stop> {
         let offset = self.get(position)?;
         let (a, b) = self.exact(a, b)?;
         let shifted = known(a.plus(1, offset))?;
@@ -341,7 +357,9 @@ impl<'a> Footprint<'a> {
             return Err(Stop::Never);
         }
         // Where the ranges differ in length, the longest does not follow the last start.
-        let are_alike = b.plus(-1, &a).is_some_and(|len| len.as_constant().is_some());
+        let are_alike = b
+            .plus(-1, &a)
+            .is_some_and(|len| len.as_constant().is_some());
         if are_alike || span == shifted.span {
             return Ok(shifted);
         }
@@ -357,7 +375,9 @@ impl<'a> Footprint<'a> {
             Err(Stop::Unknown) => Span::ALL,
             Err(Stop::Never) => Span::EMPTY,
         };
-        let chosen = (0..).zip(choices).filter(|&(at, _)| span.low <= at && at <= span.high);
+        let chosen = (0..)
+            .zip(choices)
+            .filter(|&(at, _)| span.low <= at && at <= span.high);
         let mut values = chosen.map(|(_, &node)| self.get(node));
         let first = values.find(|it| !matches!(it, Err(Stop::Never)));
         let first = *first.unwrap_or(Err(Stop::Never))?;
@@ -366,7 +386,9 @@ impl<'a> Footprint<'a> {
         for other in values.filter(|it| !matches!(it, Err(Stop::Never))) {
             let other = other?;
             let shift = other.plus(-1, &first).and_then(|it| it.as_constant());
-            shifts = shifts.zip(shift).map(|(all, shift)| all.or(Span::of(shift)));
+            shifts = shifts
+                .zip(shift)
+                .map(|(all, shift)| all.or(Span::of(shift)));
             (hull, width) = (hull.or(other.span), width.with(other.width));
         }
         let value = match shifts {
@@ -418,9 +440,16 @@ fn divide(op: Op, a: &Affine, b: &Affine, name: Node) -> Option<Affine> {
 }
 
 fn extreme(a: &Affine, b: &Affine, is_max: bool, name: Node) -> Option<Affine> {
-    let (difference, pick) = (a.plus(-1, b)?.span, if is_max { i64::max } else { i64::min });
+    let (difference, pick) = (
+        a.plus(-1, b)?.span,
+        if is_max { i64::max } else { i64::min },
+    );
     if difference.low >= 0 || difference.high <= 0 {
-        return Some(*if (difference.low >= 0) == is_max { a } else { b });
+        return Some(*if (difference.low >= 0) == is_max {
+            a
+        } else {
+            b
+        });
     }
     let span = Span::new(pick(a.span.low, b.span.low), pick(a.span.high, b.span.high));
     Affine::variable(name, span, a.width)

@@ -31,7 +31,9 @@ pub(super) use crate::strided::{ENDLESS, Lattice, Span};
 
 /// The operands of a footprint, if its types let them be read.
 #[inline]
-pub fn operands<'o, 'a, const N: usize>(operands: &'o Option<[Operand<'a>; N]>) -> Option<&'o [Operand<'a>]> {
+pub fn operands<'o, 'a, const N: usize>(
+    operands: &'o Option<[Operand<'a>; N]>,
+) -> Option<&'o [Operand<'a>]> {
     operands.as_ref().map(|it| &it[..])
 }
 

@@ -33,9 +33,9 @@ use super::area::Planned;
 use super::footprint::{Access, Footprint, Node, Op, Operand};
 use super::pace::Pace;
 use crate::comm::Comm;
-use crate::transfer::Hoist;
 use crate::engine::{Label, end_job_on_panic, in_flight, is_profiled, note_overlap};
 use crate::plan::Side;
+use crate::transfer::Hoist;
 use memory::Key;
 use order::{Order, Piece, free_rows};
 
@@ -137,9 +137,16 @@ impl Sweep {
 
     /// Lets iterations change places with statements that have this footprint, and with the
     /// landing of what is `pending` now. The last of `ops` says whether the statements allow it.
-    pub fn beside(&mut self, ops: &[Op], operands: Option<&[Operand<'_>]>, pending: &[(u8, &Area)]) {
+    pub fn beside(
+        &mut self,
+        ops: &[Op],
+        operands: Option<&[Operand<'_>]>,
+        pending: &[(u8, &Area)],
+    ) {
         let mut footprint = Footprint::new(ops, operands);
-        let is_inert = footprint.bounds_of(ops.len() - 1).is_some_and(|it| it.low >= 1);
+        let is_inert = footprint
+            .bounds_of(ops.len() - 1)
+            .is_some_and(|it| it.low >= 1);
         (self.may_overtake, self.has_overtaken) = (is_inert && operands.is_some(), true);
         if !self.may_overtake {
             return;
@@ -157,7 +164,11 @@ impl Sweep {
             for reach in plans {
                 for (side, is_written) in [(Side::Read, false), (Side::WrittenInPlace, true)] {
                     let reach = Rc::clone(&reach);
-                    (self.obstacle(container, is_written)).add_planned(Planned { reach, side, shape });
+                    (self.obstacle(container, is_written)).add_planned(Planned {
+                        reach,
+                        side,
+                        shape,
+                    });
                 }
             }
         }
@@ -217,7 +228,9 @@ impl Sweep {
         }
         let order = self.order.as_ref().expect("the nest has been examined");
         if self.piece.is_empty() {
-            let free = (self.phase != Phase::Rim).then(|| self.free.next()).flatten();
+            let free = (self.phase != Phase::Rim)
+                .then(|| self.free.next())
+                .flatten();
             let rim = || (self.phase != Phase::Meanwhile).then(|| self.rim.next())?;
             let Some(next) = free.or_else(rim) else {
                 return false;
@@ -281,17 +294,25 @@ impl Sweep {
             Some(whole) if may_reorder && is_blocked => {
                 let is_parallel = self.freedom == Freedom::Parallel;
                 let areas = obstacles.iter().map(|it| &it.area);
-                let key = Key::new(nest, whole, footprint, areas.chain(pending.iter().map(|it| it.1)));
+                let key = Key::new(
+                    nest,
+                    whole,
+                    footprint,
+                    areas.chain(pending.iter().map(|it| it.1)),
+                );
                 let mut blockers = |piece: &Piece| {
                     let iterations = piece.iterations(nest);
                     let waits = footprint.touched(&iterations, pending);
-                    let mut is_held = || footprint.search(&iterations, |it| conflicts(obstacles, it));
+                    let mut is_held =
+                        || footprint.search(&iterations, |it| conflicts(obstacles, it));
                     if waits == 0 { is_held() << 63 } else { waits }
                 };
                 // What runs after the statements cannot be called back, so it is checked first.
                 let advice = key.recall().filter(|order| {
                     let mut free = order.pieces[..order.free].iter();
-                    self.phase != Phase::Rim || free.all(|piece| free_rows(piece, |it| blockers(it) == 0) == piece.rows())
+                    self.phase != Phase::Rim
+                        || free
+                            .all(|piece| free_rows(piece, |it| blockers(it) == 0) == piece.rows())
                 });
                 advice.unwrap_or_else(|| key.remember(Order::find(whole, is_parallel, blockers)))
             }
@@ -311,7 +332,8 @@ impl Sweep {
 
     /// The first `rows` of the strip.
     fn front(&self, rows: i64) -> Piece {
-        self.piece.with(0, self.strip.start..self.strip.start + rows)
+        self.piece
+            .with(0, self.strip.start..self.strip.start + rows)
     }
 
     /// Ends the strip after `rows`, and puts back the rest.
@@ -323,7 +345,9 @@ impl Sweep {
     fn may_run_ahead(&mut self, footprint: &mut Footprint<'_>) -> bool {
         let all = self.strip.end - self.strip.start;
         let is_held = |access: &Access| conflicts(&self.obstacles, access);
-        let rows = free_rows(&self.front(all), |it| footprint.search(&it.iterations(self.nest), is_held) == 0);
+        let rows = free_rows(&self.front(all), |it| {
+            footprint.search(&it.iterations(self.nest), is_held) == 0
+        });
         self.shorten(rows);
         self.may_overtake = rows == all;
         rows > 0
@@ -331,23 +355,41 @@ impl Sweep {
 
     fn find_needs(&mut self, footprint: &mut Footprint<'_>, pending: &[(u8, &Area)]) {
         let order = self.order.as_ref().expect("the nest has been examined");
-        let all = pending.iter().enumerate().filter(|(_, it)| !it.1.is_empty());
+        let all = pending
+            .iter()
+            .enumerate()
+            .filter(|(_, it)| !it.1.is_empty());
         let all = all.fold(0, |bits, (nth, _)| bits | 1 << nth);
         // What has arrived may land now, which saves the examinations, unless that would change
-        // what a later loop finds pending, and so its order.
+        // what a later loop finds pending, and so its order. What may land early is sure to land.
+        let is_last = !self.has_put_off() && self.rim.is_empty();
         self.needed = match self.freedom {
+            _ if in_flight() && is_last => all & order.needed,
             _ if in_flight() => 0,
             Freedom::AllInOrder if !is_profiled() => all,
             _ => all & order.needed,
         };
         let rows = self.strip.end - self.strip.start;
         if all & !self.needed != 0 && rows > 0 {
-            let mut needs = |it: &Piece| footprint.touched(&it.iterations(self.nest), pending) & !self.needed;
+            let mut needs =
+                |it: &Piece| footprint.touched(&it.iterations(self.nest), pending) & !self.needed;
             let is_rim = self.free.is_empty() && self.rim.start > order.free;
             // It goes on up to the very iteration that needs a message.
-            let free = if order.len == 0 || is_rim { 0 } else { free_rows(&self.front(rows), |it| needs(it) == 0) };
-            let rows = if order.len == 0 || is_rim { rows } else { free.max(1) };
-            let needed = if free == 0 { needs(&self.front(rows)) } else { 0 };
+            let free = if order.len == 0 || is_rim {
+                0
+            } else {
+                free_rows(&self.front(rows), |it| needs(it) == 0)
+            };
+            let rows = if order.len == 0 || is_rim {
+                rows
+            } else {
+                free.max(1)
+            };
+            let needed = if free == 0 {
+                needs(&self.front(rows))
+            } else {
+                0
+            };
             if needed != 0 {
                 (self.early).get_or_insert(self.strip.start as f64 / order.len.max(1) as f64);
             }
@@ -361,7 +403,11 @@ impl Sweep {
     #[inline]
     #[must_use]
     pub fn clip(&self, depth: usize) -> Clip {
-        Clip::new(if depth == 0 { &self.strip } else { &self.piece.0[depth] })
+        Clip::new(if depth == 0 {
+            &self.strip
+        } else {
+            &self.piece.0[depth]
+        })
     }
 
     /// Tells the profile how much of the nest ran without the transfers at these `sites`.

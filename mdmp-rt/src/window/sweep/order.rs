@@ -96,18 +96,24 @@ impl Order {
     /// `blockers` says what a piece needs, as bits.
     pub fn find(whole: &Piece, is_parallel: bool, mut blockers: impl FnMut(&Piece) -> u64) -> Self {
         let mut order = Self::as_written(Some(whole));
-        let needed = if whole.volume() > 0.0 { blockers(whole) } else { 0 };
+        let needed = if whole.volume() > 0.0 {
+            blockers(whole)
+        } else {
+            0
+        };
         if needed == 0 {
             return order;
         }
         let mut is_free = |piece: &Piece| blockers(piece) == 0;
         let inner = (whole.depth() > 1).then(|| interior(whole, &mut is_free));
         let (free, rim) = match inner.flatten() {
-            Some(inner) if inner.0[1..] != whole.0[1..] => (vec![inner.clone()], frame(whole, &inner)),
+            Some(inner) if inner.0[1..] != whole.0[1..] => {
+                (vec![inner.clone()], frame(whole, &inner))
+            }
             _ => rows(whole, is_parallel, &mut is_free),
         };
         order.early = free.iter().map(Piece::volume).sum::<f64>() / whole.volume();
-        (order.free, order.needed) = (free.len(), needed);
+        (order.free, order.needed) = (free.len(), if rim.is_empty() { 0 } else { needed });
         order.pieces = free.into_iter().chain(rim).collect();
         order
     }
@@ -135,15 +141,24 @@ fn rows(
     }
     let starts = [0].into_iter().chain(runs.iter().map(|run| run.end));
     let gaps = starts.zip(runs.iter().map(|run| run.start).chain([len]));
-    let gaps = gaps.map(|(start, end)| start..end).filter(|gap| !gap.is_empty());
+    let gaps = gaps
+        .map(|(start, end)| start..end)
+        .filter(|gap| !gap.is_empty());
     let piece = |rows| whole.with(0, rows);
-    (runs.iter().cloned().map(piece).collect(), gaps.map(piece).collect())
+    (
+        runs.iter().cloned().map(piece).collect(),
+        gaps.map(piece).collect(),
+    )
 }
 
 /// How many of the first rows of `piece` are free. The bounds of several rows together can be too
 /// coarse where those of each are not: a table's rows may be padded with anything.
 pub(super) fn free_rows(piece: &Piece, mut is_free: impl FnMut(&Piece) -> bool) -> i64 {
-    if is_free(piece) { piece.rows() } else { first_run(piece, is_free) }
+    if is_free(piece) {
+        piece.rows()
+    } else {
+        first_run(piece, is_free)
+    }
 }
 
 /// The same, in time that does not grow with the rows after them.
@@ -152,9 +167,13 @@ fn first_run(piece: &Piece, mut is_free: impl FnMut(&Piece) -> bool) -> i64 {
     // Where rows keep failing together but not singly, ever more are taken singly.
     let (mut at, mut caution) = (start, 1);
     while at < end {
-        let rows = gallop(end - at, |known, rows| is_free(&piece.with(0, at + known..at + rows)));
+        let rows = gallop(end - at, |known, rows| {
+            is_free(&piece.with(0, at + known..at + rows))
+        });
         let singly = at + rows..end.min(at + rows + if rows < 8 { caution } else { 1 });
-        let free = singly.clone().take_while(|&row| is_free(&piece.with(0, row..row + 1)));
+        let free = singly
+            .clone()
+            .take_while(|&row| is_free(&piece.with(0, row..row + 1)));
         at = singly.start + free.count() as i64;
         if at < singly.end {
             break;
@@ -169,7 +188,9 @@ fn first_run(piece: &Piece, mut is_free: impl FnMut(&Piece) -> bool) -> i64 {
 fn gallop(most: i64, mut holds: impl FnMut(i64, i64) -> bool) -> i64 {
     let (mut good, mut bad) = (0, None);
     loop {
-        let next = bad.map_or((2 * good).clamp(1.min(most), most), |bad| good + (bad - good) / 2);
+        let next = bad.map_or((2 * good).clamp(1.min(most), most), |bad| {
+            good + (bad - good) / 2
+        });
         if next == good {
             return good;
         }
