@@ -247,7 +247,8 @@ fn is_gap(c: char) -> bool {
 
 fn replace_word(text: &str, word: &str, replacement: &str) -> String {
     let replace = |piece: &str| match piece.strip_prefix(word) {
-        Some(rest) if rest.chars().all(is_gap) => format!("{replacement}{rest}"),
+        // Before a parenthesis it is a method.
+        Some(rest) if rest.chars().all(is_gap) && rest != "(" => format!("{replacement}{rest}"),
         _ => piece.to_owned(),
     };
     text.split_inclusive(is_gap).map(replace).collect()

@@ -20,8 +20,9 @@ use proc_macro::TokenStream;
 /// Overlaps a function's communication with its computation, without changing its results.
 ///
 /// It starts each transfer as early as it can, waits for it where its buffer is first needed, and
-/// polls in the loops between. It goes on a function or a method, or on an `impl` block or an
-/// inline module for all inside. On a function with no directives it only adds the polls.
+/// polls in the loops between. A loop over `any_order(..)` first runs the iterations that need no
+/// message. It goes on a function or a method, or on an `impl` block or an inline module for all
+/// inside. On a function with no directives it only adds the polls.
 ///
 /// Directives order data, not hidden side effects: a wait may move past a call that writes a file
 /// or blocks. `barrier!`, `wait!`, the printing macros, `wtime()` and `as_mpi()` order everything.
@@ -30,7 +31,7 @@ use proc_macro::TokenStream;
 /// |---|---|
 /// | `off` | Emit the plain program. |
 /// | `explain` | While compiling, print where each transfer starts and waits, and why. `MDMP_EXPLAIN=1` does so for all. |
-/// | `hoist = false` | Start each transfer where it is written. |
+/// | `hoist = false` | Start each transfer where it is written, and run no iteration of a kernel across a directive. |
 /// | `poll = false` | Add no polls to loops. |
 /// | `crate = path` | The path of the `mdmp` crate, where the manifest does not show it. |
 #[proc_macro_attribute]

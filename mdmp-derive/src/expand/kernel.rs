@@ -62,9 +62,17 @@ impl<'a> Sweep<'a> {
             _ => "AllInOrder",
         };
         let freedom = Ident::new(freedom, span);
+        let is_pure = match kernel
+            .purity
+            .as_ref()
+            .map(|it| Literal::usize_unsuffixed(it.formulas))
+        {
+            Some(node) => quote_spanned!(span=> Some(#node)),
+            None => quote_spanned!(span=> None),
+        };
         quote_spanned! {span=>
             let mut #name = __mdmp::Sweep::new(
-                { const NEST: &__mdmp::Nest = &__mdmp::Nest { ops: #ops, positions: &[#(#positions),*], first: #first, skips: #skips }; NEST },
+                { const NEST: &__mdmp::Nest = &__mdmp::Nest { ops: #ops, positions: &[#(#positions),*], first: #first, skips: #skips, is_pure: __mdmp::#is_pure }; NEST },
                 __mdmp::Freedom::#freedom,
             );
         }
@@ -128,12 +136,17 @@ impl<'a> Sweep<'a> {
             self.finish(),
             source(span),
         );
+        let inert = kernel.purity.as_ref().map(|purity| {
+            let (name, gates) = (&self.name, purity.gates.iter());
+            let gates = gates.map(|(test, base)| self.context.test(*test, base, span));
+            quote_spanned!(span=> #name.is_inert(true #(&& #gates)*);)
+        });
         match header {
             // As in the loop that it replaces, the header's temporaries last to the end and no longer.
             Some(header) => quote_spanned! {span=>
                 { match __mdmp::Once::new(#header) { mut #source => { #declared #run #finish } }; }
             },
-            None => quote_spanned!(span=> { #declared #run #finish }),
+            None => quote_spanned!(span=> { #declared #inert #run #finish }),
         }
     }
 

@@ -1,5 +1,7 @@
 //! The reasons and the hints of `explain`.
 
+use proc_macro2::Span;
+
 use super::line;
 use crate::analyze::{Facts, Fence, Kind, Origin, Transfer};
 use crate::schedule::{Idle, Reason, Stop};
@@ -113,8 +115,15 @@ pub fn waiting_hint(
     is_whole_wait: bool,
 ) -> Option<String> {
     let buffer = &facts.locals[transfer.buffer().path.root];
+    let is_there = |span: Span| span.start() == stop.span.start();
+    let is_passed_whole = || {
+        let mut there = facts.accesses.iter().filter(|it| is_there(it.span));
+        there.any(|it| it.buffer_of.is_none() && !it.path.is_indexed())
+    };
+    let is_part = transfer.family() == Family::Recv && transfer.buffer().is_partial();
+    let says_any_order = || facts.loops.iter().any(|it| it.what && is_there(it.span));
     Some(match &stop.reason {
-        Reason::Used(name) if is_whole_wait && transfer.family() == Family::Recv && transfer.buffer().is_partial() => {
+        Reason::Used(name) if is_whole_wait && is_part && is_passed_whole() => {
             format!("pass `&{name}[a..b]` in place of all of `{name}`, if it needs only a part")
         }
         // A type that is written rules a borrow out only if it is no reference.
@@ -127,7 +136,7 @@ pub fn waiting_hint(
         Reason::Beside(_) => "bind `let inner = &mut *guard;` and use its fields".to_owned(),
         Reason::Declared(name) => format!("give the new `{name}` another name"),
         Reason::Fence(Fence::Opaque(what)) => format!("move {what} into a function, or out of the window"),
-        Reason::Strip { any_order: false } => {
+        Reason::Strip { any_order: false } if !says_any_order() => {
             "if the iterations are independent, `any_order(..)` runs first those that need no receive".to_owned()
         }
         _ => return None,

@@ -41,8 +41,11 @@ impl Pass<'_> {
         let local = &self.facts.locals[claim.path.root];
         let is_item =
             matches!(&stmt.shape, Shape::Loop(it) if local.declared < it.body.range.start);
-        local.declared < stmt.range.start
-            || is_item && local.origin == Origin::Item && claim.is_reborrow
+        match local.origin {
+            // Earlier uses of an item are taken for those of the next.
+            Origin::Item => is_item && local.declared >= stmt.range.start && claim.is_reborrow,
+            _ => local.declared < stmt.range.start,
+        }
     }
 
     /// Has a reduction copy its input, if the next iteration could otherwise not begin without it.

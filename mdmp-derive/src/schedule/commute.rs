@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use super::Form;
-use super::footprint::{Base, Builder, Container, ContainerId, Footprint, Stale, Test};
-use super::kernel::Cuts;
+use super::footprint::{Base, Builder, Container, ContainerId, Footprint, Node, Stale, Test};
+use super::kernel::{Cuts, Purity};
 use super::pass::{Pass, State};
 use crate::analyze::{
     Access, Anchor, Facts, Link, LocalId, Loop, Mode, Operator, Path, Pos, Purpose, Reach, Stmt,
@@ -45,6 +45,20 @@ fn conflict(facts: &Facts, a: &Access, b: &Access) -> bool {
         }
     };
     !a.path.is_beside(&b.path) && (writes(a, b) || writes(b, a))
+}
+
+/// Adds the container of the place `written` to `shared`, if its cells can be numbered.
+fn share(shared: &mut Vec<Container>, written: &Path) -> Option<()> {
+    let container = Container::of(written);
+    match shared.iter_mut().find(|it| it.path == container.path) {
+        _ if container.has_fields() => return None,
+        Some(known) => {
+            known.depth = known.depth.min(container.depth);
+            known.has_inner |= container.has_inner;
+        }
+        None => shared.push(container),
+    }
+    Some(())
 }
 
 impl<'a> Pass<'a> {
@@ -217,18 +231,6 @@ impl<'a> Pass<'a> {
 
         // The containers in which something that one writes may be something that the other uses.
         let mut shared: Vec<Container> = Vec::new();
-        let mut share = |written: &Path| {
-            let container = Container::of(written);
-            match shared.iter_mut().find(|it| it.path == container.path) {
-                _ if container.has_fields() => return None,
-                Some(known) => {
-                    known.depth = known.depth.min(container.depth);
-                    known.has_inner |= container.has_inner;
-                }
-                None => shared.push(container),
-            }
-            Some(())
-        };
         for &their in &theirs {
             let ours = facts.accesses_to(their.path.root, &stmt.range);
             for our in ours.filter(|our| conflict(facts, our, their)) {
@@ -245,7 +247,7 @@ impl<'a> Pass<'a> {
                     && !is_moved(their))
                 .then_some(())?;
                 for access in [our, their].into_iter().filter(|it| it.may_write()) {
-                    share(&facts.deepest(access))?;
+                    share(&mut shared, &facts.deepest(access))?;
                 }
             }
         }
@@ -267,7 +269,7 @@ impl<'a> Pass<'a> {
             .collect();
         for &id in &staged {
             (self.form(id) == Form::Staged).then_some(())?;
-            share(&facts.transfers[id].buffer().path)?;
+            share(&mut shared, &facts.transfers[id].buffer().path)?;
         }
         (!shared.is_empty()).then_some(())?;
 
@@ -315,7 +317,10 @@ impl<'a> Pass<'a> {
                 .map(|&(_, container)| (id, container))
         };
         let pending = staged.into_iter().map(number).collect::<Option<_>>()?;
-        let is_inert = self.is_inert(span, &theirs, &mut statements)?;
+        for (test, base) in self.inert_types(span, &theirs, &statements)? {
+            statements.gate(test, base);
+        }
+        let is_inert = self.are_formulas_plain(span, &mut statements)?;
         Some(Commuting {
             cuts,
             kernel,
@@ -350,15 +355,57 @@ impl<'a> Pass<'a> {
             .any(|claim| self.uses_lender(claim.path.root, transfer.range.end, range))
     }
 
-    /// Gates `builder` on the types that decide whether `span`, which has these accesses to variables
-    /// from outside it, runs any of the program's own code. Returns what must hold besides.
-    fn is_inert(
+    /// Adds to the footprint of the nest `stmt` all its uses of what it writes, if it can have no other
+    /// effect. Then the runtime can tell whether the order of its pieces matters.
+    pub fn purity(&self, stmt: &Stmt, builder: &mut Builder<'a>) -> Option<Purity> {
+        let (facts, range) = (self.facts, &stmt.range);
+        let mut exits = within(&facts.exits, range).iter();
+        (within(&facts.foreign, range).is_empty()
+            && within(&facts.fences, range).is_empty()
+            && within(&facts.items, range).is_empty()
+            && exits.all(|exit| exit.what.target > range.start))
+        .then_some(())?;
+        let outer = facts.accesses_in(range).iter();
+        let outer: Vec<_> = outer
+            .filter(|it| facts.locals[it.path.root].declared < range.start)
+            .collect();
+        let mut written = Vec::new();
+        let is_element_read = |it: &Access| it.mode == Mode::Value && it.path.is_indexed();
+        let is_write = |it: &&&Access| {
+            it.may_write()
+                && it.purpose != Purpose::Formula
+                && !(is_element_read(it) && it.heirs.is_none())
+                && !matches!(facts.locals[it.path.root].definition, Term::Function(_))
+        };
+        for access in outer.iter().filter(is_write) {
+            share(&mut written, &facts.deepest(access))?;
+        }
+        let mut trial = builder.clone();
+        let gates = self.inert_types(range, &outer, &trial)?;
+        let formulas = self.are_formulas_plain(range, &mut trial)?;
+        let formulas = trial.last(formulas);
+        for container in &written {
+            let is_near = |it: &&Access| {
+                it.path.root == container.path.root && !it.path.is_beside(&container.path)
+            };
+            let uses: Vec<_> = outer.iter().copied().filter(is_near).collect();
+            (!facts.escapes(&container.path, range)).then_some(())?;
+            trial.add(container, &uses).ok()?;
+        }
+        *builder = trial;
+        Some(Purity { gates, formulas })
+    }
+
+    /// What must hold of types if `span`, which has these accesses to variables from outside it, is to
+    /// run none of the program's own code.
+    fn inert_types(
         &self,
         span: &Range<Pos>,
         accesses: &[&Access],
-        builder: &mut Builder<'a>,
-    ) -> Option<usize> {
-        let facts = self.facts;
+        builder: &Builder<'a>,
+    ) -> Option<Vec<(Test, Base)>> {
+        let (facts, mut gates) = (self.facts, Vec::new());
+        let mut gate = |gate| gates.extend((!gates.contains(&gate)).then_some(gate));
         for access in accesses {
             let (path, container) = (&access.path, access.path.container());
             let steps = &path.steps[container.steps.len()..];
@@ -381,21 +428,25 @@ impl<'a> Pass<'a> {
             };
             let structs = container.structs(usize::MAX).map(|it| (Test::IsPlain, it));
             for (test, path) in structs.chain(test.map(|test| (test, container.clone()))) {
-                (builder.can_test(test, &container))
-                    .then(|| builder.gate(test, Base::Path(path)))?;
+                (builder.can_test(test, &container)).then(|| gate((test, Base::Path(path))))?;
             }
         }
-        let mut all = builder.literal(1);
         for event in within(&facts.unnamed, span) {
-            match &event.what {
-                Term::Constant(name) => builder.gate(Test::IsInert, Base::Constant(name.clone())),
-                formula => {
-                    let is_number = builder.is_number(formula);
-                    all = builder.binary(Operator::Given, all, is_number);
-                }
+            if let Term::Constant(name) = &event.what {
+                gate((Test::IsInert, Base::Constant(name.clone())));
             }
         }
-        all
+        Some(gates)
+    }
+
+    /// A condition that holds if the index functions that `span` calls are arithmetic on integers.
+    fn are_formulas_plain(&self, span: &Range<Pos>, builder: &mut Builder<'a>) -> Option<Node> {
+        let terms = within(&self.facts.unnamed, span).iter().map(|it| &it.what);
+        let formulas = terms.filter(|it| !matches!(it, Term::Constant(_)));
+        formulas.fold(builder.literal(1), |all, formula| {
+            let is_number = builder.is_number(formula);
+            builder.binary(Operator::Given, all, is_number)
+        })
     }
 
     /// What must hold of types at `at` for `stmt` to send and receive nothing, if anything can show it.

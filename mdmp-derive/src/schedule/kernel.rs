@@ -39,6 +39,14 @@ pub struct Kernel {
     pub is_crossed: bool,
     /// It goes into a closure.
     pub is_apart: bool,
+    pub purity: Option<Purity>,
+}
+
+/// On these conditions a kernel has no effect but the writes in its footprint.
+pub struct Purity {
+    pub gates: Vec<(Test, Base)>,
+    /// The operations after this one are for those writes alone.
+    pub formulas: Node,
 }
 
 #[derive(Clone, Copy)]
@@ -259,10 +267,24 @@ impl<'a> Pass<'a> {
     }
 
     /// Completes a kernel, and returns its number.
-    pub fn add_kernel(&mut self, it: &Loop, cuts: Cuts, builder: Builder<'a>) -> usize {
+    pub fn add_kernel(
+        &mut self,
+        stmt: &Stmt,
+        it: &Loop,
+        cuts: Cuts,
+        mut builder: Builder<'a>,
+    ) -> usize {
         let facts = self.facts;
-        let mut positions: Vec<_> = cuts.loops.iter().map(|it| it.position).collect();
+        let cuts_rows = cuts.loops.len() > 1 && !cuts.keeps_source;
+        let mut purity = cuts_rows.then(|| self.purity(stmt, &mut builder)).flatten();
+        let positions = cuts.loops.iter().map(|it| it.position);
+        let mut positions: Vec<_> = positions
+            .chain(purity.as_ref().map(|it| it.formulas))
+            .collect();
         let footprint = builder.finish(&mut positions);
+        if let Some(purity) = &mut purity {
+            purity.formulas = positions[cuts.loops.len()];
+        }
         let loops = cuts
             .loops
             .iter()
@@ -287,6 +309,7 @@ impl<'a> Pass<'a> {
             overtaking: None,
             is_crossed: false,
             is_apart: false,
+            purity,
         });
         self.refused = cuts.refused;
         self.schedule.kernels.len() - 1
@@ -310,9 +333,20 @@ impl<'a> Pass<'a> {
             .into_iter()
             .take_while(is_understood)
             .flat_map(|it| &it.cuts);
+        // A loop of receives covers the axis along which its counter moves.
+        let is_one_index = |index: &Term| {
+            let mut is_one = true;
+            index.walk(&mut |term| {
+                if let Term::Variable(path) = term {
+                    is_one &= self.facts.locals[path.root].expires > kernel.start();
+                }
+                true
+            });
+            is_one
+        };
         let fixed: Vec<_> = (0..)
             .zip(cuts)
-            .filter(|(_, cut)| matches!(cut, Cut::At(_)))
+            .filter(|(_, cut)| matches!(cut, Cut::At(index) if is_one_index(index)))
             .map(|(axis, _)| axis)
             .collect();
         let (loops, is_cut) = (kernel.footprint.loops(), |start: &Pos| {

@@ -70,7 +70,11 @@ impl<'a> Pass<'a> {
             .iter()
             .for_each(|&kernel| self.explain_checks(kernel));
         let Err(why) = kernel else {
-            return self.schedule.idle.extend(self.refused.take());
+            let leaves = (it.says_any_order && it.exits_early).then_some((it.span, Idle::Leaves));
+            return self
+                .schedule
+                .idle
+                .extend(self.refused.take().into_iter().chain(leaves));
         };
         let waited = receives.into_iter().find(|&id| !state.holds(id));
         let why = match (why, waited) {
@@ -143,7 +147,7 @@ impl<'a> Pass<'a> {
             self.test(builder, checks, state, site);
             return Err(Idle::Uniform);
         }
-        let kernel = self.add_kernel(it, cuts, builder);
+        let kernel = self.add_kernel(stmt, it, cuts, builder);
         // A question about a struct's type would have a closure capture all of it.
         let asks = |id: TransferId| self.schedule.placements[id].choice.forks > 0;
         let mut inputs = self.schedule.kernels[kernel].footprint.inputs.iter();
@@ -304,6 +308,14 @@ impl<'a> Pass<'a> {
             },
         };
         self.block(&it.body, &mut inside, &boundary);
+        // What no longer reaches the next iteration would meet there transfers that it has never met.
+        for id in facts.transfers_in(&it.body.range) {
+            let choice = &self.schedule.placements[id].choice;
+            let is_carried = choice.is_carried && choice.outlasts == Some(it.repeats_from);
+            if is_carried && self.is_settled && !inside.holds(id) {
+                self.stop_outlasting(id);
+            }
+        }
         state.merge(&inside);
         state
             .pending

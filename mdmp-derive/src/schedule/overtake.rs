@@ -283,7 +283,7 @@ impl<'a> Pass<'a> {
         else {
             return;
         };
-        let kernel = self.add_kernel(it, cuts, kernel);
+        let kernel = self.add_kernel(stmt, it, cuts, kernel);
         self.schedule.kernels[kernel].overtaking = Some(Overtaking {
             footprint: statements,
             pending,

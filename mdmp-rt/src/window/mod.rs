@@ -36,7 +36,7 @@ pub use type_of::{TypeOf, keep, never};
 /// Tells `#[distributed]` that a loop's iterations may run in any order. It returns its argument.
 ///
 /// The attribute then runs last the iterations that need a message, so that the others hide its
-/// journey. The order never depends on timing, so runs repeat exactly. A loop that can exit early
+/// journey. No result depends on timing, so runs repeat exactly. A loop that can exit early
 /// keeps its order. In a nest whose loops all say so, the halo may lie along any axis.
 ///
 /// ```

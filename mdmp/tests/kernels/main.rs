@@ -85,3 +85,4 @@ mod reductions;
 mod split;
 mod stages;
 mod steps;
+mod timing;

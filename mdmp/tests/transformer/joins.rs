@@ -191,4 +191,33 @@ same! {
         }
         sums
     }
+
+    fn an_outer_loops_item_is_the_same_in_each_inner_iteration(comm, ring) -> Vec<usize> {
+        let mut u = vec![ring.rank, 1, 2, 3];
+        for row in u.chunks_mut(2) {
+            for _ in 0..3 {
+                send!(comm, &row[..], to = ring.right);
+                row[0] = twice(row[1]);
+                recv!(comm, &mut row[..], from = ring.left);
+            }
+        }
+        u
+    }
+
+    fn a_receive_that_ends_with_its_arm_meets_nothing_in_the_next_iteration(comm, ring) -> Vec<usize> {
+        let (mut handle, mut got, mut step) = (Handle::new(), vec![0; 4], 0);
+        ring.post(comm, 2, 1);
+        loop {
+            if step == 2 || twice(handle.old[1]) == 1 {
+                break;
+            }
+            step += 1;
+            scatter!(comm, &handle.old[..comm.size()], &mut got[handle.steps], root = 0);
+            let at = step % 4;
+            if at > 0 {
+                recv!(comm, &mut handle.old[at], from = ring.left);
+            }
+        }
+        [got, handle.0.old].concat()
+    }
 }

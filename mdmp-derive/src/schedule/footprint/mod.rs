@@ -41,7 +41,7 @@ pub enum Op {
     Exchange(ContainerId, [usize; 2]),
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Footprint {
     pub ops: Vec<Op>,
     pub inputs: Vec<Input>,
@@ -53,6 +53,7 @@ pub struct Footprint {
 const LARGEST: usize = 4000;
 const FUEL: usize = 100_000;
 
+#[derive(Clone)]
 pub struct Builder<'a> {
     facts: &'a Facts,
     /// The code whose footprint it is. What that declares is followed to its definition.
@@ -255,11 +256,16 @@ impl<'a> Builder<'a> {
         footprint
     }
 
-    /// A footprint whose last operation has the value of `node`.
-    pub fn finish_with(mut self, node: Node) -> Footprint {
+    /// An operation with the value of `node` that comes after all so far.
+    pub fn last(&mut self, node: Node) -> Node {
         let zero = self.literal(0).expect("there is always room for it");
         self.footprint.ops.push(Op::Select(zero, vec![node]));
-        let last = self.footprint.ops.len() - 1;
+        self.footprint.ops.len() - 1
+    }
+
+    /// A footprint whose last operation has the value of `node`.
+    pub fn finish_with(mut self, node: Node) -> Footprint {
+        let last = self.last(node);
         self.finish(&mut [last])
     }
 }

@@ -152,6 +152,20 @@ impl<'a> Footprint<'a> {
         all
     }
 
+    /// Roughly what these iterations may touch in the containers that the code writes.
+    pub fn in_written(&mut self, iterations: &[Narrowed]) -> Vec<Access> {
+        let mut all = Vec::new();
+        self.refine(iterations, &mut |this, _| {
+            let is_written = |access: &Access| {
+                (this.ops.iter())
+                    .any(|op| matches!(op, Op::Write(it, ..) if *it == access.container))
+            };
+            all.extend(this.accesses().filter(is_written));
+            ControlFlow::Break(())
+        });
+        all
+    }
+
     /// Shows `visit` the values for these iterations, and then for each half of a short loop for as
     /// long as it continues. It is told when no more precision is to be had.
     fn refine(&mut self, iterations: &[Narrowed], visit: &mut Visitor<'_, 'a>) {

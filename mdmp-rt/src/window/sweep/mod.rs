@@ -12,12 +12,13 @@
 //! }
 //! ```
 //!
-//! The order of the iterations depends only on the program's data, never on when a message comes.
-//! That order is remembered from one run of a loop to the next, but only as advice: every strip is
-//! compared with the pending cells before it runs.
+//! The order of the iterations depends on the program's data, and on when a message comes only where
+//! [no order can change a result](Sweep::rejoin). It is remembered from one run of a loop to the
+//! next, but only as advice: every strip is compared with the pending cells before it runs.
 
 mod clip;
 mod memory;
+mod obstacles;
 mod order;
 #[cfg(test)]
 mod tests;
@@ -37,6 +38,7 @@ use crate::engine::{Label, end_job_on_panic, in_flight, is_profiled, note_overla
 use crate::plan::Side;
 use crate::transfer::Hoist;
 use memory::Key;
+use obstacles::Obstacles;
 use order::{Order, Piece, free_rows};
 
 /// What the attribute knows of a nest.
@@ -49,6 +51,16 @@ pub struct Nest {
     pub first: u32,
     /// Whether its outermost loop is over an iterator, where skipping items may take time.
     pub skips: bool,
+    /// The operation that says whether its index formulas are plain arithmetic, if those after it
+    /// complete the footprint in every container that it writes.
+    pub is_pure: Option<Node>,
+}
+
+impl Nest {
+    /// The footprint in what it shares with transfers and other statements.
+    fn shared_ops(&self) -> &'static [Op] {
+        (self.is_pure).map_or(self.ops, |node| &self.ops[..usize::from(node)])
+    }
 }
 
 /// How a nest's iterations may be arranged.
@@ -82,11 +94,13 @@ pub struct Sweep {
     freedom: Freedom,
     phase: Phase,
     /// What the statements that it may change places with write, and read, in each container.
-    obstacles: Vec<Obstacle>,
+    obstacles: Obstacles,
     /// Whether those statements run none of the program's own code.
     may_overtake: bool,
     /// Some code may be out of its place among the statements, until the nest has ended.
     has_overtaken: bool,
+    /// Whether [`Self::rejoin`] is still to be tried.
+    may_rejoin: bool,
     order: Option<Rc<Order>>,
     /// The pieces that are still to come: those that need nothing, and the rim.
     free: Range<usize>,
@@ -104,12 +118,6 @@ pub struct Sweep {
     early: Option<f64>,
 }
 
-struct Obstacle {
-    container: u8,
-    is_written: bool,
-    area: Area,
-}
-
 impl Sweep {
     /// Nothing is worked out before the first [`Self::examine`].
     #[inline]
@@ -119,9 +127,10 @@ impl Sweep {
             nest,
             freedom,
             phase: Phase::Rest,
-            obstacles: Vec::new(),
+            obstacles: Obstacles::default(),
             may_overtake: false,
             has_overtaken: false,
+            may_rejoin: false,
             order: None,
             free: 0..0,
             rim: 0..0,
@@ -152,7 +161,7 @@ impl Sweep {
             return;
         }
         for access in footprint.collect() {
-            (self.obstacle(access.container, access.writes)).add_patch(&access.patch);
+            self.obstacles.add(&access);
         }
         for &op in ops {
             let Op::Exchange(container, plan, buffer) = op else {
@@ -164,7 +173,7 @@ impl Sweep {
             for reach in plans {
                 for (side, is_written) in [(Side::Read, false), (Side::WrittenInPlace, true)] {
                     let reach = Rc::clone(&reach);
-                    (self.obstacle(container, is_written)).add_planned(Planned {
+                    (self.obstacles.area(container, is_written)).add_planned(Planned {
                         reach,
                         side,
                         shape,
@@ -172,12 +181,16 @@ impl Sweep {
                 }
             }
         }
-        let pending = pending.iter().map(|&(container, area)| Obstacle {
-            container,
-            is_written: true,
-            area: area.clone(),
-        });
-        self.obstacles.extend(pending);
+        for &(container, area) in pending {
+            self.obstacles.push(container, true, area.clone());
+        }
+    }
+
+    /// Says whether the types of all that the nest uses are standard, so that it runs none of the
+    /// program's own code.
+    #[inline]
+    pub fn is_inert(&mut self, is_inert: bool) {
+        self.may_rejoin = is_inert;
     }
 
     /// Whether iterations may still run in place of a wait.
@@ -190,19 +203,6 @@ impl Sweep {
     #[inline]
     pub fn has_put_off(&self) -> bool {
         !self.free.is_empty() || !self.piece.is_empty()
-    }
-
-    fn obstacle(&mut self, container: u8, is_written: bool) -> &mut Area {
-        let is_it = |it: &Obstacle| (it.container, it.is_written) == (container, is_written);
-        let at = self.obstacles.iter().position(is_it).unwrap_or_else(|| {
-            self.obstacles.push(Obstacle {
-                container,
-                is_written,
-                area: Area::EMPTY,
-            });
-            self.obstacles.len() - 1
-        });
-        &mut self.obstacles[at].area
     }
 
     /// Moves on to the next strip, polling if it is time. Says whether there is one.
@@ -260,7 +260,7 @@ impl Sweep {
     /// Finds which of the receives that are `pending` this strip [needs](Self::needs), and may
     /// shorten it. Says whether it can run.
     pub fn examine(&mut self, operands: Option<&[Operand<'_>]>, pending: &[(u8, &Area)]) -> bool {
-        let mut footprint = Footprint::new(self.nest.ops, operands);
+        let mut footprint = Footprint::new(self.nest.shared_ops(), operands);
         self.needed = 0;
         if self.order.is_none() {
             self.arrange(&mut footprint, pending);
@@ -273,6 +273,10 @@ impl Sweep {
             Phase::Rim => true,
             Phase::Meanwhile => self.may_run_ahead(&mut footprint),
             Phase::Rest => {
+                let has_all = pending.iter().all(|it| it.1.is_empty()) || !in_flight();
+                if has_all && std::mem::take(&mut self.may_rejoin) {
+                    self.rejoin(&mut Footprint::new(self.nest.ops, operands));
+                }
                 self.find_needs(&mut footprint, pending);
                 true
             }
@@ -293,7 +297,7 @@ impl Sweep {
         let order = match &whole {
             Some(whole) if may_reorder && is_blocked => {
                 let is_parallel = self.freedom == Freedom::Parallel;
-                let areas = obstacles.iter().map(|it| &it.area);
+                let areas = obstacles.areas();
                 let key = Key::new(
                     nest,
                     whole,
@@ -304,7 +308,7 @@ impl Sweep {
                     let iterations = piece.iterations(nest);
                     let waits = footprint.touched(&iterations, pending);
                     let mut is_held =
-                        || footprint.search(&iterations, |it| conflicts(obstacles, it));
+                        || footprint.search(&iterations, |it| obstacles.conflict_with(it).into());
                     if waits == 0 { is_held() << 63 } else { waits }
                 };
                 // What runs after the statements cannot be called back, so it is checked first.
@@ -326,6 +330,33 @@ impl Sweep {
         self.order = Some(order);
     }
 
+    /// Goes on in whole rows once there is nothing left to hide, for a rim that cuts across the rows
+    /// costs a cache miss for each of its cells. When that is depends on timing, so it is done only
+    /// if no piece uses a cell that another writes.
+    fn rejoin(&mut self, footprint: &mut Footprint<'_>) {
+        let order = self.order.as_ref().expect("the nest has been examined");
+        let is_in_interior = self.free.is_empty() && self.rim.start == order.free;
+        let Some(rejoined) = is_in_interior
+            .then(|| order.rejoined(self.strip.start))
+            .flatten()
+        else {
+            return;
+        };
+        let is_pure = (self.nest.is_pure).and_then(|node| footprint.bounds_of(node.into()));
+        let mut earlier = Obstacles::default();
+        let is_apart = |piece: &Piece| {
+            let accesses = footprint.in_written(&piece.iterations(self.nest));
+            let is_apart = !accesses.iter().any(|it| earlier.conflict_with(it));
+            accesses.iter().for_each(|it| earlier.add(it));
+            is_apart
+        };
+        if is_pure.is_some_and(|it| it.low >= 1) && order.pieces.iter().all(is_apart) {
+            (self.free, self.rim) = (0..0, 0..rejoined.pieces.len());
+            (self.order, self.piece) = (Some(Rc::new(rejoined)), Piece::EMPTY);
+            self.cut();
+        }
+    }
+
     fn may_reorder(&self) -> bool {
         matches!(self.freedom, Freedom::AnyOrder | Freedom::Parallel)
     }
@@ -344,7 +375,7 @@ impl Sweep {
 
     fn may_run_ahead(&mut self, footprint: &mut Footprint<'_>) -> bool {
         let all = self.strip.end - self.strip.start;
-        let is_held = |access: &Access| conflicts(&self.obstacles, access);
+        let is_held = |access: &Access| self.obstacles.conflict_with(access).into();
         let rows = free_rows(&self.front(all), |it| {
             footprint.search(&it.iterations(self.nest), is_held) == 0
         });
@@ -428,15 +459,6 @@ impl Drop for Sweep {
             end_job_on_panic();
         }
     }
-}
-
-fn conflicts(obstacles: &[Obstacle], access: &Access) -> u64 {
-    let conflicts = |it: &Obstacle| {
-        it.container == access.container
-            && (it.is_written || access.writes)
-            && it.area.meets_patch(&access.patch)
-    };
-    obstacles.iter().any(conflicts).into()
 }
 
 /// A directive, as the profile names it.

@@ -117,6 +117,24 @@ impl Order {
         order.pieces = free.into_iter().chain(rim).collect();
         order
     }
+
+    /// For an interior that is narrower than the rows, and has run up to `row`: the rim up to there,
+    /// and then whole rows.
+    pub fn rejoined(&self, row: i64) -> Option<Self> {
+        let ([interior], rim) = self.pieces.split_at(self.free) else {
+            return None;
+        };
+        rim.iter().find(|it| it.0[1..] != interior.0[1..])?;
+        let hull = |depth: usize| self.pieces.iter().map(|it| it.0[depth].end).max();
+        let whole = Piece(std::array::from_fn(|depth| 0..hull(depth).unwrap_or(0)));
+        let behind = |it: &Piece| it.with(0, it.0[0].start..it.0[0].end.min(row));
+        let pieces = rim.iter().map(behind).chain([whole.with(0, row..self.len)]);
+        Some(Self {
+            pieces: pieces.filter(|it| !it.is_empty()).collect(),
+            free: 0,
+            ..*self
+        })
+    }
 }
 
 /// The runs of whole rows that are free, and those between them.
