@@ -4,10 +4,12 @@ use std::rc::Rc;
 
 use proc_macro2::TokenStream;
 use quote::ToTokens;
-use syn::{Block, Error, ImplItem, Item, Result, Signature, TraitItem};
+use syn::{Attribute, Block, Error, ImplItem, Item, Result, Signature, TraitItem};
 
 use crate::analyze::Formulas;
 use crate::check::{self, Surroundings};
+use crate::splice::{self, Caller, Catalog, Owner};
+use crate::syntax::macros::is_known_macro;
 use crate::syntax::{Options, make_visible};
 use crate::{analyze, expand, krate, report, schedule};
 
@@ -27,15 +29,17 @@ pub fn distributed(options: TokenStream, tokens: TokenStream) -> Result<TokenStr
         }
     };
     let krate = krate::path(options.krate.take());
-    let surroundings = Surroundings {
+    let mut surroundings = Surroundings {
         krate: krate.segments.first().map(|segment| segment.ident.clone()),
         formulas: formulas_of(std::slice::from_ref(&item)),
         ..Surroundings::default()
     };
     match &item {
         Item::Fn(function) => check::function(&function.sig)?,
-        Item::Impl(_)
-        | Item::Trait(_)
+        Item::Impl(_) => {
+            surroundings.catalog = Rc::new(Catalog::of(std::slice::from_ref(&item), &surroundings));
+        }
+        Item::Trait(_)
         | Item::Mod(syn::ItemMod {
             content: Some(_), ..
         }) => {}
@@ -61,37 +65,67 @@ struct Pipeline {
     krate: syn::Path,
 }
 
+/// A function with a body.
+struct Function<'a> {
+    attrs: &'a mut Vec<Attribute>,
+    signature: &'a Signature,
+    body: &'a mut Block,
+    owner: Option<&'a Owner>,
+    /// The attributes of its `impl`.
+    outer: &'a [Attribute],
+}
+
 impl Pipeline {
     fn item(&self, item: &mut Item, around: &Surroundings) {
         match item {
-            Item::Fn(it) if check::inherits(&it.attrs, &it.sig) => {
-                self.function(&it.sig, &mut it.block, around)
+            Item::Fn(it) => {
+                let function = Function {
+                    attrs: &mut it.attrs,
+                    signature: &it.sig,
+                    body: &mut it.block,
+                    owner: None,
+                    outer: &[],
+                };
+                self.function(function, around);
             }
-            Item::Impl(block) if !check::has_own_attribute(&block.attrs) => {
+            Item::Impl(block) => {
                 let around = &Surroundings {
                     owner: analyze::type_name(&block.self_ty, None),
                     is_generic: !block.generics.params.is_empty(),
                     ..around.clone()
                 };
+                let owner = Owner::of(block);
                 for member in &mut block.items {
-                    if let ImplItem::Fn(it) = member
-                        && check::inherits(&it.attrs, &it.sig)
-                    {
-                        self.function(&it.sig, &mut it.block, around);
+                    if let ImplItem::Fn(it) = member {
+                        let function = Function {
+                            attrs: &mut it.attrs,
+                            signature: &it.sig,
+                            body: &mut it.block,
+                            owner: Some(&owner),
+                            outer: &block.attrs,
+                        };
+                        self.function(function, around);
                     }
                 }
             }
             Item::Trait(definition) if !check::has_own_attribute(&definition.attrs) => {
                 let around = &Surroundings {
                     is_generic: true,
+                    catalog: Rc::default(),
                     ..around.clone()
                 };
                 for member in &mut definition.items {
                     if let TraitItem::Fn(it) = member
-                        && check::inherits(&it.attrs, &it.sig)
                         && let Some(body) = &mut it.default
                     {
-                        self.function(&it.sig, body, around);
+                        let function = Function {
+                            attrs: &mut it.attrs,
+                            signature: &it.sig,
+                            body,
+                            owner: None,
+                            outer: &[],
+                        };
+                        self.function(function, around);
                     }
                 }
             }
@@ -101,6 +135,13 @@ impl Pipeline {
                     is_module: true,
                     ..around.clone()
                 };
+                // A helper may be written below a macro that hides a directive.
+                let items = module.content.as_ref().map_or(&[][..], |(_, items)| items);
+                let definitions = items.iter().filter(|it| matches!(it, Item::Macro(it) if it.ident.as_ref().is_some_and(is_known_macro)));
+                inside.catalog = Rc::new(match definitions.count() {
+                    0 => Catalog::of(items, &inside),
+                    _ => Catalog::default(),
+                });
                 for item in module.content.iter_mut().flat_map(|(_, items)| items) {
                     if let Item::Macro(definition) = item {
                         inside.macros.extend(definition.ident.clone());
@@ -112,8 +153,17 @@ impl Pipeline {
         }
     }
 
-    fn function(&self, signature: &Signature, body: &mut Block, around: &Surroundings) {
-        if signature.constness.is_some() {
+    fn function(&self, function: Function, around: &Surroundings) {
+        let Function { attrs, signature, body, owner, outer } = function;
+        let mut own = attrs.iter().chain(outer).filter(|it| check::is_own_attribute(it)).peekable();
+        let has_own = own.peek().is_some();
+        if signature.constness.is_some() || signature.asyncness.is_some() || !own.all(check::is_bare_attribute) {
+            return;
+        }
+        let caller = Caller { attrs, signature, owner };
+        let calls = splice::splice(caller, body, around, &self.krate);
+        // Its own attribute does the rest, but would not have seen its helpers.
+        if has_own {
             return;
         }
         let (facts, tree) = analyze::analyze(signature, body, around);
@@ -122,7 +172,7 @@ impl Pipeline {
             Some(_) => schedule::Schedule::default(),
         };
         if self.options.explain {
-            eprint!("{}", report::explain(&signature.ident, &facts, &schedule));
+            eprint!("{}", report::explain(&signature.ident, &calls, &facts, &schedule));
         }
         expand::rewrite(signature, body, &facts, &schedule, &self.krate);
     }

@@ -5,6 +5,7 @@ use std::rc::Rc;
 use syn::{Attribute, Error, Ident, Macro, Result, Signature};
 
 use crate::analyze::Formulas;
+use crate::splice::Catalog;
 use crate::syntax::{Directive, Form};
 
 /// What is known about the names around a function.
@@ -15,6 +16,7 @@ pub struct Surroundings {
     /// Macros of the user's own, which may have the name of a directive or a standard macro.
     pub macros: Vec<Ident>,
     pub formulas: Rc<Formulas>,
+    pub catalog: Rc<Catalog>,
     /// The type of the `impl` that it is in.
     pub owner: Option<Rc<str>>,
     /// Whether that has parameters.
@@ -50,15 +52,18 @@ pub fn function(signature: &Signature) -> Result<()> {
     }
 }
 
-/// Whether the attribute on an `impl` or a module applies to this function inside it.
-pub fn inherits(attributes: &[Attribute], signature: &Signature) -> bool {
-    signature.asyncness.is_none() && !has_own_attribute(attributes)
+pub fn is_own_attribute(attribute: &Attribute) -> bool {
+    let name = attribute.path().segments.last();
+    name.is_some_and(|it| it.ident == "distributed")
 }
 
 pub fn has_own_attribute(attributes: &[Attribute]) -> bool {
-    let name = |attribute: &Attribute| attribute.path().segments.last().map(|it| it.ident.clone());
-    attributes
-        .iter()
-        .filter_map(name)
-        .any(|name| name == "distributed")
+    attributes.iter().any(is_own_attribute)
+}
+
+/// Whether it is the attribute with no option that changes what it writes.
+pub fn is_bare_attribute(attribute: &Attribute) -> bool {
+    let options = attribute.meta.require_list().map(|it| it.tokens.to_string());
+    is_own_attribute(attribute)
+        && options.ok().is_none_or(|it| it.is_empty() || it == "explain")
 }

@@ -1,8 +1,9 @@
 //! The macros of mdmp. Use them through the `mdmp` crate.
 //!
 //! The attribute is a pipeline: `syntax` reads directives and places, `check` refuses what cannot
-//! be annotated, `analyze` gathers facts, `schedule` decides, and `expand` writes the code. Only
-//! the first two can fail. `report` puts a schedule into words.
+//! be annotated, `splice` brings helpers into their callers, `analyze` gathers facts, `schedule`
+//! decides, and `expand` writes the code. Only the first two can fail. `report` puts a schedule into
+//! words.
 
 mod analyze;
 mod attribute;
@@ -13,6 +14,7 @@ mod krate;
 mod ranks;
 mod report;
 mod schedule;
+mod splice;
 mod syntax;
 
 use proc_macro::TokenStream;

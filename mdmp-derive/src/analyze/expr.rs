@@ -28,6 +28,14 @@ impl Walker {
                 let (block, flow) = self.block(&it.block, tail);
                 branch(vec![block], flow, true, false)
             }
+            // A `break` may skip any part of it, as if it were an `if`.
+            Expr::Block(it) if tail == Tail::Unit => {
+                let start = self.tick();
+                (self.targets).push(Target::new(start, TargetKind::Block, it.label.as_ref()));
+                let (block, _) = self.block(&it.block, tail);
+                self.targets.pop();
+                branch(vec![block], Vec::new(), false, false)
+            }
             Expr::ForLoop(_) | Expr::While(_) | Expr::Loop(_) => self.repetition(bare(expr)),
             Expr::Macro(it) => self.macro_statement(&it.mac, it.attrs.is_empty()),
             inner => {

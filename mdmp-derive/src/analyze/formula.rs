@@ -68,7 +68,7 @@ pub fn type_name(ty: &Type, owner: Option<&Rc<str>>) -> Option<Rc<str>> {
 }
 
 /// Another attribute might replace the item, or remove it.
-fn is_as_written(attributes: &[Attribute]) -> bool {
+pub fn is_as_written(attributes: &[Attribute]) -> bool {
     let harmless = [
         "inline",
         "doc",

@@ -30,12 +30,15 @@ use std::rc::Rc;
 use proc_macro2::Span;
 use syn::Ident;
 
+use crate::splice::written_name;
 use crate::syntax::Role;
 
 pub use alias::{Borrowers, Link, Loan, Reach};
-pub use class::{Class, Kind};
+pub use class::{Class, Kind, is_assignment};
 pub use directive::{Claim, Mobility, Transfer};
-pub use formula::{Formulas, type_name};
+pub use formula::{Formulas, is_as_written, type_name};
+pub use hygiene::Hygiene;
+pub use methods::Method;
 pub use guards::{Condition, Guard, Guards};
 pub use path::{Cut, Path, Step, Style, Subscript};
 pub use term::{Name, Operator, Question, Term};
@@ -71,6 +74,8 @@ pub struct Facts {
     pub panics: Vec<Event<()>>,
     /// Items declared in the body, which may change what a name means.
     pub items: Vec<Event<()>>,
+    /// Calls that have been spliced. They never run, but a closure would capture what they name.
+    pub unseen: Vec<Event<()>>,
     /// The places that directives use as a communicator or a plan.
     pub subjects: Vec<Path>,
     /// A name that may mean either of two variables. If there is one, no other fact is sure.
@@ -100,7 +105,7 @@ pub struct Local {
     pub is_primitive: bool,
     /// rustc may not know all of its type before it is used: `Vec::new()`.
     pub is_vague: bool,
-    hygiene: hygiene::Hygiene,
+    hygiene: Hygiene,
     /// Indices into [`Facts::accesses`].
     accesses: Vec<usize>,
     /// What it may borrow from.
@@ -379,6 +384,6 @@ impl Facts {
             syn::Member::Named(name) => format!(".{name}"),
             syn::Member::Unnamed(index) => format!(".{}", index.index),
         });
-        self.locals[path.root].ident.to_string() + &fields.collect::<String>()
+        written_name(&self.locals[path.root].ident.to_string()).to_owned() + &fields.collect::<String>()
     }
 }

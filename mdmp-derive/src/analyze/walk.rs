@@ -19,6 +19,7 @@ use super::{
     Anchor, Binding, Block, Event, Facts, Fence, LocalId, LoopStyle, Pos, Shape, Stmt, Tail, When,
 };
 use crate::check::Surroundings;
+use crate::splice::is_unseen;
 use crate::syntax::bare;
 use crate::syntax::macros::names_in;
 use crate::syntax::place::argument_of;
@@ -160,7 +161,7 @@ impl Walker {
     pub fn block(&mut self, block: &syn::Block, tail: Tail) -> (Block, Flow) {
         let start = self.tick();
         let has_value = match block.stmts.last() {
-            Some(syn::Stmt::Expr(_, None)) => true,
+            Some(syn::Stmt::Expr(last, None)) => !is_unseen(last),
             Some(syn::Stmt::Macro(call)) => call.semi_token.is_none(),
             _ => false,
         };
@@ -168,6 +169,11 @@ impl Walker {
         let (mut stmts, mut flow) = (Vec::new(), Vec::new());
         self.scoped(|this| {
             for (index, stmt) in block.stmts.iter().enumerate() {
+                if matches!(stmt, syn::Stmt::Expr(it, None) if is_unseen(it)) {
+                    let event = this.event(Span::call_site(), ());
+                    this.facts.unseen.push(event);
+                    continue;
+                }
                 let is_value = index + 1 == block.stmts.len() && tail != Tail::Unit;
                 let (stmt, value) =
                     this.statement(Anchor::stmt(stmt), ends_in_call(stmt), |this| {

@@ -10,12 +10,16 @@ use syn::Ident;
 
 use crate::analyze::{Claim, Cut, Facts, Transfer};
 use crate::schedule::{Form, Idle, Kernel, Placement, Schedule};
+use crate::splice::Note;
 use crate::syntax::{Family, Role};
 use reasons::{cause, hoisting_hint, idle, wait, waiting_hint};
 
-pub fn explain(function: &Ident, facts: &Facts, schedule: &Schedule) -> String {
+pub fn explain(function: &Ident, calls: &[Note], facts: &Facts, schedule: &Schedule) -> String {
     let span = function.span();
     let mut text = format!("mdmp: fn {function} at {}:{}\n", span.file(), line(span));
+    for call in calls {
+        let _ = writeln!(text, "  line {}: {}", line(call.span), spliced(call));
+    }
     if let Some(name) = &facts.ambiguity {
         let _ = writeln!(
             text,
@@ -40,6 +44,17 @@ pub fn explain(function: &Ident, facts: &Facts, schedule: &Schedule) -> String {
     }
     let _ = writeln!(text, "  overlap: {}", summary(facts, schedule));
     text
+}
+
+fn spliced(Note { callee, outcome, .. }: &Note) -> String {
+    match outcome.as_deref() {
+        Ok([]) => format!("`{callee}` is spliced in"),
+        Ok([parameter, ..]) => format!(
+            "`{callee}` is spliced in, but its `{parameter}` counts as a borrow of all of the argument; \
+             pass a variable or a field whose type is written"
+        ),
+        Err(why) => format!("`{callee}` stays a call: {why}"),
+    }
 }
 
 /// What becomes of each loop, by line.

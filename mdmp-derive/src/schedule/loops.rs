@@ -199,6 +199,7 @@ impl<'a> Pass<'a> {
             && !self.in_closure()
             && it.style != LoopStyle::Open
             && within(&facts.fences, range).is_empty()
+            && within(&facts.unseen, range).is_empty()
             && within(&facts.exits, range)
                 .iter()
                 .all(|exit| exit.what.target >= it.repeats_from)

@@ -1,6 +1,7 @@
 //! The arguments of a directive. Plain and annotated code share this parser.
 
 use proc_macro2::{Span, TokenStream};
+use quote::quote;
 use syn::parse::{ParseStream, Parser};
 use syn::{Error, Expr, Ident, Result, Token};
 
@@ -35,6 +36,16 @@ impl Directive {
     pub fn parse(form: &'static Form, span: Span, arguments: TokenStream) -> Result<Self> {
         let parser = |input: ParseStream| Arguments::parse(form, input);
         parser.parse2(arguments)?.check(form, span)
+    }
+
+    /// Its arguments, as a macro takes them.
+    pub fn arguments(&self) -> TokenStream {
+        let (subject, buffers) = (&self.subject, self.buffers.iter().map(|it| &it.expr));
+        let keys = self.keys.iter().map(|(key, _)| Ident::new(key.name(), self.span));
+        let values = self.keys.iter().map(|(_, value)| value);
+        let resizes = self.buffers.iter().any(|it| it.role == Role::Resized);
+        let resize = resizes.then(|| quote!(, resize));
+        quote!(#subject #(, #buffers)* #(, #keys = #values)* #resize)
     }
 
     pub fn key(&self, key: Key) -> Option<&Expr> {

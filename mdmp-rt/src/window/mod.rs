@@ -31,7 +31,7 @@ pub use shape::Shape;
 pub use source::Source;
 pub use strips::{Strips, apart};
 pub use sweep::{Freedom, Nest, Once, Phase, Sweep, site};
-pub use type_of::{TypeOf, keep, never};
+pub use type_of::{__UNSEEN, TypeOf, keep, never};
 
 /// Tells `#[distributed]` that a loop's iterations may run in any order. It returns its argument.
 ///

@@ -20,6 +20,9 @@ use crate::transfer::Request;
 /// [`never()`], where the borrow checker does not look.
 pub struct TypeOf<T: ?Sized>(PhantomData<fn(&T)>);
 
+/// The condition of code that is there only for its types.
+pub const __UNSEEN: bool = false;
+
 /// Makes the code after it unreachable.
 pub fn never() -> ! {
     unreachable!("a type probe ran")
