@@ -41,6 +41,9 @@ pub mod grid;
 #[allow(unsafe_code)]
 mod window;
 
+#[allow(unsafe_code)]
+mod managed;
+
 pub use buffer::{Buffer, BufferMut, MadeOf, Resizable};
 pub use collective::{Alike, Hints, persistent};
 pub use comm::{Any, Cartesian, Comm, Graph, Origin, Peer, Status, TagFilter, Wildcard};
@@ -48,10 +51,11 @@ pub use config::CollectiveEngine;
 pub use element::Element;
 pub use engine::progress;
 pub use error::{Error, Result};
+pub use managed::Managed;
 pub use launch::{run, run_threads, try_run};
 #[cfg(feature = "mpi")]
 pub use mpi;
-pub use plan::{Ghosts, Pattern, Pending, PendingReverse};
+pub use plan::{Fields, Ghosts, Pattern, Pending, PendingFields, PendingReverse, Plan};
 pub use region::{Region, disjoint};
 pub use window::any_order;
 
@@ -76,6 +80,7 @@ pub mod __private {
     pub use crate::engine::{flush, in_flight, progress};
     pub use crate::heap::{GetCall, PutCall, get, put};
     pub use crate::launch::checks_enabled;
+    pub use crate::managed::Unmanaged;
     pub use crate::plan::{ExchangeCall, StagedExchange};
     pub use crate::transfer::{Hoist, RecvCall, Request, SendCall, Staged, recv, send};
     pub use crate::window::*;

@@ -28,9 +28,9 @@
 //! |---|---|
 //! | Start ranks | [`run`], [`try_run`], [`run_threads`], [`#[mdmp::test]`](macro@test) |
 //! | Pass messages | [`send!`], [`recv!`], [`Comm`], [`Element`](trait@Element) |
-//! | Overlap them | [`#[distributed]`](distributed) |
+//! | Overlap them | [`#[distributed]`](distributed), [`Managed`] |
 //! | Work together | [`allreduce!`] and the other macros, [`persistent`] |
-//! | Send many small pieces | [`Comm::region`], [`Ghosts`], [`Pattern`] |
+//! | Send many small pieces | [`Comm::region`], [`Ghosts`], [`Pattern`], [`Fields`] |
 //! | Divide a grid | [`grid`] |
 //! | Reach another rank's memory | [`heap`] |
 //!
@@ -50,7 +50,7 @@ pub use mdmp_derive::{Element, distributed, test};
 #[cfg(feature = "mpi")]
 pub use mdmp_rt::mpi;
 pub use mdmp_rt::{
-    Alike, Any, Buffer, BufferMut, Cartesian, CollectiveEngine, Comm, Element, Error, Ghosts,
+    Alike, Any, Buffer, BufferMut, Cartesian, CollectiveEngine, Comm, Element, Error, Fields, Managed, PendingFields, Plan, Ghosts,
     Graph, Hints, MadeOf, Origin, Pattern, Peer, Pending, PendingReverse, Region, Resizable,
     Result, Status, TagFilter, Wildcard, any_order, disjoint, grid, op, persistent, progress, run,
     run_threads, try_run,

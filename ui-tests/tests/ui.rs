@@ -59,6 +59,44 @@ fn reasons_and_hints_are_the_reviewed_ones() {
     }
 }
 
+/// Reads the optimised code, and so needs no clock.
+#[test]
+fn loops_that_vectorise_plain_still_do() {
+    let project = Project::new("vectorise", 2024, "mdmp");
+    let (source, output) = (
+        read("vectorise/kernels.rs"),
+        Path::new(env!("CARGO_TARGET_TMPDIR")).join("kernels.ll"),
+    );
+    let emit = format!("--emit=llvm-ir={}", output.display());
+    let flags = [
+        "-Copt-level=3",
+        "-Cdebuginfo=0",
+        "-Cdebug-assertions=no",
+        "-Coverflow-checks=no",
+        "-Ccodegen-units=1",
+        &emit,
+    ];
+    for attribute in ["distributed(off)]", "distributed]"] {
+        project.write(&source.replace("distributed]", attribute));
+        let printed = project.cargo(&[&["rustc", "--"], &flags[..]].concat(), "0");
+        assert!(printed.is_ok, "{}", printed.err);
+        let code = read(&output);
+        let kernels = code.split("\ndefine ").filter_map(|function| {
+            let name = function
+                .lines()
+                .next()?
+                .split_once("@kernel_")?
+                .1
+                .split_once('(')?
+                .0;
+            Some((name, function.contains("fmul <")))
+        });
+        let (vectorised, scalar): (Vec<_>, Vec<_>) = kernels.partition(|it| it.1);
+        assert!(scalar.is_empty(), "{attribute}: {scalar:?}");
+        assert_eq!(vectorised.len(), source.matches("fn kernel_").count());
+    }
+}
+
 #[test]
 fn the_variable_that_asks_for_explanations_is_read_at_each_build() {
     let project = Project::new("explain", 2024, "mdmp");

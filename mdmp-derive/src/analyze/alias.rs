@@ -250,6 +250,12 @@ impl Facts {
             .any(|loan| self.locals[loan.holder].expires >= range.end)
     }
 
+    /// Whether `path` lies behind a parameter that is a `&mut`.
+    pub fn is_the_callers(&self, path: &Path) -> bool {
+        let local = &self.locals[path.root];
+        local.origin == Origin::Parameter && local.class.kind == Kind::Unique
+    }
+
     /// Whether `path` is a field that cannot be moved out of.
     pub fn is_behind_reference(&self, path: &Path) -> bool {
         matches!(

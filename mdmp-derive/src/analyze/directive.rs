@@ -73,6 +73,10 @@ impl Transfer {
         &self.claims[self.directive.buffers.len() - 1]
     }
 
+    pub fn has_unique_view(&self) -> bool {
+        (self.directive.buffers.iter()).any(|it| has_unique_view(&it.expr))
+    }
+
     /// Whether it reads one buffer and writes another.
     pub fn has_two_buffers(&self) -> bool {
         self.directive.buffers.len() == 2

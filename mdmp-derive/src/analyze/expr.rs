@@ -337,7 +337,7 @@ impl Walker {
             _ if is_assignment(&it.op) => {
                 let mut flow = self.operand(&it.right);
                 flow.retain(|source| source.is_plain);
-                for holder in self.expr(&it.left, Mode::Write) {
+                for holder in self.written(&it.left) {
                     self.store(holder.place.root, &flow, holder.is_part);
                 }
             }
@@ -379,7 +379,7 @@ impl Walker {
         if !parts.is_empty() {
             return;
         }
-        let written = self.expr(target, Mode::Write);
+        let written = self.written(target);
         if let Some(local) = place::variable(target).and_then(|name| self.resolve(name)) {
             self.last_access().needs_value = false;
             return self.lend(local, flow, false);
@@ -389,9 +389,17 @@ impl Walker {
         }
     }
 
+    fn written(&mut self, target: &Expr) -> Flow {
+        let flow = self.expr(target, Mode::Write);
+        if place::split(target).is_some_and(|(name, _)| self.resolve(name).is_some()) {
+            self.last_access().surely_writes = true;
+        }
+        flow
+    }
+
     fn borrow(&mut self, expr: &Expr, is_mut: bool) -> Flow {
         let is_place = self.path(expr).is_some();
-        let mut flow = self.expr(expr, if is_mut { Mode::Write } else { Mode::Read });
+        let mut flow = if is_mut { self.written(expr) } else { self.expr(expr, Mode::Read) };
         for source in flow.iter_mut().filter(|_| is_place) {
             source.is_plain = true;
         }
@@ -441,6 +449,7 @@ impl Walker {
         });
         let access = self.record(path, used, name.span());
         access.by_name = (by_name || view.is_some()) && class.kind != Kind::Shared;
+        access.surely_writes = view == Some(Mode::Write);
         let at = access.at;
         Some(
             source
@@ -490,6 +499,7 @@ impl Walker {
             path,
             mode,
             by_name: false,
+            surely_writes: false,
             in_closure: closure.is_some(),
             needs_value: true,
             dead_end: 0,

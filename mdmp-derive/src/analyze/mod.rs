@@ -134,6 +134,8 @@ pub struct Access {
     pub mode: Mode,
     /// The mode was guessed from the name of a method, which holds only for containers.
     pub by_name: bool,
+    /// It is an assignment, a `&mut` or a method such as `iter_mut`, and not just any method.
+    pub surely_writes: bool,
     /// It is captured: it may happen later, or many times.
     pub in_closure: bool,
     /// It proves that the variable was still alive, unlike an assignment or `let _ = x`.

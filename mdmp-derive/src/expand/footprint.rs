@@ -116,6 +116,7 @@ impl Context<'_> {
         let question = match test {
             Test::IsPlain => "is_plain",
             Test::IsInert => "is_inert",
+            Test::IsData => "is_data",
             Test::IsContainer => "is_container",
             Test::HoldsNoComm => "holds_no_comm",
         };

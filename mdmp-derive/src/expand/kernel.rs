@@ -42,6 +42,30 @@ impl<'a> Sweep<'a> {
         }
     }
 
+    /// The one for a loop whose containers are `Managed`.
+    pub fn watching(context: &'a Context<'a>, kernel: &'a Kernel) -> Self {
+        let span = generated(kernel.span);
+        let name = Ident::new("__watching", span);
+        Self { context, kernel, name, span }
+    }
+
+    /// All of that one. It examines `areas`, and has code that lands them, and for before and after each strip.
+    pub fn around(&self, code: Expr, areas: TokenStream, parts: [TokenStream; 3]) -> TokenStream {
+        let (declared, inert, run) = (self.declared(), self.inert(), self.strips("Rest", code, areas, parts));
+        quote_spanned!(self.span=> #declared #inert #run)
+    }
+
+    pub fn gives_way(&self) -> TokenStream {
+        let name = &self.name;
+        quote_spanned!(self.span=> #name.give_way())
+    }
+
+    fn inert(&self) -> Option<TokenStream> {
+        let (name, gates) = (&self.name, self.kernel.purity.as_ref()?.gates.iter());
+        let gates = gates.map(|(test, base)| self.context.test(*test, base, self.span));
+        Some(quote_spanned!(self.span=> #name.is_inert(true #(&& #gates)*);))
+    }
+
     fn declared(&self) -> TokenStream {
         let (name, span, kernel) = (&self.name, self.span, self.kernel);
         let ops = kernel.footprint.operations(span);
@@ -136,11 +160,7 @@ impl<'a> Sweep<'a> {
             self.finish(),
             source(span),
         );
-        let inert = kernel.purity.as_ref().map(|purity| {
-            let (name, gates) = (&self.name, purity.gates.iter());
-            let gates = gates.map(|(test, base)| self.context.test(*test, base, span));
-            quote_spanned!(span=> #name.is_inert(true #(&& #gates)*);)
-        });
+        let inert = self.inert();
         match header {
             // As in the loop that it replaces, the header's temporaries last to the end and no longer.
             Some(header) => quote_spanned! {span=>
@@ -183,7 +203,17 @@ impl<'a> Sweep<'a> {
     }
 
     /// The loop over the strips of one phase, which lands those of `checks` that a strip needs.
-    fn run(&self, phase: &str, mut expr: Expr, checks: &[(TransferId, u8)]) -> TokenStream {
+    fn run(&self, phase: &str, expr: Expr, checks: &[(TransferId, u8)]) -> TokenStream {
+        let (context, name, span) = (self.context, &self.name, self.span);
+        let landings = (0..).zip(checks).map(|(nth, &(id, _))| {
+            let (nth, wait) = (Literal::u32_unsuffixed(nth), Parts::new(context, id).wait());
+            quote_spanned!(span=> if #name.needs(#nth) { #wait })
+        });
+        let parts = [landings.collect(), TokenStream::new(), TokenStream::new()];
+        self.strips(phase, expr, context.areas(checks, span), parts)
+    }
+
+    fn strips(&self, phase: &str, mut expr: Expr, areas: TokenStream, [landings, before, after]: [TokenStream; 3]) -> TokenStream {
         let (context, name, span, kernel) = (self.context, &self.name, self.span, self.kernel);
         let is_rayon = header(&mut expr)
             .filter(|_| kernel.is_parallel)
@@ -195,14 +225,7 @@ impl<'a> Sweep<'a> {
             .collect();
         let gate =
             Vec::from_iter((!gates.is_empty()).then(|| quote_spanned!(span=> __is_standard)));
-        let (operands, areas) = (
-            context.operands(&kernel.footprint, &gate, span),
-            context.areas(checks, span),
-        );
-        let landings = (0..).zip(checks).map(|(nth, &(id, _))| {
-            let (nth, wait) = (Literal::u32_unsuffixed(nth), Parts::new(context, id).wait());
-            quote_spanned!(span=> if #name.needs(#nth) { #wait })
-        });
+        let operands = context.operands(&kernel.footprint, &gate, span);
         let clips: Vec<_> = (0..kernel.cuts.len())
             .map(|depth| format_ident!("__clip{}", "_".repeat(depth), span = span))
             .collect();
@@ -223,10 +246,12 @@ impl<'a> Sweep<'a> {
             #label while #name.advance(__mdmp::Phase::#phase) {
                 if #name.is_wary() {
                     if !#name.examine(#operands, #areas) { continue; }
-                    #(#landings)*
+                    #landings
                 }
                 #(let #clips = #name.clip(#depths);)*
+                #before
                 #allow #expr;
+                #after
             }
         };
         let (gate, run) = (

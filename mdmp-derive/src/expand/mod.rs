@@ -4,6 +4,7 @@ mod footprint;
 mod kernel;
 mod loops;
 mod lower;
+mod managed;
 mod originals;
 mod place;
 mod rewrite;

@@ -21,7 +21,7 @@ struct Copier {
 
 impl Originals {
     pub fn of(body: &Block, schedule: &Schedule) -> Self {
-        let mut wanted = Vec::new();
+        let mut wanted: Vec<_> = schedule.watching.keys().copied().collect();
         for (kernel, overtaking) in schedule
             .kernels
             .iter()

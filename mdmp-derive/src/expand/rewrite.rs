@@ -32,7 +32,7 @@ pub fn rewrite(
         .count();
     // Naming the variable makes cargo rebuild when it changes.
     let mut prologue = quote_spanned!(span=> let _ = ::core::option_env!("MDMP_EXPLAIN"););
-    if !schedule.starts.is_empty() || !schedule.loops.is_empty() {
+    if !schedule.starts.is_empty() || !schedule.loops.is_empty() || !schedule.watching.is_empty() {
         let context = Context {
             facts,
             schedule,
@@ -155,6 +155,10 @@ impl VisitMut for Rewriter<'_> {
         }
         if let Some(&number) = self.kernels.get(&anchor) {
             *expr = Expr::Verbatim(Sweep::new(self.context, number).written(take(expr)));
+        }
+        if let Some(watching) = schedule.watching.get(&anchor) {
+            let usual = self.kernels.get(&anchor).copied();
+            *expr = Expr::Verbatim(self.context.watched(watching, usual, expr));
         }
         let is_block = schedule.starts.contains_key(&anchor)
             || schedule.before.contains_key(&anchor)

@@ -9,7 +9,7 @@ use proc_macro2::Span;
 use syn::Ident;
 
 use crate::analyze::{Claim, Cut, Facts, Transfer};
-use crate::schedule::{Form, Idle, Kernel, Placement, Schedule};
+use crate::schedule::{Form, Idle, Kernel, Placement, Reason, Schedule, Watching};
 use crate::splice::Note;
 use crate::syntax::{Family, Role};
 use reasons::{cause, hoisting_hint, idle, wait, waiting_hint};
@@ -78,7 +78,14 @@ fn loops(facts: &Facts, schedule: &Schedule) -> Vec<(usize, String)> {
         .flat_map(|it| &it.cuts)
         .map(|it| place(it.span))
         .collect();
-    for event in facts.loops.iter().filter(|it| it.what) {
+    let mut watched = Vec::new();
+    for Watching { kernel, containers } in schedule.watching.values() {
+        let names: Vec<_> = containers.iter().map(|it| facts.describe(&it.path)).collect();
+        let note = format!("if `{}` is a `Managed`, {}", names.join("` or `"), arrangement(kernel));
+        notes.push((line(kernel.span), note));
+        watched.extend(kernel.cuts.iter().map(|it| place(it.span)));
+    }
+    for event in facts.loops.iter().filter(|it| it.what && !watched.contains(&place(it.span))) {
         let why = match causes.get(&place(event.span)) {
             Some(why) => why,
             None if cut.contains(&place(event.span)) => continue,
@@ -242,6 +249,15 @@ fn details(
             waiting_hint(facts, transfer, stop, choice.form == Form::Borrowed)
                 .filter(|hint| !hints.contains(hint)),
         );
+    }
+    let ends_at_return = placement.waits.iter().any(|it| it.reason == Reason::FunctionEnd);
+    let buffer = transfer.claims.get(transfer.directive.buffers.len() - 1);
+    if let Some(buffer) = buffer.filter(|it| ends_at_return && it.role == Role::Output && facts.is_the_callers(&it.path)) {
+        let name = facts.describe(&buffer.path);
+        hints.push(match placement.deferral {
+            Some(_) => format!("if `{name}` is a `Managed`, this stays in flight after the function returns"),
+            None => format!("make `{name}` a `Managed`, and this stays in flight after the function returns"),
+        });
     }
     details.push(("copied", form));
     if choice.is_carried {

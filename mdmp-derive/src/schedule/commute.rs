@@ -381,7 +381,10 @@ impl<'a> Pass<'a> {
             share(&mut written, &facts.deepest(access))?;
         }
         let mut trial = builder.clone();
-        let gates = self.inert_types(range, &outer, &trial)?;
+        let mut gates = self.inert_types(range, &outer, &trial)?;
+        for gate in gates.iter_mut().filter(|it| it.0 == Test::IsInert) {
+            gate.0 = Test::IsData;
+        }
         let formulas = self.are_formulas_plain(range, &mut trial)?;
         let formulas = trial.last(formulas);
         for container in &written {

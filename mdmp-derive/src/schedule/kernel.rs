@@ -267,13 +267,14 @@ impl<'a> Pass<'a> {
     }
 
     /// Completes a kernel, and returns its number.
-    pub fn add_kernel(
-        &mut self,
-        stmt: &Stmt,
-        it: &Loop,
-        cuts: Cuts,
-        mut builder: Builder<'a>,
-    ) -> usize {
+    pub fn add_kernel(&mut self, stmt: &Stmt, it: &Loop, cuts: Cuts, builder: Builder<'a>) -> usize {
+        let kernel = self.finished_kernel(stmt, it, &cuts, builder);
+        self.schedule.kernels.push(kernel);
+        self.refused = cuts.refused;
+        self.schedule.kernels.len() - 1
+    }
+
+    pub fn finished_kernel(&self, stmt: &Stmt, it: &Loop, cuts: &Cuts, mut builder: Builder<'a>) -> Kernel {
         let facts = self.facts;
         let cuts_rows = cuts.loops.len() > 1 && !cuts.keeps_source;
         let mut purity = cuts_rows.then(|| self.purity(stmt, &mut builder)).flatten();
@@ -294,7 +295,7 @@ impl<'a> Pass<'a> {
             .iter()
             .map(|exit| &exit.what);
         let breaks = exits.filter(|exit| exit.is_break && exit.target == it.repeats_from);
-        self.schedule.kernels.push(Kernel {
+        Kernel {
             anchor: it.anchor,
             span: it.span,
             footprint,
@@ -310,9 +311,7 @@ impl<'a> Pass<'a> {
             is_crossed: false,
             is_apart: false,
             purity,
-        });
-        self.refused = cuts.refused;
-        self.schedule.kernels.len() - 1
+        }
     }
 
     /// The inner loop, if there is one, along which every iteration of the loops that `kernel` cuts

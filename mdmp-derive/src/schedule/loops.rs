@@ -36,6 +36,9 @@ impl<'a> Pass<'a> {
             .open
             .as_ref()
             .is_some_and(|open| open.stmt.anchor != stmt.anchor);
+        if tail == Tail::Unit {
+            self.watch(stmt, it, state);
+        }
         let kernel = if let Some(open) = self.close_at_kernel(stmt) {
             let mut tester = Tester::Known(&open.containers);
             self.schedule.kernels[open.kernel].checks =

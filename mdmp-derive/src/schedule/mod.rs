@@ -13,6 +13,7 @@ mod footprint;
 mod hoist;
 mod kernel;
 mod loops;
+mod managed;
 mod overtake;
 mod pass;
 #[cfg(test)]
@@ -25,6 +26,7 @@ use proc_macro2::Span;
 
 pub use footprint::{Base, ContainerId, Footprint, Input, Op, Test};
 pub use kernel::Kernel;
+pub use managed::{Deferral, Watching};
 pub use overtake::Overtaking;
 
 use crate::analyze::{
@@ -44,6 +46,7 @@ pub struct Schedule {
     pub exits: BTreeMap<Anchor, Vec<TransferId>>,
     pub loops: BTreeMap<Anchor, Polling>,
     pub kernels: Vec<Kernel>,
+    pub watching: BTreeMap<Anchor, Watching>,
     /// Why an `any_order` does nothing, where the pass has seen a cause.
     pub idle: Vec<(Span, Idle)>,
     /// The parameters that are asked, on entry, whether they can hold a communicator.
@@ -93,6 +96,7 @@ pub struct Placement {
     /// The staged receives that must land first if they overlap its buffer.
     pub checks: Vec<TransferId>,
     pub hoist: Option<Hoist>,
+    pub deferral: Option<Deferral>,
     /// What keeps it from starting earlier.
     pub ceiling: Option<Stop>,
     pub waits: Vec<Stop>,

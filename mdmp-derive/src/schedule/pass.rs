@@ -28,6 +28,7 @@ pub(super) fn run(
         waits_above: false,
         checks: Vec::new(),
         hoist: None,
+        deferral: None,
         ceiling: None,
         waits: Vec::new(),
         hidden_by: Vec::new(),

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::contact::Contact;
 use super::footprint::{Builder, Container, ContainerId, Stale};
 use super::pass::{Pass, Pending, Site, State};
-use super::{Action, Check, Form, Reason, Stop};
+use super::{Action, Check, Form, Placement, Reason, Stop};
 use crate::analyze::{
     Access, Event, Exit, Kind, Mobility, Mode, Pos, Stmt, Transfer, TransferId, within,
 };
@@ -389,8 +389,9 @@ impl<'a> Pass<'a> {
             Form::Copied => state.add_copy(id),
             Form::Borrowed | Form::Staged => state.add(Pending::new(id)),
         }
-        let choice = &self.schedule.placements[id].choice;
-        let asks = choice.forks > 0 || !choice.lenders.is_empty();
+        self.schedule.placements[id].deferral = self.deferral(id);
+        let Placement { choice, deferral, .. } = &self.schedule.placements[id];
+        let asks = choice.forks > 0 || !choice.lenders.is_empty() || deferral.is_some();
         if choice.form == Form::Staged || asks && choice.form == Form::Borrowed {
             self.give_slot(id);
         }

@@ -14,7 +14,10 @@ use std::borrow::Cow;
 
 use crate::bytes::{Byte, bytes_of};
 use crate::element::{Element, Scalar, unit};
+pub(crate) use containers::Behind;
 pub use items::MadeOf;
+#[cfg(feature = "ndarray")]
+pub(crate) use strided::Strided;
 pub use relate::relate;
 
 /// No other crate can name it, and so none can implement the traits below. Plans call their methods

@@ -13,7 +13,7 @@ impl<T: Copy> Strided<'_, T> {
     /// # Safety
     /// Every element that the axes reach from `first` is initialised and lent uniquely for the
     /// view's lifetime.
-    pub(super) unsafe fn new(first: *mut T, axes: Vec<(usize, isize)>) -> Self {
+    pub(crate) unsafe fn new(first: *mut T, axes: Vec<(usize, isize)>) -> Self {
         Self {
             first,
             axes,
@@ -24,6 +24,11 @@ impl<T: Copy> Strided<'_, T> {
     pub(super) fn reborrow(&mut self) -> Strided<'_, T> {
         // SAFETY: `self` lends its own elements.
         unsafe { Strided::new(self.first, self.axes.clone()) }
+    }
+
+    /// The address of its first element, and its axes.
+    pub(crate) fn parts(&self) -> (usize, Vec<(usize, isize)>) {
+        (self.first.addr(), self.axes.clone())
     }
 
     pub(super) fn len(&self) -> usize {

@@ -4,7 +4,7 @@
 //! flight. For that time it lends the state, and the helper may take it for a moment.
 
 use std::cell::UnsafeCell;
-use std::sync::atomic::{AtomicU8, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU8, Ordering};
 
 use super::state::Core;
 
@@ -15,6 +15,8 @@ const TAKEN: u8 = 2;
 pub(super) struct Lease {
     core: UnsafeCell<Core>,
     holder: AtomicU8,
+    /// A guest has ended the job, which the rank may not know yet.
+    has_failed: AtomicBool,
 }
 
 // SAFETY: `holder` gives the state to one thread at a time, and `Core` is `Send`.
@@ -25,6 +27,7 @@ impl Lease {
         Self {
             core: UnsafeCell::new(core),
             holder: AtomicU8::new(KEPT),
+            has_failed: AtomicBool::new(false),
         }
     }
 
@@ -48,6 +51,15 @@ impl Lease {
             // The helper may share this core.
             std::thread::yield_now();
         }
+    }
+
+    pub(super) fn note_failure(&self) {
+        self.has_failed.store(true, Ordering::Relaxed);
+    }
+
+    #[inline]
+    pub(super) fn has_failed(&self) -> bool {
+        self.has_failed.load(Ordering::Relaxed)
     }
 
     /// Runs `work` on the state if it is lent and free.

@@ -10,6 +10,7 @@ mod flow;
 mod growth;
 mod helper;
 mod inbox;
+mod kept;
 mod lanes;
 mod lease;
 mod line;
@@ -48,11 +49,12 @@ use crate::observe::{Event, Observer, Timeline};
 use crate::transport::{Rank, Transport};
 pub(crate) use envelope::{Channel, Context, Envelope, Key, Label};
 use helper::Helper;
+pub(crate) use kept::Kept;
 use lease::Lease;
 pub(crate) use operation::{Arrival, Landing, Length, OpId};
 pub(crate) use order::Debts;
 pub(crate) use pump::{Pump, Turn};
-pub(crate) use registry::{end_job_on_panic, is_profiled, note_overlap, quiet_polls};
+pub(crate) use registry::{end_job_on_panic, is_profiled, may_keep, note_overlap, quiet_polls};
 pub use registry::{flush, in_flight, progress};
 pub(crate) use remote::{HeapId, NOT_ALLOCATED, Place, Target};
 pub(crate) use schedule::{Address, Area, Part, Schedule, Step};
@@ -101,6 +103,7 @@ impl Engine {
         threaded: bool,
     ) -> Rc<Self> {
         let observer = Observer::new(&config, timeline, rank, size);
+        registry::note_transport(transport.is_bound_to_thread());
         let core = Core::new(transport, rank, size, &config, observer);
         let lease = Arc::new(Lease::new(core));
         let engine = Rc::new(Self {
@@ -130,7 +133,20 @@ impl Engine {
 
     #[inline]
     pub(crate) fn is_open(&self) -> bool {
+        if self.lent.get() && self.lease.has_failed() {
+            self.follow_guest();
+        }
         self.life.get() == Life::Open
+    }
+
+    /// Retires an engine that has failed while it was lent.
+    #[cold]
+    fn follow_guest(&self) {
+        self.lent.set(false);
+        if self.active.replace(false) {
+            registry::count_active(false);
+        }
+        self.retire(Life::Failed);
     }
 
     #[inline]
@@ -164,6 +180,13 @@ impl Engine {
     #[inline(never)]
     fn reclaim(&self) {
         self.lease.reclaim();
+        if self.lease.has_failed() {
+            self.entered.set(false);
+            // SAFETY: a retired engine is never entered.
+            unsafe { self.lease.lend() };
+            self.follow_guest();
+            self.refuse();
+        }
         // SAFETY: the state is no longer lent, and the guard has yet to be made.
         unsafe { &mut *self.lease.core() }.note(|_| Event::Returned);
     }
@@ -347,6 +370,7 @@ impl Engine {
             .enumerate()
             .filter(|(_, engine)| engine.life.get() != Life::Closed)
             .collect();
+        open.iter().filter(|it| it.1.is_open()).for_each(|it| it.1.enter_batch().complete_kept());
         let (mut vigil, mut heaps) = (Vigil::new(), BTreeMap::new());
         while !open.is_empty() {
             open.retain(|&(nth, engine)| {
@@ -424,12 +448,14 @@ impl Entered<'_> {
         }
         if life != Life::Open {
             engine.retire(life);
+            // SAFETY: a retired engine is never entered. Guests may still collect what was kept.
+            unsafe { engine.lease.lend() };
         } else if !this.batching {
             registry::stir();
             let helper = engine.helper.borrow();
             this.post_early(helper.is_some());
             // An observed engine is lent even to nobody, so that `reclaim` sees the rank return.
-            if !(active && (helper.is_some() || this.is_observed())) {
+            if !(active && (helper.is_some() || this.is_observed())) && this.kept.is_empty() {
                 return;
             }
             this.note(|_| Event::Left);

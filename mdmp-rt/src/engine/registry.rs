@@ -3,7 +3,9 @@
 use std::cell::{Cell, RefCell};
 use std::mem::ManuallyDrop;
 use std::rc::Rc;
+use std::sync::Arc;
 
+use super::lease::Lease;
 use super::{Engine, Label};
 use crate::failure::describe_panic;
 use crate::observe::Event;
@@ -17,11 +19,29 @@ thread_local! {
     static QUIET_POLLS: Cell<u32> = const { Cell::new(0) };
     /// Whether the latest engine keeps a profile.
     static IS_PROFILED: Cell<bool> = const { Cell::new(false) };
+    /// Whether one has had a transport that no other thread may use.
+    static IS_BOUND: Cell<bool> = const { Cell::new(false) };
 }
 
 pub(super) fn add(engine: Rc<Engine>) {
     IS_PROFILED.set(engine.config.profile);
     ENGINES.with(|engines| engines.borrow_mut().push(engine));
+}
+
+pub(super) fn note_transport(is_bound_to_thread: bool) {
+    IS_BOUND.set(IS_BOUND.get() || is_bound_to_thread);
+}
+
+/// Whether an operation of this thread's could be waited for by any other.
+#[inline]
+pub(crate) fn may_keep() -> bool {
+    !IS_BOUND.get()
+}
+
+/// The open engine of this thread that has this state.
+pub(super) fn engine_of(lease: &Arc<Lease>) -> Option<Rc<Engine>> {
+    let is_it = |engine: &&Rc<Engine>| Arc::ptr_eq(&engine.lease, lease);
+    ENGINES.with(|engines| engines.borrow().iter().find(is_it).cloned())
 }
 
 pub(super) fn remove(engine: &Engine) {

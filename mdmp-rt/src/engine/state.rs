@@ -5,6 +5,7 @@ use std::fmt::Display;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::time::{Duration, Instant};
 
+use rustc_hash::FxHashSet;
 use slab::Slab;
 
 use super::bundle::Waiter;
@@ -64,6 +65,10 @@ pub(crate) struct Core {
     pub(super) remote: Remote,
     /// Holds every unfinished operation that `is_moved`.
     pub(super) moved: Vec<OpId>,
+    /// The operations that a [`Kept`](super::Kept) has yet to collect.
+    pub(super) kept: FxHashSet<usize>,
+    /// Who runs the waits.
+    pub(super) waiter: Driver,
     pub(super) flow: Flow,
     pub(super) observer: Option<Box<Observer>>,
     pub(super) harvest: Option<Harvest>,
@@ -133,6 +138,8 @@ impl Core {
             quiescence: Quiescence::default(),
             remote: Remote::default(),
             moved: Vec::new(),
+            kept: FxHashSet::default(),
+            waiter: Driver::Owner,
             flow: Flow::new(config.unmatched_limit),
             observer,
             harvest: None,
@@ -167,6 +174,14 @@ impl Core {
         }
         self.ops.vacate(op.0);
         result
+    }
+
+    /// The same, but hands over the pooled buffer that holds the message.
+    pub(crate) fn take_message(&mut self, op: OpId) -> Bytes {
+        assert!(self.is_done(op), "an operation is collected only once complete");
+        let message = std::mem::take(&mut self.ops[op.0].heap);
+        self.collect(op, |_, _| ());
+        message
     }
 
     /// Has the engine forget an operation, now or when it is done. It must use no user's memory.

@@ -50,7 +50,7 @@ impl Core {
             if self.posted.len() > MANY {
                 // Reading further would only take messages whose receives are still to come.
                 for _ in 0..self.posted.len() {
-                    if self.posted.is_empty() || !self.step(Driver::Owner) {
+                    if self.posted.is_empty() || !self.step(self.waiter) {
                         break;
                     }
                 }
@@ -66,7 +66,7 @@ impl Core {
         loop {
             let mut moved = false;
             for _ in 0..SPINS {
-                moved |= self.step(Driver::Owner);
+                moved |= self.step(self.waiter);
                 if over(self) {
                     return self.note(|_| Event::Resumed);
                 }

@@ -10,13 +10,13 @@ use super::facts::Facts;
 use super::layout::{Geometry, Layout};
 use super::spec::check_axis;
 use super::sweep::Sweep;
-use crate::buffer::{Buffer, BufferMut, MadeOf};
+use crate::buffer::{BufferMut, MadeOf};
 use crate::comm::{Comm, handle};
 use crate::element::Element;
 use crate::engine::{Label, progress};
 use crate::error::Result;
 use crate::plan::{
-    Extent, Extents, Leg, Line, Pending, Route, Selection, forward_methods, reverse_methods,
+    Extent, Extents, Leg, Line, Pending, Route, Selection, forward_methods, joint_methods, plan, reverse_methods,
 };
 use crate::strided::Strided;
 
@@ -165,28 +165,8 @@ impl<T: Element> Halo<T> {
     }
 
     forward_methods!();
+    joint_methods!();
     reverse_methods!();
-
-    /// Fills the halos of several fields, still with one message to each neighbour:
-    /// `halo.exchange_all(&mut [&mut u, &mut v])`. Every rank must pass equally many.
-    #[track_caller]
-    pub fn exchange_all<M, B>(&self, fields: &mut [B])
-    where
-        B: BufferMut<M, Elem: MadeOf<T>>,
-    {
-        Pending::start_all_in_place(&self.route, fields, Label::here("exchange_all"))
-            .finish_all(fields);
-    }
-
-    /// Begins [`exchange_all`](Self::exchange_all), which [`Pending::finish_all`] completes. The
-    /// fields are read now and then free.
-    #[track_caller]
-    pub fn start_all<M, B>(&self, fields: &[B]) -> Pending<T>
-    where
-        B: Buffer<M, Elem: MadeOf<T>>,
-    {
-        Pending::start_all(&self.route, fields, Label::here("start_all"))
-    }
 
     /// Fills the halo of `field`, and hides the messages behind a computation on it.
     ///
@@ -265,6 +245,8 @@ impl<T: Element> Halo<T> {
         }
     }
 }
+
+plan!(Halo);
 
 impl<T> fmt::Debug for Halo<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

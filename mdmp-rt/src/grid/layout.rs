@@ -6,9 +6,13 @@ use std::rc::Rc;
 
 use super::brick::{Brick, Margins, narrow, widen};
 use super::builder::LayoutBuilder;
+use super::facts::Facts;
 use super::partition::Partition;
+use super::spec::check_axis;
 use super::storage::{Indexer, Storage};
 use crate::comm::{Comm, handle};
+use crate::engine::Label;
+use crate::error::{Error, Result};
 use crate::strided::AXES;
 
 /// How a grid of `D` axes, from 1 to 4, is divided among ranks, and how each rank stores its part.
@@ -83,6 +87,36 @@ impl<const D: usize> Layout<D> {
             indexer: geometry.storage.indexer(),
             geometry: Rc::new(geometry),
         }
+    }
+
+    /// The layout of the faces between this one's cells along `axis`, for a field on a staggered grid. It takes
+    /// no communication.
+    ///
+    /// Face `i` lies before cell `i`, and belongs to the same rank. So `n` cells have `n + 1` faces, and the last
+    /// cell's rank has one more. A periodic axis has `n`, for its last face is its first. All other options stay
+    /// as they are. Stagger again along another axis for edges or corners.
+    ///
+    /// # Errors
+    /// If there is no such axis, or if the array's length overflows.
+    #[track_caller]
+    pub fn staggered(&self, axis: usize) -> Result<Self> {
+        let (cells, label) = (&*self.geometry, Label::here("staggered"));
+        check_axis(axis, D).map_err(|problem| Error::of_call(label, problem))?;
+        let more = usize::from(!cells.periodic[axis] && cells.shape[axis] > 0);
+        let (partition, mut shape) = (cells.partition.lengthened(axis, cells.shape[axis], more), cells.shape);
+        shape[axis] += more;
+        let Storage { padding, order, .. } = cells.storage;
+        let storage = Storage::new(partition.brick_of(cells.rank), cells.halo, padding, order);
+        let mut facts = Facts::default();
+        facts.add("staggered", (cells.digest, axis));
+        let faces = Geometry {
+            storage: storage.ok_or_else(|| Error::of_call(label, "the length of this rank's array overflows."))?,
+            digest: facts.digest(),
+            partition,
+            shape,
+            ..*cells
+        };
+        Ok(Self::new(handle(&self.comm), faces))
     }
 
     /// The number of cells along each axis of the whole grid.

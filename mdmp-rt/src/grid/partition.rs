@@ -7,7 +7,7 @@ use super::brick::Brick;
 use crate::strided::AXES;
 
 /// Boxes that tile a grid, one for each rank. Some may be empty.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) enum Partition {
     /// Cuts that run through the whole grid, so that neighbours are found without a search.
     Blocks {
@@ -23,7 +23,7 @@ pub(super) enum Partition {
 }
 
 /// How one axis is divided.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) enum Cuts {
     /// Parts of `short` cells, of which the first `longer` have one more.
     Even {
@@ -36,7 +36,7 @@ pub(super) enum Cuts {
 }
 
 /// Which rank has each block, with blocks counted in row-major order.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Placement {
     rank_of_block: Vec<usize>,
     block_of_rank: Vec<usize>,
@@ -125,6 +125,25 @@ impl Partition {
             Self::Whole { rank: owner, cells } if *owner == rank => *cells,
             Self::Whole { .. } => Brick::EMPTY,
         }
+    }
+
+    /// The same boxes, but those that end at `len` along `axis` take `more` cells beyond that.
+    pub(super) fn lengthened(&self, axis: usize, len: usize, more: usize) -> Self {
+        let bound = |at: usize| if at == len && len > 0 { len + more } else { at };
+        let brick = |brick: &Brick| match brick.is_empty() {
+            true => *brick,
+            false => brick.with_range(axis, brick.start[axis]..bound(brick.end[axis].cast_unsigned()).cast_signed()),
+        };
+        let mut longer = self.clone();
+        match &mut longer {
+            Self::Blocks { cuts, .. } => {
+                let bounds = (0..=cuts[axis].parts()).map(|part| bound(cuts[axis].bound(part).cast_unsigned()));
+                cuts[axis] = Cuts::At(bounds.collect());
+            }
+            Self::Boxes(bricks) => bricks.iter_mut().for_each(|it| *it = brick(it)),
+            Self::Whole { cells, .. } => *cells = brick(cells),
+        }
+        longer
     }
 
     /// The box with the most cells; of equals, the same one on every rank.

@@ -16,6 +16,7 @@ pub(super) struct Storage {
     view: View,
     /// The axes from slowest to fastest.
     pub(super) order: [usize; AXES],
+    pub(super) padding: Margins,
     pub(super) len: usize,
 }
 
@@ -43,6 +44,7 @@ impl Storage {
             held,
             view: View::dense(0, extents, order).at(corner),
             order,
+            padding,
             len,
         })
     }

@@ -2,16 +2,17 @@
 
 use std::borrow::Cow;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use super::carrier::Carrier;
-use super::flight::{Flight, Load};
+use super::flight::{Arrival, Flight, Load};
 use super::reach::Reach;
 use super::route::{Role, Route};
 use crate::buffer::{Input, MadeOf, Output, Place};
 use crate::bytes::{Span, bytes_of};
 use crate::comm::handle;
 use crate::element::Element;
-use crate::engine::Label;
+use crate::engine::{Kept, Label};
 use crate::transfer::{Compound, Request};
 
 /// The plan of an exchange.
@@ -90,12 +91,12 @@ impl<T: Element> ExchangeCall<T> {
         self.begin_in_place(&mut output)
     }
 
-    pub(crate) fn reach(&self) -> Rc<Reach> {
+    pub(crate) fn reach(&self) -> Arc<Reach> {
         let reach = self
             .route
             .reach
-            .get_or_init(|| Rc::new(Reach::of(&self.route)));
-        Rc::clone(reach)
+            .get_or_init(|| Arc::new(Reach::of(&self.route)));
+        Arc::clone(reach)
     }
 
     /// Has the route's pipeline work on the buffers themselves, if it has one and they are slices.
@@ -134,7 +135,7 @@ impl<T: Element> ExchangeCall<T> {
 
     /// Like [`Self::stage`], but what stays on this rank may be written at once.
     #[track_caller]
-    fn begin<A: MadeOf<T>, B: MadeOf<T>>(
+    pub(crate) fn begin<A: MadeOf<T>, B: MadeOf<T>>(
         self,
         input: &Input<'_, A>,
         output: &mut Output<'_, B>,
@@ -213,6 +214,12 @@ impl<T: Element> StagedExchange<T> {
     #[inline]
     pub fn note_moved(&self) {
         self.flight.note_moved();
+    }
+
+    /// Leaves it, if it has any message, to whoever needs the cells of its output, which has `len` items.
+    pub(crate) fn keep(self, len: usize) -> Option<(Kept, Arrival)> {
+        let offset = self.flight.route.admit(self.role, len, self.label);
+        self.flight.keep(offset)
     }
 
     /// The route, once the messages have left: peers need not wait for this rank's own copies.

@@ -2,15 +2,15 @@
 //! unpacks. In between no memory of the user's is in use, so a token may be moved, dropped or leaked.
 
 use std::rc::Rc;
+use std::sync::Arc;
 use std::sync::atomic::{Ordering, fence};
 
 use super::mailboxes::Mailboxes;
 use super::route::{Leg, Route};
-use super::selection::Selection;
 use crate::buffer::resizable;
 use crate::bytes::{Byte, Span, bytes_of};
 use crate::element::Element;
-use crate::engine::{Core, Label, Length, OpId};
+use crate::engine::{Core, Kept, Label, Length, OpId};
 use crate::op::Operator;
 
 #[derive(Clone, Copy)]
@@ -73,7 +73,7 @@ impl<T: Element> Flight<T> {
         let mut flight = Self {
             route: Rc::clone(route),
             load,
-            mail: mailboxes.map(Mailboxes::open),
+            mail: mailboxes.map(|it| it.open()),
             ops: route.spare_ops.borrow_mut().pop().unwrap_or_default(),
         };
         let message_of = |leg: &Leg, pack: &mut dyn FnMut(&Leg, &mut [Byte])| {
@@ -134,23 +134,21 @@ impl<T: Element> Flight<T> {
     /// A flush must follow.
     #[track_caller]
     pub(super) fn forward(route: &Rc<Route<T>>, source: &[T], load: Load, label: Label) -> Self {
-        Self::forward_with(route, load, label, |selection, _, part| {
-            selection.pack(source, part)
-        })
+        Self::forward_with(route, load, label, |leg, _, part| route.pack(leg, source, part))
     }
 
-    /// `pack` puts a selection of the nth field into its part of a message. A flush must follow.
+    /// `pack` puts the nth field into its part of a message. A flush must follow.
     #[track_caller]
     pub(super) fn forward_with(
         route: &Rc<Route<T>>,
         load: Load,
         label: Label,
-        pack: impl Fn(&Selection, usize, &mut [Byte]),
+        pack: impl Fn(&Leg, usize, &mut [Byte]),
     ) -> Self {
         Self::start(route, Direction::Forward, load, label, |leg, message| {
             let len = leg.selection.count() * size_of::<T>();
             for nth in 0..load.fields {
-                pack(&leg.selection, nth, &mut message[nth * len..][..len]);
+                pack(leg, nth, &mut message[nth * len..][..len]);
             }
         })
     }
@@ -230,23 +228,33 @@ impl<T: Element> Flight<T> {
             let (label, mut fetched) = (core.label_of(op), 0);
             core.collect(op, |_, mut message| {
                 let Some(leg) = legs.next() else { return };
-                if let Some(place) = self.mailbox_of(leg).filter(|_| message.is_empty()) {
-                    fence(Ordering::Acquire);
-                    // SAFETY: the peer leaves the box alone until this flight is dropped.
-                    message = unsafe { place.as_slice() };
-                    fetched = place.len;
-                }
+                // SAFETY: the exchange is open until this flight is dropped.
+                (message, fetched) = unsafe { fetch(message, self.mailbox_of(leg)) };
                 let len = leg.selection.count() * size_of::<T>();
                 for nth in 0..self.load.fields {
                     let part = &message[nth * len..][..len];
                     // SAFETY: the engine has checked the message's type and values. A mailbox holds
                     // only types for which any bytes are valid.
-                    lend(nth, &|field| unsafe { unpack(leg, part, field) });
+                    lend(nth, &|field| unsafe { leg.unpack(part, field) });
                 }
             });
             core.note_data(label, 0, fetched);
         }
         self.ops = ops;
+    }
+
+    /// Leaves a forward exchange of one field, if it has any message, to whoever needs its cells.
+    pub(super) fn keep(mut self, offset: usize) -> Option<(Kept, Arrival)> {
+        let (ops, comm) = (std::mem::take(&mut self.ops), &self.route.line.comm);
+        let kept = (!ops.is_empty()).then(|| comm.engine().keep(ops))?;
+        let arrival = Arrival {
+            receives: Arc::clone(&self.route.receives),
+            load: self.load,
+            rank: comm.rank(),
+            offset,
+            mail: self.route.mailboxes.clone().zip(self.mail.take()),
+        };
+        Some((kept, arrival))
     }
 
     #[inline]
@@ -261,16 +269,50 @@ impl<T: Element> Flight<T> {
     }
 }
 
-/// # Safety
-/// `message` holds valid values of `T`.
-unsafe fn unpack<T: Element>(leg: &Leg, message: &[Byte], destination: &mut [T]) {
-    // SAFETY: the caller's promise.
-    unsafe { leg.selection.unpack(message, destination) };
-    for &(position, index) in &leg.repeats {
-        let value = &message[position * size_of::<T>()..][..size_of::<T>()];
-        // SAFETY: as above.
-        destination[index] = unsafe { value.as_ptr().cast::<T>().read_unaligned() };
+/// What it takes to complete a forward exchange of one field, on any thread.
+pub(crate) struct Arrival {
+    receives: Arc<[Leg]>,
+    load: Load,
+    rank: usize,
+    /// Where the destination begins in its buffer.
+    offset: usize,
+    mail: Option<(Arc<Mailboxes>, u64)>,
+}
+
+impl Arrival {
+    /// `kept` and `T` are those of its flight, and `buffer` is as long as at the start.
+    pub(crate) fn unpack<T: Element>(&self, kept: &mut Kept, buffer: &mut [T]) {
+        let mut legs = self.load.legs(&self.receives, self.rank);
+        kept.collect(|message| {
+            let Some(leg) = legs.next() else { return 0 };
+            let mailbox = (self.mail.as_ref()).and_then(|(boxes, exchange)| boxes.place(leg.peer, *exchange));
+            // SAFETY: the exchange is open until this is dropped. For the values, see `finish_with`.
+            unsafe {
+                let (message, fetched) = fetch(message, mailbox);
+                leg.unpack(message, &mut buffer[self.offset..]);
+                fetched
+            }
+        });
     }
+}
+
+impl Drop for Arrival {
+    fn drop(&mut self) {
+        self.mail.iter().for_each(|(boxes, exchange)| boxes.close(*exchange));
+    }
+}
+
+/// The data of a leg, which is in its mailbox if its message is empty, and how many bytes came that way.
+///
+/// # Safety
+/// The exchange stays open, so that the peer leaves the box alone, for as long as the data is used.
+unsafe fn fetch(message: &[Byte], mailbox: Option<Span>) -> (&[Byte], usize) {
+    let Some(place) = mailbox.filter(|_| message.is_empty()) else {
+        return (message, 0);
+    };
+    fence(Ordering::Acquire);
+    // SAFETY: the caller's promise.
+    (unsafe { place.as_slice() }, place.len)
 }
 
 impl<T> Drop for Flight<T> {

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use super::line::Line;
-use super::methods::{forward_methods, reverse_methods};
+use super::methods::{forward_methods, joint_methods, plan, reverse_methods};
 use super::owners;
 use super::route::{Extent, Extents, Leg, Route};
 use super::selection::Selection;
@@ -102,8 +102,11 @@ impl<T: Element> Ghosts<T> {
     }
 
     forward_methods!();
+    joint_methods!();
     reverse_methods!();
 }
+
+plan!(Ghosts);
 
 impl<T> fmt::Debug for Ghosts<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -13,7 +13,7 @@ use crate::transfer::Staged;
 /// Messages on one line match no others, so plans may run in any order and overlap.
 pub(crate) struct Line {
     pub(crate) comm: Comm,
-    tag: u32,
+    pub(super) tag: u32,
     /// The call that made the plan.
     pub(crate) label: Label,
 }

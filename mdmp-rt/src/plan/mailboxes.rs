@@ -4,14 +4,15 @@
 //! from there: two copies, where a large message costs three. Each peer has two boxes, used in turn.
 //! Nobody ever waits for one. If a box may still be unread, the data goes as an ordinary message.
 
-use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::line::Line;
 use super::route::Leg;
 use crate::bytes::Span;
 use crate::element::Element;
+use crate::failure::lock;
 use crate::transport::segment::{Key, NO_KEY, Segment};
 
 /// A shorter message travels inside a frame, which is as cheap.
@@ -25,9 +26,9 @@ pub(super) struct Mailboxes {
     own: Segment,
     /// In rank order.
     neighbours: Vec<Neighbour>,
-    next: Cell<u64>,
-    /// The numbers of the exchanges under way, in order.
-    open: RefCell<Vec<u64>>,
+    /// The number of the next exchange, and those of the ones under way, in order. One that is pending in a
+    /// `Managed` may end on any thread.
+    exchanges: Mutex<(u64, Vec<u64>)>,
 }
 
 struct Neighbour {
@@ -37,7 +38,7 @@ struct Neighbour {
     outgoing: Option<Boxes>,
     incoming: Option<Boxes>,
     /// The mark that the neighbour must reach before each outgoing box is free.
-    free_at: [Cell<u64>; TURNS],
+    free_at: [AtomicU64; TURNS],
 }
 
 /// The boxes for one leg.
@@ -124,8 +125,7 @@ impl Mailboxes {
         own.filter(|_| !neighbours.is_empty()).map(|own| Self {
             own,
             neighbours,
-            next: Cell::new(0),
-            open: RefCell::default(),
+            exchanges: Mutex::default(),
         })
     }
 
@@ -136,16 +136,17 @@ impl Mailboxes {
 
     /// Numbers an exchange that begins.
     pub(super) fn open(&self) -> u64 {
-        let exchange = self.next.replace(self.next.get() + 1);
-        self.open.borrow_mut().push(exchange);
-        exchange
+        let (next, open) = &mut *lock(&self.exchanges);
+        open.push(*next);
+        *next += 1;
+        *next - 1
     }
 
     /// Notes that this rank will read no box of the exchange any more.
     pub(super) fn close(&self, exchange: u64) {
-        let mut open = self.open.borrow_mut();
+        let (next, open) = &mut *lock(&self.exchanges);
         open.retain(|&other| other != exchange);
-        let oldest = open.first().copied().unwrap_or(self.next.get());
+        let oldest = open.first().copied().unwrap_or(*next);
         mark(&self.own).store(oldest, Ordering::Release);
     }
 
@@ -153,8 +154,8 @@ impl Mailboxes {
     pub(super) fn claim(&self, peer: usize, exchange: u64) -> Option<Span> {
         let neighbour = self.neighbour(peer)?;
         let (boxes, free_at) = (neighbour.outgoing?, &neighbour.free_at[turn(exchange)]);
-        (mark(&neighbour.segment).load(Ordering::Acquire) >= free_at.get()).then(|| {
-            free_at.set(exchange + 1);
+        (mark(&neighbour.segment).load(Ordering::Acquire) >= free_at.load(Ordering::Relaxed)).then(|| {
+            free_at.store(exchange + 1, Ordering::Relaxed);
             boxes.span(&self.own, exchange)
         })
     }

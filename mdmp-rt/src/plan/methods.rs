@@ -76,4 +76,44 @@ macro_rules! reverse_methods {
         }
     };
 }
-pub(crate) use {forward_methods, reverse_methods};
+/// The methods of a plan that can run in place.
+macro_rules! joint_methods {
+    () => {
+        /// Exchanges within several fields of one type, still with one message to each peer:
+        /// `plan.exchange_all(&mut [&mut u, &mut v])`. Every rank must pass equally many.
+        /// [`Fields`](crate::Fields) takes different types and plans.
+        #[track_caller]
+        pub fn exchange_all<M, B>(&self, fields: &mut [B])
+        where
+            B: $crate::buffer::BufferMut<M, Elem: $crate::buffer::MadeOf<T>>,
+        {
+            let label = $crate::engine::Label::here("exchange_all");
+            $crate::plan::Pending::start_all_in_place(&self.route, fields, label).finish_all(fields);
+        }
+
+        /// Begins [`exchange_all`](Self::exchange_all), which
+        /// [`Pending::finish_all`](crate::Pending::finish_all) completes. The fields are read now
+        /// and then free.
+        #[track_caller]
+        pub fn start_all<M, B>(&self, fields: &[B]) -> $crate::plan::Pending<T>
+        where
+            B: $crate::buffer::Buffer<M, Elem: $crate::buffer::MadeOf<T>>,
+        {
+            let label = $crate::engine::Label::here("start_all");
+            $crate::plan::Pending::start_all(&self.route, fields, label)
+        }
+    };
+}
+
+/// Lets such a plan serve [`Fields`](super::Fields).
+macro_rules! plan {
+    ($plan:ident) => {
+        impl<T: $crate::element::Element> $crate::plan::Plan for $plan<T> {
+            fn __cells(&self) -> $crate::plan::Cells<'_> {
+                $crate::plan::Cells(&*self.route)
+            }
+        }
+    };
+}
+
+pub(crate) use {forward_methods, joint_methods, plan, reverse_methods};

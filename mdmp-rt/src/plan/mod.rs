@@ -6,9 +6,12 @@
 mod call;
 mod carrier;
 #[allow(unsafe_code)]
+mod fields;
+#[allow(unsafe_code)]
 mod flight;
 mod ghosts;
 mod line;
+mod lists;
 #[allow(unsafe_code)]
 mod mailboxes;
 mod methods;
@@ -25,9 +28,11 @@ mod selection;
 
 pub use call::{ExchangeCall, StagedExchange};
 pub(crate) use carrier::Carrier;
+pub(crate) use fields::Cells;
+pub use fields::{Fields, PendingFields, Plan};
 pub use ghosts::Ghosts;
 pub(crate) use line::Line;
-pub(crate) use methods::{forward_methods, reverse_methods};
+pub(crate) use methods::{forward_methods, joint_methods, plan, reverse_methods};
 pub use pattern::Pattern;
 pub use pending::{Pending, PendingReverse};
 pub(crate) use pipeline::{Course, Passage, Pipeline, Shape, Shortcut};

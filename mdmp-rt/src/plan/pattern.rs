@@ -6,7 +6,8 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use super::line::Line;
-use super::methods::{forward_methods, reverse_methods};
+use super::lists::Parts;
+use super::methods::{forward_methods, joint_methods, plan, reverse_methods};
 use super::route::{Extent, Extents, Leg, Route};
 use super::selection::Selection;
 use crate::comm::Comm;
@@ -20,7 +21,7 @@ type Transfer = (usize, u32, Range<usize>);
 /// Transfers by peer, each peer's ordered by tag and then as they were listed.
 type ByPeer<'a> = BTreeMap<usize, Vec<&'a Transfer>>;
 
-/// Sends and receives fixed ranges of a buffer, as one message for each peer.
+/// Sends and receives fixed ranges of a buffer, or [lists of its elements](Self::from_lists), as one message for each peer.
 ///
 /// Run it with `exchange!(pattern, &source, &mut destination)` or `exchange!(pattern, &mut buffer)`.
 /// All ranges are read before any is written. A buffer may be longer than its ranges need.
@@ -38,7 +39,8 @@ type ByPeer<'a> = BTreeMap<usize, Vec<&'a Transfer>>;
 /// });
 /// ```
 pub struct Pattern<T> {
-    route: Rc<Route<T>>,
+    pub(super) route: Rc<Route<T>>,
+    pub(super) parts: Rc<Parts>,
 }
 
 impl<T: Element> Pattern<T> {
@@ -95,14 +97,24 @@ impl<T: Element> Pattern<T> {
             destination: Extent::AtLeast(end(receives)),
             joint: Some((Extent::AtLeast(end(sends).max(end(receives))), 0)),
         };
+        let mut order: Vec<_> = sends.iter().enumerate().collect();
+        order.sort_by_key(|(_, (_, tag, _))| *tag);
+        let mut parts = Parts::new();
+        for (nth, (peer, _, range)) in order {
+            parts.entry(*peer).or_default().push((nth, range.len()));
+        }
         Ok(Self {
+            parts: Rc::new(parts),
             route: Rc::new(Route::new(line, legs(outgoing), legs(incoming), extents)),
         })
     }
 
     forward_methods!();
+    joint_methods!();
     reverse_methods!();
 }
+
+plan!(Pattern);
 
 impl<T> fmt::Debug for Pattern<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

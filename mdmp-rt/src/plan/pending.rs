@@ -59,7 +59,6 @@ impl<T: Element> Pending<T> {
         });
     }
 
-    /// The route's destination must begin where its joint buffer does.
     #[track_caller]
     pub(crate) fn start_all<M, B>(route: &Rc<Route<T>>, fields: &[B], label: Label) -> Self
     where
@@ -99,14 +98,14 @@ impl<T: Element> Pending<T> {
             fields: fields.len(),
             skips_own,
         };
-        let flight = Flight::forward_with(route, load, label, |selection, nth, part| {
-            selection.pack(fields[nth].input().items(), part);
+        let flight = Flight::forward_with(route, load, label, |leg, nth, part| {
+            route.pack(leg, fields[nth].input().items(), part);
         });
         route.line.comm.engine().enter().flush();
         Self(flight)
     }
 
-    /// [`finish`](Self::finish), for [`Halo::start_all`](crate::grid::Halo::start_all). The fields
+    /// [`finish`](Self::finish), for a plan's `start_all`. The fields
     /// must be as many, and in the same order, as at the start.
     #[track_caller]
     pub fn finish_all<M, B>(self, fields: &mut [B])

@@ -24,6 +24,8 @@ pub struct Reach {
     sides: [Vec<Lattice>; 4],
     pub(crate) item_size: usize,
     pub(crate) digest: u64,
+    /// For one that is made of runs of bytes at equal distances: the first, that distance, and how many.
+    series: Option<(Lattice, i64, i64)>,
 }
 
 /// The most lattices for a leg. Beyond that, the smallest gaps between its runs are closed.
@@ -45,8 +47,39 @@ impl Reach {
         Self {
             digest: FxBuildHasher.hash_one(&sides),
             item_size: size_of::<T>(),
+            series: None,
             sides,
         }
+    }
+
+    /// One that writes these bytes.
+    pub(crate) fn of_bytes(bytes: Lattice) -> Self {
+        let mut sides: [Vec<_>; 4] = Default::default();
+        sides[Side::Written as usize].push(bytes);
+        Self {
+            digest: FxBuildHasher.hash_one(&sides),
+            item_size: 1,
+            series: Some((bytes, 0, 1)),
+            sides,
+        }
+    }
+
+    /// Takes in the bytes of `next` if they go on with its series, as a loop of receives into a column does.
+    pub(crate) fn extend_by(&mut self, next: &Self) -> bool {
+        let (Some((first, step, count)), Some((next, _, 1))) = (self.series, next.series) else {
+            return false;
+        };
+        let shift = next.span().low - first.span().low;
+        let step = if count == 1 { shift } else { step };
+        let moved = first.plus(&Lattice::new(shift, []), 1);
+        let all = first.repeated(step, count).filter(|_| shift == step * count && moved == Some(next));
+        if let Some(all) = all {
+            *self = Self {
+                series: Some((first, step, count + 1)),
+                ..Self::of_bytes(all)
+            };
+        }
+        all.is_some()
     }
 
     pub(crate) fn cells(&self, side: Side) -> &[Lattice] {

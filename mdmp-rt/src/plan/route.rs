@@ -3,12 +3,14 @@
 use std::cell::{OnceCell, RefCell};
 use std::fmt;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use super::carrier::Carrier;
 use super::line::Line;
 use super::mailboxes::Mailboxes;
 use super::reach::{Reach, lattices};
 use super::selection::Selection;
+use crate::bytes::{Byte, bytes_of};
 use crate::element::Element;
 use crate::engine::{Label, OpId};
 use crate::strided::{Lattice, Stores, Strided};
@@ -30,6 +32,20 @@ impl Leg {
             peer,
             selection,
             repeats: Box::default(),
+        }
+    }
+
+    /// Writes the message of a receive into its destination.
+    ///
+    /// # Safety
+    /// `message` holds valid values of `T`.
+    pub(super) unsafe fn unpack<T: Element>(&self, message: &[Byte], destination: &mut [T]) {
+        // SAFETY: the caller's promise.
+        unsafe { self.selection.unpack(message, destination) };
+        for &(position, index) in &self.repeats {
+            let value = &message[position * size_of::<T>()..][..size_of::<T>()];
+            // SAFETY: as above.
+            destination[index] = unsafe { value.as_ptr().cast::<T>().read_unaligned() };
         }
     }
 
@@ -72,19 +88,23 @@ pub(crate) enum Role {
     HoldsDestination,
 }
 
+/// Changes the values of the message for a peer.
+pub(super) type Map<T> = Rc<dyn Fn(usize, &mut [T])>;
+
 pub(crate) struct Route<T> {
     pub(crate) line: Line,
     /// One for each peer, in rank order, which makes a reverse exchange repeat exactly.
-    pub(super) sends: Vec<Leg>,
-    pub(super) receives: Vec<Leg>,
+    pub(super) sends: Arc<[Leg]>,
+    pub(super) receives: Arc<[Leg]>,
+    pub(super) map: Option<Map<T>>,
     /// Present where the legs for other ranks are bulk ones.
     pub(super) carrier: Option<Carrier>,
-    pub(super) mailboxes: Option<Mailboxes>,
+    pub(super) mailboxes: Option<Arc<Mailboxes>>,
     /// The rank's message to itself as direct copies, for when both buffers are at hand.
     shortcut: Vec<Strided>,
     extents: Extents,
     /// Worked out when the attribute first asks.
-    pub(super) reach: OnceCell<Rc<Reach>>,
+    pub(super) reach: OnceCell<Arc<Reach>>,
     /// Kept between exchanges for their capacity.
     pub(super) spare_ops: RefCell<Vec<Vec<OpId>>>,
     pub(super) spare_values: RefCell<Vec<T>>,
@@ -123,14 +143,28 @@ impl<T> Route<T> {
         Self {
             reach: OnceCell::new(),
             line,
-            sends,
-            receives,
+            sends: sends.into(),
+            receives: receives.into(),
+            map: None,
             carrier: None,
             mailboxes: None,
             shortcut: Vec::new(),
             extents,
             spare_ops: RefCell::default(),
             spare_values: RefCell::default(),
+        }
+    }
+
+    /// A route with the same legs and channel, for one that has nothing but those.
+    pub(super) fn mapped(&self, map: Map<T>) -> Self where T: 'static {
+        let earlier = self.map.clone();
+        let both = move |peer, values: &mut [T]| earlier.iter().chain([&map]).for_each(|it| it(peer, values));
+        Self {
+            sends: Arc::clone(&self.sends),
+            receives: Arc::clone(&self.receives),
+            map: Some(Rc::new(both)),
+            reach: self.reach.clone(),
+            ..Self::new(self.line.clone(), Vec::new(), Vec::new(), self.extents)
         }
     }
 
@@ -144,7 +178,7 @@ impl<T> Route<T> {
     where
         T: Element,
     {
-        let mailboxes = Mailboxes::new::<T>(&self.line, &self.sends, &self.receives);
+        let mailboxes = Mailboxes::new::<T>(&self.line, &self.sends, &self.receives).map(Arc::new);
         Self { mailboxes, ..self }
     }
 
@@ -167,6 +201,22 @@ impl<T> Route<T> {
     /// Where the destination begins in a buffer that is also the source.
     pub(super) fn joint_offset(&self) -> usize {
         self.extents.joint.map_or(0, |(_, offset)| offset)
+    }
+
+    /// Makes the message of a send.
+    #[inline]
+    pub(super) fn pack(&self, leg: &Leg, source: &[T], message: &mut [Byte])
+    where
+        T: Element,
+    {
+        let Some(map) = &self.map else {
+            return leg.selection.pack(source, message);
+        };
+        let mut values = self.spare_values.take();
+        leg.selection.gather(source, &mut values);
+        map(leg.peer, &mut values);
+        message.copy_from_slice(bytes_of(&values));
+        self.spare_values.replace(values);
     }
 
     pub(super) fn has_shortcut(&self) -> bool {

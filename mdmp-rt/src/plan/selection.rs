@@ -86,6 +86,10 @@ impl Selection {
         self.count
     }
 
+    pub(super) fn span(&self) -> Range<usize> {
+        self.span.clone()
+    }
+
     /// Its copies, if it was made of such.
     pub(super) fn copies(&self) -> Option<&[Strided]> {
         match &self.shape {

@@ -11,7 +11,7 @@ use crate::buffer::{Input, Output, Place};
 use crate::bytes::{Byte, Span};
 use crate::comm::{Comm, Origin, Sender, TagFilter, handle};
 use crate::element::{Element, Scalar, unit};
-use crate::engine::{Label, Landing, Length, OpId};
+use crate::engine::{Kept, Label, Landing, Length, OpId};
 
 /// The arguments of a receive.
 #[must_use]
@@ -313,6 +313,14 @@ impl<'s, T: Element> Staged<'s, T> {
             Stage::Own(request) => request.note_moved(),
             Stage::Lent(lent) => lent.request.note_moved(),
             Stage::Shared(_) => {}
+        }
+    }
+
+    /// Hands over the operation of one that [`RecvCall::stage`] has started, unless it is from nobody.
+    pub(crate) fn keep(self) -> Option<Kept> {
+        match self.stage {
+            Stage::Own(request) => request.keep_or_wait(),
+            _ => unreachable!("it has an operation of its own"),
         }
     }
 

@@ -4,7 +4,7 @@ use std::mem::ManuallyDrop;
 
 use crate::bytes::Byte;
 use crate::comm::Comm;
-use crate::engine::{Arrival, OpId};
+use crate::engine::{Arrival, Kept, OpId};
 
 /// Where a receive writes what its wildcards matched.
 #[derive(Default)]
@@ -83,6 +83,16 @@ impl<'a> Request<'a> {
     #[inline(always)]
     pub(crate) fn take_bare(&mut self) -> Option<Option<OpId>> {
         self.extras.is_none().then(|| self.op.take())
+    }
+
+    /// Leaves the operation to whoever waits for the result, unless more than a wait completes it.
+    #[track_caller]
+    pub(crate) fn keep_or_wait(mut self) -> Option<Kept> {
+        let Some(op) = self.take_bare() else {
+            self.wait();
+            return None;
+        };
+        Some(self.comm.engine().keep(vec![op?]))
     }
 
     /// Whether a wait has nothing to do but flush.

@@ -100,6 +100,11 @@ pub(crate) trait Transport: Send {
     /// Says that the program is looking for a message without waiting for one.
     fn probing(&mut self) {}
 
+    /// Whether only the thread that made it may use it.
+    fn is_bound_to_thread(&self) -> bool {
+        false
+    }
+
     /// Whether another rank has ended the job.
     fn job_failed(&self) -> bool;
 

@@ -1,7 +1,7 @@
 //! The cells of one container that pending transfers will write.
 
 use std::hash::{Hash, Hasher};
-use std::rc::Rc;
+use std::sync::Arc;
 
 use super::cells::{AXES, Cells};
 use super::footprint::{Lattice, Span};
@@ -34,17 +34,17 @@ enum Part {
 
 /// Cells that a plan knows by their place in the container's logical order.
 #[derive(Clone)]
-pub(super) struct Planned {
-    pub reach: Rc<Reach>,
-    pub side: Side,
-    pub shape: Shape,
+struct Planned {
+    reach: Arc<Reach>,
+    side: Side,
+    shape: Shape,
 }
 
 impl Area {
     /// Above this many, only the hull is compared, so that a loop of transfers takes linear time.
     const LISTED: usize = 64;
 
-    pub(super) const EMPTY: Self = Self {
+    pub(crate) const EMPTY: Self = Self {
         hull: [Span::EMPTY; AXES],
         parts: Vec::new(),
     };
@@ -105,7 +105,15 @@ impl Area {
         self.push(patch.map(|it| it.span()), Part::Patch(Box::new(*patch)));
     }
 
-    pub(super) fn add_planned(&mut self, planned: Planned) {
+    /// Adds one side of a plan, for a container of this shape.
+    pub(crate) fn add_reach(&mut self, reach: Arc<Reach>, side: Side, shape: Shape) {
+        let planned = Planned { reach, side, shape };
+        if let Some(Part::Planned(last)) = self.parts.last_mut()
+            && let Some(ours) = Arc::get_mut(&mut last.reach)
+            && ours.extend_by(&planned.reach)
+        {
+            return;
+        }
         self.push([Span::ALL; AXES], Part::Planned(planned));
     }
 

@@ -27,7 +27,7 @@ pub use footprint::{Ask, Op, Operand, fits, operands, touched};
 pub use pace::Ticker;
 pub use pending::{Arrivals, Requests, leaves, moved};
 pub use probe::{Indexed, Probe};
-pub use shape::Shape;
+pub use shape::{Container, Shape};
 pub use source::Source;
 pub use strips::{Strips, apart};
 pub use sweep::{Freedom, Nest, Once, Phase, Sweep, site};

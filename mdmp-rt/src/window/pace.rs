@@ -11,6 +11,9 @@ const INTERVAL: Duration = Duration::from_micros(80);
 /// many times that length. A socket's buffer still takes longer to drain.
 const PATIENCE: u32 = 8;
 const MOST_INTERVALS: u32 = 6;
+/// It also grows to this many times what the last poll took. On a network each poll that finds a
+/// few more packets costs several system calls, and one later poll would take them all.
+const WORK_PER_POLL: u32 = 48;
 /// How fast strips may grow, in case later iterations cost more than the first.
 const GROWTH: f64 = 32.0;
 
@@ -18,6 +21,8 @@ const GROWTH: f64 = 32.0;
 struct Clock {
     looked: Instant,
     polled: Instant,
+    /// What that poll took.
+    cost: Duration,
 }
 
 thread_local! {
@@ -46,31 +51,45 @@ impl Pace {
     }
 
     /// Polls if it is time, and sizes the next strip by the last, which had `done` iterations.
+    #[inline]
+    #[must_use]
+    pub(super) fn after(self, done: i64) -> Self {
+        self.after_at_most(done, MOST_INTERVALS)
+    }
+
+    /// The same, for a strip that is to last at most this many intervals.
     #[cold]
     #[inline(never)]
     #[must_use]
-    pub(super) fn after(self, done: i64) -> Self {
+    pub(super) fn after_at_most(self, done: i64, intervals: u32) -> Self {
         if self.is_idle() || !in_flight() {
+            // The next transfer begins with quick polls, for its handshake.
+            CLOCK.set(CLOCK.get().map(|it| Clock {
+                cost: Duration::ZERO,
+                ..it
+            }));
             return Self::IDLE;
         }
         let (now, last) = (Instant::now(), CLOCK.get());
-        let interval = INTERVAL * MOST_INTERVALS.min(1 + quiet_polls() / PATIENCE);
+        let interval = (INTERVAL * (1 + quiet_polls() / PATIENCE))
+            .max(last.map_or(Duration::ZERO, |last| last.cost * WORK_PER_POLL))
+            .min(INTERVAL * intervals);
         // For a loop's first strip this includes what came before, which errs towards polling.
         let taken = last.map_or(interval, |last| now - last.looked);
         let size = done as f64 * interval.div_duration_f64(taken).min(GROWTH);
-        let polled = last.map(|last| last.polled);
         CLOCK.set(Some(
-            match polled.filter(|&polled| now - polled < interval / 2) {
-                Some(polled) => Clock {
+            match last.filter(|last| now - last.polled < interval / 2) {
+                Some(last) => Clock {
                     looked: now,
-                    polled,
+                    ..last
                 },
                 None => {
                     progress();
-                    let now = Instant::now();
+                    let polled = Instant::now();
                     Clock {
-                        looked: now,
-                        polled: now,
+                        looked: polled,
+                        polled,
+                        cost: polled - now,
                     }
                 }
             },

@@ -3,7 +3,6 @@
 use std::ops::ControlFlow;
 use std::task::Poll;
 
-use super::area::Planned;
 use super::cells::AXES;
 use super::footprint::Span;
 use super::{Area, Cells, Shape};
@@ -309,8 +308,7 @@ impl<T: Element, I> Arrivals<StagedExchange<T>, I> {
         if shape.axes() == 0 {
             return self.area.add(&cells);
         }
-        let reach = call.reach();
-        self.area.add_planned(Planned { reach, side, shape });
+        self.area.add_reach(call.reach(), side, shape);
     }
 
     fn keep(&mut self, staged: StagedExchange<T>, at: I) {

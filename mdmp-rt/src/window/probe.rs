@@ -16,7 +16,7 @@ impl<'a, T: Table> Probe<'a, T> {
     /// The value, for a footprint to read.
     #[inline]
     pub fn operand(&self) -> Operand<'a> {
-        Operand::Table(self.0)
+        Operand::of(self.0)
     }
 }
 

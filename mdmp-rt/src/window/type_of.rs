@@ -12,6 +12,7 @@ use super::footprint::{Integer, Table};
 use super::shape::Container;
 use crate::comm::{Cartesian, Comm, Graph};
 use crate::grid::Layout;
+use crate::managed::{IsManaged, No, Yes};
 use crate::transfer::Request;
 
 /// Asks about a `T`.
@@ -151,14 +152,26 @@ answers! {
         TypeOf [T: Table] => bool = true;
         Last [] => bool = false;
     }
-    /// Whether that is so as long as its elements are only copied.
+    /// The same, but for a `Managed`, whose waits change no value.
+    is_data {
+        TypeOf [T: Table] => bool = true;
+        Second [T: IsManaged + Deref<Target: Table>] => bool = true;
+        Third [T: IsManaged + Deref<Target: Deref<Target: Table>>] => bool = true;
+        Last [] => bool = false;
+    }
+    /// Whether transfers may be pending in it.
+    managed {
+        TypeOf [T: IsManaged] => Yes = Yes;
+        Last [] => No = No;
+    }
+    /// Whether it is inert as long as its elements are only copied.
     is_container {
         TypeOf [T: Container] => bool = true;
         Last [] => bool = false;
     }
     /// A value of the type, if it is an integer, for a footprint to cast to.
     operand {
-        TypeOf [T: Integer + Table] => Operand<'static> = Operand::Table(T::ZERO);
+        TypeOf [T: Integer + Table] => Operand<'static> = Operand::of(T::ZERO);
         Last [] => Operand<'static> = Operand::Unknown;
     }
 }

@@ -21,6 +21,7 @@ pub enum Base {
 pub enum Test {
     IsPlain,
     IsInert,
+    IsData,
     IsContainer,
     HoldsNoComm,
 }

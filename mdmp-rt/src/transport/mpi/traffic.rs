@@ -383,6 +383,10 @@ impl Transport for Mpi {
         }
     }
 
+    fn is_bound_to_thread(&self) -> bool {
+        !Self::allows_threads()
+    }
+
     fn job_failed(&self) -> bool {
         // A failure elsewhere kills this process.
         false

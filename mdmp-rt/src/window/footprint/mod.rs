@@ -10,6 +10,7 @@ mod affine;
 #[forbid(unsafe_code)]
 mod evaluate;
 mod scan;
+mod snapshot;
 #[forbid(unsafe_code)]
 mod table;
 #[forbid(unsafe_code)]
@@ -47,6 +48,7 @@ pub fn fits(ops: &[Op], operands: Option<&[Operand<'_>]>) -> bool {
 
 /// Which of the `areas` a statement may touch, as a bit for each. Each area comes with the number
 /// by which `ops` know its container.
+#[inline]
 #[must_use]
 pub fn touched(ops: &[Op], operands: Option<&[Operand<'_>]>, areas: &[(u8, &Area)]) -> u64 {
     if areas.iter().all(|(_, area)| area.is_empty()) {

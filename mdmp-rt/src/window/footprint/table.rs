@@ -1,10 +1,11 @@
 //! What a footprint may ask of the variables that it reads.
 
 use std::hash::Hasher;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use rustc_hash::FxHasher;
 
+use super::snapshot::Snapshot;
 use super::{Span, Width};
 use crate::plan::Reach;
 use crate::window::shape::Shape;
@@ -88,6 +89,8 @@ pub struct Sample {
     pub(in crate::window) hasher: FxHasher,
     /// Whether elements count, or only lengths.
     pub(in crate::window) reads_elements: bool,
+    /// Whether it has left some of those out.
+    pub(in crate::window) is_partial: bool,
 }
 
 impl Sample {
@@ -96,6 +99,7 @@ impl Sample {
     /// Adds a length, and returns the elements to add.
     pub(in crate::window) fn among(&mut self, len: usize) -> impl Iterator<Item = usize> + use<> {
         self.hasher.write_usize(len);
+        self.is_partial |= self.reads_elements && len > Self::MOST;
         // An odd step does not keep to one column of a table.
         let step = (len / Self::MOST) | 1;
         (0..len * usize::from(self.reads_elements)).step_by(step)
@@ -136,7 +140,7 @@ pub trait Table {
     }
 
     /// Adds the cells of each plan in it.
-    fn plans(&self, _plans: &mut Vec<Rc<Reach>>) {}
+    fn plans(&self, _plans: &mut Vec<Arc<Reach>>) {}
 }
 
 /// [`Table`], behind a pointer.
@@ -145,7 +149,7 @@ pub trait AnyTable {
     fn ask(&self, ask: Ask, at: &[Span]) -> Option<Bounds>;
     fn sample(&self, sample: &mut Sample);
     fn shape(&self) -> Shape;
-    fn plans(&self, plans: &mut Vec<Rc<Reach>>);
+    fn plans(&self, plans: &mut Vec<Arc<Reach>>);
 }
 
 impl<T: Table> AnyTable for T {
@@ -165,28 +169,37 @@ impl<T: Table> AnyTable for T {
         Table::shape(self)
     }
 
-    fn plans(&self, plans: &mut Vec<Rc<Reach>>) {
+    fn plans(&self, plans: &mut Vec<Arc<Reach>>) {
         Table::plans(self, plans);
     }
 }
 
 /// A variable that a footprint reads.
 #[derive(Clone, Copy)]
+#[expect(
+    clippy::large_enum_variant,
+    reason = "a box would cost an allocation for each strip"
+)]
 pub enum Operand<'a> {
     /// Its type is the program's own, or a parameter.
     Unknown,
     /// Of standard types throughout.
-    Table(&'a dyn AnyTable),
+    Table(Snapshot<'a>),
     /// A standard container of anything else.
     Container(Shape),
 }
 
-impl Operand<'_> {
+impl<'a> Operand<'a> {
+    #[inline(always)]
+    pub(in crate::window) fn of(value: &'a impl Table) -> Self {
+        Self::Table(Snapshot::of(value))
+    }
+
     /// The answer to a question about a type.
     #[inline]
     #[must_use]
     pub fn flag(is_so: bool) -> Self {
-        Self::Table(if is_so { &true } else { &false })
+        Self::of(if is_so { &true } else { &false })
     }
 
     /// Falls back on the shape of a container whose elements are the program's own.
@@ -201,14 +214,14 @@ impl Operand<'_> {
 
     pub(super) fn ask(&self, ask: Ask, at: &[Span]) -> Option<Bounds> {
         let level = || match self {
-            Self::Table(table) => table.level(at.len()),
+            Self::Table(table) => table.table().level(at.len()),
             _ => self.shape().level(at.len()),
         };
         match (ask, self) {
             (_, Self::Unknown) => None,
             (Ask::Axes, _) => Bounds::index(level()?.axes),
             (Ask::IsArray, _) => Bounds::index(level()?.is_array),
-            (_, Self::Table(table)) => table.ask(ask, at),
+            (_, Self::Table(table)) => table.table().ask(ask, at),
             (_, Self::Container(shape)) => shape.ask(ask, at.len()),
         }
     }
@@ -216,7 +229,7 @@ impl Operand<'_> {
     pub(in crate::window) fn sample(&self, sample: &mut Sample) {
         match self {
             Self::Unknown => {}
-            Self::Table(table) => table.sample(sample),
+            Self::Table(table) => table.table().sample(sample),
             Self::Container(shape) => std::hash::Hash::hash(shape, &mut sample.hasher),
         }
     }
@@ -224,16 +237,16 @@ impl Operand<'_> {
     pub(in crate::window) fn shape(&self) -> Shape {
         match self {
             Self::Unknown => Shape::OPAQUE,
-            Self::Table(table) => table.shape(),
+            Self::Table(table) => table.table().shape(),
             Self::Container(shape) => *shape,
         }
     }
 
     /// The cells of each plan in it.
-    pub(in crate::window) fn plans(&self) -> Vec<Rc<Reach>> {
+    pub(in crate::window) fn plans(&self) -> Vec<Arc<Reach>> {
         let mut plans = Vec::new();
         if let Self::Table(table) = self {
-            table.plans(&mut plans);
+            table.table().plans(&mut plans);
         }
         plans
     }

@@ -99,7 +99,7 @@ impl<T: Table> Table for [T] {
         Container::shape(self)
     }
 
-    fn plans(&self, plans: &mut Vec<Rc<Reach>>) {
+    fn plans(&self, plans: &mut Vec<Arc<Reach>>) {
         self.iter().for_each(|it| it.plans(plans));
     }
 }
@@ -135,7 +135,7 @@ macro_rules! forward {
                 <$target as Table>::shape(self)
             }
 
-            fn plans(&self, plans: &mut Vec<Rc<Reach>>) {
+            fn plans(&self, plans: &mut Vec<Arc<Reach>>) {
                 <$target>::plans(self, plans);
             }
         }
@@ -274,7 +274,7 @@ impl<const D: usize> Table for Layout<D> {
 macro_rules! plans {
     ($($plan:ident)*) => {$(
         impl<T: Element> Table for $plan<T> {
-            fn plans(&self, plans: &mut Vec<Rc<Reach>>) {
+            fn plans(&self, plans: &mut Vec<Arc<Reach>>) {
                 plans.push(self.__exchange().reach());
             }
         }

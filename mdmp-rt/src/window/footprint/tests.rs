@@ -72,7 +72,7 @@ macro_rules! check {
                     _ => rng.i8(-5..30) as $type,
                 };
                 let variables = [<$type>::try_from(len).unwrap(), variable(), variable()];
-                let operands = variables.each_ref().map(|it| Operand::Table(it));
+                let operands = variables.each_ref().map(|it| Operand::of(it));
                 let Some(span) = Footprint::new(&ops, Some(&operands)).bounds_of(ops.len() - 1) else {
                     continue;
                 };

@@ -29,7 +29,13 @@ thread_local! {
 /// A nest, its iterations, and a digest of what else their order depends on. Which keys are equal is
 /// the same in every run of a program.
 #[derive(Clone, PartialEq, Eq)]
-pub(super) struct Key(*const Nest, Piece, u64);
+pub(super) struct Key {
+    nest: *const Nest,
+    whole: Piece,
+    digest: u64,
+    /// Whether its footprint reads a large table, and so takes time for each iteration.
+    pub has_tables: bool,
+}
 
 impl Key {
     pub fn new<'a>(
@@ -54,7 +60,12 @@ impl Key {
             operand.sample(&mut sample);
         }
         areas.for_each(|area| area.hash(&mut sample.hasher));
-        Self(nest, whole.clone(), sample.hasher.finish())
+        Self {
+            nest,
+            whole: whole.clone(),
+            digest: sample.hasher.finish(),
+            has_tables: sample.is_partial,
+        }
     }
 
     pub fn recall(&self) -> Option<Rc<Order>> {

@@ -14,7 +14,7 @@
 //!
 //! The order of the iterations depends on the program's data, and on when a message comes only where
 //! [no order can change a result](Sweep::rejoin). It is remembered from one run of a loop to the
-//! next, but only as advice: every strip is compared with the pending cells before it runs.
+//! next, but only as advice: every piece is compared with the pending cells before it runs.
 
 mod clip;
 mod memory;
@@ -26,15 +26,16 @@ mod tests;
 use std::ops::Range;
 use std::panic::Location;
 use std::rc::Rc;
+use std::sync::Arc;
 
 pub use clip::{Clip, Once};
 
 use super::Area;
-use super::area::Planned;
 use super::footprint::{Access, Footprint, Node, Op, Operand};
 use super::pace::Pace;
 use crate::comm::Comm;
 use crate::engine::{Label, end_job_on_panic, in_flight, is_profiled, note_overlap};
+use crate::managed::Watch;
 use crate::plan::Side;
 use crate::transfer::Hoist;
 use memory::Key;
@@ -108,6 +109,9 @@ pub struct Sweep {
     /// What is left of the piece under way.
     piece: Piece,
     strip: Range<i64>,
+    /// Whether a piece can be examined at the cost of a strip, and whether all of this one has passed.
+    is_cheap: bool,
+    is_cleared: bool,
     /// Whether a receive may still be pending, and which this strip needs, as bits.
     is_wary: bool,
     needed: u64,
@@ -136,6 +140,8 @@ impl Sweep {
             rim: 0..0,
             piece: Piece::EMPTY,
             strip: 0..0,
+            is_cheap: false,
+            is_cleared: false,
             is_wary: true,
             needed: 0,
             pace: Pace::IDLE,
@@ -172,12 +178,7 @@ impl Sweep {
             self.may_overtake &= !plans.is_empty();
             for reach in plans {
                 for (side, is_written) in [(Side::Read, false), (Side::WrittenInPlace, true)] {
-                    let reach = Rc::clone(&reach);
-                    (self.obstacles.area(container, is_written)).add_planned(Planned {
-                        reach,
-                        side,
-                        shape,
-                    });
+                    (self.obstacles.area(container, is_written)).add_reach(Arc::clone(&reach), side, shape);
                 }
             }
         }
@@ -209,10 +210,16 @@ impl Sweep {
     #[inline(never)]
     pub fn advance(&mut self, phase: Phase) -> bool {
         self.unpolled += self.strip.end - self.strip.start;
+        self.is_cleared &= self.phase == phase;
         (self.phase, self.strip) = (phase, 0..0);
         // Short pieces share one look at the clock.
         if self.unpolled >= self.pace.size {
-            self.pace = self.pace.after(std::mem::take(&mut self.unpolled));
+            let done = std::mem::take(&mut self.unpolled);
+            // What a strip has read of its tables must still be in the cache when it runs.
+            self.pace = match self.is_wary && !self.is_cheap && self.may_reorder() {
+                true => self.pace.after_at_most(done, 1),
+                false => self.pace.after(done),
+            };
         }
         match &self.order {
             _ if phase == Phase::Meanwhile && !self.may_overtake => false,
@@ -235,7 +242,7 @@ impl Sweep {
             let Some(next) = free.or_else(rim) else {
                 return false;
             };
-            self.piece = order.pieces[next].clone();
+            (self.piece, self.is_cleared) = (order.pieces[next].clone(), false);
         }
         // A later stage may have new transfers to poll for.
         let polls = self.nest.first > 0 && order.len > 0 && self.freedom != Freedom::Parallel;
@@ -304,6 +311,7 @@ impl Sweep {
                     footprint,
                     areas.chain(pending.iter().map(|it| it.1)),
                 );
+                self.is_cheap = !key.has_tables;
                 let mut blockers = |piece: &Piece| {
                     let iterations = piece.iterations(nest);
                     let waits = footprint.touched(&iterations, pending);
@@ -367,6 +375,19 @@ impl Sweep {
             .with(0, self.strip.start..self.strip.start + rows)
     }
 
+    /// How many of the strip's rows are free. It tries all that is left of the piece if that is as cheap.
+    fn free_rows(&mut self, mut is_free: impl FnMut(&Piece) -> bool) -> i64 {
+        let rows = self.strip.end - self.strip.start;
+        if !self.is_cleared && self.is_cheap && !self.piece.is_empty() {
+            self.is_cleared = is_free(&self.front(rows + self.piece.rows()));
+        }
+        if self.is_cleared {
+            rows
+        } else {
+            free_rows(&self.front(rows), is_free)
+        }
+    }
+
     /// Ends the strip after `rows`, and puts back the rest.
     fn shorten(&mut self, rows: i64) {
         self.strip.end = self.strip.start + rows;
@@ -375,10 +396,10 @@ impl Sweep {
 
     fn may_run_ahead(&mut self, footprint: &mut Footprint<'_>) -> bool {
         let all = self.strip.end - self.strip.start;
-        let is_held = |access: &Access| self.obstacles.conflict_with(access).into();
-        let rows = free_rows(&self.front(all), |it| {
-            footprint.search(&it.iterations(self.nest), is_held) == 0
-        });
+        let (nest, obstacles) = (self.nest, std::mem::take(&mut self.obstacles));
+        let is_held = |access: &Access| obstacles.conflict_with(access).into();
+        let rows = self.free_rows(|it| footprint.search(&it.iterations(nest), is_held) == 0);
+        self.obstacles = obstacles;
         self.shorten(rows);
         self.may_overtake = rows == all;
         rows > 0
@@ -402,16 +423,17 @@ impl Sweep {
         };
         let rows = self.strip.end - self.strip.start;
         if all & !self.needed != 0 && rows > 0 {
+            let (nest, landing, len) = (self.nest, self.needed, order.len);
             let mut needs =
-                |it: &Piece| footprint.touched(&it.iterations(self.nest), pending) & !self.needed;
+                |it: &Piece| footprint.touched(&it.iterations(nest), pending) & !landing;
             let is_rim = self.free.is_empty() && self.rim.start > order.free;
             // It goes on up to the very iteration that needs a message.
-            let free = if order.len == 0 || is_rim {
+            let free = if len == 0 || is_rim {
                 0
             } else {
-                free_rows(&self.front(rows), |it| needs(it) == 0)
+                self.free_rows(|it| needs(it) == 0)
             };
-            let rows = if order.len == 0 || is_rim {
+            let rows = if len == 0 || is_rim {
                 rows
             } else {
                 free.max(1)
@@ -422,7 +444,7 @@ impl Sweep {
                 0
             };
             if needed != 0 {
-                (self.early).get_or_insert(self.strip.start as f64 / order.len.max(1) as f64);
+                (self.early).get_or_insert(self.strip.start as f64 / len.max(1) as f64);
             }
             self.needed |= needed;
             self.shorten(rows);
@@ -439,6 +461,21 @@ impl Sweep {
         } else {
             &self.piece.0[depth]
         })
+    }
+
+    /// Leaves all iterations to other code, unless some have run. Says whether it does.
+    #[inline]
+    pub fn give_way(&mut self) -> bool {
+        self.may_overtake &= self.order.is_some();
+        self.order.is_none()
+    }
+
+    /// Like [`Self::finish`], for what was pending in a `Managed`.
+    #[inline]
+    pub fn note(&self, watch: &Watch) {
+        if is_profiled() {
+            (watch.labels.iter()).for_each(|&label| note_overlap(label, self.early.unwrap_or(1.0)));
+        }
     }
 
     /// Tells the profile how much of the nest ran without the transfers at these `sites`.

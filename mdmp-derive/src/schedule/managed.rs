@@ -1,0 +1,116 @@
+//! Code for places that may turn out to be a `Managed`, which only rustc can tell.
+//!
+//! Such a directive or loop is written twice, under a test of its type. The schedule is made for the usual
+//! form alone: a `Managed` waits by itself wherever that schedule would have waited for it.
+
+use super::footprint::{Container, ContainerId};
+use super::kernel::Kernel;
+use super::pass::{Pass, State};
+use super::{Form, Idle};
+use crate::analyze::{Access, Facts, Loop, Mode, Origin, Path, Pos, Purpose, Step, Stmt, TransferId, within};
+use crate::syntax::{Family, Role};
+
+/// The most such containers that a kernel is arranged round.
+const WATCHED: usize = 16;
+
+/// An `any_order` loop, as it runs if one of its containers is a `Managed`.
+pub struct Watching {
+    pub kernel: Kernel,
+    pub containers: Vec<Watched>,
+}
+
+pub struct Watched {
+    pub path: Path,
+    pub id: ContainerId,
+    pub is_written: bool,
+}
+
+/// How a directive would use a `Managed`.
+#[derive(Clone)]
+pub struct Deferral {
+    pub container: Path,
+    /// It reads cells of that, so all that is pending there lands first.
+    pub lands: bool,
+}
+
+impl Facts {
+    /// Whether the container at `path` could be one, and rustc can be asked at `at`.
+    fn may_be_managed(&self, path: &Path, at: Pos, closure: Option<Pos>) -> bool {
+        let local = &self.locals[path.root];
+        !local.class.is_data
+            && !matches!(local.origin, Origin::Deferred | Origin::ClosureParameter)
+            && local.closure == closure
+            && !(path.steps.is_empty() && self.is_vague(path.root, at))
+            && !self.subjects.contains(path)
+    }
+}
+
+impl<'a> Pass<'a> {
+    pub fn deferral(&self, id: TransferId) -> Option<Deferral> {
+        let (facts, transfer) = (self.facts, &self.facts.transfers[id]);
+        let is_whole = transfer.claims.len() == transfer.directive.buffers.len();
+        let is_replacing = self.schedule.placements[id].hoist.as_ref().is_some_and(|it| it.replaces.is_some());
+        (is_whole && self.form(id) != Form::InPlace && !is_replacing && !transfer.is_token && !transfer.directive.form.is_one_sided())
+            .then_some(())?;
+        let (buffer, range) = (transfer.buffer(), &transfer.range);
+        let container = buffer.path.container();
+        let mut others = facts.accesses_to(container.root, range).filter(|it| it.buffer_of != Some(id));
+        let reads = others.any(|it| it.mode != Mode::Length && !it.path.is_beside(&container));
+        let is_fit = match transfer.family() {
+            // Only what follows a receive in its own function is worth the code.
+            Family::Send => {
+                let is_receive = |it: &Access| it.buffer_of.is_some_and(|it| facts.transfers[it].family() == Family::Recv);
+                let mut uses = facts.accesses_to(container.root, &(0..Pos::MAX));
+                matches!(buffer.path.steps[container.steps.len()..], [Step::Index(_)])
+                    && !buffer.path.is_all()
+                    && !transfer.has_unique_view()
+                    && uses.any(|it| is_receive(it) && it.path.container() == container)
+            }
+            _ => buffer.role == Role::Output && within(&facts.exits, range).is_empty(),
+        };
+        (is_fit && facts.may_be_managed(&container, range.start, self.closure)).then(|| Deferral {
+            lands: transfer.family() != Family::Recv || reads,
+            container,
+        })
+    }
+
+    /// Notes how the loop `stmt` runs beside transfers that are pending in its containers, if it can.
+    pub fn watch(&mut self, stmt: &'a Stmt, it: &'a Loop, state: &State) {
+        let (facts, range) = (self.facts, &stmt.range);
+        if !it.is_unordered() || !within(&facts.fences, range).is_empty() || !within(&facts.items, range).is_empty() {
+            return;
+        }
+        let mut paths = Vec::new();
+        for access in facts.accesses_in(range).iter().filter(|it| it.path.is_indexed() || it.heirs.is_some()) {
+            let path = access.path.container();
+            let is_outer = facts.locals[path.root].declared < range.start && facts.namesake(path.root, range).is_none();
+            if is_outer && !paths.contains(&path) && facts.may_be_managed(&path, range.start, self.closure) {
+                paths.push(path);
+            }
+        }
+        if paths.is_empty() {
+            return;
+        }
+        let mut builder = self.builder(range, state);
+        let Some(cuts) = self.cuts(stmt, it, &mut builder).filter(|it| !it.keeps_source) else {
+            return self.schedule.idle.push((it.span, Idle::Uncounted));
+        };
+        let mut containers = Vec::new();
+        for path in paths.into_iter().take(WATCHED) {
+            let uses = facts.accesses_to(path.root, range);
+            let uses: Vec<_> = uses.filter(|it| !it.path.is_beside(&path) && it.purpose != Purpose::Formula).collect();
+            let is_written = uses.iter().any(|it| it.surely_writes);
+            let is_unsure = |it: &&Access| it.path.container() != path || it.mode == Mode::Write && !is_written;
+            if !uses.iter().any(is_unsure)
+                && !facts.escapes(&path, range)
+                && let Ok(id) = builder.add(&Container::of(&path), &uses)
+            {
+                containers.push(Watched { path, id, is_written });
+            }
+        }
+        if !containers.is_empty() && builder.varies_with(&cuts.starts()) {
+            let kernel = self.finished_kernel(stmt, it, &cuts, builder);
+            (self.schedule.watching).insert(it.anchor, Watching { kernel, containers });
+        }
+    }
+}

@@ -1,0 +1,234 @@
+//! What generated code asks of a place that may or may not be a [`Managed`].
+
+use std::ops::{Deref, Range};
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use super::delivery::{Delivery, Spot};
+use super::{Managed, Pending, Storage, thread_mark};
+use crate::buffer::Output;
+use crate::element::Element;
+use crate::engine::{Kept, Label, end_job_on_panic, may_keep};
+use crate::plan::{Reach, Side};
+use crate::window::{Area, Cells, Shape};
+
+/// The transfers of a `Managed`, while it has given them up and so does not wait.
+pub struct Held<C> {
+    pending: Option<Box<Pending<C>>>,
+    /// The addresses of its elements.
+    memory: Range<usize>,
+    /// Opaque unless the elements lie in their logical order.
+    shape: Shape,
+}
+
+/// What was pending in a `Managed` when a kernel began.
+pub struct Watch {
+    /// The cells that it will write, until the kernel has waited for them.
+    pub area: Area,
+    pub(crate) labels: Vec<Label>,
+}
+
+/// A container in which some cells may be stale.
+pub struct Look<'a, C> {
+    container: &'a C,
+    counted: Option<&'a Pending<C>>,
+}
+
+#[doc(hidden)]
+impl<C: Storage> Managed<C> {
+    /// Gives up its transfers. With `lands`, it first waits for them.
+    #[inline]
+    pub fn __take(&mut self, lands: bool) -> Held<C> {
+        let has_landed = self.pending.as_ref().is_some_and(|it| it.has_landed.load(Ordering::Relaxed));
+        if lands || has_landed {
+            self.settle();
+        }
+        let shape = self.value.shape();
+        let (items, is_logical) = self.value.items().unwrap_or((&mut [], false));
+        let Range { start, end } = items.as_ptr_range();
+        Held {
+            pending: self.pending.take(),
+            memory: start.addr()..end.addr(),
+            shape: if is_logical { shape } else { Shape::OPAQUE },
+        }
+    }
+
+    #[inline]
+    pub fn __restore(&mut self, mut held: Held<C>) {
+        self.settle();
+        (self.pending, self.owner) = (held.pending.take(), thread_mark());
+    }
+
+    pub fn __watch(&self) -> Watch {
+        self.pending.as_ref().map_or_else(Watch::nothing, |pending| {
+            let state = pending.state();
+            Watch {
+                area: state.area.clone(),
+                labels: state.deliveries.iter().map(Delivery::label).collect(),
+            }
+        })
+    }
+
+    /// Waits for all that is pending.
+    pub fn __land(&self, watch: &mut Watch) {
+        let _ = &**self;
+        watch.area = Area::EMPTY;
+    }
+
+    /// Waits if any of `cells` is pending.
+    pub fn __land_if_in(&self, cells: &Cells) {
+        if self.pending.as_ref().is_some_and(|it| it.state().area.meets(cells)) {
+            let _ = &**self;
+        }
+    }
+
+    #[inline]
+    pub fn __look(&self) -> Look<'_, C> {
+        let counted = self.pending.as_deref().filter(|pending| {
+            let mut state = pending.state();
+            state.looks += usize::from(!state.deliveries.is_empty());
+            !state.deliveries.is_empty()
+        });
+        Look {
+            container: if counted.is_some() { &self.value } else { self },
+            counted,
+        }
+    }
+}
+
+impl<C> Deref for Look<'_, C> {
+    type Target = C;
+    #[inline]
+    fn deref(&self) -> &C {
+        self.container
+    }
+}
+
+impl<C> Drop for Look<'_, C> {
+    #[inline]
+    fn drop(&mut self) {
+        if let Some(pending) = self.counted {
+            pending.state().looks -= 1;
+        }
+    }
+}
+
+impl Watch {
+    fn nothing() -> Self {
+        Self {
+            area: Area::EMPTY,
+            labels: Vec::new(),
+        }
+    }
+}
+
+impl<C: Storage> Held<C> {
+    pub(super) fn spot<T: Element>(&self, output: &Output<'_, T>) -> Option<Spot<T>> {
+        Spot::of(output, &self.memory)
+    }
+
+    /// Adds a transfer that writes all of `spot`, or else the cells of it that a plan knows.
+    ///
+    /// # Safety
+    /// `spot` is a part of the container that this was taken from.
+    pub(super) unsafe fn add<T: Element>(
+        &mut self,
+        kept: Kept,
+        (spot, planned): (Spot<T>, Option<(Arc<Reach>, Side)>),
+        write: impl FnMut(&mut Kept, Output<'_, T>) + Send + 'static,
+    ) {
+        let (state, extent) = (self.pending.get_or_insert_with(Pending::new).state_mut(), self.memory.len());
+        let (reach, side) = (planned.filter(|_| spot.is_all(extent))).unwrap_or_else(|| (Arc::new(Reach::of_bytes(spot.bytes())), Side::Written));
+        state.area.add_reach(reach, side, self.shape);
+        // SAFETY: the caller's promise, and a `Held<C>` can only go back into a `C`.
+        state.deliveries.push_back(unsafe { Delivery::new(kept, (spot, extent), write) });
+    }
+}
+
+impl<C> Drop for Held<C> {
+    /// Code that caught the panic would see stale cells.
+    #[inline]
+    fn drop(&mut self) {
+        if self.pending.is_some() {
+            end_job_on_panic();
+        }
+    }
+}
+
+/// The same methods for every other type, where they do nothing.
+pub trait Unmanaged {
+    #[inline]
+    fn __take(&mut self, _: bool) -> Held<[u8; 0]> {
+        Managed::new([]).__take(false)
+    }
+
+    #[inline]
+    fn __restore(&mut self, _: Held<[u8; 0]>) {}
+
+    #[inline]
+    fn __watch(&self) -> Watch {
+        Watch::nothing()
+    }
+
+    #[inline]
+    fn __land(&self, _: &mut Watch) {}
+
+    #[inline]
+    fn __land_if_in(&self, _: &Cells) {}
+
+    #[inline]
+    fn __look(&self) -> &Self {
+        self
+    }
+}
+
+impl<T: ?Sized> Unmanaged for T {}
+
+/// The types on which a call of those methods finds `Managed`'s own.
+pub trait IsManaged {}
+
+impl<C: Storage> IsManaged for Managed<C> {}
+impl<C: Storage> IsManaged for &Managed<C> {}
+impl<C: Storage> IsManaged for &mut Managed<C> {}
+
+/// A place is a `Managed`.
+#[derive(Clone, Copy)]
+pub struct Yes;
+
+/// It is not.
+#[derive(Clone, Copy)]
+pub struct No;
+
+impl Yes {
+    #[inline]
+    pub fn or<T>(self, _: T) -> Self {
+        self
+    }
+
+    /// Whether transfers can stay pending in it.
+    #[inline]
+    pub fn applies(self) -> bool {
+        may_keep()
+    }
+
+    /// Precedes the code for a `Managed`.
+    #[inline]
+    pub fn enter(self) {}
+}
+
+impl No {
+    #[inline]
+    pub fn or<T>(self, other: T) -> T {
+        other
+    }
+
+    #[inline]
+    pub fn applies(self) -> bool {
+        false
+    }
+
+    /// Hides that code from the borrow checker.
+    pub fn enter(self) -> ! {
+        unreachable!("the code for a `Managed` ran on something else")
+    }
+}

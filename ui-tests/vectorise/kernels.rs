@@ -1,0 +1,88 @@
+//! Each function has one multiplication of floats, in a loop that the plain program vectorises.
+
+use mdmp::grid::Halo;
+use mdmp::prelude::*;
+
+#[unsafe(no_mangle)]
+#[mdmp::distributed]
+pub fn kernel_on_vectors(comm: &Comm, u: &mut Vec<f64>, v: &mut Vec<f64>, rows: usize, n: usize) {
+    for _ in 0..100 {
+        send!(comm, &u[n..2 * n], to = 1);
+        recv!(comm, &mut u[..n], from = 1);
+        for i in any_order(1..=rows) {
+            for j in 1..n - 1 {
+                let k = i * n + j;
+                v[k] = 0.3 * (u[k - 1] + u[k + 1] + u[k - n] + u[k + n]);
+            }
+        }
+        std::mem::swap(u, v);
+    }
+}
+
+#[unsafe(no_mangle)]
+#[mdmp::distributed]
+pub fn kernel_on_locals(comm: &Comm, n: usize) -> Vec<f64> {
+    let (mut u, mut v) = (vec![1.0; n * n], vec![0.0; n * n]);
+    let offsets = [n, 2 * n];
+    recv!(comm, &mut u[..n], from = 1);
+    for k in any_order(2 * n..u.len()) {
+        v[k] = 0.3 * (u[k - offsets[0]] + u[k - offsets[1]]);
+    }
+    v
+}
+
+#[unsafe(no_mangle)]
+#[mdmp::distributed]
+pub fn kernel_in_a_nest(halo: &Halo<f64>, u: &mut [f64], v: &mut [f64], n: usize) {
+    let width = n + 2;
+    let at = |i: usize, j: usize| i * width + j;
+    exchange!(halo, u);
+    for i in any_order(1..n + 1) {
+        for j in any_order(1..n + 1) {
+            v[at(i, j)] = 0.3 * (u[at(i - 1, j)] + u[at(i, j + 1)]);
+        }
+    }
+}
+
+#[unsafe(no_mangle)]
+#[mdmp::distributed]
+pub fn kernel_after_unpacking(comm: &Comm, u: &mut [f64], v: &mut [f64], n: usize) {
+    let (width, mut inbox) = (n + 2, vec![0.0; n]);
+    recv!(comm, &mut inbox, from = 1);
+    for i in 0..n {
+        u[(i + 1) * width] = inbox[i];
+    }
+    for i in any_order(1..n + 1) {
+        for j in any_order(1..n + 1) {
+            let k = i * width + j;
+            v[k] = 0.3 * (u[k - 1] + u[k + width]);
+        }
+    }
+}
+
+pub struct Grid {
+    n: usize,
+    u: Vec<f64>,
+    v: Vec<f64>,
+}
+
+#[unsafe(no_mangle)]
+#[mdmp::distributed]
+pub fn kernel_on_fields(comm: &Comm, grid: &mut Grid) {
+    recv!(comm, &mut grid.u[..grid.n], from = 1);
+    for i in any_order(1..grid.n) {
+        for j in 0..grid.n {
+            let k = i * grid.n + j;
+            grid.v[k] = 0.3 * (grid.u[k] + grid.u[k - grid.n]);
+        }
+    }
+}
+
+#[unsafe(no_mangle)]
+#[mdmp::distributed]
+pub fn kernel_that_only_polls(comm: &Comm, halo: &mut [f64], v: &mut Vec<f64>, n: usize) {
+    recv!(comm, halo, from = 1);
+    for k in 0..n {
+        v[k] *= 0.3;
+    }
+}
