@@ -154,13 +154,30 @@ impl Pipeline {
     }
 
     fn function(&self, function: Function, around: &Surroundings) {
-        let Function { attrs, signature, body, owner, outer } = function;
-        let mut own = attrs.iter().chain(outer).filter(|it| check::is_own_attribute(it)).peekable();
+        let Function {
+            attrs,
+            signature,
+            body,
+            owner,
+            outer,
+        } = function;
+        let mut own = attrs
+            .iter()
+            .chain(outer)
+            .filter(|it| check::is_own_attribute(it))
+            .peekable();
         let has_own = own.peek().is_some();
-        if signature.constness.is_some() || signature.asyncness.is_some() || !own.all(check::is_bare_attribute) {
+        if signature.constness.is_some()
+            || signature.asyncness.is_some()
+            || !own.all(check::is_bare_attribute)
+        {
             return;
         }
-        let caller = Caller { attrs, signature, owner };
+        let caller = Caller {
+            attrs,
+            signature,
+            owner,
+        };
         let calls = splice::splice(caller, body, around, &self.krate);
         // Its own attribute does the rest, but would not have seen its helpers.
         if has_own {
@@ -172,7 +189,10 @@ impl Pipeline {
             Some(_) => schedule::Schedule::default(),
         };
         if self.options.explain {
-            eprint!("{}", report::explain(&signature.ident, &calls, &facts, &schedule));
+            eprint!(
+                "{}",
+                report::explain(&signature.ident, &calls, &facts, &schedule)
+            );
         }
         expand::rewrite(signature, body, &facts, &schedule, &self.krate);
     }

@@ -63,7 +63,12 @@ pub fn has_own_attribute(attributes: &[Attribute]) -> bool {
 
 /// Whether it is the attribute with no option that changes what it writes.
 pub fn is_bare_attribute(attribute: &Attribute) -> bool {
-    let options = attribute.meta.require_list().map(|it| it.tokens.to_string());
+    let options = attribute
+        .meta
+        .require_list()
+        .map(|it| it.tokens.to_string());
     is_own_attribute(attribute)
-        && options.ok().is_none_or(|it| it.is_empty() || it == "explain")
+        && options
+            .ok()
+            .is_none_or(|it| it.is_empty() || it == "explain")
 }

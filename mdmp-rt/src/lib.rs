@@ -51,8 +51,8 @@ pub use config::CollectiveEngine;
 pub use element::Element;
 pub use engine::progress;
 pub use error::{Error, Result};
-pub use managed::Managed;
 pub use launch::{run, run_threads, try_run};
+pub use managed::Managed;
 #[cfg(feature = "mpi")]
 pub use mpi;
 pub use plan::{Fields, Ghosts, Pattern, Pending, PendingFields, PendingReverse, Plan};
@@ -80,7 +80,7 @@ pub mod __private {
     pub use crate::engine::{flush, in_flight, progress};
     pub use crate::heap::{GetCall, PutCall, get, put};
     pub use crate::launch::checks_enabled;
-    pub use crate::managed::Unmanaged;
+    pub use crate::managed::{Shared, Unmanaged};
     pub use crate::plan::{ExchangeCall, StagedExchange};
     pub use crate::transfer::{Hoist, RecvCall, Request, SendCall, Staged, recv, send};
     pub use crate::window::*;

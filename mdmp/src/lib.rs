@@ -50,10 +50,10 @@ pub use mdmp_derive::{Element, distributed, test};
 #[cfg(feature = "mpi")]
 pub use mdmp_rt::mpi;
 pub use mdmp_rt::{
-    Alike, Any, Buffer, BufferMut, Cartesian, CollectiveEngine, Comm, Element, Error, Fields, Managed, PendingFields, Plan, Ghosts,
-    Graph, Hints, MadeOf, Origin, Pattern, Peer, Pending, PendingReverse, Region, Resizable,
-    Result, Status, TagFilter, Wildcard, any_order, disjoint, grid, op, persistent, progress, run,
-    run_threads, try_run,
+    Alike, Any, Buffer, BufferMut, Cartesian, CollectiveEngine, Comm, Element, Error, Fields,
+    Ghosts, Graph, Hints, MadeOf, Managed, Origin, Pattern, Peer, Pending, PendingFields,
+    PendingReverse, Plan, Region, Resizable, Result, Status, TagFilter, Wildcard, any_order,
+    disjoint, grid, op, persistent, progress, run, run_threads, try_run,
 };
 
 /// Symmetric memory: a heap that ranks read and write without its host's help, through handles.

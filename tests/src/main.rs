@@ -8,12 +8,14 @@ mod collectives;
 mod communicators;
 mod computing;
 mod faults;
+mod fields;
 mod flow;
 mod grid;
 mod harness;
 mod heap;
 #[cfg(feature = "mpi")]
 mod interop;
+mod managed;
 mod mistakes;
 mod observing;
 mod plans;
@@ -33,12 +35,14 @@ fn main() {
         collectives::cases(),
         communicators::cases(),
         computing::cases(),
+        fields::cases(),
         flow::cases(),
         faults::cases(),
         grid::cases(),
         heap::cases(),
         #[cfg(feature = "mpi")]
         interop::cases(),
+        managed::cases(),
         mistakes::cases(),
         observing::cases(),
         point_to_point::cases(),

@@ -1,5 +1,6 @@
 //! Each function has one multiplication of floats, in a loop that the plain program vectorises.
 
+use mdmp::Managed;
 use mdmp::grid::Halo;
 use mdmp::prelude::*;
 
@@ -84,5 +85,74 @@ pub fn kernel_that_only_polls(comm: &Comm, halo: &mut [f64], v: &mut Vec<f64>, n
     recv!(comm, halo, from = 1);
     for k in 0..n {
         v[k] *= 0.3;
+    }
+}
+
+#[unsafe(no_mangle)]
+#[mdmp::distributed]
+pub fn kernel_on_managed(u: &Managed<Vec<f64>>, v: &mut [f64], n: usize) {
+    for i in any_order(1..n - 1) {
+        for j in 1..n - 1 {
+            let k = i * n + j;
+            v[k] = 0.3 * (u[k - 1] + u[k + 1] + u[k - n] + u[k + n]);
+        }
+    }
+}
+
+#[unsafe(no_mangle)]
+#[mdmp::distributed]
+pub fn kernel_on_two_managed(u: &Managed<Vec<f64>>, v: &mut Managed<Vec<f64>>, n: usize) {
+    for i in any_order(1..n - 1) {
+        for j in 1..n - 1 {
+            let k = i * n + j;
+            v[k] = 0.3 * (u[k - 1] + u[k + 1] + u[k - n] + u[k + n]);
+        }
+    }
+}
+
+pub struct State {
+    n: usize,
+    u: Managed<Vec<f64>>,
+    v: Managed<Vec<f64>>,
+}
+
+#[unsafe(no_mangle)]
+#[mdmp::distributed]
+pub fn kernel_on_managed_fields(state: &mut State) {
+    let n = state.n;
+    for i in any_order(1..n - 1) {
+        for j in 1..n - 1 {
+            let k = i * n + j;
+            state.v[k] = 0.3 * (state.u[k - 1] + state.u[k + n]);
+        }
+    }
+}
+
+#[mdmp::distributed]
+pub mod helpers {
+    use mdmp::prelude::*;
+
+    fn exchange(comm: &Comm, u: &mut [f64], n: usize) {
+        recv!(comm, &mut u[..n], from = 1);
+    }
+
+    fn smooth(u: &[f64], v: &mut [f64], n: usize) {
+        for i in any_order(1..n - 1) {
+            for j in 1..n - 1 {
+                let k = i * n + j;
+                v[k] = 0.3 * (u[k - 1] + u[k + 1] + u[k - n] + u[k + n]);
+            }
+        }
+    }
+
+    #[unsafe(no_mangle)]
+    pub fn kernel_spliced(comm: &Comm, n: usize) -> Vec<f64> {
+        let (mut u, mut v) = (vec![1.0; n * n], vec![0.0; n * n]);
+        for _ in 0..100 {
+            exchange(comm, &mut u, n);
+            smooth(&u, &mut v, n);
+            std::mem::swap(&mut u, &mut v);
+        }
+        u
     }
 }

@@ -78,7 +78,9 @@ impl Walker {
             source.is_faint |= method == Method::Arithmetic;
         }
         let mut operands = vec![receiver];
-        if is_place && (name.ends_with("_mut") || ["fill", "copy_from_slice", "assign"].contains(&&*name)) {
+        if is_place
+            && (name.ends_with("_mut") || ["fill", "copy_from_slice", "assign"].contains(&&*name))
+        {
             self.last_access().surely_writes = true;
         }
         let copies = name == "copy_from_slice" || name == "assign";

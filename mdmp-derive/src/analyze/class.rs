@@ -271,7 +271,9 @@ impl Walker {
         };
         let names = |path: &syn::Path| {
             let mut segments = path.segments.iter();
-            segments.clone().all(|it| it.arguments.is_none() && it.ident != "Managed")
+            segments
+                .clone()
+                .all(|it| it.arguments.is_none() && it.ident != "Managed")
                 && segments.any(|it| is_open(&it.ident))
         };
         match bare(expr) {

@@ -399,7 +399,11 @@ impl Walker {
 
     fn borrow(&mut self, expr: &Expr, is_mut: bool) -> Flow {
         let is_place = self.path(expr).is_some();
-        let mut flow = if is_mut { self.written(expr) } else { self.expr(expr, Mode::Read) };
+        let mut flow = if is_mut {
+            self.written(expr)
+        } else {
+            self.expr(expr, Mode::Read)
+        };
         for source in flow.iter_mut().filter(|_| is_place) {
             source.is_plain = true;
         }

@@ -37,9 +37,9 @@ pub use alias::{Borrowers, Link, Loan, Reach};
 pub use class::{Class, Kind, is_assignment};
 pub use directive::{Claim, Mobility, Transfer};
 pub use formula::{Formulas, is_as_written, type_name};
+pub use guards::{Condition, Guard, Guards};
 pub use hygiene::Hygiene;
 pub use methods::Method;
-pub use guards::{Condition, Guard, Guards};
 pub use path::{Cut, Path, Step, Style, Subscript};
 pub use term::{Name, Operator, Question, Term};
 pub use tree::{Anchor, Binding, Block, Header, Loop, LoopStyle, Shape, Stmt, Tail};
@@ -386,6 +386,7 @@ impl Facts {
             syn::Member::Named(name) => format!(".{name}"),
             syn::Member::Unnamed(index) => format!(".{}", index.index),
         });
-        written_name(&self.locals[path.root].ident.to_string()).to_owned() + &fields.collect::<String>()
+        written_name(&self.locals[path.root].ident.to_string()).to_owned()
+            + &fields.collect::<String>()
     }
 }

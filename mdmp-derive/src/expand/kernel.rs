@@ -46,12 +46,21 @@ impl<'a> Sweep<'a> {
     pub fn watching(context: &'a Context<'a>, kernel: &'a Kernel) -> Self {
         let span = generated(kernel.span);
         let name = Ident::new("__watching", span);
-        Self { context, kernel, name, span }
+        Self {
+            context,
+            kernel,
+            name,
+            span,
+        }
     }
 
     /// All of that one. It examines `areas`, and has code that lands them, and for before and after each strip.
     pub fn around(&self, code: Expr, areas: TokenStream, parts: [TokenStream; 3]) -> TokenStream {
-        let (declared, inert, run) = (self.declared(), self.inert(), self.strips("Rest", code, areas, parts));
+        let (declared, inert, run) = (
+            self.declared(),
+            self.inert(),
+            self.strips("Rest", code, areas, parts),
+        );
         quote_spanned!(self.span=> #declared #inert #run)
     }
 
@@ -213,7 +222,13 @@ impl<'a> Sweep<'a> {
         self.strips(phase, expr, context.areas(checks, span), parts)
     }
 
-    fn strips(&self, phase: &str, mut expr: Expr, areas: TokenStream, [landings, before, after]: [TokenStream; 3]) -> TokenStream {
+    fn strips(
+        &self,
+        phase: &str,
+        mut expr: Expr,
+        areas: TokenStream,
+        [landings, before, after]: [TokenStream; 3],
+    ) -> TokenStream {
         let (context, name, span, kernel) = (self.context, &self.name, self.span, self.kernel);
         let is_rayon = header(&mut expr)
             .filter(|_| kernel.is_parallel)

@@ -32,7 +32,8 @@ impl Redirect<'_> {
             return;
         };
         let mut fields = self.path.fields();
-        let is_next = |step: &Projection| matches!(step, Projection::Field(it) if Some(*it) == fields.next());
+        let is_next =
+            |step: &Projection| matches!(step, Projection::Field(it) if Some(*it) == fields.next());
         if root == self.root && steps.len() == self.path.steps.len() && steps.iter().all(is_next) {
             let look = &self.look;
             *bare_mut(base) = Expr::Verbatim(quote_spanned!(look.span()=> (*#look)));
@@ -42,10 +43,14 @@ impl Redirect<'_> {
 
 impl VisitMut for Redirect<'_> {
     fn visit_expr_mut(&mut self, expr: &mut Expr) {
-        let is_view = matches!(place::project(expr), Some((_, Projection::View(..))));
+        // A view whose subscript has been saved no longer shows its `s![..]`.
+        let is_view = matches!(place::project(expr), Some((_, Projection::View(..))))
+            || matches!(expr, Expr::MethodCall(it) if matches!(it.args.last(), Some(Expr::Verbatim(_))) && it.method == "slice");
         match expr {
             Expr::Index(it) => self.redirect(&mut it.expr),
-            Expr::MethodCall(it) if is_view || Method::named(&it.method.to_string()) == Method::Lends => {
+            Expr::MethodCall(it)
+                if is_view || Method::named(&it.method.to_string()) == Method::Lends =>
+            {
                 self.redirect(&mut it.receiver);
             }
             _ => {}
@@ -61,13 +66,23 @@ impl Context<'_> {
     }
 
     /// Runs `managed` if one of these containers is one and `also` holds, and otherwise `usual`.
-    fn choice(&self, containers: &[&Path], also: Option<TokenStream>, [managed, usual]: [TokenStream; 2], span: Span) -> TokenStream {
-        let mut answers = containers.iter().map(|it| ask_type(&self.path(it), "managed", span));
+    fn choice(
+        &self,
+        containers: &[&Path],
+        also: Option<TokenStream>,
+        [managed, usual]: [TokenStream; 2],
+        span: Span,
+    ) -> TokenStream {
+        let mut answers = containers
+            .iter()
+            .map(|it| ask_type(&self.path(it), "managed", span));
         let (first, mut structs) = (answers.next(), Vec::new());
         for path in containers.iter().flat_map(|it| it.structs(usize::MAX)) {
             structs.extend((!structs.contains(&path)).then_some(path));
         }
-        let gates = structs.into_iter().map(|it| self.test(Test::IsPlain, &Base::Path(it), span));
+        let gates = structs
+            .into_iter()
+            .map(|it| self.test(Test::IsPlain, &Base::Path(it), span));
         let gates = gates.chain(also);
         quote_spanned! {span=>
             let __managed = #first #(.or(#answers))*;
@@ -84,19 +99,41 @@ impl Context<'_> {
 
     /// The start of `__call`, which is `usual` unless it can stay pending in its container. The receives of
     /// `first` land before it.
-    pub(super) fn deferred(&self, transfer: &Transfer, deferral: &Deferral, [first, usual]: [TokenStream; 2]) -> TokenStream {
+    pub(super) fn deferred(
+        &self,
+        transfer: &Transfer,
+        deferral: &Deferral,
+        [first, usual]: [TokenStream; 2],
+    ) -> TokenStream {
         let span = generated(transfer.directive.span);
-        let (runtime, container) = (quote_spanned!(span=> __mdmp), self.path(&deferral.container));
-        let (lowering, buffers) = (Lowering::new(&transfer.directive, &runtime), &transfer.directive.buffers);
+        let (runtime, container) = (
+            quote_spanned!(span=> __mdmp),
+            self.path(&deferral.container),
+        );
+        let (lowering, buffers) = (
+            Lowering::new(&transfer.directive, &runtime),
+            &transfer.directive.buffers,
+        );
         let start = if transfer.family() == Family::Send {
-            let Saved { subscripts, mut later, cells, .. } = Saved::new(&buffers[0], false, span);
-            let lets = subscripts.iter().map(|(name, value)| quote_spanned!(span=> let #name = #value;));
-            self.redirect(&mut later.expr, &deferral.container, &Ident::new("__look", span));
+            let Saved {
+                subscripts,
+                mut later,
+                cells,
+                ..
+            } = Saved::new(&buffers[0], false, span);
+            let lets = subscripts
+                .iter()
+                .map(|(name, value)| quote_spanned!(span=> let #name = #value;));
+            self.redirect(
+                &mut later.expr,
+                &deferral.container,
+                &Ident::new("__look", span),
+            );
             let input = lowering.buffer(&later);
             quote_spanned! {span=>
                 #(#lets)*
-                #container.__land_if_in(&#cells);
-                let __look = #container.__look();
+                __mdmp::Shared::new(&#container).land_if_in(&#cells);
+                let __look = __mdmp::Shared::new(&#container).look();
                 __call.start_copied(#input);
             }
         } else {
@@ -130,35 +167,60 @@ impl Context<'_> {
     }
 
     /// A loop, which is `usual` unless it indexes a `Managed`. That form may be the kernel of this number.
-    pub(super) fn watched(&self, watching: &Watching, number: Option<usize>, usual: &Expr) -> TokenStream {
+    pub(super) fn watched(
+        &self,
+        watching: &Watching,
+        number: Option<usize>,
+        usual: &Expr,
+    ) -> TokenStream {
         let (kernel, span) = (&watching.kernel, generated(watching.kernel.span));
         let mut code = self.originals.loops[&kernel.anchor].clone();
-        let [mut watches, mut landings, mut before, mut after, mut notes] = [(); 5].map(|()| TokenStream::new());
+        let [mut watches, mut landings, mut before, mut after, mut notes] =
+            [(); 5].map(|()| TokenStream::new());
         let mut areas = Vec::new();
         for (nth, it) in (0..).zip(&watching.containers) {
             let name = |what| format_ident!("__{what}{}", "_".repeat(nth as usize), span = span);
-            let (container, watch, held, look) = (self.path(&it.path), name("watch"), name("held"), name("look"));
+            let (container, watch, held, look) = (
+                self.path(&it.path),
+                name("watch"),
+                name("held"),
+                name("look"),
+            );
             let (nth, id) = (Literal::u32_unsuffixed(nth), Literal::u8_unsuffixed(it.id));
-            watches.extend(quote_spanned!(span=> let mut #watch = #container.__watch();));
+            watches.extend(
+                quote_spanned!(span=> let mut #watch = __mdmp::Shared::new(&#container).watch();),
+            );
             areas.push(quote_spanned!(span=> (#id, &#watch.area)));
-            landings.extend(quote_spanned!(span=> if __watching.needs(#nth) { #container.__land(&mut #watch); }));
+            landings.extend(quote_spanned!(span=> if __watching.needs(#nth) { __mdmp::Shared::new(&#container).land(&mut #watch); }));
             notes.extend(quote_spanned!(span=> __watching.note(&#watch);));
             if it.is_written {
                 before.extend(quote_spanned!(span=> let #held = #container.__take(false);));
                 after.extend(quote_spanned!(span=> #container.__restore(#held);));
             } else {
-                before.extend(quote_spanned!(span=> let #held = #container.__look(); let #look = &*#held;));
+                before.extend(quote_spanned!(span=> let #held = __mdmp::Shared::new(&#container).look(); let #look = &*#held;));
                 self.redirect(&mut code, &it.path, &look);
             }
         }
-        let run = Sweep::watching(self, kernel).around(code, quote_spanned!(span=> &[#(#areas),*]), [landings, before, after]);
+        let run = Sweep::watching(self, kernel).around(
+            code,
+            quote_spanned!(span=> &[#(#areas),*]),
+            [landings, before, after],
+        );
         let theirs = number.map(|it| &self.schedule.kernels[it]);
-        let waits = theirs.iter().flat_map(|it| &it.checks).map(|it| Parts::new(self, it.0).wait());
+        let waits = theirs
+            .iter()
+            .flat_map(|it| &it.checks)
+            .map(|it| Parts::new(self, it.0).wait());
         let gives_way = number.filter(|_| theirs.is_some_and(|it| it.overtaking.is_some()));
         let gives_way = gives_way.map(|it| Sweep::new(self, it).gives_way());
         let paths: Vec<_> = watching.containers.iter().map(|it| &it.path).collect();
         let managed = quote_spanned!(span=> #(#waits)* #watches #run #notes);
-        let choice = self.choice(&paths, gives_way, [managed, quote_spanned!(span=> #usual;)], span);
+        let choice = self.choice(
+            &paths,
+            gives_way,
+            [managed, quote_spanned!(span=> #usual;)],
+            span,
+        );
         quote_spanned!(span=> { #choice }).into_token_stream()
     }
 }

@@ -92,7 +92,10 @@ impl<'a> Parts<'a> {
     /// What takes the directive's place.
     pub fn written(&self) -> TokenStream {
         let (name, span, macro_name) = (self.name, self.span, &self.transfer.name);
-        if self.is_plain_copy() && self.placement.hoist.is_none() && self.placement.deferral.is_none() {
+        if self.is_plain_copy()
+            && self.placement.hoist.is_none()
+            && self.placement.deferral.is_none()
+        {
             let call = Lowering::new(&self.transfer.directive, &self.runtime_at_user).call();
             let input = self.lowering().buffer(&self.transfer.directive.buffers[0]);
             return quote_spanned!(span=> #macro_name!(@moved); (#call).start_copied(#input););
@@ -244,8 +247,16 @@ impl<'a> Parts<'a> {
         let Some(deferral) = &self.placement.deferral else {
             return self.usual_start();
         };
-        let first = self.placement.checks.iter().map(|&it| Parts::new(self.context, it).wait());
-        (self.context).deferred(self.transfer, deferral, [first.collect(), self.usual_start()])
+        let first = self
+            .placement
+            .checks
+            .iter()
+            .map(|&it| Parts::new(self.context, it).wait());
+        (self.context).deferred(
+            self.transfer,
+            deferral,
+            [first.collect(), self.usual_start()],
+        )
     }
 
     fn usual_start(&self) -> TokenStream {

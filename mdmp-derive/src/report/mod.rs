@@ -46,7 +46,11 @@ pub fn explain(function: &Ident, calls: &[Note], facts: &Facts, schedule: &Sched
     text
 }
 
-fn spliced(Note { callee, outcome, .. }: &Note) -> String {
+fn spliced(
+    Note {
+        callee, outcome, ..
+    }: &Note,
+) -> String {
     match outcome.as_deref() {
         Ok([]) => format!("`{callee}` is spliced in"),
         Ok([parameter, ..]) => format!(
@@ -80,12 +84,23 @@ fn loops(facts: &Facts, schedule: &Schedule) -> Vec<(usize, String)> {
         .collect();
     let mut watched = Vec::new();
     for Watching { kernel, containers } in schedule.watching.values() {
-        let names: Vec<_> = containers.iter().map(|it| facts.describe(&it.path)).collect();
-        let note = format!("if `{}` is a `Managed`, {}", names.join("` or `"), arrangement(kernel));
+        let names: Vec<_> = containers
+            .iter()
+            .map(|it| facts.describe(&it.path))
+            .collect();
+        let note = format!(
+            "if `{}` is a `Managed`, {}",
+            names.join("` or `"),
+            arrangement(kernel)
+        );
         notes.push((line(kernel.span), note));
         watched.extend(kernel.cuts.iter().map(|it| place(it.span)));
     }
-    for event in facts.loops.iter().filter(|it| it.what && !watched.contains(&place(it.span))) {
+    for event in facts
+        .loops
+        .iter()
+        .filter(|it| it.what && !watched.contains(&place(it.span)))
+    {
         let why = match causes.get(&place(event.span)) {
             Some(why) => why,
             None if cut.contains(&place(event.span)) => continue,
@@ -250,13 +265,22 @@ fn details(
                 .filter(|hint| !hints.contains(hint)),
         );
     }
-    let ends_at_return = placement.waits.iter().any(|it| it.reason == Reason::FunctionEnd);
+    let ends_at_return = placement
+        .waits
+        .iter()
+        .any(|it| it.reason == Reason::FunctionEnd);
     let buffer = transfer.claims.get(transfer.directive.buffers.len() - 1);
-    if let Some(buffer) = buffer.filter(|it| ends_at_return && it.role == Role::Output && facts.is_the_callers(&it.path)) {
+    if let Some(buffer) = buffer
+        .filter(|it| ends_at_return && it.role == Role::Output && facts.is_the_callers(&it.path))
+    {
         let name = facts.describe(&buffer.path);
         hints.push(match placement.deferral {
-            Some(_) => format!("if `{name}` is a `Managed`, this stays in flight after the function returns"),
-            None => format!("make `{name}` a `Managed`, and this stays in flight after the function returns"),
+            Some(_) => format!(
+                "if `{name}` is a `Managed`, this stays in flight after the function returns"
+            ),
+            None => format!(
+                "make `{name}` a `Managed`, and this stays in flight after the function returns"
+            ),
         });
     }
     details.push(("copied", form));

@@ -267,14 +267,26 @@ impl<'a> Pass<'a> {
     }
 
     /// Completes a kernel, and returns its number.
-    pub fn add_kernel(&mut self, stmt: &Stmt, it: &Loop, cuts: Cuts, builder: Builder<'a>) -> usize {
+    pub fn add_kernel(
+        &mut self,
+        stmt: &Stmt,
+        it: &Loop,
+        cuts: Cuts,
+        builder: Builder<'a>,
+    ) -> usize {
         let kernel = self.finished_kernel(stmt, it, &cuts, builder);
         self.schedule.kernels.push(kernel);
         self.refused = cuts.refused;
         self.schedule.kernels.len() - 1
     }
 
-    pub fn finished_kernel(&self, stmt: &Stmt, it: &Loop, cuts: &Cuts, mut builder: Builder<'a>) -> Kernel {
+    pub fn finished_kernel(
+        &self,
+        stmt: &Stmt,
+        it: &Loop,
+        cuts: &Cuts,
+        mut builder: Builder<'a>,
+    ) -> Kernel {
         let facts = self.facts;
         let cuts_rows = cuts.loops.len() > 1 && !cuts.keeps_source;
         let mut purity = cuts_rows.then(|| self.purity(stmt, &mut builder)).flatten();

@@ -7,7 +7,9 @@ use super::footprint::{Container, ContainerId};
 use super::kernel::Kernel;
 use super::pass::{Pass, State};
 use super::{Form, Idle};
-use crate::analyze::{Access, Facts, Loop, Mode, Origin, Path, Pos, Purpose, Step, Stmt, TransferId, within};
+use crate::analyze::{
+    Access, Facts, Loop, Mode, Origin, Path, Pos, Purpose, Step, Stmt, TransferId, within,
+};
 use crate::syntax::{Family, Role};
 
 /// The most such containers that a kernel is arranged round.
@@ -49,17 +51,29 @@ impl<'a> Pass<'a> {
     pub fn deferral(&self, id: TransferId) -> Option<Deferral> {
         let (facts, transfer) = (self.facts, &self.facts.transfers[id]);
         let is_whole = transfer.claims.len() == transfer.directive.buffers.len();
-        let is_replacing = self.schedule.placements[id].hoist.as_ref().is_some_and(|it| it.replaces.is_some());
-        (is_whole && self.form(id) != Form::InPlace && !is_replacing && !transfer.is_token && !transfer.directive.form.is_one_sided())
-            .then_some(())?;
+        let is_replacing = self.schedule.placements[id]
+            .hoist
+            .as_ref()
+            .is_some_and(|it| it.replaces.is_some());
+        (is_whole
+            && self.form(id) != Form::InPlace
+            && !is_replacing
+            && !transfer.is_token
+            && !transfer.directive.form.is_one_sided())
+        .then_some(())?;
         let (buffer, range) = (transfer.buffer(), &transfer.range);
         let container = buffer.path.container();
-        let mut others = facts.accesses_to(container.root, range).filter(|it| it.buffer_of != Some(id));
+        let mut others = facts
+            .accesses_to(container.root, range)
+            .filter(|it| it.buffer_of != Some(id));
         let reads = others.any(|it| it.mode != Mode::Length && !it.path.is_beside(&container));
         let is_fit = match transfer.family() {
             // Only what follows a receive in its own function is worth the code.
             Family::Send => {
-                let is_receive = |it: &Access| it.buffer_of.is_some_and(|it| facts.transfers[it].family() == Family::Recv);
+                let is_receive = |it: &Access| {
+                    it.buffer_of
+                        .is_some_and(|it| facts.transfers[it].family() == Family::Recv)
+                };
                 let mut uses = facts.accesses_to(container.root, &(0..Pos::MAX));
                 matches!(buffer.path.steps[container.steps.len()..], [Step::Index(_)])
                     && !buffer.path.is_all()
@@ -77,14 +91,25 @@ impl<'a> Pass<'a> {
     /// Notes how the loop `stmt` runs beside transfers that are pending in its containers, if it can.
     pub fn watch(&mut self, stmt: &'a Stmt, it: &'a Loop, state: &State) {
         let (facts, range) = (self.facts, &stmt.range);
-        if !it.is_unordered() || !within(&facts.fences, range).is_empty() || !within(&facts.items, range).is_empty() {
+        if !it.is_unordered()
+            || !within(&facts.fences, range).is_empty()
+            || !within(&facts.items, range).is_empty()
+        {
             return;
         }
         let mut paths = Vec::new();
-        for access in facts.accesses_in(range).iter().filter(|it| it.path.is_indexed() || it.heirs.is_some()) {
+        for access in facts
+            .accesses_in(range)
+            .iter()
+            .filter(|it| it.path.is_indexed() || it.heirs.is_some())
+        {
             let path = access.path.container();
-            let is_outer = facts.locals[path.root].declared < range.start && facts.namesake(path.root, range).is_none();
-            if is_outer && !paths.contains(&path) && facts.may_be_managed(&path, range.start, self.closure) {
+            let is_outer = facts.locals[path.root].declared < range.start
+                && facts.namesake(path.root, range).is_none();
+            if is_outer
+                && !paths.contains(&path)
+                && facts.may_be_managed(&path, range.start, self.closure)
+            {
                 paths.push(path);
             }
         }
@@ -92,20 +117,30 @@ impl<'a> Pass<'a> {
             return;
         }
         let mut builder = self.builder(range, state);
-        let Some(cuts) = self.cuts(stmt, it, &mut builder).filter(|it| !it.keeps_source) else {
+        let Some(cuts) = self
+            .cuts(stmt, it, &mut builder)
+            .filter(|it| !it.keeps_source)
+        else {
             return self.schedule.idle.push((it.span, Idle::Uncounted));
         };
         let mut containers = Vec::new();
         for path in paths.into_iter().take(WATCHED) {
             let uses = facts.accesses_to(path.root, range);
-            let uses: Vec<_> = uses.filter(|it| !it.path.is_beside(&path) && it.purpose != Purpose::Formula).collect();
+            let uses: Vec<_> = uses
+                .filter(|it| !it.path.is_beside(&path) && it.purpose != Purpose::Formula)
+                .collect();
             let is_written = uses.iter().any(|it| it.surely_writes);
-            let is_unsure = |it: &&Access| it.path.container() != path || it.mode == Mode::Write && !is_written;
+            let is_unsure =
+                |it: &&Access| it.path.container() != path || it.mode == Mode::Write && !is_written;
             if !uses.iter().any(is_unsure)
                 && !facts.escapes(&path, range)
                 && let Ok(id) = builder.add(&Container::of(&path), &uses)
             {
-                containers.push(Watched { path, id, is_written });
+                containers.push(Watched {
+                    path,
+                    id,
+                    is_written,
+                });
             }
         }
         if !containers.is_empty() && builder.varies_with(&cuts.starts()) {

@@ -390,7 +390,9 @@ impl<'a> Pass<'a> {
             Form::Borrowed | Form::Staged => state.add(Pending::new(id)),
         }
         self.schedule.placements[id].deferral = self.deferral(id);
-        let Placement { choice, deferral, .. } = &self.schedule.placements[id];
+        let Placement {
+            choice, deferral, ..
+        } = &self.schedule.placements[id];
         let asks = choice.forks > 0 || !choice.lenders.is_empty() || deferral.is_some();
         if choice.form == Form::Staged || asks && choice.form == Form::Borrowed {
             self.give_slot(id);

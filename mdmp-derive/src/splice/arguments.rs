@@ -8,9 +8,9 @@ use syn::{Expr, Type, parse_quote_spanned};
 
 use super::types::{Bindings, Scope, element, head, peeled, ungrouped};
 use crate::analyze::{Class, Method};
+use crate::syntax::bare;
 use crate::syntax::macros::{Effect, Standard};
 use crate::syntax::place::{self, Projection};
-use crate::syntax::bare;
 
 /// A reference parameter, as a place of the caller's.
 #[derive(Clone)]
@@ -19,7 +19,9 @@ pub(super) struct Alias {
     pub base: Expr,
     /// The references in the type of that, outermost first, each with whether it is a `&mut`.
     layers: Vec<bool>,
-    is_mut: bool,
+    pub is_mut: bool,
+    /// The parameter is a slice, and if so whether of numbers, or of arrays of them.
+    pub slice: Option<bool>,
     /// The referent is a vector or an array, and the parameter a slice.
     pub is_sliced: bool,
     is_array: bool,
@@ -38,21 +40,29 @@ impl Alias {
             other => (other, is_receiver),
         };
         let (_, steps) = place::split(base)?;
-        (steps.iter().all(|it| matches!(it, Projection::Field(_) | Projection::Deref))).then_some(())?;
+        (steps
+            .iter()
+            .all(|it| matches!(it, Projection::Field(_) | Projection::Deref)))
+        .then_some(())?;
         let known = scope.type_of(base)?;
         let ((ty, layers), to) = (peeled(&known), ungrouped(&wanted.elem));
         let is_sliced = matches!(to, Type::Slice(_)) && element(ty).is_some();
-        let is_named = |ty: &Type| !matches!(ty, Type::Infer(_)) && head(ty).is_none_or(|it| !scope.generics.contains(&it.0));
+        let is_named = |ty: &Type| {
+            !matches!(ty, Type::Infer(_))
+                && head(ty).is_none_or(|it| !scope.generics.contains(&it.0))
+        };
         let is_same = || match (to, ty) {
             (Type::Slice(_), Type::Slice(_)) | (Type::Array(_), Type::Array(_)) => true,
             // A pointer may lead to another of its kind.
             _ if head(to).is_some_and(|it| it.0 == "Box") => Bindings::default().unify(to, ty),
             _ => head(to).zip(head(ty)).is_some_and(|(a, b)| a.0 == b.0),
         };
-        let is_alias = (is_borrowed || !layers.is_empty()) && is_named(to) && (is_sliced || is_same());
+        let is_alias =
+            (is_borrowed || !layers.is_empty()) && is_named(to) && (is_sliced || is_same());
         is_alias.then(|| Self {
             base: base.clone(),
             is_mut: wanted.mutability.is_some(),
+            slice: matches!(to, Type::Slice(_)).then(|| holds_numbers(to)),
             is_sliced,
             is_array: matches!(ty, Type::Array(_)),
             ty: ty.clone(),
@@ -71,7 +81,10 @@ impl Alias {
         if self.is_sliced {
             return parse_quote_spanned!(span=> #base[..]);
         }
-        (self.layers.iter()).fold(base.clone(), |inner, _| parse_quote_spanned!(span=> *#inner))
+        (self.layers.iter()).fold(
+            base.clone(),
+            |inner, _| parse_quote_spanned!(span=> *#inner),
+        )
     }
 
     /// The parameter itself.
@@ -87,24 +100,39 @@ impl Alias {
     /// The same for a directive, to which a vector is as good as its slice.
     pub fn buffer(&self, span: Span) -> Expr {
         let is_sliced = self.is_sliced && self.is_array;
-        match (Self { is_sliced, ..self.clone() }) {
+        match (Self {
+            is_sliced,
+            ..self.clone()
+        }) {
             it if it.is_exact() => it.base,
             it => it.reference(span),
         }
     }
 }
 
+fn holds_numbers(ty: &Type) -> bool {
+    match ungrouped(ty) {
+        Type::Slice(syn::TypeSlice { elem, .. }) | Type::Array(syn::TypeArray { elem, .. }) => {
+            holds_numbers(elem)
+        }
+        other => is_number(other),
+    }
+}
+
 /// Whether `expr` leaves no temporary behind whose end could be noticed, so that it may end a statement
 /// of its own.
 pub(super) fn is_simple(expr: &Expr) -> bool {
-    let all = |parts: &mut dyn Iterator<Item = &Expr>| parts.fold(true, |all, it| all && is_simple(it));
+    let all =
+        |parts: &mut dyn Iterator<Item = &Expr>| parts.fold(true, |all, it| all && is_simple(it));
     match bare(expr) {
         Expr::Lit(_) | Expr::Path(_) | Expr::Closure(_) => true,
         Expr::Field(syn::ExprField { base, .. }) => is_lasting(base),
         Expr::Index(it) => is_lasting(&it.expr) && is_simple(&it.index),
         Expr::Reference(it) => is_lasting(&it.expr) || is_constant(&it.expr),
         Expr::Unary(it) if matches!(it.op, syn::UnOp::Deref(_)) => is_lasting(&it.expr),
-        Expr::Unary(syn::ExprUnary { expr, .. }) | Expr::Cast(syn::ExprCast { expr, .. }) => is_simple(expr),
+        Expr::Unary(syn::ExprUnary { expr, .. }) | Expr::Cast(syn::ExprCast { expr, .. }) => {
+            is_simple(expr)
+        }
         Expr::Binary(it) => is_simple(&it.left) && is_simple(&it.right),
         Expr::Range(it) => all(&mut it.start.iter().chain(&it.end).map(|it| &**it)),
         Expr::Array(it) => all(&mut it.elems.iter()),
@@ -117,9 +145,11 @@ pub(super) fn is_simple(expr: &Expr) -> bool {
             let takes_value = matches!(Method::named(&name), Method::Arithmetic | Method::Adapts)
                 && !name.contains("_mut")
                 || ["map", "sum", "collect", "fold", "for_each"].contains(&&*name);
-            (is_lasting(&it.receiver) || takes_value && is_simple(&it.receiver)) && all(&mut it.args.iter())
+            (is_lasting(&it.receiver) || takes_value && is_simple(&it.receiver))
+                && all(&mut it.args.iter())
         }
-        Expr::Macro(it) => Standard::read(&it.mac).is_some_and(|it| it.effect == Effect::Builds && all(&mut it.arguments.iter())),
+        Expr::Macro(it) => Standard::read(&it.mac)
+            .is_some_and(|it| it.effect == Effect::Builds && all(&mut it.arguments.iter())),
         _ => false,
     }
 }

@@ -78,7 +78,9 @@ impl Function {
     /// What it returns, unless that is `()`.
     pub fn output(&self) -> Option<&Type> {
         match &self.signature.output {
-            syn::ReturnType::Type(_, ty) if !matches!(&**ty, Type::Tuple(it) if it.elems.is_empty()) => Some(ty),
+            syn::ReturnType::Type(_, ty) if !matches!(&**ty, Type::Tuple(it) if it.elems.is_empty()) => {
+                Some(ty)
+            }
             _ => None,
         }
     }
@@ -92,7 +94,8 @@ impl Function {
 /// Whether an item is there as it is written, and has no options of its own.
 fn is_plain(attributes: &[Attribute]) -> bool {
     let is_plain = |it: &Attribute| {
-        is_as_written(std::slice::from_ref(it)) && !it.path().is_ident("track_caller") || check::is_bare_attribute(it)
+        is_as_written(std::slice::from_ref(it)) && !it.path().is_ident("track_caller")
+            || check::is_bare_attribute(it)
     };
     attributes.iter().all(is_plain)
 }
@@ -115,7 +118,13 @@ impl Catalog {
                         }
                         ImplItem::Fn(it) => {
                             let attrs = [&block.attrs[..], &it.attrs].concat();
-                            self.function(&attrs, &it.sig, &it.block, Some(Owner::of(block)), around);
+                            self.function(
+                                &attrs,
+                                &it.sig,
+                                &it.block,
+                                Some(Owner::of(block)),
+                                around,
+                            );
                         }
                         _ => {}
                     }
@@ -147,12 +156,16 @@ impl Catalog {
         around: &Surroundings,
     ) {
         let is_safe = !matches!(signature.safety, syn::Safety::Unsafe(_));
-        if !is_plain(attrs) || !is_safe || signature.asyncness.is_some() || signature.abi.is_some() {
+        if !is_plain(attrs) || !is_safe || signature.asyncness.is_some() || signature.abi.is_some()
+        {
             return;
         }
         let allowed = attrs.iter().filter_map(|it| {
             let list = it.meta.require_list().ok()?;
-            let (is_lint, lints) = (list.path.is_ident("allow") || list.path.is_ident("expect"), &list.tokens);
+            let (is_lint, lints) = (
+                list.path.is_ident("allow") || list.path.is_ident("expect"),
+                &list.tokens,
+            );
             is_lint.then(|| syn::parse_quote!(#[allow(#lints)]))
         });
         let function = Function {
@@ -163,7 +176,11 @@ impl Catalog {
             summary: Summary::of(body, around),
             is_flat: OnceCell::new(),
         };
-        (self.functions.entry(signature.ident.to_string()).or_default()).push(Rc::new(function));
+        (self
+            .functions
+            .entry(signature.ident.to_string())
+            .or_default())
+        .push(Rc::new(function));
     }
 
     /// Whether it has no function that could call another.
@@ -180,7 +197,9 @@ impl Catalog {
         let head = |ty: Option<&Type>| ty.map(|ty| type_name(ty, None));
         let all = self.functions.get(&name.to_string())?.iter();
         let mut found = all.filter(|it| head(it.owner.as_ref().map(|it| &it.ty)) == head(ty));
-        found.next().filter(|_| found.next().is_none() && head(ty) != Some(None))
+        found
+            .next()
+            .filter(|_| found.next().is_none() && head(ty) != Some(None))
     }
 
     fn named(&self, name: &str) -> impl Iterator<Item = &Rc<Function>> {
@@ -193,17 +212,29 @@ impl Catalog {
             while let Some(name) = queue.pop() {
                 let calls = self.named(name).flat_map(|it| &it.summary.calls);
                 let own = calls.filter(|it| self.functions.contains_key(*it));
-                queue.extend(own.filter(|&it| seen.insert(it.clone())).map(String::as_str));
+                queue.extend(
+                    own.filter(|&it| seen.insert(it.clone()))
+                        .map(String::as_str),
+                );
             }
             Rc::new(seen)
         };
-        Rc::clone(self.reached.borrow_mut().entry(name.to_owned()).or_insert_with(search))
+        Rc::clone(
+            self.reached
+                .borrow_mut()
+                .entry(name.to_owned())
+                .or_insert_with(search),
+        )
     }
 
     /// What some code does, itself or through the functions here.
     pub(super) fn deeds(&self, code: &Summary) -> Deeds {
         let mut deeds = code.deeds;
-        for call in code.calls.iter().filter(|it| self.functions.contains_key(*it)) {
+        for call in code
+            .calls
+            .iter()
+            .filter(|it| self.functions.contains_key(*it))
+        {
             for name in self.reached_from(call).iter().chain([call]) {
                 self.named(name).for_each(|it| deeds.add(it.summary.deeds));
             }
@@ -214,7 +245,9 @@ impl Catalog {
     /// Methods go by their names alone here, and one may well call another type's of the same name.
     pub(super) fn is_recursive(&self, function: &Function) -> bool {
         let name = function.signature.ident.to_string();
-        function.owner.is_none() && self.named(&name).count() == 1 && self.reached_from(&name).contains(&name)
+        function.owner.is_none()
+            && self.named(&name).count() == 1
+            && self.reached_from(&name).contains(&name)
     }
 
     /// Whether it has a loop that both communicates and runs a kernel, beside which its ends do not count.
@@ -232,7 +265,10 @@ impl Deeds {
 }
 
 pub(super) fn buffers_of(directive: &Directive) -> impl Iterator<Item = String> {
-    let places = directive.buffers.iter().filter_map(|it| place::split(referent(&it.expr)));
+    let places = directive
+        .buffers
+        .iter()
+        .filter_map(|it| place::split(referent(&it.expr)));
     places.map(|(root, _)| root.to_string())
 }
 
@@ -257,7 +293,11 @@ struct Reader<'a> {
 impl Reader<'_> {
     fn note(&mut self, change: impl Fn(&mut Summary)) {
         change(&mut self.all);
-        self.all.loops.last_mut().filter(|_| self.in_loop).map(change);
+        self.all
+            .loops
+            .last_mut()
+            .filter(|_| self.in_loop)
+            .map(change);
     }
 
     fn called(&mut self, name: &Ident) {
@@ -271,16 +311,25 @@ impl Reader<'_> {
 
 impl Visit<'_> for Reader<'_> {
     fn visit_expr(&mut self, expr: &Expr) {
-        let (outer, is_loop) = (self.in_loop, matches!(expr, Expr::ForLoop(_) | Expr::While(_) | Expr::Loop(_)));
+        let (outer, is_loop) = (
+            self.in_loop,
+            matches!(expr, Expr::ForLoop(_) | Expr::While(_) | Expr::Loop(_)),
+        );
         self.all.size += 1;
         self.all.has_work |= is_loop || matches!(expr, Expr::Closure(_));
-        self.all.loops.extend((is_loop && !outer).then(Summary::default));
+        self.all
+            .loops
+            .extend((is_loop && !outer).then(Summary::default));
         self.in_loop |= is_loop;
         match expr {
             Expr::MethodCall(call) => self.called(&call.method),
             Expr::Call(call) => {
                 if let Expr::Path(it) = bare(&call.func) {
-                    it.path.segments.last().into_iter().for_each(|it| self.called(&it.ident));
+                    it.path
+                        .segments
+                        .last()
+                        .into_iter()
+                        .for_each(|it| self.called(&it.ident));
                 }
             }
             _ => {}
@@ -308,7 +357,9 @@ impl Visit<'_> for Reader<'_> {
             | Item::Trait(syn::ItemTrait { ident, .. })
             | Item::Mod(syn::ItemMod { ident, .. })
             | Item::Type(syn::ItemType { ident, .. })
-            | Item::Macro(syn::ItemMacro { ident: Some(ident), .. }) => ident.to_token_stream(),
+            | Item::Macro(syn::ItemMacro {
+                ident: Some(ident), ..
+            }) => ident.to_token_stream(),
             Item::Use(it) => return self.visit_use_tree(&it.tree),
             _ => return self.all.has_glob = true,
         };
@@ -317,7 +368,8 @@ impl Visit<'_> for Reader<'_> {
 
     fn visit_use_tree(&mut self, tree: &syn::UseTree) {
         match tree {
-            syn::UseTree::Name(syn::UseName { ident }) | syn::UseTree::Rename(syn::UseRename { rename: ident, .. }) => {
+            syn::UseTree::Name(syn::UseName { ident })
+            | syn::UseTree::Rename(syn::UseRename { rename: ident, .. }) => {
                 // `use a::b::{self}` declares `b`.
                 self.all.has_glob |= ident == "self";
                 self.all.items.insert(ident.to_string());

@@ -10,13 +10,16 @@ use quote::{ToTokens, quote};
 use syn::ext::IdentExt;
 use syn::parse::{ParseStream, Parser};
 use syn::visit_mut::{self, VisitMut};
-use syn::{Block, Expr, GenericArgument, Ident, Lifetime, Pat, Stmt, Token, Type, parse_quote, parse_quote_spanned};
+use syn::{
+    Block, Expr, GenericArgument, Ident, Lifetime, Pat, Stmt, Token, Type, parse_quote,
+    parse_quote_spanned,
+};
 
 use super::arguments::Alias;
 use super::body::{fresh, generated};
 use super::types::{Bindings, Scope};
 use super::{Refusal, bindings, is_variable};
-use crate::analyze::{Hygiene, Method};
+use crate::analyze::{Hygiene, Method, is_assignment};
 use crate::check::Surroundings;
 use crate::syntax::macros::{Effect, Standard};
 use crate::syntax::place::{self, Projection};
@@ -48,6 +51,11 @@ pub(super) struct Instance<'a> {
     exit: Exit,
     closures: usize,
     in_move_closure: bool,
+    /// The parameters that the expression round here is about to write. rustc lets a slice or a reference
+    /// be read meanwhile, but not a vector, or a borrow that is written out.
+    lent: Vec<Ident>,
+    /// The `let`s of the lengths that stand for such reads.
+    pub lengths: BTreeMap<Ident, Expr>,
     pub has_exits: bool,
     /// The first names of its paths that are no variable's.
     pub outer_names: BTreeSet<String>,
@@ -60,16 +68,47 @@ pub(super) struct Instance<'a> {
 
 /// Methods that mean the same on a container and on any reference to it, or to its slice.
 fn is_about_contents(name: &str) -> bool {
-    let is_about_receiver = ["into_iter", "into_par_iter", "as_ref", "clone", "to_owned", "to_string", "rev", "take", "skip", "enumerate", "zip", "step_by"];
-    let others = ["offset", "strides", "owned", "push", "resize", "extend_from_slice", "swap", "neighbor"];
+    let is_about_receiver = [
+        "into_iter",
+        "into_par_iter",
+        "as_ref",
+        "clone",
+        "to_owned",
+        "to_string",
+        "rev",
+        "take",
+        "skip",
+        "enumerate",
+        "zip",
+        "step_by",
+    ];
+    let others = [
+        "offset",
+        "strides",
+        "owned",
+        "push",
+        "resize",
+        "extend_from_slice",
+        "swap",
+        "neighbor",
+    ];
     let method = Method::named(name);
-    let is_listed = matches!(method, Method::Length | Method::Lends | Method::Copies) || name.ends_with("_mut") && method == Method::Adapts;
-    (is_listed || ["fill", "copy_from_slice", "copy_within", "assign", "clear"].contains(&name) || others.contains(&name))
+    let is_listed = matches!(method, Method::Length | Method::Lends | Method::Copies)
+        || name.ends_with("_mut") && method == Method::Adapts;
+    (is_listed
+        || ["fill", "copy_from_slice", "copy_within", "assign", "clear"].contains(&name)
+        || others.contains(&name))
         && !is_about_receiver.contains(&name)
 }
 
 impl<'a> Instance<'a> {
-    pub fn new(around: &'a Surroundings, scope: &'a Scope<'a>, generics: &'a Bindings, number: usize, exit: Exit) -> Self {
+    pub fn new(
+        around: &'a Surroundings,
+        scope: &'a Scope<'a>,
+        generics: &'a Bindings,
+        number: usize,
+        exit: Exit,
+    ) -> Self {
         Self {
             around,
             scope,
@@ -79,6 +118,8 @@ impl<'a> Instance<'a> {
             exit,
             closures: 0,
             in_move_closure: false,
+            lent: Vec::new(),
+            lengths: BTreeMap::new(),
             has_exits: false,
             outer_names: BTreeSet::new(),
             misfits: BTreeSet::new(),
@@ -100,12 +141,17 @@ impl<'a> Instance<'a> {
     }
 
     fn meaning(&mut self, name: &Ident) -> Option<&Meaning> {
-        let at = self.variables.iter().rposition(|it| it.0.unraw() == name.unraw())?;
+        let at = self
+            .variables
+            .iter()
+            .rposition(|it| it.0.unraw() == name.unraw())?;
         if Hygiene::of(&self.variables[at].0) != Hygiene::of(name) {
             self.refuse("a macro has given two of its variables one name");
         }
         // Such a closure would take the caller's variable in place of the reference.
-        if self.in_move_closure && matches!(self.variables[at].1, Meaning::Alias(_)) {
+        if (self.in_move_closure || self.lent.contains(name))
+            && matches!(self.variables[at].1, Meaning::Alias(_))
+        {
             self.misfits.insert(name.to_string());
         }
         Some(&self.variables[at].1)
@@ -143,11 +189,62 @@ impl<'a> Instance<'a> {
         let Some((root, steps)) = place::split(place) else {
             return;
         };
-        if let [Projection::Index(_), .., Projection::Field(_)] | [Projection::Index(_), Projection::Field(_), ..] = steps[..]
+        if let [Projection::Index(_), .., Projection::Field(_)]
+        | [Projection::Index(_), Projection::Field(_), ..] = steps[..]
             && matches!(self.meaning(root), Some(Meaning::Alias(it)) if it.is_sliced)
         {
             self.misfits.insert(root.to_string());
         }
+    }
+
+    /// The `&mut` parameter that `place` lies in, if it is an alias.
+    fn root_of(&self, place: &Expr) -> Option<(Ident, &Alias)> {
+        let (root, _) = place::split(place)?;
+        match &self.variables.iter().rfind(|it| it.0 == *root)?.1 {
+            Meaning::Alias(alias) if alias.is_mut => Some((root.clone(), alias)),
+            _ => None,
+        }
+    }
+
+    fn while_lent(&mut self, lent: Option<Ident>, walk: impl FnOnce(&mut Self)) {
+        let depth = self.lent.len();
+        self.lent.extend(lent);
+        walk(self);
+        self.lent.truncate(depth);
+    }
+
+    fn call_arguments<'e>(
+        &mut self,
+        arguments: impl Iterator<Item = &'e mut Expr>,
+        receiver: Option<Ident>,
+    ) {
+        self.while_lent(receiver, |this| {
+            for argument in arguments {
+                let whole = place::variable(argument)
+                    .and_then(|_| this.root_of(argument))
+                    .map(|it| it.0);
+                this.visit_expr_mut(argument);
+                this.lent.extend(whole);
+            }
+        });
+    }
+
+    /// A variable for `call`, if that is the length of a slice that is lent.
+    fn length(&mut self, call: &syn::ExprMethodCall) -> Option<Expr> {
+        let name = place::variable(&call.receiver)
+            .filter(|it| call.method == "len" && self.lent.contains(it))?;
+        let base = self
+            .root_of(&call.receiver)
+            .filter(|it| it.1.slice.is_some())?
+            .1
+            .base
+            .clone();
+        let len = Ident::new(
+            &format!("__{}len_{}", self.number, name.unraw()),
+            generated(name.span()),
+        );
+        self.lengths.insert(len.clone(), base);
+        Some(parse_quote!(#len))
     }
 
     fn scoped(&mut self, walk: impl FnOnce(&mut Self)) {
@@ -162,21 +259,41 @@ impl<'a> Instance<'a> {
         match (value, &self.exit.result) {
             (None, _) => parse_quote_spanned!(span=> break #label),
             (Some(value), None) => parse_quote_spanned!(span=> { let () = #value; break #label; }),
-            (Some(value), Some(result)) => parse_quote_spanned!(span=> { #result = #value; break #label; }),
+            (Some(value), Some(result)) => {
+                parse_quote_spanned!(span=> { #result = #value; break #label; })
+            }
         }
     }
 
     fn question(&mut self, it: &syn::ExprTry) -> Expr {
-        let (value, user, span) = (&it.expr, it.question_token.span, generated(it.question_token.span));
+        let (value, user, span) = (
+            &it.expr,
+            it.question_token.span,
+            generated(it.question_token.span),
+        );
         let error = Ident::new("__error", span);
-        let (success, failure, result): (TokenStream, TokenStream, Expr) = match self.exit.head.as_deref() {
-            Some("Option") => (quote!(::core::option::Option::Some), quote!(::core::option::Option::None), parse_quote!(::core::option::Option::None)),
+        let (success, failure, result): (TokenStream, TokenStream, Expr) = match self
+            .exit
+            .head
+            .as_deref()
+        {
+            Some("Option") => (
+                quote!(::core::option::Option::Some),
+                quote!(::core::option::Option::None),
+                parse_quote!(::core::option::Option::None),
+            ),
             head => {
                 if head != Some("Result") {
-                    self.refuse("it has a `?`, and returns neither a `Result` nor an `Option` by that name");
+                    self.refuse(
+                        "it has a `?`, and returns neither a `Result` nor an `Option` by that name",
+                    );
                 }
                 let converted = quote::quote_spanned!(user=> ::core::convert::From::from(#error));
-                (quote!(::core::result::Result::Ok), quote!(::core::result::Result::Err(#error)), parse_quote!(::core::result::Result::Err(#converted)))
+                (
+                    quote!(::core::result::Result::Ok),
+                    quote!(::core::result::Result::Err(#error)),
+                    parse_quote!(::core::result::Result::Err(#converted)),
+                )
             }
         };
         let leave = self.leave(Some(result), user);
@@ -197,7 +314,12 @@ impl<'a> Instance<'a> {
                 };
                 arguments.push((argument, after));
                 // What follows is a pattern, whose variables nothing can use.
-                if call.path.segments.last().is_some_and(|it| it.ident == "matches") {
+                if call
+                    .path
+                    .segments
+                    .last()
+                    .is_some_and(|it| it.ident == "matches")
+                {
                     arguments[0].1.extend(input.parse::<TokenStream>()?);
                 }
             }
@@ -212,14 +334,28 @@ impl<'a> Instance<'a> {
         for field in text.value().replace("{{", "").split('{').skip(1) {
             let field = field.split('}').next().unwrap_or_default();
             let (value, format) = field.split_once(':').unwrap_or((field, ""));
-            let widths = format.split_inclusive('$').filter_map(|it| it.strip_suffix('$'));
-            let widths = widths.filter_map(|it| it.rsplit(|c: char| !c.is_alphanumeric() && c != '_').next());
-            for word in widths.map(|it| it.trim_start_matches(|c: char| c.is_ascii_digit())).chain([value.trim()]) {
-                let Some(mut name) = Ident::parse_any.parse_str(word).ok().filter(|_| !given.contains(word)) else {
+            let widths = format
+                .split_inclusive('$')
+                .filter_map(|it| it.strip_suffix('$'));
+            let widths = widths
+                .filter_map(|it| it.rsplit(|c: char| !c.is_alphanumeric() && c != '_').next());
+            for word in widths
+                .map(|it| it.trim_start_matches(|c: char| c.is_ascii_digit()))
+                .chain([value.trim()])
+            {
+                let Some(mut name) = Ident::parse_any
+                    .parse_str(word)
+                    .ok()
+                    .filter(|_| !given.contains(word))
+                else {
                     continue;
                 };
                 name.set_span(text.span());
-                let mut value: Expr = Expr::Path(syn::ExprPath { attrs: Vec::new(), qself: None, path: name.clone().into() });
+                let mut value: Expr = Expr::Path(syn::ExprPath {
+                    attrs: Vec::new(),
+                    qself: None,
+                    path: name.clone().into(),
+                });
                 self.visit_expr_mut(&mut value);
                 captures.insert(word.to_owned(), quote!(#name = #value));
             }
@@ -228,8 +364,15 @@ impl<'a> Instance<'a> {
     }
 
     /// Puts a generic parameter's argument in place of the first name of a path.
-    fn generic(&mut self, qself: &mut Option<syn::QSelf>, path: &mut syn::Path) -> Option<GenericArgument> {
-        let first = path.segments.first().filter(|_| qself.is_none() && path.leading_colon.is_none())?;
+    fn generic(
+        &mut self,
+        qself: &mut Option<syn::QSelf>,
+        path: &mut syn::Path,
+    ) -> Option<GenericArgument> {
+        let first = path
+            .segments
+            .first()
+            .filter(|_| qself.is_none() && path.leading_colon.is_none())?;
         let name = first.ident.to_string();
         let Some(bound) = self.generics.0.get(&name) else {
             self.outer_names.insert(name);
@@ -254,8 +397,12 @@ impl<'a> Instance<'a> {
 
     /// The same where only a path can stand.
     fn generic_path(&mut self, qself: &mut Option<syn::QSelf>, path: &mut syn::Path) {
-        path.segments.iter_mut().for_each(|it| self.visit_path_arguments_mut(&mut it.arguments));
-        qself.iter_mut().for_each(|it| self.visit_type_mut(&mut it.ty));
+        path.segments
+            .iter_mut()
+            .for_each(|it| self.visit_path_arguments_mut(&mut it.arguments));
+        qself
+            .iter_mut()
+            .for_each(|it| self.visit_type_mut(&mut it.ty));
         if let Some(bound) = self.generic(qself, path) {
             match turbofished(&bound) {
                 Some(ty) => *path = ty,
@@ -267,7 +414,10 @@ impl<'a> Instance<'a> {
 
 /// A type as a path that may stand in an expression.
 fn turbofished(argument: &GenericArgument) -> Option<syn::Path> {
-    let GenericArgument::Type(Type::Path(syn::TypePath { qself: None, path, .. })) = argument else {
+    let GenericArgument::Type(Type::Path(syn::TypePath {
+        qself: None, path, ..
+    })) = argument
+    else {
         return None;
     };
     let mut path = path.clone();
@@ -284,17 +434,43 @@ impl VisitMut for Instance<'_> {
         if let Some((alias, span)) = self.located(expr) {
             return *expr = alias.reference(span);
         }
+        if let Expr::MethodCall(call) = expr
+            && let Some(len) = self.length(call)
+        {
+            return *expr = len;
+        }
+        let vector = |this: &Self, place: &Expr| {
+            this.root_of(place)
+                .filter(|it| it.1.is_sliced)
+                .map(|it| it.0)
+        };
         match expr {
-            Expr::Field(syn::ExprField { base, .. }) | Expr::Index(syn::ExprIndex { expr: base, .. }) => {
+            Expr::Binary(it) if is_assignment(&it.op) => {
+                // An operator of the program's borrows its target first.
+                let target = self
+                    .root_of(&it.left)
+                    .filter(|it| it.1.is_sliced && it.1.slice == Some(false));
+                let target = target.map(|it| it.0);
+                self.visit_expr_mut(&mut it.left);
+                self.while_lent(target, |this| this.visit_expr_mut(&mut it.right));
+            }
+            Expr::Call(it) => {
+                self.visit_expr_mut(&mut it.func);
+                self.call_arguments(it.args.iter_mut(), None);
+            }
+            Expr::Field(syn::ExprField { base, .. })
+            | Expr::Index(syn::ExprIndex { expr: base, .. }) => {
+                let lent = vector(self, base);
                 match self.located(base) {
                     Some((alias, _)) => **base = alias.base,
                     None => self.visit_expr_mut(base),
                 }
                 if let Expr::Index(it) = expr {
-                    self.visit_expr_mut(&mut it.index);
+                    self.while_lent(lent, |this| this.visit_expr_mut(&mut it.index));
                 }
             }
-            Expr::Unary(it) if matches!(it.op, syn::UnOp::Deref(_)) => match self.located(&it.expr) {
+            Expr::Unary(it) if matches!(it.op, syn::UnOp::Deref(_)) => match self.located(&it.expr)
+            {
                 Some((alias, span)) => *expr = alias.referent(span),
                 None => self.visit_expr_mut(&mut it.expr),
             },
@@ -302,7 +478,8 @@ impl VisitMut for Instance<'_> {
                 self.lend(&it.expr);
                 // It would borrow a temporary in place of the parameter.
                 if let Some((_, _)) = self.alias(&it.expr).filter(|(it, _)| !it.is_exact()) {
-                    self.misfits.extend(place::variable(&it.expr).map(Ident::to_string));
+                    self.misfits
+                        .extend(place::variable(&it.expr).map(Ident::to_string));
                 }
                 match self.located(&it.expr).filter(|_| it.mutability.is_none()) {
                     Some((alias, _)) => *it.expr = alias.base,
@@ -312,21 +489,56 @@ impl VisitMut for Instance<'_> {
             Expr::MethodCall(call) => {
                 let name = call.method.to_string();
                 self.lend(&call.receiver);
-                self.has_unknown_method |= !is_about_contents(&name) && !matches!(Method::named(&name), Method::Adapts | Method::Consumes);
-                let (catalog, is_view) = (self.scope.catalog, matches!(place::project(&Expr::MethodCall(call.clone())), Some((_, Projection::View(..)))));
-                let is_own = |ty: &Type| catalog.find_in(Some(ty), &call.method).is_some() && !catalog.trait_methods.contains(&name);
+                self.has_unknown_method |= !is_about_contents(&name)
+                    && !matches!(Method::named(&name), Method::Adapts | Method::Consumes);
+                let (catalog, is_view) = (
+                    self.scope.catalog,
+                    matches!(
+                        place::project(&Expr::MethodCall(call.clone())),
+                        Some((_, Projection::View(..)))
+                    ),
+                );
+                let is_own = |ty: &Type| {
+                    catalog.find_in(Some(ty), &call.method).is_some()
+                        && !catalog.trait_methods.contains(&name)
+                };
+                let may_write = matches!(
+                    Method::named(&name),
+                    Method::Adapts | Method::Consumes | Method::Unknown
+                );
+                let (mut lent, root) = (
+                    vector(self, &call.receiver),
+                    self.root_of(&call.receiver).map(|it| it.0),
+                );
                 match self.located(&call.receiver) {
-                    Some((alias, _)) if alias.is_exact() || is_about_contents(&name) || is_view && !alias.is_sliced || is_own(&alias.ty) => {
+                    Some((alias, _))
+                        if alias.is_exact()
+                            || is_about_contents(&name)
+                            || is_view && !alias.is_sliced
+                            || is_own(&alias.ty) =>
+                    {
                         *call.receiver = alias.base;
                     }
-                    _ => self.visit_expr_mut(&mut call.receiver),
+                    Some((alias, span)) => (*call.receiver, lent) = (alias.reference(span), root),
+                    None => self.visit_expr_mut(&mut call.receiver),
                 }
-                call.turbofish.iter_mut().for_each(|it| self.visit_angle_bracketed_generic_arguments_mut(it));
-                call.args.iter_mut().for_each(|it| self.visit_expr_mut(it));
+                // A borrow that is written out is unique whatever the method takes.
+                let lent =
+                    lent.filter(|_| may_write || matches!(*call.receiver, Expr::Reference(_)));
+                call.turbofish
+                    .iter_mut()
+                    .for_each(|it| self.visit_angle_bracketed_generic_arguments_mut(it));
+                self.call_arguments(call.args.iter_mut(), lent);
             }
             Expr::Path(it) => {
-                let (name, number) = (it.path.get_ident().filter(|_| it.qself.is_none()).cloned(), self.number);
-                match name.as_ref().and_then(|name| Some((name, self.meaning(name)?))) {
+                let (name, number) = (
+                    it.path.get_ident().filter(|_| it.qself.is_none()).cloned(),
+                    self.number,
+                );
+                match name
+                    .as_ref()
+                    .and_then(|name| Some((name, self.meaning(name)?)))
+                {
                     Some((_, Meaning::Same(value))) => *expr = value.clone(),
                     Some((name, _)) => it.path = fresh(number, name).into(),
                     None if name.as_ref().is_some_and(|it| it != "Self") => {
@@ -347,7 +559,8 @@ impl VisitMut for Instance<'_> {
             }
             Expr::Closure(it) => {
                 let outer = self.in_move_closure;
-                (self.closures, self.in_move_closure) = (self.closures + 1, outer || it.capture.is_some());
+                (self.closures, self.in_move_closure) =
+                    (self.closures + 1, outer || it.capture.is_some());
                 self.scoped(|this| visit_mut::visit_expr_closure_mut(this, it));
                 (self.closures, self.in_move_closure) = (self.closures - 1, outer);
             }
@@ -363,17 +576,26 @@ impl VisitMut for Instance<'_> {
                     this.visit_expr_mut(&mut it.cond);
                     this.visit_block_mut(&mut it.then_branch);
                 });
-                it.else_branch.iter_mut().for_each(|it| self.visit_expr_mut(&mut it.1));
+                it.else_branch
+                    .iter_mut()
+                    .for_each(|it| self.visit_expr_mut(&mut it.1));
             }
             Expr::Let(it) => {
                 self.visit_expr_mut(&mut it.expr);
                 self.visit_pat_mut(&mut it.pat);
             }
-            Expr::Break(syn::ExprBreak { label, expr: value, .. }) => {
-                label.iter_mut().for_each(|it| it.ident = fresh(self.number, &it.ident));
+            Expr::Break(syn::ExprBreak {
+                label, expr: value, ..
+            }) => {
+                label
+                    .iter_mut()
+                    .for_each(|it| it.ident = fresh(self.number, &it.ident));
                 value.iter_mut().for_each(|it| self.visit_expr_mut(it));
             }
-            Expr::Continue(it) => it.label.iter_mut().for_each(|it| it.ident = fresh(self.number, &it.ident)),
+            Expr::Continue(it) => it
+                .label
+                .iter_mut()
+                .for_each(|it| it.ident = fresh(self.number, &it.ident)),
             Expr::Return(it) if self.closures == 0 => {
                 visit_mut::visit_expr_return_mut(self, it);
                 *expr = self.leave(it.expr.take().map(|it| *it), it.return_token.span);
@@ -383,7 +605,12 @@ impl VisitMut for Instance<'_> {
                 *expr = self.question(it);
             }
             Expr::Unsafe(_) | Expr::RawAddr(_) => self.refuse("it has `unsafe` code"),
-            Expr::Async(_) | Expr::Await(_) | Expr::Yield(_) | Expr::TryBlock(_) | Expr::Verbatim(_) | Expr::Const(_) => {
+            Expr::Async(_)
+            | Expr::Await(_)
+            | Expr::Yield(_)
+            | Expr::TryBlock(_)
+            | Expr::Verbatim(_)
+            | Expr::Const(_) => {
                 self.refuse("it has code that cannot be read");
             }
             _ => visit_mut::visit_expr_mut(self, expr),
@@ -399,9 +626,19 @@ impl VisitMut for Instance<'_> {
     }
 
     fn visit_local_mut(&mut self, local: &mut syn::Local) {
-        local.attrs.iter_mut().for_each(|it| self.visit_attribute_mut(it));
-        local.init.iter_mut().for_each(|it| self.visit_local_init_mut(it));
-        if let Some(init) = local.init.as_ref().filter(|_| bindings(&local.pat).iter().any(|it| it.by_ref.is_some())) {
+        local
+            .attrs
+            .iter_mut()
+            .for_each(|it| self.visit_attribute_mut(it));
+        local
+            .init
+            .iter_mut()
+            .for_each(|it| self.visit_local_init_mut(it));
+        if let Some(init) = local
+            .init
+            .as_ref()
+            .filter(|_| bindings(&local.pat).iter().any(|it| it.by_ref.is_some()))
+        {
             self.lend(&init.expr);
         }
         self.visit_pat_mut(&mut local.pat);
@@ -412,7 +649,9 @@ impl VisitMut for Instance<'_> {
             Pat::Ident(it) if is_variable(&it.ident) => {
                 self.variables.push((it.ident.clone(), Meaning::Renamed));
                 it.ident = fresh(self.number, &it.ident);
-                it.subpat.iter_mut().for_each(|it| self.visit_pat_mut(&mut it.1));
+                it.subpat
+                    .iter_mut()
+                    .for_each(|it| self.visit_pat_mut(&mut it.1));
             }
             Pat::Ident(it) => drop(self.outer_names.insert(it.ident.to_string())),
             Pat::Path(it) => self.generic_path(&mut it.qself, &mut it.path),
@@ -443,7 +682,12 @@ impl VisitMut for Instance<'_> {
         visit_mut::visit_type_mut(self, ty);
         let Type::Path(it) = ty else { return };
         // Only a bound says which trait's `T::Item` is meant.
-        if it.path.segments.len() > 1 && self.generics.0.contains_key(&it.path.segments[0].ident.to_string()) {
+        if it.path.segments.len() > 1
+            && self
+                .generics
+                .0
+                .contains_key(&it.path.segments[0].ident.to_string())
+        {
             self.refuse("it names an associated type of a generic parameter");
         } else if let Some(bound) = self.generic(&mut it.qself, &mut it.path) {
             *ty = parse_quote!(#bound);
@@ -479,14 +723,23 @@ impl VisitMut for Instance<'_> {
     }
 
     fn visit_macro_mut(&mut self, call: &mut syn::Macro) {
-        let name = call.path.segments.last().map(|it| it.ident.to_string()).unwrap_or_default();
+        let name = call
+            .path
+            .segments
+            .last()
+            .map(|it| it.ident.to_string())
+            .unwrap_or_default();
         let directive = self.around.directive(call);
-        let standard = Standard::read(call).filter(|_| !self.around.macros.iter().any(|it| *it == name));
-        self.outer_names.insert(call.path.segments[0].ident.to_string());
+        let standard =
+            Standard::read(call).filter(|_| !self.around.macros.iter().any(|it| *it == name));
+        self.outer_names
+            .insert(call.path.segments[0].ident.to_string());
         if standard.as_ref().is_some_and(|it| it.arguments.is_empty()) {
             return;
         }
-        let is_known = directive.is_some() || standard.is_some() || name == "s" && !self.around.macros.iter().any(|it| it == "s");
+        let is_known = directive.is_some()
+            || standard.is_some()
+            || name == "s" && !self.around.macros.iter().any(|it| it == "s");
         let Some(mut arguments) = Self::arguments(call).filter(|_| is_known) else {
             return self.refuse("it uses a macro that cannot be read");
         };
@@ -513,14 +766,22 @@ impl VisitMut for Instance<'_> {
             _ => 0,
         };
         let added = match arguments.get(format).map(|it| bare(&it.0)) {
-            Some(Expr::Lit(syn::ExprLit { lit: syn::Lit::Str(text), .. })) => self.captures(text, &given),
+            Some(Expr::Lit(syn::ExprLit {
+                lit: syn::Lit::Str(text),
+                ..
+            })) => self.captures(text, &given),
             // Its message shows the condition, which should have the names that were written.
-            None if name.ends_with("assert") => vec![quote!("assertion failed: {}", ::core::stringify!(#written))],
+            None if name.ends_with("assert") => {
+                vec![quote!("assertion failed: {}", ::core::stringify!(#written))]
+            }
             _ => Vec::new(),
         };
         if let Some(last) = arguments.last_mut().filter(|_| !added.is_empty()) {
             last.1 = quote!(#(, #added)*);
         }
-        call.tokens = arguments.iter().map(|(argument, after)| quote!(#argument #after)).collect();
+        call.tokens = arguments
+            .iter()
+            .map(|(argument, after)| quote!(#argument #after))
+            .collect();
     }
 }

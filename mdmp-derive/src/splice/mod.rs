@@ -81,7 +81,9 @@ pub fn splice(
     if splicer.budget < BUDGET {
         // A `&mut` that a helper only reads through, or never uses, no longer shows.
         let lenient = parse_quote!(#[allow(unused_mut, unused_variables)]);
-        caller.attrs.extend(splicer.allowed.into_iter().chain([lenient]));
+        caller
+            .attrs
+            .extend(splicer.allowed.into_iter().chain([lenient]));
     }
     splicer.notes
 }
@@ -114,7 +116,10 @@ impl Splicer<'_> {
                 if let Some((stmts, site)) = spliced.result {
                     let passed = site.may_pass(queue.iter().map(|it| &it.0), self.around);
                     for stmt in stmts.into_iter().rev() {
-                        queue.insert(if spliced.may_sink { passed } else { 0 }, (stmt, through.clone()));
+                        queue.insert(
+                            if spliced.may_sink { passed } else { 0 },
+                            (stmt, through.clone()),
+                        );
                     }
                 }
                 let inside = [through, vec![callee]].concat();
@@ -166,7 +171,9 @@ impl Splicer<'_> {
                 self.declare_tested(&it.cond);
                 self.block(&mut it.then_branch);
                 self.scope.leave(depth);
-                it.else_branch.iter_mut().for_each(|it| self.expr(&mut it.1));
+                it.else_branch
+                    .iter_mut()
+                    .for_each(|it| self.expr(&mut it.1));
             }
             Expr::Match(it) => {
                 for arm in &mut it.arms {
@@ -207,11 +214,13 @@ impl Splicer<'_> {
         let (callee, catalog) = (Rc::clone(&call.callee), self.scope.catalog);
         let deeds = catalog.deeds(&callee.summary);
         let is_about_buffer = |argument: &Expr| {
-            place::split(referent(argument)).is_some_and(|it| self.buffers.contains(&it.0.to_string()))
+            place::split(referent(argument))
+                .is_some_and(|it| self.buffers.contains(&it.0.to_string()))
         };
         // An index function is read where it is called.
         let is_formula = !callee.summary.has_work && callee.output().is_some();
-        let is_beside = !is_formula && (self.in_kernel || call.arguments.iter().any(is_about_buffer));
+        let is_beside =
+            !is_formula && (self.in_kernel || call.arguments.iter().any(is_about_buffer));
         (deeds.communicates || deeds.has_kernel || is_beside).then_some(())?;
         let mut active = self.active.iter().flatten();
         let spliced = if active.any(|it| Rc::ptr_eq(it, &callee)) || catalog.is_recursive(&callee) {

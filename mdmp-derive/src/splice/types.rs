@@ -6,7 +6,10 @@ use std::rc::Rc;
 use proc_macro2::{Span, TokenStream};
 use quote::ToTokens;
 use syn::visit_mut::{self, VisitMut};
-use syn::{Expr, FnArg, GenericArgument, GenericParam, Generics, Ident, Member, Pat, PathArguments, ReceiverKind, Signature, Type, parse_quote};
+use syn::{
+    Expr, FnArg, GenericArgument, GenericParam, Generics, Ident, Member, Pat, PathArguments,
+    ReceiverKind, Signature, Type, parse_quote,
+};
 
 use super::bindings;
 use super::catalog::{Catalog, Function, Owner};
@@ -48,12 +51,32 @@ pub(super) struct Bindings(pub BTreeMap<String, Option<GenericArgument>>);
 
 /// Functions of a type that return it, perhaps in a `Result` or a standard pointer.
 const CONSTRUCTORS: [&str; 10] = [
-    "new", "default", "from", "with_capacity", "zeros", "ones", "from_elem", "from_vec", "from_shape_fn", "from_shape_vec",
+    "new",
+    "default",
+    "from",
+    "with_capacity",
+    "zeros",
+    "ones",
+    "from_elem",
+    "from_vec",
+    "from_shape_fn",
+    "from_shape_vec",
 ];
 
 /// Methods that the prelude's traits give to every type, or to many.
 const IN_THE_PRELUDE: [&str; 12] = [
-    "into", "try_into", "clone", "to_owned", "to_string", "as_ref", "as_mut", "borrow", "borrow_mut", "into_iter", "next", "eq",
+    "into",
+    "try_into",
+    "clone",
+    "to_owned",
+    "to_string",
+    "as_ref",
+    "as_mut",
+    "borrow",
+    "borrow_mut",
+    "into_iter",
+    "next",
+    "eq",
 ];
 
 pub(super) fn ungrouped(ty: &Type) -> &Type {
@@ -76,7 +99,10 @@ pub(super) fn peeled(ty: &Type) -> (&Type, Vec<bool>) {
 
 /// The last name in the path of a type, and its arguments but for lifetimes.
 pub(super) fn head(ty: &Type) -> Option<(String, Vec<&GenericArgument>)> {
-    let Type::Path(syn::TypePath { qself: None, path, .. }) = ungrouped(ty) else {
+    let Type::Path(syn::TypePath {
+        qself: None, path, ..
+    }) = ungrouped(ty)
+    else {
         return None;
     };
     let last = path.segments.last()?;
@@ -87,12 +113,18 @@ fn arguments_of(arguments: &PathArguments) -> Vec<&GenericArgument> {
     let PathArguments::AngleBracketed(list) = arguments else {
         return Vec::new();
     };
-    list.args.iter().filter(|it| !matches!(it, GenericArgument::Lifetime(_))).collect()
+    list.args
+        .iter()
+        .filter(|it| !matches!(it, GenericArgument::Lifetime(_)))
+        .collect()
 }
 
 /// The type of the elements of a vector or an array.
 pub(super) fn element(ty: &Type) -> Option<&Type> {
-    match (ungrouped(ty), head(ty).as_ref().map(|(name, it)| (&**name, &it[..]))) {
+    match (
+        ungrouped(ty),
+        head(ty).as_ref().map(|(name, it)| (&**name, &it[..])),
+    ) {
         (Type::Array(array), _) => Some(&array.elem),
         (_, Some(("Vec", [GenericArgument::Type(element)]))) => Some(element),
         _ => None,
@@ -144,7 +176,8 @@ impl Bindings {
         names_in(argument.to_token_stream(), &mut words);
         let slot = self.0.get_mut(&name.to_token_stream().to_string());
         let is_known = !words.iter().any(|it| it == "_");
-        slot.map(|it| *it = it.take().or(is_known.then_some(argument))).is_some()
+        slot.map(|it| *it = it.take().or(is_known.then_some(argument)))
+            .is_some()
     }
 
     /// Whether a value of the type `known` may be one of the type `wanted` as it is. Binds what that shows.
@@ -161,7 +194,8 @@ impl Bindings {
                 self.unify(&a.elem, &b.elem)
             }
             (Type::Tuple(a), Type::Tuple(b)) => {
-                a.elems.len() == b.elems.len() && a.elems.iter().zip(&b.elems).all(|(a, b)| self.unify(a, b))
+                a.elems.len() == b.elems.len()
+                    && a.elems.iter().zip(&b.elems).all(|(a, b)| self.unify(a, b))
             }
             (Type::Path(_), Type::Path(_)) => {
                 let Some(((a, ours), (b, theirs))) = head(wanted).zip(head(known)) else {
@@ -194,7 +228,9 @@ impl Bindings {
                     _ => None,
                 };
                 match (first.and_then(|it| self.0.0.get(&it.to_string())), &*ty) {
-                    (Some(Some(bound)), Type::Path(it)) if it.path.segments.len() == 1 => *ty = parse_quote!(#bound),
+                    (Some(Some(bound)), Type::Path(it)) if it.path.segments.len() == 1 => {
+                        *ty = parse_quote!(#bound)
+                    }
                     (Some(_), _) | (_, Type::ImplTrait(_)) => *ty = parse_quote!(_),
                     _ => visit_mut::visit_type_mut(self, ty),
                 }
@@ -202,7 +238,9 @@ impl Bindings {
 
             fn visit_expr_mut(&mut self, len: &mut Expr) {
                 if let Some(bound) = self.0.0.get(&len.to_token_stream().to_string()) {
-                    *len = bound.as_ref().map_or_else(|| parse_quote!(_), |it| parse_quote!(#it));
+                    *len = bound
+                        .as_ref()
+                        .map_or_else(|| parse_quote!(_), |it| parse_quote!(#it));
                 }
             }
 
@@ -218,17 +256,24 @@ impl Bindings {
     }
 
     fn own(&mut self, ty: Type) {
-        self.0.insert("Self".to_owned(), Some(GenericArgument::Type(ty)));
+        self.0
+            .insert("Self".to_owned(), Some(GenericArgument::Type(ty)));
     }
 }
 
 impl<'a> Scope<'a> {
     pub fn of(catalog: &'a Catalog, signature: &Signature, owner: Option<&'a Owner>) -> Self {
-        let generics = owner.map(|it| &it.generics).into_iter().chain([&signature.generics]);
+        let generics = owner
+            .map(|it| &it.generics)
+            .into_iter()
+            .chain([&signature.generics]);
         let mut scope = Self {
             catalog,
             owner,
-            generics: generics.flat_map(parameters).map(Ident::to_string).collect(),
+            generics: generics
+                .flat_map(parameters)
+                .map(Ident::to_string)
+                .collect(),
             variables: Vec::new(),
         };
         for (pat, ty) in signature.inputs.iter().map(parameter) {
@@ -259,24 +304,32 @@ impl<'a> Scope<'a> {
     pub fn declare(&mut self, pat: &Pat, ty: Option<&Type>) {
         match (pat, ty.map(ungrouped)) {
             (Pat::Type(it), _) => self.declare(&it.pat, Some(&it.ty)),
-            (Pat::Tuple(pats), Some(Type::Tuple(types))) if pats.elems.len() == types.elems.len() => {
-                (pats.elems.iter().zip(&types.elems)).for_each(|(pat, ty)| self.declare(pat, Some(ty)));
+            (Pat::Tuple(pats), Some(Type::Tuple(types)))
+                if pats.elems.len() == types.elems.len() =>
+            {
+                (pats.elems.iter().zip(&types.elems))
+                    .for_each(|(pat, ty)| self.declare(pat, Some(ty)));
             }
             _ => {
-                let is_whole = matches!(pat, Pat::Ident(it) if it.by_ref.is_none() && it.subpat.is_none());
+                let is_whole =
+                    matches!(pat, Pat::Ident(it) if it.by_ref.is_none() && it.subpat.is_none());
                 let ty = ty.filter(|_| is_whole).map(|ty| self.plainly(ty));
-                self.variables.extend(bindings(pat).into_iter().map(|it| Variable {
-                    name: it.ident.to_string(),
-                    hygiene: Hygiene::of(&it.ident),
-                    ty: ty.clone(),
-                    is_fixed: it.mutability.is_none() && it.by_ref.is_none(),
-                }));
+                self.variables
+                    .extend(bindings(pat).into_iter().map(|it| Variable {
+                        name: it.ident.to_string(),
+                        hygiene: Hygiene::of(&it.ident),
+                        ty: ty.clone(),
+                        is_fixed: it.mutability.is_none() && it.by_ref.is_none(),
+                    }));
             }
         }
     }
 
     pub fn declare_local(&mut self, local: &syn::Local) {
-        let (first, ty) = (self.depth(), local.init.as_ref().and_then(|it| self.type_of(&it.expr)));
+        let (first, ty) = (
+            self.depth(),
+            local.init.as_ref().and_then(|it| self.type_of(&it.expr)),
+        );
         self.declare(&local.pat, ty.as_ref());
         // `#[cfg]` may remove it, and leave an earlier variable in its place.
         for variable in &mut self.variables[first..] {
@@ -319,7 +372,10 @@ impl<'a> Scope<'a> {
     }
 
     fn meant(&self, ty: &Type) -> Option<&Type> {
-        let Type::Path(syn::TypePath { qself: None, path, .. }) = ty else {
+        let Type::Path(syn::TypePath {
+            qself: None, path, ..
+        }) = ty
+        else {
             return None;
         };
         match path.get_ident()?.to_string() {
@@ -334,10 +390,12 @@ impl<'a> Scope<'a> {
         match bare(expr) {
             Expr::Path(_) => self.variable(expr)?.ty.clone(),
             Expr::Field(it) => self.field(peeled(&self.type_of(&it.base)?).0, &it.member),
-            Expr::Unary(it) if matches!(it.op, syn::UnOp::Deref(_)) => match ungrouped(&self.type_of(&it.expr)?) {
-                Type::Reference(to) => Some((*to.elem).clone()),
-                _ => None,
-            },
+            Expr::Unary(it) if matches!(it.op, syn::UnOp::Deref(_)) => {
+                match ungrouped(&self.type_of(&it.expr)?) {
+                    Type::Reference(to) => Some((*to.elem).clone()),
+                    _ => None,
+                }
+            }
             Expr::Reference(it) => {
                 let (mutability, to) = (it.mutability, self.type_of(&it.expr)?);
                 Some(parse_quote!(&#mutability #to))
@@ -349,9 +407,9 @@ impl<'a> Scope<'a> {
             Expr::Repeat(syn::ExprRepeat { len, .. }) => Some(parse_quote!([_; #len])),
             Expr::Array(_) => Some(parse_quote!([_; _])),
             Expr::Macro(it) if it.mac.path.is_ident("vec") => Some(parse_quote!(Vec<_>)),
-            Expr::Struct(syn::ExprStruct { qself: None, path, .. }) if path.segments.len() == 1 => {
-                Some(self.plainly(&parse_quote!(#path)))
-            }
+            Expr::Struct(syn::ExprStruct {
+                qself: None, path, ..
+            }) if path.segments.len() == 1 => Some(self.plainly(&parse_quote!(#path))),
             Expr::Try(it) => self.unwrapped(&it.expr),
             Expr::Call(_) | Expr::MethodCall(_) => self.result_of(bare(expr)),
             _ => None,
@@ -359,10 +417,14 @@ impl<'a> Scope<'a> {
     }
 
     fn field(&self, of: &Type, member: &Member) -> Option<Type> {
-        let name = crate::analyze::type_name(of, None).filter(|it| !self.generics.contains(&**it))?;
+        let name =
+            crate::analyze::type_name(of, None).filter(|it| !self.generics.contains(&**it))?;
         let definition = self.catalog.structs.get(&*name)?;
         let field = match member {
-            Member::Named(name) => definition.fields.iter().find(|it| it.ident.as_ref() == Some(name)),
+            Member::Named(name) => definition
+                .fields
+                .iter()
+                .find(|it| it.ident.as_ref() == Some(name)),
             Member::Unnamed(at) => definition.fields.iter().nth(at.index as usize),
         };
         let mut generics = Bindings::unknown([&definition.generics]);
@@ -383,19 +445,25 @@ impl<'a> Scope<'a> {
     }
 
     fn constructed(&self, expr: &Expr) -> Option<Type> {
-        let Expr::Path(syn::ExprPath { qself: None, path, .. }) = (match bare(expr) {
+        let Expr::Path(syn::ExprPath {
+            qself: None, path, ..
+        }) = (match bare(expr) {
             Expr::Call(call) => bare(&call.func),
             _ => return None,
-        }) else {
+        })
+        else {
             return None;
         };
         let [.., ty, function] = path.segments.iter().collect::<Vec<_>>()[..] else {
             return None;
         };
-        let is_type = !super::is_variable(&ty.ident) && !["Default", "From"].iter().any(|it| ty.ident == it);
-        (is_type && CONSTRUCTORS.iter().any(|it| function.ident == it)).then(|| match &ty.arguments {
-            PathArguments::None if ty.ident == "Vec" => parse_quote!(Vec<_>),
-            _ => self.plainly(&parse_quote!(#ty)),
+        let is_type =
+            !super::is_variable(&ty.ident) && !["Default", "From"].iter().any(|it| ty.ident == it);
+        (is_type && CONSTRUCTORS.iter().any(|it| function.ident == it)).then(|| {
+            match &ty.arguments {
+                PathArguments::None if ty.ident == "Vec" => parse_quote!(Vec<_>),
+                _ => self.plainly(&parse_quote!(#ty)),
+            }
         })
     }
 
@@ -409,7 +477,9 @@ impl<'a> Scope<'a> {
         match &*call.method.to_string() {
             "unwrap" | "expect" => self.unwrapped(&call.receiver),
             "to_vec" => Some(parse_quote!(Vec<_>)),
-            "clone" => self.type_of(&call.receiver).filter(|it| peeled(it).1.is_empty()),
+            "clone" => self
+                .type_of(&call.receiver)
+                .filter(|it| peeled(it).1.is_empty()),
             "collect" => match call.turbofish.as_ref()?.args.first()? {
                 GenericArgument::Type(ty) => Some(self.plainly(ty)),
                 _ => None,
@@ -426,30 +496,50 @@ impl<'a> Scope<'a> {
         };
         let (owner, name, turbofish, arguments): (_, _, _, Vec<_>) = match expr {
             Expr::MethodCall(call) => {
-                let given = call.turbofish.clone().map_or(PathArguments::None, PathArguments::AngleBracketed);
+                let given = call
+                    .turbofish
+                    .clone()
+                    .map_or(PathArguments::None, PathArguments::AngleBracketed);
                 let arguments = [&*call.receiver].into_iter().chain(&call.args);
-                (Some(self.type_of(&call.receiver)?), &call.method, given, arguments.cloned().collect())
+                (
+                    Some(self.type_of(&call.receiver)?),
+                    &call.method,
+                    given,
+                    arguments.cloned().collect(),
+                )
             }
             Expr::Call(call) => {
-                let Expr::Path(syn::ExprPath { qself: None, path, .. }) = bare(&call.func) else {
+                let Expr::Path(syn::ExprPath {
+                    qself: None, path, ..
+                }) = bare(&call.func)
+                else {
                     return None;
                 };
                 let (owner, last) = match path.segments.iter().collect::<Vec<_>>()[..] {
                     _ if path.leading_colon.is_some() => return None,
                     [last] if is_free(&last.ident) => (None, last),
-                    [ty, last] if is_free(&ty.ident) => (Some(self.plainly(&parse_quote!(#ty))), last),
+                    [ty, last] if is_free(&ty.ident) => {
+                        (Some(self.plainly(&parse_quote!(#ty))), last)
+                    }
                     _ => return None,
                 };
-                (owner, &last.ident, last.arguments.clone(), call.args.iter().cloned().collect())
+                (
+                    owner,
+                    &last.ident,
+                    last.arguments.clone(),
+                    call.args.iter().cloned().collect(),
+                )
             }
             _ => return None,
         };
         let owner = owner.as_ref().map(peeled);
-        let is_hidden = |ty| head(ty).is_some_and(|it| items.contains(&it.0) || self.generics.contains(&it.0));
+        let is_hidden =
+            |ty| head(ty).is_some_and(|it| items.contains(&it.0) || self.generics.contains(&it.0));
         let callee = self.catalog.find_in(owner.as_ref().map(|it| it.0), name)?;
         (callee.signature.inputs.len() == arguments.len()).then_some(())?;
         let mut generics = Bindings::unknown(callee.generics());
-        for (name, argument) in parameters(&callee.signature.generics).zip(arguments_of(&turbofish)) {
+        for (name, argument) in parameters(&callee.signature.generics).zip(arguments_of(&turbofish))
+        {
             generics.bind(name, argument.clone());
         }
         let is_method_call = matches!(expr, Expr::MethodCall(_));
@@ -457,12 +547,22 @@ impl<'a> Scope<'a> {
             (!is_hidden(ty) && generics.unify(&theirs.ty, ty)).then_some(())?;
             generics.own(generics.applied(&theirs.ty));
             if is_method_call {
-                let receiver = parameter(callee.signature.inputs.first().filter(|it| matches!(it, FnArg::Receiver(_)))?).1;
+                let receiver = parameter(
+                    callee
+                        .signature
+                        .inputs
+                        .first()
+                        .filter(|it| matches!(it, FnArg::Receiver(_)))?,
+                )
+                .1;
                 let (taken, by) = peeled(&receiver);
                 // Unless it takes the receiver as that is, rustc looks at traits' methods first.
-                let is_contested = self.catalog.trait_methods.contains(&name.to_string()) || IN_THE_PRELUDE.iter().any(|it| name == it);
-                (same(taken, &TokenStream::from_iter([Ident::new("Self", name.span()).into_token_stream()]))
-                    && (by == layers || !is_contested && !by.is_empty()))
+                let is_contested = self.catalog.trait_methods.contains(&name.to_string())
+                    || IN_THE_PRELUDE.iter().any(|it| name == it);
+                (same(
+                    taken,
+                    &TokenStream::from_iter([Ident::new("Self", name.span()).into_token_stream()]),
+                ) && (by == layers || !is_contested && !by.is_empty()))
                 .then_some(())?;
             }
         }

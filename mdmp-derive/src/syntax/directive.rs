@@ -41,7 +41,10 @@ impl Directive {
     /// Its arguments, as a macro takes them.
     pub fn arguments(&self) -> TokenStream {
         let (subject, buffers) = (&self.subject, self.buffers.iter().map(|it| &it.expr));
-        let keys = self.keys.iter().map(|(key, _)| Ident::new(key.name(), self.span));
+        let keys = self
+            .keys
+            .iter()
+            .map(|(key, _)| Ident::new(key.name(), self.span));
         let values = self.keys.iter().map(|(_, value)| value);
         let resizes = self.buffers.iter().any(|it| it.role == Role::Resized);
         let resize = resizes.then(|| quote!(, resize));

@@ -128,5 +128,8 @@ pub fn names_in(tokens: TokenStream, names: &mut Vec<Ident>) {
 /// Whether a macro of this name would be read as a directive, or as one of the standard ones.
 pub fn is_known_macro(name: &Ident) -> bool {
     let call = syn::parse_quote!(#name!());
-    name == "s" || name == "matches" || Standard::read(&call).is_some() || super::Form::named(&name.to_string()).is_some()
+    name == "s"
+        || name == "matches"
+        || Standard::read(&call).is_some()
+        || super::Form::named(&name.to_string()).is_some()
 }

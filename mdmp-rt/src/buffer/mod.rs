@@ -16,9 +16,9 @@ use crate::bytes::{Byte, bytes_of};
 use crate::element::{Element, Scalar, unit};
 pub(crate) use containers::Behind;
 pub use items::MadeOf;
+pub use relate::relate;
 #[cfg(feature = "ndarray")]
 pub(crate) use strided::Strided;
-pub use relate::relate;
 
 /// No other crate can name it, and so none can implement the traits below. Plans call their methods
 /// while they hold shared memory, where the user's code must not run.

@@ -84,6 +84,18 @@ impl Core {
         outcome.unwrap_or_else(|payload| self.guarded(|| resume_unwind(payload)));
     }
 
+    /// The sender may need the very workers that wait for it. No rank can tell that from a slow sender.
+    pub(super) fn warn_of_shared_pool(&self, op: OpId) {
+        if self.transport.shares_process() {
+            let (rank, size, wait) = (self.rank, self.size, self.describe_wait(op));
+            eprintln!(
+                "mdmp: rank {rank} of {size}: another thread has long been waiting for a `Managed`: {wait}.\n      \
+                 Ranks that are threads share rayon's pool, and the sender may be waiting for a worker.\n      \
+                 Annotate the parallel loop, or give each rank a pool of its own."
+            );
+        }
+    }
+
     /// Completes the kept operations, so that their messages can still be collected after the run.
     pub(super) fn complete_kept(&mut self) {
         let mut ops: Vec<_> = self.kept.iter().copied().collect();
@@ -99,7 +111,11 @@ impl Drop for Kept {
         }
         match registry::engine_of(&self.lease) {
             Some(engine) if !engine.is_free() => {
-                engine.abandon(|| engine.failure("a reduction operator must not drop a `Managed` with transfers pending."));
+                engine.abandon(|| {
+                    engine.failure(
+                        "a reduction operator must not drop a `Managed` with transfers pending.",
+                    )
+                });
             }
             Some(engine) if !engine.may_wait_in_drop(&self.ops) => {}
             Some(_) => self.collect(|_| 0),

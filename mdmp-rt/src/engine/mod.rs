@@ -370,7 +370,9 @@ impl Engine {
             .enumerate()
             .filter(|(_, engine)| engine.life.get() != Life::Closed)
             .collect();
-        open.iter().filter(|it| it.1.is_open()).for_each(|it| it.1.enter_batch().complete_kept());
+        open.iter()
+            .filter(|it| it.1.is_open())
+            .for_each(|it| it.1.enter_batch().complete_kept());
         let (mut vigil, mut heaps) = (Vigil::new(), BTreeMap::new());
         while !open.is_empty() {
             open.retain(|&(nth, engine)| {

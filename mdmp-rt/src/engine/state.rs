@@ -178,7 +178,10 @@ impl Core {
 
     /// The same, but hands over the pooled buffer that holds the message.
     pub(crate) fn take_message(&mut self, op: OpId) -> Bytes {
-        assert!(self.is_done(op), "an operation is collected only once complete");
+        assert!(
+            self.is_done(op),
+            "an operation is collected only once complete"
+        );
         let message = std::mem::take(&mut self.ops[op.0].heap);
         self.collect(op, |_, _| ());
         message

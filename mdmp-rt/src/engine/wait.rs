@@ -24,10 +24,14 @@ const PASSIVE_AFTER: Duration = Duration::from_millis(100);
 /// How long a panic is held up for the transfers that it unwinds past.
 const UNWINDING_PATIENCE: Duration = Duration::from_secs(1);
 
+/// How long another thread waits for a `Managed` before it says so.
+const GUEST_PATIENCE: Duration = Duration::from_secs(5);
+
 /// The course of one wait.
 pub(super) struct Vigil {
     began: Instant,
     last_event: Instant,
+    has_warned: bool,
 }
 
 impl Vigil {
@@ -36,6 +40,7 @@ impl Vigil {
         Self {
             began: now,
             last_event: now,
+            has_warned: false,
         }
     }
 }
@@ -130,6 +135,10 @@ impl Core {
             Passive::WaitingFor(op) => {
                 if let Some(timeout) = self.timeout.filter(|&timeout| waited > timeout) {
                     self.fail_timeout(op, timeout);
+                }
+                if self.waiter == Driver::Helper && waited > GUEST_PATIENCE && !vigil.has_warned {
+                    vigil.has_warned = true;
+                    self.warn_of_shared_pool(op);
                 }
                 (ABSORB_AFTER, PASSIVE_AFTER)
             }

@@ -16,7 +16,8 @@ use crate::element::Element;
 use crate::engine::{Label, progress};
 use crate::error::Result;
 use crate::plan::{
-    Extent, Extents, Leg, Line, Pending, Route, Selection, forward_methods, joint_methods, plan, reverse_methods,
+    Extent, Extents, Leg, Line, Pending, Route, Selection, forward_methods, joint_methods, plan,
+    reverse_methods,
 };
 use crate::strided::Strided;
 

@@ -103,14 +103,19 @@ impl<const D: usize> Layout<D> {
         let (cells, label) = (&*self.geometry, Label::here("staggered"));
         check_axis(axis, D).map_err(|problem| Error::of_call(label, problem))?;
         let more = usize::from(!cells.periodic[axis] && cells.shape[axis] > 0);
-        let (partition, mut shape) = (cells.partition.lengthened(axis, cells.shape[axis], more), cells.shape);
+        let (partition, mut shape) = (
+            cells.partition.lengthened(axis, cells.shape[axis], more),
+            cells.shape,
+        );
         shape[axis] += more;
         let Storage { padding, order, .. } = cells.storage;
         let storage = Storage::new(partition.brick_of(cells.rank), cells.halo, padding, order);
         let mut facts = Facts::default();
         facts.add("staggered", (cells.digest, axis));
         let faces = Geometry {
-            storage: storage.ok_or_else(|| Error::of_call(label, "the length of this rank's array overflows."))?,
+            storage: storage.ok_or_else(|| {
+                Error::of_call(label, "the length of this rank's array overflows.")
+            })?,
             digest: facts.digest(),
             partition,
             shape,

@@ -132,12 +132,16 @@ impl Partition {
         let bound = |at: usize| if at == len && len > 0 { len + more } else { at };
         let brick = |brick: &Brick| match brick.is_empty() {
             true => *brick,
-            false => brick.with_range(axis, brick.start[axis]..bound(brick.end[axis].cast_unsigned()).cast_signed()),
+            false => brick.with_range(
+                axis,
+                brick.start[axis]..bound(brick.end[axis].cast_unsigned()).cast_signed(),
+            ),
         };
         let mut longer = self.clone();
         match &mut longer {
             Self::Blocks { cuts, .. } => {
-                let bounds = (0..=cuts[axis].parts()).map(|part| bound(cuts[axis].bound(part).cast_unsigned()));
+                let bounds = (0..=cuts[axis].parts())
+                    .map(|part| bound(cuts[axis].bound(part).cast_unsigned()));
                 cuts[axis] = Cuts::At(bounds.collect());
             }
             Self::Boxes(bricks) => bricks.iter_mut().for_each(|it| *it = brick(it)),

@@ -42,7 +42,12 @@ impl<T: Element> ExchangeCall<T> {
     /// # Safety
     /// See the module.
     #[track_caller]
-    pub unsafe fn defer<C: Storage, A: MadeOf<T>, B: MadeOf<T>>(self, held: &mut Held<C>, input: Input<'_, A>, mut output: Output<'_, B>) {
+    pub unsafe fn defer<C: Storage, A: MadeOf<T>, B: MadeOf<T>>(
+        self,
+        held: &mut Held<C>,
+        input: Input<'_, A>,
+        mut output: Output<'_, B>,
+    ) {
         let reach = (self.reach(), Side::Written);
         let staged = self.begin(&input, &mut output);
         // SAFETY: the caller's promise.
@@ -52,7 +57,11 @@ impl<T: Element> ExchangeCall<T> {
     /// # Safety
     /// See the module.
     #[track_caller]
-    pub unsafe fn defer_in_place<C: Storage, B: MadeOf<T>>(self, held: &mut Held<C>, mut output: Output<'_, B>) {
+    pub unsafe fn defer_in_place<C: Storage, B: MadeOf<T>>(
+        self,
+        held: &mut Held<C>,
+        mut output: Output<'_, B>,
+    ) {
         let reach = (self.reach(), Side::ArrivingInPlace);
         let staged = self.stage_in_place(output.reborrow());
         // SAFETY: the caller's promise.
@@ -62,12 +71,19 @@ impl<T: Element> ExchangeCall<T> {
 
 impl<T: Element> StagedExchange<T> {
     #[track_caller]
-    unsafe fn defer<C: Storage, B: MadeOf<T>>(self, held: &mut Held<C>, reach: (std::sync::Arc<crate::plan::Reach>, Side), output: Output<'_, B>) {
+    unsafe fn defer<C: Storage, B: MadeOf<T>>(
+        self,
+        held: &mut Held<C>,
+        reach: (std::sync::Arc<crate::plan::Reach>, Side),
+        output: Output<'_, B>,
+    ) {
         let Some(spot) = held.spot(&output) else {
             return self.wait_into(output);
         };
         if let Some((kept, arrival)) = self.keep(output.item_count()) {
-            let write = move |kept: &mut Kept, output: Output<'_, B>| output.with_items(|items| arrival.unpack(kept, items));
+            let write = move |kept: &mut Kept, output: Output<'_, B>| {
+                output.with_items(|items| arrival.unpack(kept, items))
+            };
             // SAFETY: the caller's promise.
             unsafe { held.add(kept, (spot, Some(reach)), write) };
         }
@@ -95,12 +111,25 @@ unsafe fn on_copies<'o, C: Storage, A: Element, B: Element>(
             lone: *lone,
             ..Input::slice(std::slice::from_raw_parts(data.as_ptr(), data.len()))
         });
-        let place = Place::Slice(std::slice::from_raw_parts_mut(room.as_mut_ptr(), room.len()));
-        start(input, Output { place, lone: output.lone })
+        let place = Place::Slice(std::slice::from_raw_parts_mut(
+            room.as_mut_ptr(),
+            room.len(),
+        ));
+        start(
+            input,
+            Output {
+                place,
+                lone: output.lone,
+            },
+        )
     };
     // SAFETY: these are the bytes of as many values as the output has.
-    let fill = |room: &[B], output: Output<'_, B>| unsafe { output.fill(bytes_of(room), room.len()) };
-    match held.spot(&output).map(|spot| (spot, request.keep_or_wait())) {
+    let fill =
+        |room: &[B], output: Output<'_, B>| unsafe { output.fill(bytes_of(room), room.len()) };
+    match held
+        .spot(&output)
+        .map(|spot| (spot, request.keep_or_wait()))
+    {
         Some((spot, Some(kept))) => {
             let write = move |kept: &mut Kept, output: Output<'_, B>| {
                 kept.collect(|_| 0);
@@ -118,17 +147,32 @@ impl MoveCall<'static> {
     /// # Safety
     /// See the module.
     #[track_caller]
-    pub unsafe fn defer<C: Storage, A: Element, B: Element<Scalar = A::Scalar>>(self, held: &mut Held<C>, input: Input<'_, A>, output: Output<'_, B>) {
+    pub unsafe fn defer<C: Storage, A: Element, B: Element<Scalar = A::Scalar>>(
+        self,
+        held: &mut Held<C>,
+        input: Input<'_, A>,
+        output: Output<'_, B>,
+    ) {
         // SAFETY: the caller's promise, and `on_copies` leaks no request.
-        unsafe { on_copies(held, Some(input), output, |input, output| self.start(input.expect("it was given"), output)) };
+        unsafe {
+            on_copies(held, Some(input), output, |input, output| {
+                self.start(input.expect("it was given"), output)
+            })
+        };
     }
 
     /// # Safety
     /// See the module.
     #[track_caller]
-    pub unsafe fn defer_in_place<C: Storage, T: Element>(self, held: &mut Held<C>, output: Output<'_, T>) {
+    pub unsafe fn defer_in_place<C: Storage, T: Element>(
+        self,
+        held: &mut Held<C>,
+        output: Output<'_, T>,
+    ) {
         // SAFETY: as above.
-        unsafe { on_copies::<C, T, T>(held, None, output, |_, output| self.start_in_place(output)) };
+        unsafe {
+            on_copies::<C, T, T>(held, None, output, |_, output| self.start_in_place(output))
+        };
     }
 }
 
@@ -136,8 +180,12 @@ impl<O> ReduceCall<O> {
     /// # Safety
     /// See the module.
     #[track_caller]
-    pub unsafe fn defer<C: Storage, A: Element, B: Element<Scalar = A::Scalar>, M>(self, held: &mut Held<C>, input: Input<'_, A>, output: Output<'_, B>)
-    where
+    pub unsafe fn defer<C: Storage, A: Element, B: Element<Scalar = A::Scalar>, M>(
+        self,
+        held: &mut Held<C>,
+        input: Input<'_, A>,
+        output: Output<'_, B>,
+    ) where
         O: Reduces<A, M>,
     {
         // An operator of the program's must run on its own thread, and may borrow.
@@ -145,20 +193,29 @@ impl<O> ReduceCall<O> {
             return self.run(input, output);
         }
         // SAFETY: the caller's promise, and `on_copies` leaks no request.
-        unsafe { on_copies(held, Some(input), output, |input, output| self.start(input.expect("it was given"), output)) };
+        unsafe {
+            on_copies(held, Some(input), output, |input, output| {
+                self.start(input.expect("it was given"), output)
+            })
+        };
     }
 
     /// # Safety
     /// See the module.
     #[track_caller]
-    pub unsafe fn defer_in_place<C: Storage, T: Element, M>(self, held: &mut Held<C>, output: Output<'_, T>)
-    where
+    pub unsafe fn defer_in_place<C: Storage, T: Element, M>(
+        self,
+        held: &mut Held<C>,
+        output: Output<'_, T>,
+    ) where
         O: Reduces<T, M>,
     {
         if O::BUILTIN.is_none() {
             return self.run_in_place(output);
         }
         // SAFETY: as above.
-        unsafe { on_copies::<C, T, T>(held, None, output, |_, output| self.start_in_place(output)) };
+        unsafe {
+            on_copies::<C, T, T>(held, None, output, |_, output| self.start_in_place(output))
+        };
     }
 }

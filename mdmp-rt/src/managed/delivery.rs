@@ -55,7 +55,10 @@ impl<T: Element> Spot<T> {
     /// Its bytes.
     pub fn bytes(&self) -> Lattice {
         let size = size_of::<T>() as i64;
-        let axes = self.axes.iter().map(|&(len, stride)| (stride as i64 * size, len as i64));
+        let axes = self
+            .axes
+            .iter()
+            .map(|&(len, stride)| (stride as i64 * size, len as i64));
         Lattice::new(self.offset as i64, axes.chain([(1, size)]))
     }
 
@@ -76,7 +79,10 @@ impl<T: Element> Spot<T> {
                 _ => Place::Slice(std::slice::from_raw_parts_mut(first, self.axes[0].0)),
             }
         };
-        Output { place, lone: self.lone }
+        Output {
+            place,
+            lone: self.lone,
+        }
     }
 }
 
@@ -102,7 +108,10 @@ impl Delivery {
     }
 
     pub fn land<C: Storage>(&mut self, container: &mut C) {
-        let items = container.items().map(|it| it.0).filter(|it| size_of_val(*it) == self.extent);
+        let items = container
+            .items()
+            .map(|it| it.0)
+            .filter(|it| size_of_val(*it) == self.extent);
         let items = items.expect("a container keeps its size while a transfer into it is pending");
         (self.write)(&mut self.kept, items.as_mut_ptr().cast());
     }

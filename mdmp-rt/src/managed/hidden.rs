@@ -4,6 +4,7 @@ use std::ops::{Deref, Range};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
+use super::aside::Lent;
 use super::delivery::{Delivery, Spot};
 use super::{Managed, Pending, Storage, thread_mark};
 use crate::buffer::Output;
@@ -29,17 +30,20 @@ pub struct Watch {
 }
 
 /// A container in which some cells may be stale.
-pub struct Look<'a, C> {
-    container: &'a C,
+pub struct Look<'a, C: Storage> {
+    container: C::Lent<'a>,
     counted: Option<&'a Pending<C>>,
 }
 
 #[doc(hidden)]
 impl<C: Storage> Managed<C> {
     /// Gives up its transfers. With `lands`, it first waits for them.
-    #[inline]
+    #[inline(always)]
     pub fn __take(&mut self, lands: bool) -> Held<C> {
-        let has_landed = self.pending.as_ref().is_some_and(|it| it.has_landed.load(Ordering::Relaxed));
+        let has_landed = self
+            .pending
+            .as_ref()
+            .is_some_and(|it| it.has_landed.load(Ordering::Relaxed));
         if lands || has_landed {
             self.settle();
         }
@@ -53,14 +57,37 @@ impl<C: Storage> Managed<C> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn __restore(&mut self, mut held: Held<C>) {
         self.settle();
         (self.pending, self.owner) = (held.pending.take(), thread_mark());
     }
+}
 
-    pub fn __watch(&self) -> Watch {
-        self.pending.as_ref().map_or_else(Watch::nothing, |pending| {
+/// Asks about a shared place. As in `window::probe`, method lookup derefs to a fallback for other types.
+pub struct Shared<'a, T: ?Sized>(Other<'a, T>);
+
+pub struct Other<'a, T: ?Sized>(&'a T);
+
+impl<'a, T: ?Sized> Shared<'a, T> {
+    /// It evaluates nothing.
+    #[inline]
+    pub fn new(place: &'a T) -> Self {
+        Self(Other(place))
+    }
+}
+
+// All of these are inlined, for the reason that `aside` gives.
+impl<'a, T: IsManaged> Shared<'a, T> {
+    #[inline(always)]
+    fn pending(&self) -> Option<&'a Pending<T::Container>> {
+        self.0.0.managed().pending.as_deref()
+    }
+
+    /// What is pending now.
+    #[inline(always)]
+    pub fn watch(&self) -> Watch {
+        self.pending().map_or_else(Watch::nothing, |pending| {
             let state = pending.state();
             Watch {
                 area: state.area.clone(),
@@ -70,41 +97,80 @@ impl<C: Storage> Managed<C> {
     }
 
     /// Waits for all that is pending.
-    pub fn __land(&self, watch: &mut Watch) {
-        let _ = &**self;
+    #[inline(always)]
+    pub fn land(&self, watch: &mut Watch) {
+        let _ = &**self.0.0.managed();
         watch.area = Area::EMPTY;
     }
 
     /// Waits if any of `cells` is pending.
-    pub fn __land_if_in(&self, cells: &Cells) {
-        if self.pending.as_ref().is_some_and(|it| it.state().area.meets(cells)) {
-            let _ = &**self;
+    #[inline(always)]
+    pub fn land_if_in(&self, cells: &Cells) {
+        if self
+            .pending()
+            .is_some_and(|it| it.state().area.meets(cells))
+        {
+            self.land(&mut Watch::nothing());
         }
     }
 
-    #[inline]
-    pub fn __look(&self) -> Look<'_, C> {
-        let counted = self.pending.as_deref().filter(|pending| {
+    /// The container, with no wait.
+    #[inline(always)]
+    pub fn look(&self) -> Look<'a, T::Container> {
+        let managed = self.0.0.managed();
+        let counted = self.pending().filter(|pending| {
             let mut state = pending.state();
             state.looks += usize::from(!state.deliveries.is_empty());
             !state.deliveries.is_empty()
         });
+        let container = if counted.is_some() {
+            &managed.value
+        } else {
+            managed
+        };
         Look {
-            container: if counted.is_some() { &self.value } else { self },
+            // SAFETY: no `Storage` holds a cell.
+            container: unsafe { Lent::of(container) },
             counted,
         }
     }
 }
 
-impl<C> Deref for Look<'_, C> {
-    type Target = C;
+impl<'a, T: ?Sized> Deref for Shared<'a, T> {
+    type Target = Other<'a, T>;
     #[inline]
-    fn deref(&self) -> &C {
-        self.container
+    fn deref(&self) -> &Other<'a, T> {
+        &self.0
     }
 }
 
-impl<C> Drop for Look<'_, C> {
+impl<'a, T: ?Sized> Other<'a, T> {
+    #[inline]
+    pub fn watch(&self) -> Watch {
+        Watch::nothing()
+    }
+
+    #[inline]
+    pub fn land(&self, _: &mut Watch) {}
+
+    #[inline]
+    pub fn land_if_in(&self, _: &Cells) {}
+
+    #[inline]
+    pub fn look(&self) -> &'a T {
+        self.0
+    }
+}
+
+impl<C: Storage> Deref for Look<'_, C> {
+    type Target = C;
+    #[inline]
+    fn deref(&self) -> &C {
+        &self.container
+    }
+}
+
+impl<C: Storage> Drop for Look<'_, C> {
     #[inline]
     fn drop(&mut self) {
         if let Some(pending) = self.counted {
@@ -137,11 +203,17 @@ impl<C: Storage> Held<C> {
         (spot, planned): (Spot<T>, Option<(Arc<Reach>, Side)>),
         write: impl FnMut(&mut Kept, Output<'_, T>) + Send + 'static,
     ) {
-        let (state, extent) = (self.pending.get_or_insert_with(Pending::new).state_mut(), self.memory.len());
-        let (reach, side) = (planned.filter(|_| spot.is_all(extent))).unwrap_or_else(|| (Arc::new(Reach::of_bytes(spot.bytes())), Side::Written));
+        let (state, extent) = (
+            self.pending.get_or_insert_with(Pending::new).state_mut(),
+            self.memory.len(),
+        );
+        let (reach, side) = (planned.filter(|_| spot.is_all(extent)))
+            .unwrap_or_else(|| (Arc::new(Reach::of_bytes(spot.bytes())), Side::Written));
         state.area.add_reach(reach, side, self.shape);
         // SAFETY: the caller's promise, and a `Held<C>` can only go back into a `C`.
-        state.deliveries.push_back(unsafe { Delivery::new(kept, (spot, extent), write) });
+        state
+            .deliveries
+            .push_back(unsafe { Delivery::new(kept, (spot, extent), write) });
     }
 }
 
@@ -155,41 +227,39 @@ impl<C> Drop for Held<C> {
     }
 }
 
-/// The same methods for every other type, where they do nothing.
+/// What a `Managed` does through `&mut`, for every other type. A call finds these methods only there.
 pub trait Unmanaged {
+    /// Nothing.
     #[inline]
     fn __take(&mut self, _: bool) -> Held<[u8; 0]> {
         Managed::new([]).__take(false)
     }
 
+    /// Does nothing.
     #[inline]
     fn __restore(&mut self, _: Held<[u8; 0]>) {}
-
-    #[inline]
-    fn __watch(&self) -> Watch {
-        Watch::nothing()
-    }
-
-    #[inline]
-    fn __land(&self, _: &mut Watch) {}
-
-    #[inline]
-    fn __land_if_in(&self, _: &Cells) {}
-
-    #[inline]
-    fn __look(&self) -> &Self {
-        self
-    }
 }
 
 impl<T: ?Sized> Unmanaged for T {}
 
-/// The types on which a call of those methods finds `Managed`'s own.
-pub trait IsManaged {}
+/// A `Managed`, or a reference to one.
+pub trait IsManaged {
+    type Container: Storage;
+    fn managed(&self) -> &Managed<Self::Container>;
+}
 
-impl<C: Storage> IsManaged for Managed<C> {}
-impl<C: Storage> IsManaged for &Managed<C> {}
-impl<C: Storage> IsManaged for &mut Managed<C> {}
+macro_rules! is_managed {
+    ($($place:ty),*) => {$(
+        impl<C: Storage> IsManaged for $place {
+            type Container = C;
+            #[inline]
+            fn managed(&self) -> &Managed<C> {
+                self
+            }
+        }
+    )*};
+}
+is_managed!(Managed<C>, &Managed<C>, &mut Managed<C>);
 
 /// A place is a `Managed`.
 #[derive(Clone, Copy)]

@@ -5,10 +5,11 @@
 //!
 //! - A transfer is added only through `&mut`, so while it is pending no plain `&C` exists: each came from a
 //!   `Deref`, which landed everything first.
-//! - An annotated kernel may [look](Managed::__look) without landing. Looks are counted.
+//! - An annotated kernel may [look](Shared::look) without landing. Looks are counted.
 //! - A landing through `&self` writes in place only on the heap, and only if nothing looks. Otherwise it
 //!   writes a copy, the *shadow*, which the next `&mut` makes the container.
 
+mod aside;
 mod calls;
 mod delivery;
 mod hidden;
@@ -18,11 +19,11 @@ mod traits;
 
 use std::cell::{Cell, UnsafeCell};
 use std::ops::{Deref, DerefMut};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Mutex, MutexGuard};
 
 pub(crate) use hidden::{IsManaged, No, Watch, Yes};
-pub use hidden::Unmanaged;
+pub use hidden::{Shared, Unmanaged};
 use storage::Storage;
 
 use crate::engine::flush;
@@ -78,11 +79,13 @@ struct Pending<C> {
     /// The owner has yet to find that all has landed. An atomic would keep its loops from vectorising.
     is_unseen: Cell<bool>,
     has_landed: AtomicBool,
+    /// No other has it, and it is not 0.
+    number: u64,
     /// Written under the lock before `has_landed` is set, and read only after that.
     shadow: UnsafeCell<Option<C>>,
     state: Mutex<State>,
     /// What only a [`Storage`] can do, which `Deref` does not ask for.
-    land_shared: fn(&Managed<C>, &Self),
+    land_shared: fn(&C, &Self),
     land_unique: fn(&mut C, &mut State),
 }
 
@@ -97,6 +100,14 @@ struct State {
 // SAFETY: `is_unseen` is used only by the thread that has the mark `owner`, and no two live threads share
 // one. A shadow may be made on one thread and dropped on another, hence `Send`.
 unsafe impl<C: Send + Sync> Sync for Managed<C> {}
+
+const SLOTS: usize = 64;
+
+thread_local! {
+    /// Numbers of the `Pending`s that this thread knows to have landed. An atomic in their place, even in a
+    /// branch that is never taken, would make the owner's loops read a struct's fields anew for each element.
+    static SEEN: [Cell<u64>; SLOTS] = const { [const { Cell::new(0) }; SLOTS] };
+}
 
 /// A number that no other live thread has, and that the compiler knows not to change.
 #[inline]
@@ -122,25 +133,33 @@ impl<C> Managed<C> {
         self.value
     }
 
-    #[inline]
+    #[inline(always)]
     fn settle(&mut self) {
         #[cold]
         #[inline(never)]
-        fn land<C>(managed: &mut Managed<C>) {
-            if let Some(pending) = &mut managed.pending {
-                pending.land_into(&mut managed.value);
+        fn land<C>(container: &mut C, pending: *mut Pending<C>) {
+            // SAFETY: it comes from the box that is lent to `settle`, which forgets that if this returns.
+            unsafe {
+                (*pending).land_into(container);
+                drop(Box::from_raw(pending));
             }
-            managed.pending = None;
         }
-        if self.pending.is_some() {
-            land(self);
-            // The compiler then knows that a loop comes here only once.
-            std::mem::forget(self.pending.take());
+        if let Some(pending) = &mut self.pending {
+            let pending = &raw mut **pending;
+            aside::with_mut(&mut self.value, |container| land(container, pending));
         }
+        // Outside the branch, this tells the compiler that a loop takes the branch only once.
+        // SAFETY: any box has been freed, and is overwritten without being read.
+        unsafe { (&raw mut self.pending).write(None) };
     }
 }
 
 impl<C> Pending<C> {
+    #[inline]
+    fn slot(&self) -> usize {
+        self.number as usize % SLOTS
+    }
+
     fn state(&self) -> MutexGuard<'_, State> {
         // A guest that holds the lock may be waiting for the engine, which is lent only once it has flushed.
         self.state.try_lock().unwrap_or_else(|_| {
@@ -150,7 +169,9 @@ impl<C> Pending<C> {
     }
 
     fn state_mut(&mut self) -> &mut State {
-        self.state.get_mut().unwrap_or_else(|poisoned| poisoned.into_inner())
+        self.state
+            .get_mut()
+            .unwrap_or_else(|poisoned| poisoned.into_inner())
     }
 
     fn land_into(&mut self, container: &mut C) {
@@ -163,6 +184,7 @@ impl<C> Pending<C> {
 
 impl<C: Storage> Pending<C> {
     fn new() -> Box<Self> {
+        static MADE: AtomicU64 = AtomicU64::new(1);
         let state = State {
             deliveries: std::collections::VecDeque::new(),
             area: Area::EMPTY,
@@ -171,6 +193,7 @@ impl<C: Storage> Pending<C> {
         Box::new(Self {
             is_unseen: Cell::new(true),
             has_landed: AtomicBool::new(false),
+            number: MADE.fetch_add(1, Ordering::Relaxed),
             shadow: UnsafeCell::new(None),
             state: Mutex::new(state),
             land_shared: Self::land_shared,
@@ -187,7 +210,7 @@ impl<C: Storage> Pending<C> {
         state.area = Area::EMPTY;
     }
 
-    fn land_shared(managed: &Managed<C>, this: &Self) {
+    fn land_shared(container: &C, this: &Self) {
         let mut state = this.state();
         if this.has_landed.load(Ordering::Relaxed) {
             return;
@@ -195,10 +218,11 @@ impl<C: Storage> Pending<C> {
         if C::IS_ON_HEAP && state.looks == 0 {
             // SAFETY: the copy is never dropped, and is used only to reach the elements, which lie on the
             // heap. No reference to them exists: see the module's notes. The lock keeps new looks out.
-            let mut same = std::mem::ManuallyDrop::new(unsafe { std::ptr::read(&raw const managed.value) });
+            let mut same =
+                std::mem::ManuallyDrop::new(unsafe { std::ptr::read(container) });
             Self::land_unique(&mut same, &mut state);
         } else {
-            let mut shadow = managed.value.copied();
+            let mut shadow = container.copied();
             Self::land_unique(&mut shadow, &mut state);
             // SAFETY: nothing reads it until the flag is set.
             unsafe { *this.shadow.get() = Some(shadow) };
@@ -210,32 +234,39 @@ impl<C: Storage> Pending<C> {
 impl<C> Deref for Managed<C> {
     type Target = C;
 
-    #[inline]
+    #[inline(always)]
     fn deref(&self) -> &C {
         #[cold]
         #[inline(never)]
-        fn land<C>(managed: &Managed<C>, pending: &Pending<C>) {
-            (pending.land_shared)(managed, pending);
+        fn land<C>(container: &C, pending: &Pending<C>) {
+            if !pending.has_landed.load(Ordering::Acquire) {
+                (pending.land_shared)(container, pending);
+            }
+            SEEN.with(|seen| seen[pending.slot()].set(pending.number));
         }
         let Some(pending) = &self.pending else {
             return &self.value;
         };
         if self.owner == thread_mark() {
             if pending.is_unseen.get() {
-                land(self, pending);
+                // SAFETY: transfers are pending only in a `Storage`, which holds no cell.
+unsafe { aside::with(&self.value, |container| land(container, pending)) };
             }
             // Outside the branch, this tells the compiler that a loop takes the branch only once.
             pending.is_unseen.set(false);
-        } else if !pending.has_landed.load(Ordering::Acquire) {
-            land(self, pending);
+        } else if SEEN.with(|seen| seen[pending.slot()].get()) != pending.number {
+            // SAFETY: transfers are pending only in a `Storage`, which holds no cell.
+unsafe { aside::with(&self.value, |container| land(container, pending)) };
         }
         // SAFETY: this thread has seen that all has landed, after which the shadow never changes.
-        unsafe { &*pending.shadow.get() }.as_ref().unwrap_or(&self.value)
+        unsafe { &*pending.shadow.get() }
+            .as_ref()
+            .unwrap_or(&self.value)
     }
 }
 
 impl<C> DerefMut for Managed<C> {
-    #[inline]
+    #[inline(always)]
     fn deref_mut(&mut self) -> &mut C {
         self.settle();
         &mut self.value

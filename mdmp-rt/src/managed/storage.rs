@@ -1,11 +1,15 @@
 //! The containers that transfers can stay pending in.
 
+use super::aside::{Header, Lent};
 use crate::element::Element;
 use crate::window::Container;
 
 /// A container of elements that lie side by side. No other crate can name it.
 pub trait Storage: Container + Send + Sync + Sized {
     type Item: Element;
+
+    /// What a kernel reads it through.
+    type Lent<'a>: Lent<'a, Self> where Self: 'a;
 
     /// Whether a bitwise copy of it leads to the same elements, and may be used beside it.
     const IS_ON_HEAP: bool;
@@ -23,6 +27,7 @@ fn copy_of<T: Element>(items: &[T]) -> Vec<T> {
 
 impl<T: Element> Storage for Vec<T> {
     type Item = T;
+    type Lent<'a> = Header<'a, Self> where Self: 'a;
     const IS_ON_HEAP: bool = true;
 
     #[inline]
@@ -37,6 +42,7 @@ impl<T: Element> Storage for Vec<T> {
 
 impl<T: Element> Storage for Box<[T]> {
     type Item = T;
+    type Lent<'a> = Header<'a, Self> where Self: 'a;
     // A box claims to be the only way to its contents.
     const IS_ON_HEAP: bool = false;
 
@@ -52,6 +58,7 @@ impl<T: Element> Storage for Box<[T]> {
 
 impl<T: Element, const N: usize> Storage for [T; N] {
     type Item = T;
+    type Lent<'a> = &'a Self;
     const IS_ON_HEAP: bool = false;
 
     #[inline]
@@ -67,6 +74,7 @@ impl<T: Element, const N: usize> Storage for [T; N] {
 #[cfg(feature = "ndarray")]
 impl<T: Element, D: ndarray::Dimension> Storage for ndarray::Array<T, D> {
     type Item = T;
+    type Lent<'a> = Header<'a, Self> where Self: 'a;
     // One of a dynamic dimension may keep its shape in a box.
     const IS_ON_HEAP: bool = D::NDIM.is_some();
 

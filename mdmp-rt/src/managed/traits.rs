@@ -3,6 +3,7 @@
 use std::cmp::Ordering;
 use std::fmt;
 use std::hash::{Hash, Hasher};
+use std::ops::{Index, IndexMut};
 use std::panic::{RefUnwindSafe, UnwindSafe};
 
 use super::Managed;
@@ -52,6 +53,24 @@ impl<C: super::Storage> Container for Managed<C> {
 
 impl<C: UnwindSafe> UnwindSafe for Managed<C> {}
 impl<C: RefUnwindSafe> RefUnwindSafe for Managed<C> {}
+
+impl<C: Index<I>, I> Index<I> for Managed<C> {
+    type Output = C::Output;
+
+    #[inline]
+    #[track_caller]
+    fn index(&self, at: I) -> &C::Output {
+        C::index(self, at)
+    }
+}
+
+impl<C: IndexMut<I>, I> IndexMut<I> for Managed<C> {
+    #[inline]
+    #[track_caller]
+    fn index_mut(&mut self, at: I) -> &mut C::Output {
+        C::index_mut(self, at)
+    }
+}
 
 impl<C> From<C> for Managed<C> {
     fn from(container: C) -> Self {

@@ -111,6 +111,11 @@ impl<T: Element> Field for Typed<'_, T> {
 
     fn pack(&self, messages: &mut BTreeMap<usize, Vec<Byte>>, label: Label) {
         let (route, field) = (self.0, self.1.as_input());
+        if field.lone.0 && T::ITEMS > 1 {
+            route.line().comm.engine().fail(format_args!(
+                "{label} has an array for a field. Pass it as a slice: `&mut field[..]`."
+            ));
+        }
         route.admit(field.data.len(), label);
         let map = route.map().map(|map| {
             map.downcast_ref::<super::route::Map<T>>().unwrap_or_else(|| {
@@ -122,7 +127,10 @@ impl<T: Element> Field for Typed<'_, T> {
         for leg in route.legs()[0] {
             leg.selection.gather(&field.data, &mut values);
             map.iter().for_each(|map| map(leg.peer, &mut values));
-            messages.entry(leg.peer).or_default().extend_from_slice(crate::bytes::bytes_of(&values));
+            messages
+                .entry(leg.peer)
+                .or_default()
+                .extend_from_slice(crate::bytes::bytes_of(&values));
         }
     }
 
@@ -131,11 +139,18 @@ impl<T: Element> Field for Typed<'_, T> {
         let offset = route.admit(self.1.count(), label);
         self.1.reborrow().with_items(|field: &mut [T]| {
             for leg in route.legs()[1] {
-                let message = messages.get_mut(&leg.peer).and_then(|it| it.split_off(..leg.selection.count() * size_of::<T>()));
+                let message = messages
+                    .get_mut(&leg.peer)
+                    .and_then(|it| it.split_off(..leg.selection.count() * size_of::<T>()));
                 let part = message.expect("the engine has checked the length");
-                if Scalar::of::<T>().validate.is_some_and(|is_valid| !is_valid(part)) {
+                if Scalar::of::<T>()
+                    .validate
+                    .is_some_and(|is_valid| !is_valid(part))
+                {
                     let (name, peer) = (std::any::type_name::<T>(), leg.peer);
-                    (route.line().comm.engine()).fail(format_args!("{label} received bytes from rank {peer} that are no valid {name}."));
+                    (route.line().comm.engine()).fail(format_args!(
+                        "{label} received bytes from rank {peer} that are no valid {name}."
+                    ));
                 }
                 // SAFETY: the values have just been checked.
                 unsafe { leg.unpack(part, &mut field[offset..]) };
@@ -150,9 +165,14 @@ impl<'a> Fields<'a> {
         Self::default()
     }
 
-    /// Adds a field, which is the joint buffer of `plan`.
-    pub fn with<M, B: BufferMut<M> + ?Sized>(mut self, plan: &'a impl Plan, field: &'a mut B) -> Self {
-        self.0.push(Box::new(Typed(plan.__cells().0, field.output())));
+    /// Adds a field, which is the joint buffer of `plan`. Pass an array as a slice.
+    pub fn with<M, B: BufferMut<M> + ?Sized>(
+        mut self,
+        plan: &'a impl Plan,
+        field: &'a mut B,
+    ) -> Self {
+        self.0
+            .push(Box::new(Typed(plan.__cells().0, field.output())));
         self
     }
 
@@ -171,8 +191,17 @@ impl<'a> Fields<'a> {
 
     /// Stands for its plans and types.
     fn signature(&self) -> u32 {
-        let part = |it: &dyn Field| [it.route().line().tag, it.scalar().fingerprint, it.size_of_element() as u32];
-        fingerprint("Fields", &self.0.iter().flat_map(|it| part(&**it)).collect::<Vec<_>>())
+        let part = |it: &dyn Field| {
+            [
+                it.route().line().tag,
+                it.scalar().fingerprint,
+                it.size_of_element() as u32,
+            ]
+        };
+        fingerprint(
+            "Fields",
+            &self.0.iter().flat_map(|it| part(&**it)).collect::<Vec<_>>(),
+        )
     }
 
     #[track_caller]
@@ -189,14 +218,21 @@ impl<'a> Fields<'a> {
         for field in &self.0 {
             let theirs = field.route().line();
             if !std::rc::Rc::ptr_eq(&theirs.comm.0, &line.comm.0) {
-                engine.fail(format_args!("{label} has plans of different communicators,\n      from {} and {}.", line.label, theirs.label));
+                engine.fail(format_args!(
+                    "{label} has plans of different communicators,\n      from {} and {}.",
+                    line.label, theirs.label
+                ));
             }
             field.pack(&mut messages, label);
             for leg in field.route().legs()[1] {
-                *lengths.entry(leg.peer).or_default() += leg.selection.count() * field.size_of_element();
+                *lengths.entry(leg.peer).or_default() +=
+                    leg.selection.count() * field.size_of_element();
             }
         }
-        let (envelope, mut core) = (|peer| line.envelope::<u8>(peer, signature, label), engine.enter());
+        let (envelope, mut core) = (
+            |peer| line.envelope::<u8>(peer, signature, label),
+            engine.enter(),
+        );
         core.note_call(label);
         let mut pooled = |core: &mut crate::engine::Core, peer| -> Bytes {
             let packed = messages.remove(&peer).unwrap_or_default();
@@ -239,11 +275,17 @@ impl PendingFields {
 
     #[track_caller]
     fn end(mut self, mut fields: Fields<'_>, label: Label) {
-        let line = self.line.as_ref().or(fields.0.first().map(|it| it.route().line())).cloned();
+        let line = self
+            .line
+            .as_ref()
+            .or(fields.0.first().map(|it| it.route().line()))
+            .cloned();
         let Some(line) = line else { return };
         let engine = line.comm.engine();
         if fields.signature() != self.signature {
-            engine.fail(format_args!("{label} must take the plans and the types of field that its exchange began with."));
+            engine.fail(format_args!(
+                "{label} must take the plans and the types of field that its exchange began with."
+            ));
         }
         let mut arrived = Vec::new();
         while let Some((op, peer)) = self.ops.pop() {
@@ -251,22 +293,34 @@ impl PendingFields {
             core.wait(op);
             arrived.push((peer, core.take_message(op)));
         }
-        let mut messages = arrived.iter().map(|(peer, message)| (*peer, &message[..])).collect();
-        fields.0.iter_mut().for_each(|it| it.unpack(&mut messages, label));
-        arrived.into_iter().for_each(|(_, message)| engine.recycle(message));
+        let mut messages = arrived
+            .iter()
+            .map(|(peer, message)| (*peer, &message[..]))
+            .collect();
+        fields
+            .0
+            .iter_mut()
+            .for_each(|it| it.unpack(&mut messages, label));
+        arrived
+            .into_iter()
+            .for_each(|(_, message)| engine.recycle(message));
     }
 }
 
 impl Drop for PendingFields {
     fn drop(&mut self) {
         let ops: Vec<_> = self.ops.iter().map(|it| it.0).collect();
-        self.line.iter().for_each(|line| line.comm.engine().detach(&ops));
+        self.line
+            .iter()
+            .for_each(|line| line.comm.engine().detach(&ops));
     }
 }
 
 impl fmt::Debug for Fields<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Fields").field("len", &self.0.len()).finish_non_exhaustive()
+        f.debug_struct("Fields")
+            .field("len", &self.0.len())
+            .finish_non_exhaustive()
     }
 }
 

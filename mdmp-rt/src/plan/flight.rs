@@ -134,7 +134,9 @@ impl<T: Element> Flight<T> {
     /// A flush must follow.
     #[track_caller]
     pub(super) fn forward(route: &Rc<Route<T>>, source: &[T], load: Load, label: Label) -> Self {
-        Self::forward_with(route, load, label, |leg, _, part| route.pack(leg, source, part))
+        Self::forward_with(route, load, label, |leg, _, part| {
+            route.pack(leg, source, part)
+        })
     }
 
     /// `pack` puts the nth field into its part of a message. A flush must follow.
@@ -285,7 +287,8 @@ impl Arrival {
         let mut legs = self.load.legs(&self.receives, self.rank);
         kept.collect(|message| {
             let Some(leg) = legs.next() else { return 0 };
-            let mailbox = (self.mail.as_ref()).and_then(|(boxes, exchange)| boxes.place(leg.peer, *exchange));
+            let mailbox =
+                (self.mail.as_ref()).and_then(|(boxes, exchange)| boxes.place(leg.peer, *exchange));
             // SAFETY: the exchange is open until this is dropped. For the values, see `finish_with`.
             unsafe {
                 let (message, fetched) = fetch(message, mailbox);
@@ -298,7 +301,9 @@ impl Arrival {
 
 impl Drop for Arrival {
     fn drop(&mut self) {
-        self.mail.iter().for_each(|(boxes, exchange)| boxes.close(*exchange));
+        self.mail
+            .iter()
+            .for_each(|(boxes, exchange)| boxes.close(*exchange));
     }
 }
 

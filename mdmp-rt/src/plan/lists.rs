@@ -43,31 +43,48 @@ impl<T: Element> Pattern<T> {
     /// On every rank, if a peer does not exist, an index is negative or too large for any buffer, or the ranks
     /// disagree on `T`.
     #[track_caller]
-    pub fn from_lists<I, L>(comm: &Comm, lists: impl IntoIterator<Item = (usize, L)>, first: usize) -> Result<Self>
+    pub fn from_lists<I, L>(
+        comm: &Comm,
+        lists: impl IntoIterator<Item = (usize, L)>,
+        first: usize,
+    ) -> Result<Self>
     where
         I: TryInto<usize> + Copy + std::fmt::Display,
         L: AsRef<[I]>,
     {
-        let (line, rank) = (Line::open(comm, Label::here("Pattern::from_lists")), comm.rank());
+        let (line, rank) = (
+            Line::open(comm, Label::here("Pattern::from_lists")),
+            comm.rank(),
+        );
         let most = isize::MAX.cast_unsigned() / size_of::<T>().max(1) / 2;
         let (mut indices, mut parts) = (BTreeMap::<usize, Vec<usize>>::new(), Parts::new());
         let read = |(nth, (peer, list)): (usize, (usize, L))| {
             let (list, size) = (list.as_ref(), comm.size());
             if peer >= size {
-                return Err(format!("rank {rank}'s list {nth} is for rank {peer}, but the communicator has only {size} ranks."));
+                return Err(format!(
+                    "rank {rank}'s list {nth} is for rank {peer}, but the communicator has only {size} ranks."
+                ));
             }
             parts.entry(peer).or_default().push((nth, list.len()));
             let theirs = indices.entry(peer).or_default();
             list.iter().try_for_each(|&index| {
                 let known = index.try_into().ok().filter(|&it| it < most);
-                theirs.push(known.ok_or_else(|| format!("rank {rank}'s list {nth} has the index {index}, which no buffer has."))?);
+                theirs.push(known.ok_or_else(|| {
+                    format!("rank {rank}'s list {nth} has the index {index}, which no buffer has.")
+                })?);
                 Ok(())
             })
         };
-        let checked = lists.into_iter().enumerate().try_for_each(read).and_then(|()| match first < most {
-            true => Ok(()),
-            false => Err(format!("rank {rank} receives from index {first} on, which no buffer has.")),
-        });
+        let checked = lists
+            .into_iter()
+            .enumerate()
+            .try_for_each(read)
+            .and_then(|()| match first < most {
+                true => Ok(()),
+                false => Err(format!(
+                    "rank {rank} receives from index {first} on, which no buffer has."
+                )),
+            });
         line.agree_on_type::<T>()?;
         line.agree(checked)?;
 
@@ -75,7 +92,10 @@ impl<T: Element> Pattern<T> {
         let counts = line.deliver(indices.iter().map(|(&peer, indices)| (peer, indices.len())));
         let receives = counts.into_iter().map(|(peer, count)| {
             end += count;
-            Leg::new(peer, Selection::of_ranges(std::iter::once(end - count..end)))
+            Leg::new(
+                peer,
+                Selection::of_ranges(std::iter::once(end - count..end)),
+            )
         });
         let receives = receives.collect();
         let read = indices.values().flatten().max().map_or(0, |last| last + 1);
@@ -84,7 +104,8 @@ impl<T: Element> Pattern<T> {
             destination: Extent::Exactly(end),
             joint: Some((Extent::AtLeast(read.max(first + end)), first)),
         };
-        let sends = (indices.into_iter()).map(|(peer, indices)| Leg::new(peer, Selection::of_indices(indices)));
+        let sends = (indices.into_iter())
+            .map(|(peer, indices)| Leg::new(peer, Selection::of_indices(indices)));
         Ok(Self {
             route: Rc::new(Route::new(line, sends.collect(), receives, extents)),
             parts: Rc::new(parts),
@@ -118,7 +139,9 @@ impl<T: Element> Pattern<T> {
         let parts = Rc::clone(&self.parts);
         let each = move |peer: usize, mut values: &mut [T]| {
             for &(nth, len) in &parts[&peer] {
-                let part = values.split_off_mut(..len).expect("a message is made of its parts");
+                let part = values
+                    .split_off_mut(..len)
+                    .expect("a message is made of its parts");
                 part.iter_mut().for_each(|value| *value = map(nth, *value));
             }
         };

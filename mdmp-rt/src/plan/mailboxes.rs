@@ -154,10 +154,12 @@ impl Mailboxes {
     pub(super) fn claim(&self, peer: usize, exchange: u64) -> Option<Span> {
         let neighbour = self.neighbour(peer)?;
         let (boxes, free_at) = (neighbour.outgoing?, &neighbour.free_at[turn(exchange)]);
-        (mark(&neighbour.segment).load(Ordering::Acquire) >= free_at.load(Ordering::Relaxed)).then(|| {
-            free_at.store(exchange + 1, Ordering::Relaxed);
-            boxes.span(&self.own, exchange)
-        })
+        (mark(&neighbour.segment).load(Ordering::Acquire) >= free_at.load(Ordering::Relaxed)).then(
+            || {
+                free_at.store(exchange + 1, Ordering::Relaxed);
+                boxes.span(&self.own, exchange)
+            },
+        )
     }
 
     /// Where `peer` has put this exchange's data if its message is empty. It stays there until

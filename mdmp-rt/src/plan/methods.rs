@@ -88,7 +88,8 @@ macro_rules! joint_methods {
             B: $crate::buffer::BufferMut<M, Elem: $crate::buffer::MadeOf<T>>,
         {
             let label = $crate::engine::Label::here("exchange_all");
-            $crate::plan::Pending::start_all_in_place(&self.route, fields, label).finish_all(fields);
+            $crate::plan::Pending::start_all_in_place(&self.route, fields, label)
+                .finish_all(fields);
         }
 
         /// Begins [`exchange_all`](Self::exchange_all), which

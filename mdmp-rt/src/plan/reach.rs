@@ -72,7 +72,9 @@ impl Reach {
         let shift = next.span().low - first.span().low;
         let step = if count == 1 { shift } else { step };
         let moved = first.plus(&Lattice::new(shift, []), 1);
-        let all = first.repeated(step, count).filter(|_| shift == step * count && moved == Some(next));
+        let all = first
+            .repeated(step, count)
+            .filter(|_| shift == step * count && moved == Some(next));
         if let Some(all) = all {
             *self = Self {
                 series: Some((first, step, count + 1)),

@@ -156,9 +156,14 @@ impl<T> Route<T> {
     }
 
     /// A route with the same legs and channel, for one that has nothing but those.
-    pub(super) fn mapped(&self, map: Map<T>) -> Self where T: 'static {
+    pub(super) fn mapped(&self, map: Map<T>) -> Self
+    where
+        T: 'static,
+    {
         let earlier = self.map.clone();
-        let both = move |peer, values: &mut [T]| earlier.iter().chain([&map]).for_each(|it| it(peer, values));
+        let both = move |peer, values: &mut [T]| {
+            earlier.iter().chain([&map]).for_each(|it| it(peer, values))
+        };
         Self {
             sends: Arc::clone(&self.sends),
             receives: Arc::clone(&self.receives),

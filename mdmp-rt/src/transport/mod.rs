@@ -105,6 +105,11 @@ pub(crate) trait Transport: Send {
         false
     }
 
+    /// Whether the ranks are threads of one process.
+    fn shares_process(&self) -> bool {
+        false
+    }
+
     /// Whether another rank has ended the job.
     fn job_failed(&self) -> bool;
 

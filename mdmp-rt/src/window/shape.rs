@@ -150,6 +150,7 @@ impl Shape {
 
 /// A container in which distinct subscripts reach distinct elements.
 pub trait Container {
+    /// Its axes.
     fn shape(&self) -> Shape;
 }
 

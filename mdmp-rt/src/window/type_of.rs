@@ -155,8 +155,7 @@ answers! {
     /// The same, but for a `Managed`, whose waits change no value.
     is_data {
         TypeOf [T: Table] => bool = true;
-        Second [T: IsManaged + Deref<Target: Table>] => bool = true;
-        Third [T: IsManaged + Deref<Target: Deref<Target: Table>>] => bool = true;
+        Second [T: IsManaged<Container: Table>] => bool = true;
         Last [] => bool = false;
     }
     /// Whether transfers may be pending in it.

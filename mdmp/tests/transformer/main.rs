@@ -45,6 +45,7 @@ mod operators;
 mod order;
 mod overtaking;
 mod panics;
+mod splicing;
 mod subscripts;
 mod temporaries;
 mod uses;

@@ -170,6 +170,10 @@ impl Transport for Threads {
         self.fabric.hurry(self.rank);
     }
 
+    fn shares_process(&self) -> bool {
+        true
+    }
+
     fn job_failed(&self) -> bool {
         self.fabric.has_failed()
     }

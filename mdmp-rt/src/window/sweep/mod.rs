@@ -178,7 +178,11 @@ impl Sweep {
             self.may_overtake &= !plans.is_empty();
             for reach in plans {
                 for (side, is_written) in [(Side::Read, false), (Side::WrittenInPlace, true)] {
-                    (self.obstacles.area(container, is_written)).add_reach(Arc::clone(&reach), side, shape);
+                    (self.obstacles.area(container, is_written)).add_reach(
+                        Arc::clone(&reach),
+                        side,
+                        shape,
+                    );
                 }
             }
         }

@@ -220,17 +220,20 @@ fn gallop(most: i64, mut holds: impl FnMut(i64, i64) -> bool) -> i64 {
     }
 }
 
-/// A large free box. It grows from one iteration, along the innermost loop first, so that rows stay
+/// A large free box. It grows from a few iterations, along the innermost loop first, so that rows stay
 /// as long as they can.
 fn interior(whole: &Piece, is_free: &mut impl FnMut(&Piece) -> bool) -> Option<Piece> {
     let depth = whole.depth();
-    let seed = |eighths: i64| {
+    let seed = |(eighths, side): (i64, i64)| {
         (0..depth).fold(whole.clone(), |piece, axis| {
-            let at = (whole.0[axis].end - 1) * eighths / 8;
-            piece.with(axis, at..at + 1)
+            let side = side.min(whole.0[axis].end);
+            let at = (whole.0[axis].end - side) * eighths / 8;
+            piece.with(axis, at..at + side)
         })
     };
-    let mut piece = [4, 3, 0, 8].map(seed).into_iter().find(&mut *is_free)?;
+    // Two rows have both colours of a red-black sweep, which end at different columns.
+    let seeds = [(4, 2), (4, 1), (3, 1), (0, 1), (8, 1)];
+    let mut piece = seeds.map(seed).into_iter().find(&mut *is_free)?;
     for axis in (0..depth).rev() {
         let end = piece.0[axis].end;
         let start = end - longest(end, |len| is_free(&piece.with(axis, end - len..end)));
