@@ -5,6 +5,8 @@
 //! MDMP_RANKS=3 cargo run --release --example cg
 //! ```
 
+mod halo;
+mod kernels;
 mod matrix;
 mod solver;
 
@@ -57,8 +59,8 @@ fn run(comm: &Comm, n: usize) -> Result<(), Box<dyn Error>> {
     let alone = comm.split(rank, 0);
     if rank == 0 {
         let (serial, _) = solve_rows(&alone, n, 0..total)?;
-        solver::update(&mut x, 1.0, &serial, -1.0);
-        let difference = (solver::dot(&x, &x) / solver::dot(&serial, &serial)).sqrt();
+        kernels::update(&mut x, 1.0, &serial, -1.0);
+        let difference = (kernels::dot(&x, &x) / kernels::dot(&serial, &serial)).sqrt();
         println!("unknowns     {total}, ranks: {ranks}");
         println!("iterations   {iterations} in {seconds:.3} s");
         println!("difference   {difference:.1e} from the serial solve");

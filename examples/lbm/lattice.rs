@@ -1,6 +1,6 @@
 //! The D2Q9 lattice, with one relaxation time.
 
-use mdmp::grid::Halo;
+use mdmp::Managed;
 use mdmp::prelude::*;
 
 pub const Q: usize = 9;
@@ -56,9 +56,8 @@ pub fn collide(mut cell: Cell) -> Cell {
 /// Each cell pulls its populations from its neighbours in `f`, and collides them into `next`.
 /// Both hold `rows` × `columns` cells inside a halo of one.
 #[mdmp::distributed]
-pub fn step(halo: &Halo<Cell>, f: &mut [Cell], next: &mut [Cell], rows: usize, columns: usize) {
+pub fn step(f: &Managed<Vec<Cell>>, next: &mut [Cell], rows: usize, columns: usize) {
     let width = columns + 2;
-    exchange!(halo, &mut *f);
     for y in any_order(1..rows + 1) {
         for x in any_order(1..columns + 1) {
             let mut cell = [0.0; Q];

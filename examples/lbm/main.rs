@@ -5,6 +5,7 @@
 //! MDMP_RANKS=4 cargo run --release --example lbm
 //! ```
 
+mod border;
 mod lattice;
 mod vortex;
 
@@ -12,6 +13,7 @@ use std::error::Error;
 
 use clap::{Parser, value_parser};
 use indicatif::{ProgressBar, ProgressStyle};
+use mdmp::Managed;
 use mdmp::grid::{Halo, Layout};
 use mdmp::prelude::*;
 
@@ -73,7 +75,8 @@ fn simulate(comm: &Comm, options: &Options) -> Result<(), Box<dyn Error>> {
     barrier!(comm);
     let began = comm.wtime();
     for _ in 0..steps {
-        step(&halo, &mut f, &mut next, rows, columns);
+        border::fill_halo(&halo, &mut f);
+        step(&f, &mut next, rows, columns);
         std::mem::swap(&mut f, &mut next);
         bar.inc(1);
     }
@@ -107,13 +110,13 @@ fn simulate(comm: &Comm, options: &Options) -> Result<(), Box<dyn Error>> {
     Ok(())
 }
 
-fn empty_cells(len: usize) -> Result<Vec<Cell>, String> {
+fn empty_cells(len: usize) -> Result<Managed<Vec<Cell>>, String> {
     let mut cells = Vec::new();
     cells
         .try_reserve_exact(len)
         .map_err(|_| format!("there is no memory for {len} cells on one rank."))?;
     cells.resize(len, [0.0; Q]);
-    Ok(cells)
+    Ok(Managed::new(cells))
 }
 
 fn main() {

@@ -1,9 +1,13 @@
 //! `cg`, on whole planes of the cube.
 
+#[path = "../../../examples/cg/halo.rs"]
+mod halo;
+#[path = "../../../examples/cg/kernels.rs"]
+mod kernels;
 #[path = "../../../examples/cg/matrix.rs"]
 pub mod matrix;
 #[path = "../../../examples/cg/solver.rs"]
-pub mod solver;
+mod solver;
 
 use mdmp::Ghosts;
 use mpi::collective::SystemOperation;
@@ -14,8 +18,9 @@ use crate::application::{Application, WITH_INDIRECT_INDICES};
 use crate::by_hand::Style;
 use crate::harness::Bench;
 use crate::sparse::Split;
+use kernels::{dot, update};
 use matrix::Matrix;
-use solver::{dot, solve, update};
+use solver::solve;
 
 fn solve_by_hand(
     bench: &Bench,

@@ -1,8 +1,11 @@
 //! `lbm`, on blocks that lie side by side, as the example has them on two ranks.
 
+#[path = "../../../examples/lbm/border.rs"]
+mod border;
 #[path = "../../../examples/lbm/lattice.rs"]
 mod lattice;
 
+use mdmp::Managed;
 use mdmp::grid::{Halo, Layout};
 
 use crate::application::Application;
@@ -64,26 +67,35 @@ pub fn measure(bench: &Bench) {
         size: format!("{SIDE}² cells"),
         steps: STEPS,
         sent: 2 * (rows + 2) * size_of::<Cell>(),
-        reset: &|(fields, _): &mut ([Vec<Cell>; 2], Columns<Sent>)| {
+        reset: &|(fields, _): &mut ([Managed<Vec<Cell>>; 2], Columns<Sent>)| {
             fields.iter_mut().for_each(|it| it.copy_from_slice(&start));
         },
         answer: &|([f, _], _)| digest(grid.indices().flat_map(|index| &f[grid.offset(index)])),
         by_hand: &|([f, next], halos), style| {
             for _ in 0..STEPS {
                 wrap(f, rows, columns + 2);
-                halos.step(bench, style, bytemuck::cast_slice_mut(f), |f, cells| {
-                    sweep(bytemuck::cast_slice(f), next, columns + 2, cells);
-                });
+                halos.step(
+                    bench,
+                    style,
+                    bytemuck::cast_slice_mut(&mut f[..]),
+                    |f, cells| {
+                        sweep(bytemuck::cast_slice(f), next, columns + 2, cells);
+                    },
+                );
                 std::mem::swap(f, next);
             }
         },
         mdmp: &|([f, next], _)| {
             for _ in 0..STEPS {
-                step(&halo, f, next, rows, columns);
+                border::fill_halo(&halo, f);
+                step(f, next, rows, columns);
                 std::mem::swap(f, next);
             }
         },
     };
     let halos = Columns::new([rows, columns], 0..rows + 2, CELLS_BETWEEN_POLLS);
-    application.measure(bench, &mut ([start.clone(), start.clone()], halos));
+    application.measure(
+        bench,
+        &mut ([start.clone().into(), start.clone().into()], halos),
+    );
 }

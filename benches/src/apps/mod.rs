@@ -8,9 +8,10 @@ pub mod graph;
 pub mod hashtable;
 pub mod heat2d;
 pub mod lbm;
+pub mod md;
+pub mod mg;
 pub mod migrate;
 pub mod nbody;
-pub mod particles;
 pub mod wave3d;
 pub mod wavefront;
 

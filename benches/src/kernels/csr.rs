@@ -1,9 +1,10 @@
-//! The sparse product of `cg`, with the 27-point matrix of HPCG.
+//! A sparse product and its exchange in one function, with the 27-point matrix of HPCG.
 
 use mdmp::Ghosts;
+use mdmp::prelude::*;
 
 use crate::application::{Application, WITH_INDIRECT_INDICES};
-use crate::apps::cg::{matrix::Matrix, solver::apply};
+use crate::apps::cg::matrix::Matrix;
 use crate::harness::{Bench, digest};
 use crate::sparse::Split;
 
@@ -20,6 +21,19 @@ fn entries(row: usize) -> impl Iterator<Item = (usize, f64)> {
     near(PLANE)
         .flat_map(move |z| near(SIDE).flat_map(move |y| near(1).map(move |x| z + y + x)))
         .map(move |column| (column, if column == row { 26.0 } else { -1.0 }))
+}
+
+#[mdmp::distributed]
+fn apply(a: &Matrix, ghosts: &Ghosts<f64>, x: &mut [f64], y: &mut [f64]) {
+    let n = a.rows();
+    exchange!(ghosts, &mut *x);
+    for row in any_order(0..n) {
+        let mut sum = 0.0;
+        for k in a.starts[row]..a.starts[row + 1] {
+            sum += a.values[k] * x[a.columns[k] as usize];
+        }
+        y[row] = sum;
+    }
 }
 
 /// Each product feeds the next, so that a stale ghost changes the answer.

@@ -272,30 +272,28 @@ impl<'a> Instance<'a> {
             generated(it.question_token.span),
         );
         let error = Ident::new("__error", span);
-        let (success, failure, result): (TokenStream, TokenStream, Expr) = match self
-            .exit
-            .head
-            .as_deref()
-        {
-            Some("Option") => (
-                quote!(::core::option::Option::Some),
-                quote!(::core::option::Option::None),
-                parse_quote!(::core::option::Option::None),
-            ),
-            head => {
-                if head != Some("Result") {
-                    self.refuse(
+        let (success, failure, result): (TokenStream, TokenStream, Expr) =
+            match self.exit.head.as_deref() {
+                Some("Option") => (
+                    quote!(::core::option::Option::Some),
+                    quote!(::core::option::Option::None),
+                    parse_quote!(::core::option::Option::None),
+                ),
+                head => {
+                    if head != Some("Result") {
+                        self.refuse(
                         "it has a `?`, and returns neither a `Result` nor an `Option` by that name",
                     );
+                    }
+                    let converted =
+                        quote::quote_spanned!(user=> ::core::convert::From::from(#error));
+                    (
+                        quote!(::core::result::Result::Ok),
+                        quote!(::core::result::Result::Err(#error)),
+                        parse_quote!(::core::result::Result::Err(#converted)),
+                    )
                 }
-                let converted = quote::quote_spanned!(user=> ::core::convert::From::from(#error));
-                (
-                    quote!(::core::result::Result::Ok),
-                    quote!(::core::result::Result::Err(#error)),
-                    parse_quote!(::core::result::Result::Err(#converted)),
-                )
-            }
-        };
+            };
         let leave = self.leave(Some(result), user);
         let mut test: syn::ExprMatch = parse_quote_spanned!(span=> match () { #success(__value) => __value, #failure => #leave });
         test.expr = value.clone();

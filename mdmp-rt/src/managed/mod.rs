@@ -218,8 +218,7 @@ impl<C: Storage> Pending<C> {
         if C::IS_ON_HEAP && state.looks == 0 {
             // SAFETY: the copy is never dropped, and is used only to reach the elements, which lie on the
             // heap. No reference to them exists: see the module's notes. The lock keeps new looks out.
-            let mut same =
-                std::mem::ManuallyDrop::new(unsafe { std::ptr::read(container) });
+            let mut same = std::mem::ManuallyDrop::new(unsafe { std::ptr::read(container) });
             Self::land_unique(&mut same, &mut state);
         } else {
             let mut shadow = container.copied();
@@ -250,13 +249,13 @@ impl<C> Deref for Managed<C> {
         if self.owner == thread_mark() {
             if pending.is_unseen.get() {
                 // SAFETY: transfers are pending only in a `Storage`, which holds no cell.
-unsafe { aside::with(&self.value, |container| land(container, pending)) };
+                unsafe { aside::with(&self.value, |container| land(container, pending)) };
             }
             // Outside the branch, this tells the compiler that a loop takes the branch only once.
             pending.is_unseen.set(false);
         } else if SEEN.with(|seen| seen[pending.slot()].get()) != pending.number {
             // SAFETY: transfers are pending only in a `Storage`, which holds no cell.
-unsafe { aside::with(&self.value, |container| land(container, pending)) };
+            unsafe { aside::with(&self.value, |container| land(container, pending)) };
         }
         // SAFETY: this thread has seen that all has landed, after which the shadow never changes.
         unsafe { &*pending.shadow.get() }

@@ -9,7 +9,9 @@ pub trait Storage: Container + Send + Sync + Sized {
     type Item: Element;
 
     /// What a kernel reads it through.
-    type Lent<'a>: Lent<'a, Self> where Self: 'a;
+    type Lent<'a>: Lent<'a, Self>
+    where
+        Self: 'a;
 
     /// Whether a bitwise copy of it leads to the same elements, and may be used beside it.
     const IS_ON_HEAP: bool;
@@ -27,7 +29,10 @@ fn copy_of<T: Element>(items: &[T]) -> Vec<T> {
 
 impl<T: Element> Storage for Vec<T> {
     type Item = T;
-    type Lent<'a> = Header<'a, Self> where Self: 'a;
+    type Lent<'a>
+        = Header<'a, Self>
+    where
+        Self: 'a;
     const IS_ON_HEAP: bool = true;
 
     #[inline]
@@ -42,7 +47,10 @@ impl<T: Element> Storage for Vec<T> {
 
 impl<T: Element> Storage for Box<[T]> {
     type Item = T;
-    type Lent<'a> = Header<'a, Self> where Self: 'a;
+    type Lent<'a>
+        = Header<'a, Self>
+    where
+        Self: 'a;
     // A box claims to be the only way to its contents.
     const IS_ON_HEAP: bool = false;
 
@@ -74,7 +82,10 @@ impl<T: Element, const N: usize> Storage for [T; N] {
 #[cfg(feature = "ndarray")]
 impl<T: Element, D: ndarray::Dimension> Storage for ndarray::Array<T, D> {
     type Item = T;
-    type Lent<'a> = Header<'a, Self> where Self: 'a;
+    type Lent<'a>
+        = Header<'a, Self>
+    where
+        Self: 'a;
     // One of a dynamic dimension may keep its shape in a box.
     const IS_ON_HEAP: bool = D::NDIM.is_some();
 
