@@ -14,6 +14,7 @@ pages! {
     collectives: "docs/collectives.md",
     from_mpi: "docs/from-mpi.md",
     grids: "docs/grids.md",
+    porting: "docs/porting.md",
     regions_and_plans: "docs/regions-and-plans.md",
     symmetric_memory: "docs/symmetric-memory.md",
     tutorial: "docs/tutorial.md",

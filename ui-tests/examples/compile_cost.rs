@@ -120,6 +120,32 @@ fn chained(lets: usize) -> String {
     )
 }
 
+/// Copies of the multigrid example, each as one module, in which the kernels call the exchange.
+fn modules(copies: usize) -> String {
+    let files = [
+        include_str!("../../examples/mg/border.rs"),
+        include_str!("../../examples/mg/charges.rs"),
+        include_str!("../../examples/mg/cycle.rs"),
+        include_str!("../../examples/mg/grid.rs"),
+        include_str!("../../examples/mg/kernels.rs"),
+    ];
+    let is_item = |line: &&str| {
+        !["//!", "use ", "#[mdmp::"]
+            .iter()
+            .any(|it| line.starts_with(it))
+    };
+    let items: Vec<_> = files
+        .iter()
+        .flat_map(|it| it.lines())
+        .filter(is_item)
+        .collect();
+    let items = items.join("\n");
+    let imports = "use mdmp::{Managed, grid::{Halo, Layout}, prelude::*};";
+    (0..copies)
+        .map(|i| format!("ATTRIBUTE pub mod m{i} {{ {imports}\n{items}\n}}\n"))
+        .collect()
+}
+
 fn source(items: &str, attribute: &str) -> String {
     format!(
         "use mdmp::prelude::*;\n{}",
@@ -156,6 +182,8 @@ fn main() {
             annotated / plain
         );
     }
+    let ([plain, annotated], _) = times(&project, &modules(20), &["check"]);
+    println!("cargo check of 20 modules: {plain:.2} s plain, {annotated:.2} s annotated");
     println!("cargo check of one function");
     let mixed = [500, 1000, 2000].map(|count| (format!("{count} mixed lines"), mixed(count)));
     let chained = [1000, 2000].map(|count| (format!("{count} chained lets"), chained(count)));

@@ -7,7 +7,7 @@ mod kernels;
 #[path = "../../../examples/cg/matrix.rs"]
 pub mod matrix;
 #[path = "../../../examples/cg/solver.rs"]
-mod solver;
+pub mod solver;
 
 use mdmp::Ghosts;
 use mpi::collective::SystemOperation;
