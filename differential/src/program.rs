@@ -48,6 +48,19 @@ impl Node {
         text.split(is_gap).any(|it| it == word)
     }
 
+    /// Gives each of two variables the other's name.
+    pub(crate) fn exchange(&mut self, x: &str, y: &str) {
+        let exchanged = |text: &str| {
+            let text = replace_word(&replace_word(text, x, "SPARE"), y, x);
+            replace_word(&text, "SPARE", y)
+        };
+        for (head, body) in &mut self.blocks {
+            *head = exchanged(head);
+            body.iter_mut().for_each(|node| node.exchange(x, y));
+        }
+        self.last = exchanged(&self.last);
+    }
+
     fn print(&self, depth: usize, out: &mut String) {
         let indent = "    ".repeat(depth);
         for (head, body) in &self.blocks {
@@ -92,6 +105,10 @@ pub(crate) enum Call {
 pub(crate) struct Setting {
     /// Items of its module.
     pub(crate) items: Vec<String>,
+    /// Functions and `impl`s that are annotated too, and their structs.
+    pub(crate) helpers: Vec<Node>,
+    /// Whether one attribute covers them and the function. Otherwise each has its own.
+    pub(crate) is_module: bool,
     /// If a macro writes the function: a variable, and the name that the macro's caller gives it.
     pub(crate) disguise: Option<(&'static str, &'static str)>,
     pub(crate) call: Call,
@@ -162,6 +179,26 @@ impl Program {
         self.setting.call == Call::Caught
     }
 
+    /// The items of a program that is not a method, and its path.
+    fn with_helpers(&self, attribute: &str, function: &str) -> (String, &'static str) {
+        let mut helpers = String::new();
+        for helper in &self.setting.helpers {
+            if !self.setting.is_module && !helper.blocks.is_empty() {
+                let _ = writeln!(helpers, "{attribute}");
+            }
+            helper.print(0, &mut helpers);
+        }
+        if self.setting.is_module {
+            let items = format!("use super::*;\n{helpers}pub {function}");
+            (
+                format!("{attribute}\nmod solver {{\n{items}\n}}"),
+                "solver::program",
+            )
+        } else {
+            (format!("{helpers}{attribute}\n{function}"), "program")
+        }
+    }
+
     /// The program as a module whose `entry` the runner calls.
     pub fn source(&self, variant: Variant) -> String {
         let mut body = String::new();
@@ -209,7 +246,7 @@ impl Program {
             )
         };
         let (mut item, path) = match self.receiver {
-            None => (format!("{attribute}\n{function}"), "program"),
+            None => self.with_helpers(&attribute, &function),
             Some(Receiver::Solver) => method_of("Solver<'_>"),
             Some(Receiver::Wrapped) => method_of("Wrapped"),
             Some(Receiver::Mesh) => (

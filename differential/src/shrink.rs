@@ -38,7 +38,9 @@ pub fn shrink(
                 .collect())
         };
         let mut cuts = Vec::new();
-        list(&program.body, &mut 0, &mut cuts);
+        let mut next = 0;
+        list(&program.setting.helpers, &mut next, &mut cuts);
+        list(&program.body, &mut next, &mut cuts);
         // Uses go before the declarations that they need.
         cuts.reverse();
         if program.result.as_ref().is_some_and(|it| it != PLAIN_RESULT) {
@@ -49,7 +51,7 @@ pub fn shrink(
         let harmless: Vec<_> = harmless.map(|(&cut, _)| cut).collect();
         let together = attempt((2..=harmless.len()).map(|len| &harmless[..len]).collect())?;
         let best = alone.into_iter().chain(together).flatten();
-        match best.min_by_key(|(program, _)| count(&program.body)) {
+        match best.min_by_key(|(it, _)| count(&it.setting.helpers) + count(&it.body)) {
             Some(smaller) => (program, fault) = smaller,
             None => return Ok((program, fault)),
         }
@@ -79,7 +81,9 @@ fn list(nodes: &[Node], next: &mut usize, cuts: &mut Vec<Cut>) {
 
 fn apply(program: &Program, cuts: &[Cut]) -> Program {
     let mut smaller = program.clone();
-    smaller.body = prune(smaller.body, &mut 0, cuts);
+    let mut next = 0;
+    smaller.setting.helpers = prune(smaller.setting.helpers, &mut next, cuts);
+    smaller.body = prune(smaller.body, &mut next, cuts);
     if cuts.contains(&Cut::Result) {
         smaller.result = Some(PLAIN_RESULT.to_owned());
     }

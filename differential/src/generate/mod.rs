@@ -11,6 +11,7 @@ mod collective;
 mod compute;
 mod control;
 mod declare;
+mod helpers;
 mod hostile;
 mod kernels;
 mod message;

@@ -10,6 +10,8 @@ const THEMES: &[(&str, Template, usize)] = &[
     ("kernel on a grid", Generator::grid_kernel, 22),
     ("kernel on a layout", Generator::layout_kernel, 4),
     ("kernel with tables", Generator::sparse_kernel, 8),
+    ("helpers in a module", Generator::spliced_helpers, 6),
+    ("helpers with a Managed", Generator::managed_helpers, 6),
     ("hostile deref by field", Generator::deref_by_field, 2),
     ("hostile deref by cell", Generator::deref_by_cell, 2),
     ("hostile deref that counts", Generator::deref_that_counts, 1),

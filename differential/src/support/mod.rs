@@ -24,6 +24,7 @@ pub use hostile::{
     Back, ByAtomic, ByCell, Calls, Dial, Double, Impostor, Metered, Ring, Selector, Skip, flip,
     sly, swap,
 };
+pub use mdmp::Managed;
 pub use mdmp::grid::{Halo, Layout};
 pub use mdmp::prelude::*;
 use mdmp::{Ghosts, Pattern};
