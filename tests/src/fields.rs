@@ -18,7 +18,7 @@ pub fn cases() -> Vec<Case> {
         case!(one_message_for_each_neighbour)
             .on(2..=2)
             .with(&[("MDMP_PROFILE", "1")])
-            .says(&["2   18 B      18 B    1.0", "Fields::exchange"]),
+            .says(&["2 18 B 18 B 1.0", "Fields::exchange"]),
         case!(ranks_list_different_types)
             .on(2..=2)
             .fails_with(&["Fields::exchange", HERE]),

@@ -1,6 +1,10 @@
 //! `Managed`: whatever is done to one with transfers pending, it holds what the plain program's would.
 
 use std::hash::{BuildHasher, RandomState};
+use std::ops::{Index, IndexMut};
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::{Barrier, Mutex};
+use std::time::Duration;
 
 use mdmp::Managed;
 use mdmp::grid::{Halo, Layout, Transpose};
@@ -24,7 +28,13 @@ pub fn cases() -> Vec<Case> {
         case!(other_threads_wait_for_themselves).on(1..=3),
         case!(halos_and_transposes_in_any_storage_order).on(1..=4),
         case!(collectives_stay_pending).on(1..=3),
+        case!(a_subscript_of_the_programs_own).on(1..=2),
+        case!(a_length_of_the_programs_own).on(1..=2),
+        case!(a_kernel_panics_on_another_thread).on(1..=2),
+        case!(a_reduction_operator_reads_one).on(1..=3),
         program!(it_outlives_its_run).on(1..=1),
+        program!(another_rank_reads_it_while_its_own_is_blocked).on(1..=1),
+        program!(a_collective_goes_on_while_its_rank_is_blocked_elsewhere).on(1..=1),
         case!(a_message_of_the_wrong_length).fails_with(&["recv!", HERE, "expects 3 × f64"]),
         case!(a_worker_waits_for_a_message_that_nobody_sends).fails_with(&["deadlock", HERE]),
         case!(a_leaked_one_waits_for_a_message_that_nobody_sends).fails_with(&["deadlock", HERE]),
@@ -268,10 +278,147 @@ fn collectives_stay_pending(comm: &Comm) {
     );
 }
 
+/// All of a vector, once it has been given this length.
+struct Resized(usize);
+
+impl Index<Resized> for Vec<f64> {
+    type Output = [f64];
+    fn index(&self, _: Resized) -> &[f64] {
+        self
+    }
+}
+
+impl IndexMut<Resized> for Vec<f64> {
+    fn index_mut(&mut self, Resized(len): Resized) -> &mut [f64] {
+        self.resize(len, self[0]);
+        self
+    }
+}
+
+#[mdmp::distributed]
+fn refill(comm: &Comm, u: &mut Managed<Vec<f64>>, len: usize) {
+    let (left, right) = ring(comm);
+    send!(comm, &values(comm.rank(), len, len), to = right);
+    recv!(comm, &mut u[Resized(len)], from = left);
+}
+
+fn a_subscript_of_the_programs_own(comm: &Comm) {
+    let (mut u, _) = pending(comm, 0, 2);
+    u.reserve(1000);
+    shift(comm, &mut u);
+    refill(comm, &mut u, 1000);
+    refill(comm, &mut u, 4);
+    assert_eq!(*u, values(ring(comm).0, 4, 4));
+}
+
+/// Named like a communicator's and an array's, but they read a cell.
+trait Measured {
+    fn size(&self) -> f64;
+    fn nrows(&self) -> f64;
+}
+
+impl Measured for Vec<f64> {
+    fn size(&self) -> f64 {
+        self[0]
+    }
+    fn nrows(&self) -> f64 {
+        self[1]
+    }
+}
+
+#[mdmp::distributed]
+fn fill_with_size(u: &mut Managed<Vec<f64>>) {
+    for i in any_order(20..40) {
+        u[i] = u.size();
+    }
+}
+
+#[mdmp::distributed]
+fn fill_with_rows(u: &mut Managed<Vec<f64>>) {
+    for i in any_order(20..40) {
+        u[i] = u.nrows();
+    }
+}
+
+fn a_length_of_the_programs_own(comm: &Comm) {
+    for (cell, fill) in [fill_with_size, fill_with_rows].into_iter().enumerate() {
+        let (mut u, expected) = pending(comm, cell, 20);
+        fill(&mut u);
+        assert_eq!(u[20..], [expected[cell]; 20]);
+    }
+}
+
+/// Fails in the second half, and then says what the first cell holds.
+fn after_a_caught_panic(mut u: Managed<Vec<f64>>) -> f64 {
+    #[mdmp::distributed]
+    fn kernel(u: &mut Managed<Vec<f64>>, fails: fn()) {
+        for i in any_order(u.len() / 2..u.len()) {
+            u[i] += 1.0;
+            fails();
+        }
+    }
+    let fails = || resume_unwind(Box::new(()));
+    assert!(catch_unwind(AssertUnwindSafe(|| kernel(&mut u, fails))).is_err());
+    u[0]
+}
+
+fn a_kernel_panics_on_another_thread(comm: &Comm) {
+    let (u, expected) = pending(comm, 0, 20);
+    let first = std::thread::spawn(|| after_a_caught_panic(u));
+    assert_eq!(first.join().unwrap(), expected[0]);
+}
+
+fn a_reduction_operator_reads_one(comm: &Comm) {
+    for on_another_thread in [false, true] {
+        let ((u, expected), mut count) = (pending(comm, 0, 20), 1);
+        let is_right = || match on_another_thread {
+            true => std::thread::scope(|it| it.spawn(|| *u == expected).join().unwrap()),
+            false => *u == expected,
+        };
+        let op = |a: usize, b: usize| usize::from(is_right()) * (a + b);
+        allreduce!(comm, &mut count, op = op);
+        assert_eq!(count, comm.size());
+    }
+}
+
 fn it_outlives_its_run() {
     for (u, expected) in mdmp::run_threads(3, |comm| pending(comm, 0, LARGE)) {
         assert!(*u == expected);
     }
+    for (u, expected) in mdmp::run_threads(2, |comm| pending(comm, 0, 20)) {
+        assert_eq!(after_a_caught_panic(u), expected[0]);
+    }
+}
+
+fn another_rank_reads_it_while_its_own_is_blocked() {
+    let (sender, receiver) = std::sync::mpsc::channel();
+    let receiver = Mutex::new(receiver);
+    mdmp::run_threads(2, |comm| {
+        let ours = pending(comm, 0, 20);
+        if comm.rank() == 0 {
+            sender.send(ours).unwrap();
+        } else {
+            let (u, expected) = receiver.lock().unwrap().recv().unwrap();
+            // By then its rank is in the barrier.
+            std::thread::sleep(Duration::from_millis(50));
+            assert!(*u == expected);
+        }
+        barrier!(comm);
+    });
+}
+
+fn a_collective_goes_on_while_its_rank_is_blocked_elsewhere() {
+    #[mdmp::distributed]
+    fn sum(comm: &Comm, u: &mut Managed<Vec<f64>>) {
+        allreduce!(comm, u, op = Sum);
+    }
+    let barrier = Barrier::new(2);
+    mdmp::run_threads(2, |comm| {
+        let mut u = Managed::new(vec![1.0; 1 << 18]);
+        sum(comm, &mut u);
+        assert!(comm.rank() == 1 || u.iter().all(|&it| it == 2.0));
+        barrier.wait();
+    });
 }
 
 #[mdmp::distributed]

@@ -164,7 +164,8 @@ fn every_type_has_the_traits_that_programs_expect(comm: &Comm) {
         Comm, Cartesian<2>, Graph, Region<'_>, Ghosts<Bare>, Pattern<Bare>, Halo<Bare>,
         Transpose<Bare>, Pending<Bare>, PendingReverse<Bare, Bare>, Persistent<Bare>,
         Active<'_, Bare>, Active<'_, Mixed>, ActiveSet<'_, dyn AnyRequest>, Heap, Symmetric<Bare>,
-        Local<Bare>, Exclusive<'_>);
+        Local<Bare>, Exclusive<'_>, mdmp::Fields<'_>);
+    all!([Clone + Debug + Default + Eq + Hash + Ord + Send + Sync] mdmp::Managed<Vec<u8>>);
     all!([Clone + Debug] Layout<3>, LayoutBuilder<3>, HaloBuilder<Bare>);
     all!([Clone + Debug + Send + Sync] Hints, Block, Indexer<3>, Strided<Bare>);
     all!([Copy + Debug + Eq + Send + Sync] Status, mdmp::CollectiveEngine, Signal<u32>, Until<u32>);

@@ -6,7 +6,7 @@ use syn::{Expr, Macro};
 
 use super::alias::{Link, Source};
 use super::items::Items;
-use super::methods::Method;
+use super::methods::{Doubt, Method};
 use super::walk::{Closure, Flow, Target, TargetKind, Walked, Walker};
 use super::{Class, Fence, Kind, Mode, Origin, Path, Pos, Purpose, Question, Tail, Term};
 use crate::syntax::bare;
@@ -92,6 +92,12 @@ impl Walker {
         }
         if Method::is_about_capacity(&name) && is_place {
             self.last_access().purpose = Purpose::Capacity;
+        }
+        if let Some(doubt) = Doubt::about(&name).filter(|_| mode == Mode::Length && is_place) {
+            let doubted = (self.last_access().path.clone(), doubt);
+            if !self.facts.doubtful_lengths.contains(&doubted) {
+                self.facts.doubtful_lengths.push(doubted);
+            }
         }
         let start = self.tick();
         let takes_items = matches!(

@@ -23,6 +23,23 @@ pub enum Method {
     Unknown,
 }
 
+/// When a container's method that is named like a length may be the program's own, and read cells.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Doubt {
+    UnlessArray,
+    Always,
+}
+
+impl Doubt {
+    pub fn about(name: &str) -> Option<Self> {
+        match name {
+            "nrows" | "ncols" | "dim" => Some(Self::UnlessArray),
+            "rank" | "size" => Some(Self::Always),
+            _ => None,
+        }
+    }
+}
+
 impl Method {
     pub fn named(name: &str) -> Self {
         match name {

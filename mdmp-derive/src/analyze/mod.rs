@@ -39,7 +39,7 @@ pub use directive::{Claim, Mobility, Transfer};
 pub use formula::{Formulas, is_as_written, type_name};
 pub use guards::{Condition, Guard, Guards};
 pub use hygiene::Hygiene;
-pub use methods::Method;
+pub use methods::{Doubt, Method};
 pub use path::{Cut, Path, Step, Style, Subscript};
 pub use term::{Name, Operator, Question, Term};
 pub use tree::{Anchor, Binding, Block, Header, Loop, LoopStyle, Shape, Stmt, Tail};
@@ -78,6 +78,8 @@ pub struct Facts {
     pub unseen: Vec<Event<()>>,
     /// The places that directives use as a communicator or a plan.
     pub subjects: Vec<Path>,
+    /// The places on which a method is taken for a length by its name alone.
+    pub doubtful_lengths: Vec<(Path, Doubt)>,
     /// A name that may mean either of two variables. If there is one, no other fact is sure.
     pub ambiguity: Option<Ident>,
     /// From where on a variable may hold a transfer that no directive has started.

@@ -4,7 +4,7 @@ use proc_macro2::{Literal, Span, TokenStream};
 use quote::{ToTokens, format_ident, quote_spanned};
 
 use super::{Context, temporary};
-use crate::analyze::{Question, Term};
+use crate::analyze::{Doubt, Path, Question, Term};
 use crate::schedule::{Base, Footprint, Input, Op, Test};
 
 /// Asks the runtime's `TypeOf` about `place`, which is not evaluated, and which the borrow checker
@@ -121,6 +121,16 @@ impl Context<'_> {
             Test::HoldsNoComm => "holds_no_comm",
         };
         ask_type(&self.base(base, span), question, span)
+    }
+
+    /// A test that what the function takes for lengths of `container` reads no cell, if that is in doubt.
+    pub(super) fn has_true_lengths(&self, container: &Path, span: Span) -> Option<TokenStream> {
+        let doubts = &self.facts.doubtful_lengths;
+        let asks = |doubt| doubts.iter().any(|it| it.0 == *container && it.1 == doubt);
+        if asks(Doubt::Always) {
+            return Some(quote_spanned!(span=> false));
+        }
+        asks(Doubt::UnlessArray).then(|| ask_type(&self.path(container), "is_array", span))
     }
 
     /// The tests that must hold for the operands of a footprint to be read.

@@ -69,7 +69,7 @@ impl Context<'_> {
     fn choice(
         &self,
         containers: &[&Path],
-        also: Option<TokenStream>,
+        also: Vec<TokenStream>,
         [managed, usual]: [TokenStream; 2],
         span: Span,
     ) -> TokenStream {
@@ -132,16 +132,28 @@ impl Context<'_> {
             let input = lowering.buffer(&later);
             quote_spanned! {span=>
                 #(#lets)*
-                __mdmp::Shared::new(&#container).land_if_in(&#cells);
-                let __look = __mdmp::Shared::new(&#container).look();
+                __mdmp::Shared::new(&#container).__land_if_in(&#cells);
+                let __look = __mdmp::Shared::new(&#container).__look();
                 __call.start_copied(#input);
             }
         } else {
             let (lands, defer) = (deferral.lands, lowering.method("defer"));
-            let (take, output) = (
-                quote_spanned!(span=> let mut __held = #container.__take(#lands);),
-                lowering.buffer(&buffers[buffers.len() - 1]),
-            );
+            let Saved {
+                subscripts,
+                later,
+                cells,
+                ..
+            } = Saved::new(&buffers[buffers.len() - 1], false, span);
+            let lets = subscripts
+                .iter()
+                .map(|(name, value)| quote_spanned!(span=> let #name = #value;));
+            // The program's own `IndexMut` may read the container, or resize it.
+            let take = quote_spanned! {span=>
+                #(#lets)*
+                let __is_opaque = !__mdmp::Cells::is_standard(&#cells);
+                let mut __held = #container.__take(#lands || __is_opaque).__unless(__is_opaque);
+            };
+            let output = lowering.buffer(&later);
             let restore = quote_spanned!(span=> #container.__restore(__held););
             match &buffers[..] {
                 [input, _] => {
@@ -163,7 +175,7 @@ impl Context<'_> {
             }
         };
         let managed = quote_spanned!(span=> #first #start);
-        self.choice(&[&deferral.container], None, [managed, usual], span)
+        self.choice(&[&deferral.container], Vec::new(), [managed, usual], span)
     }
 
     /// A loop, which is `usual` unless it indexes a `Managed`. That form may be the kernel of this number.
@@ -188,16 +200,16 @@ impl Context<'_> {
             );
             let (nth, id) = (Literal::u32_unsuffixed(nth), Literal::u8_unsuffixed(it.id));
             watches.extend(
-                quote_spanned!(span=> let mut #watch = __mdmp::Shared::new(&#container).watch();),
+                quote_spanned!(span=> let mut #watch = __mdmp::Shared::new(&#container).__watch();),
             );
             areas.push(quote_spanned!(span=> (#id, &#watch.area)));
-            landings.extend(quote_spanned!(span=> if __watching.needs(#nth) { __mdmp::Shared::new(&#container).land(&mut #watch); }));
+            landings.extend(quote_spanned!(span=> if __watching.needs(#nth) { __mdmp::Shared::new(&#container).__land(&mut #watch); }));
             notes.extend(quote_spanned!(span=> __watching.note(&#watch);));
             if it.is_written {
                 before.extend(quote_spanned!(span=> let #held = #container.__take(false);));
                 after.extend(quote_spanned!(span=> #container.__restore(#held);));
             } else {
-                before.extend(quote_spanned!(span=> let #held = __mdmp::Shared::new(&#container).look(); let #look = &*#held;));
+                before.extend(quote_spanned!(span=> let #held = __mdmp::Shared::new(&#container).__look(); let #look = &*#held;));
                 self.redirect(&mut code, &it.path, &look);
             }
         }
@@ -214,10 +226,12 @@ impl Context<'_> {
         let gives_way = number.filter(|_| theirs.is_some_and(|it| it.overtaking.is_some()));
         let gives_way = gives_way.map(|it| Sweep::new(self, it).gives_way());
         let paths: Vec<_> = watching.containers.iter().map(|it| &it.path).collect();
+        let written = watching.containers.iter().filter(|it| it.is_written);
+        let true_lengths = written.filter_map(|it| self.has_true_lengths(&it.path, span));
         let managed = quote_spanned!(span=> #(#waits)* #watches #run #notes);
         let choice = self.choice(
             &paths,
-            gives_way,
+            true_lengths.chain(gives_way).collect(),
             [managed, quote_spanned!(span=> #usual;)],
             span,
         );

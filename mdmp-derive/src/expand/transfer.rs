@@ -271,7 +271,12 @@ impl<'a> Parts<'a> {
         }
 
         let saved = self.saved();
-        let (buffer, cells, at) = (lowering.buffer(&saved.now), &saved.cells, saved.tuple(span));
+        let (buffer, at) = (lowering.buffer(&saved.now), saved.tuple(span));
+        let (container, cells) = (self.transfer.buffer().path.container(), &saved.cells);
+        let cells = match self.context.has_true_lengths(&container, span) {
+            Some(test) => quote_spanned!(span=> if #test { #cells } else { __mdmp::Cells::OPAQUE }),
+            None => cells.clone(),
+        };
         let lets = saved
             .subscripts
             .iter()

@@ -79,7 +79,10 @@ impl Alias {
     pub fn referent(&self, span: Span) -> Expr {
         let base = &self.base;
         if self.is_sliced {
-            return parse_quote_spanned!(span=> #base[..]);
+            // As a tree, since the tokens `*v[..]` would mean something else.
+            let mut slice: syn::ExprIndex = parse_quote_spanned!(span=> vector[..]);
+            *slice.expr = base.clone();
+            return Expr::Index(slice);
         }
         (self.layers.iter()).fold(
             base.clone(),

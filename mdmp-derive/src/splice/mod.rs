@@ -79,8 +79,8 @@ pub fn splice(
     splicer.active[0].extend(catalog.find(caller.owner, &caller.signature.ident).cloned());
     splicer.block(body);
     if splicer.budget < BUDGET {
-        // A `&mut` that a helper only reads through, or never uses, no longer shows.
-        let lenient = parse_quote!(#[allow(unused_mut, unused_variables)]);
+        // A `&mut` that a helper only reads through, overwrites or never uses no longer shows.
+        let lenient = parse_quote!(#[allow(unused_mut, unused_variables, unused_assignments)]);
         caller
             .attrs
             .extend(splicer.allowed.into_iter().chain([lenient]));

@@ -87,7 +87,7 @@ enum Found {
 
 /// Polls if the engine is lent, and says what is still in flight.
 fn help(lease: &Lease) -> Found {
-    let found = lease.try_borrow(|core| {
+    let found = lease.visit(|core| {
         if core.life == Life::Open && core.in_flight() {
             core.poll(Driver::Helper);
         }
@@ -97,7 +97,7 @@ fn help(lease: &Lease) -> Found {
             true => Found::Copies,
         }
     });
-    found.unwrap_or(Found::Nothing)
+    found.and_then(Result::ok).unwrap_or(Found::Nothing)
 }
 
 fn spin(lease: &Lease, signals: &Signals) {

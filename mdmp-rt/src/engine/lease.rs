@@ -5,6 +5,7 @@
 
 use std::cell::UnsafeCell;
 use std::sync::atomic::{AtomicBool, AtomicU8, Ordering};
+use std::thread;
 
 use super::state::Core;
 
@@ -49,12 +50,8 @@ impl Lease {
     pub(super) fn reclaim(&self) {
         while !self.take(KEPT) {
             // The helper may share this core.
-            std::thread::yield_now();
+            thread::yield_now();
         }
-    }
-
-    pub(super) fn note_failure(&self) {
-        self.has_failed.store(true, Ordering::Relaxed);
     }
 
     #[inline]
@@ -62,11 +59,14 @@ impl Lease {
         self.has_failed.load(Ordering::Relaxed)
     }
 
-    /// Runs `work` on the state if it is lent and free.
-    pub(super) fn try_borrow<R>(&self, work: impl FnOnce(&mut Core) -> R) -> Option<R> {
+    /// Runs `work` on the state if it is lent and free. An `Err` means that the job has ended.
+    pub(super) fn visit<R>(&self, work: impl FnOnce(&mut Core) -> R) -> Option<thread::Result<R>> {
         self.take(TAKEN).then(|| {
             // SAFETY: the exchange made this thread the holder.
-            let result = work(unsafe { &mut *self.core.get() });
+            let result = unsafe { &mut *self.core.get() }.as_guest(work);
+            if result.is_err() {
+                self.has_failed.store(true, Ordering::Relaxed);
+            }
             self.holder.store(LENT, Ordering::Release);
             result
         })

@@ -103,15 +103,15 @@ impl Engine {
         threaded: bool,
     ) -> Rc<Self> {
         let observer = Observer::new(&config, timeline, rank, size);
-        registry::note_transport(transport.is_bound_to_thread());
+        let may_have_helper = matches!(config.progress, Progress::Auto | Progress::Thread);
+        registry::note_binding(transport.is_bound_to_thread() || !may_have_helper);
         let core = Core::new(transport, rank, size, &config, observer);
-        let lease = Arc::new(Lease::new(core));
         let engine = Rc::new(Self {
             rank,
             size,
             config,
             next_communicator: Cell::new(1),
-            lease: Arc::clone(&lease),
+            lease: Arc::new(Lease::new(core)),
             helper: RefCell::new(None),
             life: Cell::new(Life::Open),
             entered: Cell::new(false),
@@ -119,16 +119,24 @@ impl Engine {
             gathering: Cell::new(false),
             active: Cell::new(false),
         });
-        if threaded && matches!(config.progress, Progress::Auto | Progress::Thread) {
-            match Helper::spawn(lease, config.progress == Progress::Thread) {
-                Ok(helper) => *engine.helper.borrow_mut() = Some(helper),
-                Err(error) => engine.fail(format_args!(
-                    "cannot start the progress thread: {error}. MDMP_PROGRESS=poll does without it."
-                )),
-            }
+        if threaded && may_have_helper {
+            engine.ensure_helper(config.progress == Progress::Thread);
         }
         registry::add(Rc::clone(&engine));
         engine
+    }
+
+    /// Starts the progress thread, unless it is running.
+    fn ensure_helper(&self, busy: bool) {
+        if self.helper.borrow().is_some() {
+            return;
+        }
+        match Helper::spawn(Arc::clone(&self.lease), busy) {
+            Ok(helper) => *self.helper.borrow_mut() = Some(helper),
+            Err(error) => self.fail(format_args!(
+                "cannot start the progress thread: {error}. MDMP_PROGRESS=poll does without it."
+            )),
+        }
     }
 
     #[inline]
@@ -372,7 +380,7 @@ impl Engine {
             .collect();
         open.iter()
             .filter(|it| it.1.is_open())
-            .for_each(|it| it.1.enter_batch().complete_kept());
+            .for_each(|it| it.1.enter_batch().shelve_all());
         let (mut vigil, mut heaps) = (Vigil::new(), BTreeMap::new());
         while !open.is_empty() {
             open.retain(|&(nth, engine)| {

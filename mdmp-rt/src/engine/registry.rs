@@ -19,7 +19,7 @@ thread_local! {
     static QUIET_POLLS: Cell<u32> = const { Cell::new(0) };
     /// Whether the latest engine keeps a profile.
     static IS_PROFILED: Cell<bool> = const { Cell::new(false) };
-    /// Whether one has had a transport that no other thread may use.
+    /// Whether there has been one that no other thread may advance.
     static IS_BOUND: Cell<bool> = const { Cell::new(false) };
 }
 
@@ -28,7 +28,7 @@ pub(super) fn add(engine: Rc<Engine>) {
     ENGINES.with(|engines| engines.borrow_mut().push(engine));
 }
 
-pub(super) fn note_transport(is_bound_to_thread: bool) {
+pub(super) fn note_binding(is_bound_to_thread: bool) {
     IS_BOUND.set(IS_BOUND.get() || is_bound_to_thread);
 }
 

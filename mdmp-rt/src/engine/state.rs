@@ -1,11 +1,11 @@
 //! The engine's state, and the step that advances it.
 
+use std::any::Any;
 use std::collections::VecDeque;
 use std::fmt::Display;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::time::{Duration, Instant};
 
-use rustc_hash::FxHashSet;
 use slab::Slab;
 
 use super::bundle::Waiter;
@@ -13,6 +13,7 @@ use super::early::Earliness;
 use super::envelope::{Context, Key};
 use super::flow::Flow;
 use super::inbox::{Inbox, MessageId};
+use super::kept::Keeping;
 use super::lanes::Lanes;
 use super::matching::Posted;
 use super::operation::{Arrival, OpId};
@@ -65,8 +66,7 @@ pub(crate) struct Core {
     pub(super) remote: Remote,
     /// Holds every unfinished operation that `is_moved`.
     pub(super) moved: Vec<OpId>,
-    /// The operations that a [`Kept`](super::Kept) has yet to collect.
-    pub(super) kept: FxHashSet<usize>,
+    pub(super) kept: Keeping,
     /// Who runs the waits.
     pub(super) waiter: Driver,
     pub(super) flow: Flow,
@@ -138,7 +138,7 @@ impl Core {
             quiescence: Quiescence::default(),
             remote: Remote::default(),
             moved: Vec::new(),
-            kept: FxHashSet::default(),
+            kept: Keeping::default(),
             waiter: Driver::Owner,
             flow: Flow::new(config.unmatched_limit),
             observer,
@@ -328,11 +328,30 @@ impl Core {
     /// that happen if the thread was unwinding already.
     pub(super) fn guarded<R>(&mut self, work: impl FnOnce() -> R) -> R {
         catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|payload| {
-            let (rank, size) = (self.rank as usize, self.size as usize);
-            let panic = describe_panic(Some(&*payload));
-            self.abandon(Some(Failure::of_rank(rank, size, panic)));
+            self.abandon_for(&*payload);
             resume_unwind(payload)
         })
+    }
+
+    /// Runs `work` on a thread that is not the rank's. If it unwinds, the job ends.
+    pub(super) fn as_guest<R>(
+        &mut self,
+        work: impl FnOnce(&mut Self) -> R,
+    ) -> std::thread::Result<R> {
+        if self.life == Life::Failed {
+            return Err(Box::new(Stopped));
+        }
+        self.waiter = Driver::Helper;
+        let outcome = catch_unwind(AssertUnwindSafe(|| work(self)));
+        self.waiter = Driver::Owner;
+        outcome.inspect_err(|payload| self.abandon_for(&**payload))
+    }
+
+    #[cold]
+    fn abandon_for(&mut self, payload: &(dyn Any + Send)) {
+        let (rank, size) = (self.rank as usize, self.size as usize);
+        let panic = describe_panic(Some(payload));
+        self.abandon(Some(Failure::of_rank(rank, size, panic)));
     }
 
     #[inline]

@@ -49,6 +49,14 @@ pub(crate) struct Operands {
     pub(crate) combiner: Option<Combiner>,
 }
 
+impl Operands {
+    /// Whether the program's own operator combines them. It runs inside the engine, and may read a `Managed`.
+    #[inline]
+    fn is_custom(&self) -> bool {
+        self.combiner.is_some_and(|it| it.custom.is_some())
+    }
+}
+
 /// Says what a task does once its schedule has run, given its input, output and scratch. Other ranks
 /// may depend on that, so it cannot be left to the owner's wait.
 pub(crate) type Sequel = Box<dyn FnMut([Span; 3]) -> Next + Send>;
@@ -134,6 +142,9 @@ impl Core {
         operands: Operands,
         sequel: Option<Sequel>,
     ) -> OpId {
+        if operands.is_custom() {
+            self.shelve_all();
+        }
         let envelope = Envelope {
             key,
             named_peer: 0,
@@ -173,6 +184,10 @@ impl Core {
         self.quiescence.sent
     }
 
+    pub(super) fn has_custom_operator(&self) -> bool {
+        self.tasks.iter().any(|(_, it)| it.operands.is_custom())
+    }
+
     pub(super) fn task_op(&self, id: TaskId) -> OpId {
         self.tasks[id.0].op
     }
@@ -182,8 +197,7 @@ impl Core {
         let mut moved = false;
         for _ in 0..self.ready.len() {
             let id = self.ready.pop_front().expect("counted above");
-            let combiner = self.tasks[id.0].operands.combiner;
-            if driver == Driver::Helper && combiner.is_some_and(|it| it.custom.is_some()) {
+            if driver == Driver::Helper && self.tasks[id.0].operands.is_custom() {
                 self.ready.push_back(id);
             } else {
                 moved |= self.advance(id);

@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use super::kept::GUEST_PATIENCE;
 use super::operation::{OpId, Role};
 use super::quiescence::Passive;
 use super::registry;
@@ -23,9 +24,6 @@ const PASSIVE_AFTER: Duration = Duration::from_millis(100);
 
 /// How long a panic is held up for the transfers that it unwinds past.
 const UNWINDING_PATIENCE: Duration = Duration::from_secs(1);
-
-/// How long another thread waits for a `Managed` before it says so.
-const GUEST_PATIENCE: Duration = Duration::from_secs(5);
 
 /// The course of one wait.
 pub(super) struct Vigil {
@@ -148,6 +146,7 @@ impl Core {
             self.absorb();
         }
         let others_in_flight = self.guarded(|| registry::serve_others(waited >= ABSORB_AFTER));
+        self.serve_guests(why.op());
         self.tell_awaited(why.op());
         if quiet >= passive_after && self.is_still() {
             self.be_passive(why);

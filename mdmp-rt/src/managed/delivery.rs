@@ -41,15 +41,16 @@ impl<T: Element> Spot<T> {
             #[cfg(feature = "ndarray")]
             Place::Strided(view) => view.parts(),
         };
-        // A view of a part of one container that begins inside it ends there too.
-        let is_inside = output.count() > 0 && size_of::<T>() > 0 && memory.contains(&first);
-        is_inside.then(|| Self {
+        let begins_inside = output.count() > 0 && size_of::<T>() > 0 && memory.contains(&first);
+        let spot = begins_inside.then(|| Self {
             offset: first - memory.start,
             axes,
             is_slice: matches!(output.place, Place::Slice(_)),
             lone: output.lone,
             element: PhantomData,
-        })
+        })?;
+        let span = spot.bytes().span();
+        (span.low >= 0 && span.high < memory.len() as i64).then_some(spot)
     }
 
     /// Its bytes.
@@ -105,6 +106,10 @@ impl Delivery {
 
     pub fn label(&self) -> Label {
         self.kept.label
+    }
+
+    pub fn is_at_home(&self) -> bool {
+        self.kept.is_at_home()
     }
 
     pub fn land<C: Storage>(&mut self, container: &mut C) {

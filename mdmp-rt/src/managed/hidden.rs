@@ -2,7 +2,6 @@
 
 use std::ops::{Deref, Range};
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 
 use super::aside::Lent;
 use super::delivery::{Delivery, Spot};
@@ -35,16 +34,20 @@ pub struct Look<'a, C: Storage> {
     counted: Option<&'a Pending<C>>,
 }
 
+impl<C> Pending<C> {
+    /// Only on their rank's thread, while it runs, can a panic that loses transfers be made to end the job.
+    #[inline(never)]
+    fn may_be_held(&mut self) -> bool {
+        !*self.has_landed.get_mut() && self.state_mut().deliveries.iter().all(Delivery::is_at_home)
+    }
+}
+
 #[doc(hidden)]
 impl<C: Storage> Managed<C> {
     /// Gives up its transfers. With `lands`, it first waits for them.
     #[inline(always)]
     pub fn __take(&mut self, lands: bool) -> Held<C> {
-        let has_landed = self
-            .pending
-            .as_ref()
-            .is_some_and(|it| it.has_landed.load(Ordering::Relaxed));
-        if lands || has_landed {
+        if lands || self.pending.as_mut().is_some_and(|it| !it.may_be_held()) {
             self.settle();
         }
         let shape = self.value.shape();
@@ -86,7 +89,7 @@ impl<'a, T: IsManaged> Shared<'a, T> {
 
     /// What is pending now.
     #[inline(always)]
-    pub fn watch(&self) -> Watch {
+    pub fn __watch(&self) -> Watch {
         self.pending().map_or_else(Watch::nothing, |pending| {
             let state = pending.state();
             Watch {
@@ -98,25 +101,25 @@ impl<'a, T: IsManaged> Shared<'a, T> {
 
     /// Waits for all that is pending.
     #[inline(always)]
-    pub fn land(&self, watch: &mut Watch) {
+    pub fn __land(&self, watch: &mut Watch) {
         let _ = &**self.0.0.managed();
         watch.area = Area::EMPTY;
     }
 
     /// Waits if any of `cells` is pending.
     #[inline(always)]
-    pub fn land_if_in(&self, cells: &Cells) {
+    pub fn __land_if_in(&self, cells: &Cells) {
         if self
             .pending()
             .is_some_and(|it| it.state().area.meets(cells))
         {
-            self.land(&mut Watch::nothing());
+            self.__land(&mut Watch::nothing());
         }
     }
 
     /// The container, with no wait.
     #[inline(always)]
-    pub fn look(&self) -> Look<'a, T::Container> {
+    pub fn __look(&self) -> Look<'a, T::Container> {
         let managed = self.0.0.managed();
         let counted = self.pending().filter(|pending| {
             let mut state = pending.state();
@@ -146,18 +149,18 @@ impl<'a, T: ?Sized> Deref for Shared<'a, T> {
 
 impl<'a, T: ?Sized> Other<'a, T> {
     #[inline]
-    pub fn watch(&self) -> Watch {
+    pub fn __watch(&self) -> Watch {
         Watch::nothing()
     }
 
     #[inline]
-    pub fn land(&self, _: &mut Watch) {}
+    pub fn __land(&self, _: &mut Watch) {}
 
     #[inline]
-    pub fn land_if_in(&self, _: &Cells) {}
+    pub fn __land_if_in(&self, _: &Cells) {}
 
     #[inline]
-    pub fn look(&self) -> &'a T {
+    pub fn __look(&self) -> &'a T {
         self.0
     }
 }
@@ -189,6 +192,16 @@ impl Watch {
 }
 
 impl<C: Storage> Held<C> {
+    /// With `is_opaque`, the next transfer completes at once.
+    #[inline]
+    #[must_use]
+    pub fn __unless(mut self, is_opaque: bool) -> Self {
+        if is_opaque {
+            self.memory = 0..0;
+        }
+        self
+    }
+
     pub(super) fn spot<T: Element>(&self, output: &Output<'_, T>) -> Option<Spot<T>> {
         Spot::of(output, &self.memory)
     }

@@ -5,7 +5,7 @@
 //!
 //! - A transfer is added only through `&mut`, so while it is pending no plain `&C` exists: each came from a
 //!   `Deref`, which landed everything first.
-//! - An annotated kernel may [look](Shared::look) without landing. Looks are counted.
+//! - An annotated kernel may [look](Shared::__look) without landing. Looks are counted.
 //! - A landing through `&self` writes in place only on the heap, and only if nothing looks. Otherwise it
 //!   writes a copy, the *shadow*, which the next `&mut` makes the container.
 
@@ -162,7 +162,7 @@ impl<C> Pending<C> {
 
     fn state(&self) -> MutexGuard<'_, State> {
         // A guest that holds the lock may be waiting for the engine, which is lent only once it has flushed.
-        self.state.try_lock().unwrap_or_else(|_| {
+        self.state.try_lock().ok().unwrap_or_else(|| {
             flush();
             lock(&self.state)
         })

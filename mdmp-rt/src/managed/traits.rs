@@ -45,6 +45,8 @@ impl<T, D: ndarray::Dimension> Managed<ndarray::Array<T, D>> {
 }
 
 impl<C: super::Storage> Container for Managed<C> {
+    const IS_ARRAY: bool = C::IS_ARRAY;
+
     #[inline]
     fn shape(&self) -> Shape {
         self.value.shape()

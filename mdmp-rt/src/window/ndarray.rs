@@ -8,6 +8,8 @@ use super::footprint::{Ask, Bounds, Level, Sample, Span, Table, within};
 use super::shape::{Container, Cut, End, Selects, Shape, Subscript};
 
 impl<A, D: Dimension> Container for ArrayRef<A, D> {
+    const IS_ARRAY: bool = true;
+
     #[inline]
     fn shape(&self) -> Shape {
         Shape::new::<A>(ndarray::LayoutRef::shape(self), true)
@@ -15,6 +17,8 @@ impl<A, D: Dimension> Container for ArrayRef<A, D> {
 }
 
 impl<S: RawData, D: Dimension> Container for ArrayBase<S, D> {
+    const IS_ARRAY: bool = true;
+
     #[inline]
     fn shape(&self) -> Shape {
         Shape::new::<S::Elem>(ArrayBase::shape(self), true)

@@ -150,6 +150,9 @@ impl Shape {
 
 /// A container in which distinct subscripts reach distinct elements.
 pub trait Container {
+    /// Whether it is one of ndarray's.
+    const IS_ARRAY: bool = false;
+
     /// Its axes.
     fn shape(&self) -> Shape;
 }
@@ -176,6 +179,8 @@ impl<T, const N: usize> Container for [T; N] {
 macro_rules! pointers {
     ($($pointer:ty),*) => {$(
         impl<C: Container + ?Sized> Container for $pointer {
+            const IS_ARRAY: bool = C::IS_ARRAY;
+
             #[inline]
             fn shape(&self) -> Shape {
                 C::shape(self)

@@ -168,6 +168,11 @@ answers! {
         TypeOf [T: Container] => bool = true;
         Last [] => bool = false;
     }
+    /// Whether its `nrows`, `ncols` and `dim` are ndarray's.
+    is_array {
+        TypeOf [T: Container] => bool = T::IS_ARRAY;
+        Last [] => bool = false;
+    }
     /// A value of the type, if it is an integer, for a footprint to cast to.
     operand {
         TypeOf [T: Integer + Table] => Operand<'static> = Operand::of(T::ZERO);

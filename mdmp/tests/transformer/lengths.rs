@@ -6,7 +6,38 @@ use mdmp::prelude::*;
 /// Long enough for a receive to take the vector.
 const N: usize = 200;
 
+/// Named like a communicator's and an array's, but they read cells.
+trait Measured {
+    fn size(&self) -> usize;
+    fn ncols(&self) -> usize;
+}
+
+impl Measured for Vec<Vec<usize>> {
+    fn size(&self) -> usize {
+        self[0][0]
+    }
+    fn ncols(&self) -> usize {
+        self[0].len()
+    }
+}
+
 same! {
+    fn a_size_of_the_programs_own(comm, ring) -> (usize, usize) {
+        let mut u = vec![vec![1usize; N]; 4];
+        ring.post_late(comm, 1, N);
+        recv!(comm, &mut u[0], from = ring.left);
+        let size = u.size();
+        (size, u[0][1])
+    }
+
+    fn columns_of_the_programs_own(comm, ring) -> (usize, usize) {
+        let mut u = vec![vec![1usize; N]; 4];
+        ring.post_late(comm, 1, N);
+        recv!(comm, &mut u[0], from = ring.left);
+        let columns = u.ncols();
+        (columns, u[0][1])
+    }
+
     fn a_slice_of_a_row_is_measured(comm, ring) -> Vec<usize> {
         let (mut u, mut lengths) = (vec![vec![1usize; N]; 4], vec![0; 4]);
         ring.post_late(comm, 1, N);

@@ -68,6 +68,25 @@ impl Halve for i64 {
 }
 
 same_modules! {
+    a_reborrowed_vector_is_passed_on_as_a_slice {
+        fn post(comm: &Comm, u: &[usize], to: usize) {
+            send!(comm, &u[2..], to = to);
+        }
+        fn refresh(comm: &Comm, u: &mut [usize], ring: Ring) {
+            post(comm, u, ring.right);
+            recv!(comm, &mut u[..2], from = ring.left);
+        }
+        fn grow(comm: &Comm, u: &mut Vec<usize>, ring: Ring) {
+            u.push(ring.rank);
+            refresh(comm, &mut *u, ring);
+        }
+        pub fn main(comm: &Comm, ring: Ring) -> Vec<usize> {
+            let mut u = vec![7; 3];
+            grow(comm, &mut u, ring);
+            u
+        }
+    }
+
     names_do_not_meet {
         fn scale(x: usize) -> usize { 3 * x }
         fn shift(comm: &Comm, ring: Ring, n: &mut [usize], u: usize) -> String {

@@ -112,7 +112,7 @@ impl Generator {
         let (ty, a, b) = (context.ty(), context.fresh(1), context.fresh(2));
         let mut nodes = Vec::new();
         if context.container == ARRAY {
-            nodes.extend(lines("let (m, n) = (8_usize, 6_usize);"));
+            nodes.extend(lines("let _ = (m, n);\nlet (m, n) = (8_usize, 6_usize);"));
         }
         nodes.extend(lines(if self.one_in(2) {
             let definition = format!("struct Grids {{ cur: {ty}, next: {ty} }}");
