@@ -1,5 +1,7 @@
 //! The Lennard-Jones force.
 
+#![allow(clippy::needless_range_loop, reason = "the loops follow the formulas")]
+
 use mdmp::prelude::*;
 
 use super::atoms::Atoms;

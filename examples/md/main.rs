@@ -37,8 +37,11 @@ struct Options {
     steps: u16,
 }
 
-/// The mean potential and kinetic energy of an atom at each step, and the seconds that it took.
-fn melt(comm: &Comm, cells: usize, steps: usize) -> Result<(Vec<[f64; 2]>, f64), Box<dyn Error>> {
+/// The mean potential and kinetic energy of an atom at each step.
+type Energies = Vec<[f64; 2]>;
+
+/// Also returns the seconds that it took.
+fn melt(comm: &Comm, cells: usize, steps: usize) -> Result<(Energies, f64), Box<dyn Error>> {
     let domain = Domain::new(comm, cells as f64 * cell_side())?;
     let mut atoms = Atoms::crystal(&domain, cells);
     barrier!(comm);

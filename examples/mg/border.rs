@@ -24,7 +24,10 @@ impl Border {
         });
         let layouts: Vec<_> = layouts.collect::<Result<_, _>>()?;
         Ok(Self {
-            halos: layouts.iter().map(Halo::new).collect::<Result<_, _>>()?,
+            halos: layouts
+                .iter()
+                .map(|it| Halo::new(it))
+                .collect::<Result<_, _>>()?,
             layouts,
         })
     }

@@ -1,5 +1,7 @@
 //! The operators. As in NAS MG, each ends by filling the halo of its result.
 
+#![allow(clippy::needless_range_loop, reason = "the loops follow the formulas")]
+
 use mdmp::prelude::*;
 
 use super::border::{Border, comm3};
@@ -55,7 +57,8 @@ fn add_stencil(x: &Grid, y: &mut Grid, w: Weights) {
 /// Restricts `fine` to the next level by full weighting.
 #[mdmp::distributed]
 pub fn rprj3(border: &Border, fine: &Grid, coarse: &mut Grid) {
-    let ([_, fine_rows, fine_n], [planes, rows, n]) = (fine.n, coarse.n);
+    let [planes, rows, n] = coarse.n;
+    let (fine_rows, fine_n) = (2 * rows - 2, 2 * n - 2);
     for i in any_order(1..planes - 1) {
         for j in any_order(1..rows - 1) {
             for k in 1..n - 1 {
@@ -79,7 +82,8 @@ pub const HAT: [f64; 3] = [0.5, 1.0, 0.5];
 /// Adds the trilinear interpolation of `coarse` to `fine`. It covers the halo, so it needs no exchange.
 #[mdmp::distributed]
 pub fn interp(coarse: &Grid, fine: &mut Grid) {
-    let ([_, coarse_rows, m], [planes, rows, n]) = (coarse.n, fine.n);
+    let [planes, rows, n] = fine.n;
+    let (coarse_rows, m) = (rows / 2 + 1, n / 2 + 1);
     let mut line = vec![0.0; m];
     for i in any_order(0..planes) {
         for j in any_order(0..rows) {

@@ -80,7 +80,7 @@ pub mod __private {
     pub use crate::engine::{flush, in_flight, progress};
     pub use crate::heap::{GetCall, PutCall, get, put};
     pub use crate::launch::checks_enabled;
-    pub use crate::managed::{Shared, Unmanaged};
+    pub use crate::managed::{At, Shared, Unmanaged};
     pub use crate::plan::{ExchangeCall, StagedExchange};
     pub use crate::transfer::{Hoist, RecvCall, Request, SendCall, Staged, recv, send};
     pub use crate::window::*;

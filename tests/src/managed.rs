@@ -28,6 +28,8 @@ pub fn cases() -> Vec<Case> {
         case!(other_threads_wait_for_themselves).on(1..=3),
         case!(halos_and_transposes_in_any_storage_order).on(1..=4),
         case!(collectives_stay_pending).on(1..=3),
+        case!(a_table_changes_between_products).on(1..=3),
+        case!(a_column_is_out_of_bounds).fails_with(&["the index is 40", HERE]),
         case!(a_subscript_of_the_programs_own).on(1..=2),
         case!(a_length_of_the_programs_own).on(1..=2),
         case!(a_kernel_panics_on_another_thread).on(1..=2),
@@ -58,7 +60,8 @@ fn pending(comm: &Comm, round: usize, half: usize) -> (Managed<Vec<f64>>, Vec<f6
 }
 
 fn every_way_in_waits(comm: &Comm) {
-    let ways: [fn(Managed<Vec<f64>>) -> Vec<f64>; 10] = [
+    type Way = fn(Managed<Vec<f64>>) -> Vec<f64>;
+    let ways: [Way; 10] = [
         Managed::into_inner,
         |u| u.to_vec(),
         |u| u.clone().into_inner(),
@@ -405,6 +408,71 @@ fn another_rank_reads_it_while_its_own_is_blocked() {
         }
         barrier!(comm);
     });
+}
+
+struct Product {
+    columns: Vec<u32>,
+    x: Managed<Vec<f64>>,
+    y: Vec<f64>,
+}
+
+#[mdmp::distributed]
+fn fetch(comm: &Comm, x: &mut Managed<Vec<f64>>, at: usize, ghosts: &[f64]) {
+    send!(comm, ghosts, to = ring(comm).1);
+    recv!(comm, &mut x[at..at + ghosts.len()], from = ring(comm).0);
+}
+
+#[mdmp::distributed]
+fn gather(it: &mut Product) {
+    for row in any_order(0..it.y.len()) {
+        it.y[row] = it.x[it.columns[row] as usize];
+    }
+}
+
+/// The same, while a part of `it` is lent.
+#[mdmp::distributed]
+fn gather_beside_a_borrow(it: &mut Product) {
+    let y = &mut it.y;
+    for row in any_order(0..it.columns.len()) {
+        y[row] = it.x[it.columns[row] as usize];
+    }
+}
+
+/// So little changes that a product keeps its order, which then calls a row free that is not.
+fn a_table_changes_between_products(comm: &Comm) {
+    let (n, count) = (3000, 10);
+    let mut it = Product {
+        columns: vec![0; n],
+        x: values(comm.rank(), 0, n).into(),
+        y: vec![0.0; n],
+    };
+    for kernel in [gather, gather_beside_a_borrow] {
+        for at in [n - count, 2 * n / 3, 0] {
+            for round in 1..5 {
+                it.columns = (0..n as u32).collect();
+                it.columns[101 + 307 * round] = (at + round) as u32;
+                let mut x = it.x.to_vec();
+                x[at..at + count].copy_from_slice(&values(ring(comm).0, at + round, count));
+                fetch(comm, &mut it.x, at, &values(comm.rank(), at + round, count));
+                kernel(&mut it);
+                let expected: Vec<_> = it.columns.iter().map(|&k| x[k as usize]).collect();
+                assert!(
+                    it.y == expected && *it.x == x,
+                    "ghosts at {at}, round {round}"
+                );
+            }
+        }
+    }
+}
+
+fn a_column_is_out_of_bounds(comm: &Comm) {
+    let mut it = Product {
+        columns: vec![0, 40, 39],
+        x: vec![0.0; 40].into(),
+        y: vec![0.0; 3],
+    };
+    fetch(comm, &mut it.x, 39, &[1.0]);
+    gather(&mut it);
 }
 
 fn a_collective_goes_on_while_its_rank_is_blocked_elsewhere() {

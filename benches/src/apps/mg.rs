@@ -57,6 +57,7 @@ fn add_stencil(
 }
 
 #[inline(never)]
+#[allow(clippy::needless_range_loop, reason = "as in the example")]
 fn restrict(
     fine: &[f64],
     coarse: &mut [f64],

@@ -230,6 +230,10 @@ impl Reader<'_> {
             ("max", [_]) => binary(Operator::Max),
             ("clamp", [_, most]) => binary(Operator::Max).binary(Operator::Min, self.term(most)),
             ("saturating_sub", [_]) => binary(Operator::SaturatingSub),
+            ("div_ceil", [by]) => {
+                let last = binary(Operator::Add).binary(Operator::Sub, Term::Literal(1));
+                last.binary(Operator::Div, self.term(by))
+            }
             ("rem_euclid", [_]) => binary(Operator::RemEuclid),
             ("wrapping_add" | "wrapping_add_signed", [_]) => binary(Operator::Add),
             ("wrapping_sub", [_]) => binary(Operator::Sub),

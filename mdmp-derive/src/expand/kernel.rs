@@ -54,14 +54,21 @@ impl<'a> Sweep<'a> {
         }
     }
 
-    /// All of that one. It examines `areas`, and has code that lands them, and for before and after each strip.
-    pub fn around(&self, code: Expr, areas: TokenStream, parts: [TokenStream; 3]) -> TokenStream {
+    /// All of that one. It examines `areas`, and has code for its start and for landing them. `strip`
+    /// surrounds each strip.
+    pub fn around(
+        &self,
+        code: Expr,
+        areas: TokenStream,
+        [start, landings]: [TokenStream; 2],
+        strip: impl FnOnce(TokenStream) -> TokenStream,
+    ) -> TokenStream {
         let (declared, inert, run) = (
             self.declared(),
             self.inert(),
-            self.strips("Rest", code, areas, parts),
+            self.strips("Rest", code, areas, landings, strip),
         );
-        quote_spanned!(self.span=> #declared #inert #run)
+        quote_spanned!(self.span=> #declared #inert #start #run)
     }
 
     pub fn gives_way(&self) -> TokenStream {
@@ -218,8 +225,8 @@ impl<'a> Sweep<'a> {
             let (nth, wait) = (Literal::u32_unsuffixed(nth), Parts::new(context, id).wait());
             quote_spanned!(span=> if #name.needs(#nth) { #wait })
         });
-        let parts = [landings.collect(), TokenStream::new(), TokenStream::new()];
-        self.strips(phase, expr, context.areas(checks, span), parts)
+        let areas = context.areas(checks, span);
+        self.strips(phase, expr, areas, landings.collect(), |strip| strip)
     }
 
     fn strips(
@@ -227,7 +234,8 @@ impl<'a> Sweep<'a> {
         phase: &str,
         mut expr: Expr,
         areas: TokenStream,
-        [landings, before, after]: [TokenStream; 3],
+        landings: TokenStream,
+        strip: impl FnOnce(TokenStream) -> TokenStream,
     ) -> TokenStream {
         let (context, name, span, kernel) = (self.context, &self.name, self.span, self.kernel);
         let is_rayon = header(&mut expr)
@@ -257,6 +265,7 @@ impl<'a> Sweep<'a> {
             Ident::new(phase, span),
             labelled(&expr, !kernel.breaks.is_empty(), span),
         );
+        let strip = strip(quote_spanned!(span=> #allow #expr;));
         let run = quote_spanned! {span=>
             #label while #name.advance(__mdmp::Phase::#phase) {
                 if #name.is_wary() {
@@ -264,9 +273,7 @@ impl<'a> Sweep<'a> {
                     #landings
                 }
                 #(let #clips = #name.clip(#depths);)*
-                #before
-                #allow #expr;
-                #after
+                #strip
             }
         };
         let (gate, run) = (

@@ -3,7 +3,7 @@
 //! For any other type that form begins with a call that never returns, which hides it from the borrow
 //! checker. Its `unsafe` block promises that the buffer is a part of the container that has just been asked.
 
-use proc_macro2::{Ident, Literal, Span, TokenStream};
+use proc_macro2::{Ident, Literal, Span, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote_spanned};
 use syn::Expr;
 use syn::visit_mut::{self, VisitMut};
@@ -14,8 +14,8 @@ use super::lower::Lowering;
 use super::place::Saved;
 use super::transfer::Parts;
 use super::{Context, generated};
-use crate::analyze::{Method, Path, Transfer};
-use crate::schedule::{Base, Deferral, Test, Watching};
+use crate::analyze::{Kind, LocalId, Method, Path, Transfer};
+use crate::schedule::{Base, Deferral, PARAMETERS, Test, Watching};
 use crate::syntax::place::{self, Projection};
 use crate::syntax::{Family, bare_mut};
 
@@ -24,17 +24,24 @@ struct Redirect<'a> {
     root: &'a Ident,
     path: &'a Path,
     look: Ident,
+    /// What says whether a cell may be read there, if each read must ask.
+    guard: Option<Ident>,
 }
 
 impl Redirect<'_> {
-    fn redirect(&self, base: &mut Expr) {
+    fn is_container(&self, base: &Expr) -> bool {
         let Some((root, steps)) = place::split(base) else {
-            return;
+            return false;
         };
         let mut fields = self.path.fields();
         let is_next =
             |step: &Projection| matches!(step, Projection::Field(it) if Some(*it) == fields.next());
-        if root == self.root && steps.len() == self.path.steps.len() && steps.iter().all(is_next) {
+        root == self.root && steps.len() == self.path.steps.len() && steps.iter().all(is_next)
+    }
+
+    /// With a guard, any other use goes to the container itself, which waits.
+    fn redirect(&self, base: &mut Expr) {
+        if self.guard.is_none() && self.is_container(base) {
             let look = &self.look;
             *bare_mut(base) = Expr::Verbatim(quote_spanned!(look.span()=> (*#look)));
         }
@@ -43,6 +50,20 @@ impl Redirect<'_> {
 
 impl VisitMut for Redirect<'_> {
     fn visit_expr_mut(&mut self, expr: &mut Expr) {
+        if let (Some(guard), Expr::Index(it)) = (self.guard.clone(), &mut *expr)
+            && self.is_container(&it.expr)
+        {
+            self.visit_expr_mut(&mut it.index);
+            let (look, at) = (&self.look, &it.index);
+            // A subscript that is out of bounds panics at its own line.
+            let span = generated(it.bracket_token.span.open());
+            return *expr = syn::parse_quote_spanned! {span=>
+                (*match (#at,) { (__at,) => match __mdmp::At(&__at).__cell() {
+                    __cell if #guard.__passes(__cell) => &(*#look)[__at],
+                    __cell => &(*#guard.__holding(__cell))[__at],
+                } })
+            };
+        }
         // A view whose subscript has been saved no longer shows its `s![..]`.
         let is_view = matches!(place::project(expr), Some((_, Projection::View(..))))
             || matches!(expr, Expr::MethodCall(it) if matches!(it.args.last(), Some(Expr::Verbatim(_))) && it.method == "slice");
@@ -59,10 +80,24 @@ impl VisitMut for Redirect<'_> {
     }
 }
 
+fn mentions(code: TokenStream, name: &Ident) -> bool {
+    code.into_iter().any(|token| match token {
+        TokenTree::Ident(it) => it == *name,
+        TokenTree::Group(it) => mentions(it.stream(), name),
+        _ => false,
+    })
+}
+
 impl Context<'_> {
-    fn redirect(&self, code: &mut Expr, path: &Path, look: &Ident) {
+    fn redirect(&self, code: &mut Expr, path: &Path, look: &Ident, guard: Option<Ident>) {
         let (root, look) = (&self.facts.locals[path.root].ident, look.clone());
-        Redirect { root, path, look }.visit_expr_mut(code);
+        Redirect {
+            root,
+            path,
+            look,
+            guard,
+        }
+        .visit_expr_mut(code);
     }
 
     /// Runs `managed` if one of these containers is one and `also` holds, and otherwise `usual`.
@@ -128,6 +163,7 @@ impl Context<'_> {
                 &mut later.expr,
                 &deferral.container,
                 &Ident::new("__look", span),
+                None,
             );
             let input = lowering.buffer(&later);
             quote_spanned! {span=>
@@ -178,6 +214,22 @@ impl Context<'_> {
         self.choice(&[&deferral.container], Vec::new(), [managed, usual], span)
     }
 
+    /// `code` in a function of its own, where `references` are parameters.
+    fn outlined(&self, references: &[LocalId], code: TokenStream, span: Span) -> TokenStream {
+        let given = references.iter().map(|&id| {
+            let local = &self.facts.locals[id];
+            let (name, is_unique) = (&local.ident, local.class.kind == Kind::Unique);
+            let unique = is_unique.then(|| quote_spanned!(span=> mut));
+            (
+                quote_spanned!(span=> &#unique *#name),
+                name.to_token_stream(),
+            )
+        });
+        let unused = std::iter::repeat((quote_spanned!(span=> ()), quote_spanned!(span=> ())));
+        let (arguments, names): (Vec<_>, Vec<_>) = given.chain(unused).take(PARAMETERS).unzip();
+        quote_spanned!(span=> __mdmp::outlined(#(#arguments,)* |#(#names),*| { #code });)
+    }
+
     /// A loop, which is `usual` unless it indexes a `Managed`. That form may be the kernel of this number.
     pub(super) fn watched(
         &self,
@@ -187,8 +239,14 @@ impl Context<'_> {
     ) -> TokenStream {
         let (kernel, span) = (&watching.kernel, generated(watching.kernel.span));
         let mut code = self.originals.loops[&kernel.anchor].clone();
-        let [mut watches, mut landings, mut before, mut after, mut notes] =
-            [(); 5].map(|()| TokenStream::new());
+        let [
+            mut watches,
+            mut guards,
+            mut landings,
+            mut before,
+            mut after,
+            mut notes,
+        ] = [(); 6].map(|()| TokenStream::new());
         let mut areas = Vec::new();
         for (nth, it) in (0..).zip(&watching.containers) {
             let name = |what| format_ident!("__{what}{}", "_".repeat(nth as usize), span = span);
@@ -208,15 +266,46 @@ impl Context<'_> {
             if it.is_written {
                 before.extend(quote_spanned!(span=> let #held = #container.__take(false);));
                 after.extend(quote_spanned!(span=> #container.__restore(#held);));
+                // No other use could stand beside a borrow that lasts for the whole strip.
+                let mut bare = code.clone();
+                self.redirect(&mut bare, &it.path, &look, None);
+                if it.is_only_indexed
+                    && !mentions(
+                        bare.to_token_stream(),
+                        &self.facts.locals[it.path.root].ident,
+                    )
+                {
+                    before.extend(quote_spanned!(span=> let #look = #container.__bare();));
+                    code = bare;
+                }
             } else {
                 before.extend(quote_spanned!(span=> let #held = __mdmp::Shared::new(&#container).__look(); let #look = &*#held;));
-                self.redirect(&mut code, &it.path, &look);
+                let (runs, guard) = (name("runs"), it.is_guarded.then(|| name("guard")));
+                if let Some(guard) = &guard {
+                    guards.extend(quote_spanned!(span=> let #runs = __mdmp::Shared::new(&#container).__runs(&#watch); __watching.guards(#nth, #runs.is_some());));
+                    before.extend(quote_spanned!(span=> let #guard = &__mdmp::Shared::new(&#container).__guard(&#held, &#runs);));
+                }
+                self.redirect(&mut code, &it.path, &look, guard);
             }
+        }
+        for (nth, path) in watching.awaited.iter().enumerate() {
+            let name = |what| format_ident!("__{what}{}", "_".repeat(nth), span = span);
+            let (container, held, look) = (self.path(path), name("landed"), name("whole"));
+            watches.extend(quote_spanned!(span=> __mdmp::Shared::new(&#container).__land_if_in(&__mdmp::Cells::WHOLE);));
+            before.extend(quote_spanned!(span=> let #held = __mdmp::Shared::new(&#container).__look(); let #look = &*#held;));
+            self.redirect(&mut code, path, &look, None);
         }
         let run = Sweep::watching(self, kernel).around(
             code,
             quote_spanned!(span=> &[#(#areas),*]),
-            [landings, before, after],
+            [guards, landings],
+            |strip| {
+                let strip = quote_spanned!(span=> #before #strip #after);
+                match &watching.outlined {
+                    Some(references) => self.outlined(references, strip, span),
+                    None => strip,
+                }
+            },
         );
         let theirs = number.map(|it| &self.schedule.kernels[it]);
         let waits = theirs
@@ -225,7 +314,8 @@ impl Context<'_> {
             .map(|it| Parts::new(self, it.0).wait());
         let gives_way = number.filter(|_| theirs.is_some_and(|it| it.overtaking.is_some()));
         let gives_way = gives_way.map(|it| Sweep::new(self, it).gives_way());
-        let paths: Vec<_> = watching.containers.iter().map(|it| &it.path).collect();
+        let paths = watching.containers.iter().map(|it| &it.path);
+        let paths: Vec<_> = paths.chain(&watching.awaited).collect();
         let written = watching.containers.iter().filter(|it| it.is_written);
         let true_lengths = written.filter_map(|it| self.has_true_lengths(&it.path, span));
         let managed = quote_spanned!(span=> #(#waits)* #watches #run #notes);

@@ -2,14 +2,14 @@
 
 mod reasons;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 
 use proc_macro2::Span;
 use syn::Ident;
 
 use crate::analyze::{Claim, Cut, Facts, Transfer};
-use crate::schedule::{Form, Idle, Kernel, Placement, Reason, Schedule, Watching};
+use crate::schedule::{Form, Idle, Kernel, Placement, Reason, Schedule};
 use crate::splice::Note;
 use crate::syntax::{Family, Role};
 use reasons::{cause, hoisting_hint, idle, wait, waiting_hint};
@@ -83,16 +83,8 @@ fn loops(facts: &Facts, schedule: &Schedule) -> Vec<(usize, String)> {
         .map(|it| place(it.span))
         .collect();
     let mut watched = Vec::new();
-    for Watching { kernel, containers } in schedule.watching.values() {
-        let names: Vec<_> = containers
-            .iter()
-            .map(|it| facts.describe(&it.path))
-            .collect();
-        let note = format!(
-            "if `{}` is a `Managed`, {}",
-            names.join("` or `"),
-            arrangement(kernel)
-        );
+    for kernel in kernels_for_managed(schedule) {
+        let note = format!("on a `Managed`, {}", arrangement(kernel));
         notes.push((line(kernel.span), note));
         watched.extend(kernel.cuts.iter().map(|it| place(it.span)));
     }
@@ -114,6 +106,14 @@ fn loops(facts: &Facts, schedule: &Schedule) -> Vec<(usize, String)> {
     }
     notes.sort_by_key(|note| note.0);
     notes
+}
+
+/// The loops that are cut only for a `Managed`. One that meets a transfer of this function is reported for that.
+fn kernels_for_managed(schedule: &Schedule) -> impl Iterator<Item = &Kernel> {
+    let used = schedule.kernels.iter().filter(|it| it.is_used());
+    let used: BTreeSet<_> = used.map(|it| it.anchor).collect();
+    let watching = schedule.watching.values().map(|it| &it.kernel);
+    watching.filter(move |it| !used.contains(&it.anchor))
 }
 
 fn arrangement(kernel: &Kernel) -> String {
@@ -164,13 +164,13 @@ fn summary(facts: &Facts, schedule: &Schedule) -> String {
         }
     }
     groups.sort_by_key(|(work, _)| work.is_empty());
+    let of_managed = overlap_of_managed(facts, schedule);
     if groups.first().is_none_or(|(work, _)| work.is_empty()) {
-        return if groups.is_empty() {
-            "none, for it has no transfer"
-        } else {
-            "none"
-        }
-        .to_owned();
+        return match (groups.is_empty(), of_managed) {
+            (_, Some(it)) => format!("none, but {it}"),
+            (true, None) => "none, for it has no transfer".to_owned(),
+            (false, None) => "none".to_owned(),
+        };
     }
     let group = |(work, names): (Vec<usize>, Vec<String>)| {
         let lines: Vec<_> = work.iter().map(usize::to_string).collect();
@@ -182,6 +182,28 @@ fn summary(facts: &Facts, schedule: &Schedule) -> String {
         format!("{} with {work}", names.join(", "))
     };
     groups.into_iter().map(group).collect::<Vec<_>>().join("; ")
+}
+
+/// What overlaps across the function's ends.
+fn overlap_of_managed(facts: &Facts, schedule: &Schedule) -> Option<String> {
+    let kernels = kernels_for_managed(schedule).map(|it| line(it.span));
+    if let Some(first) = kernels.min() {
+        return Some(format!(
+            "for what is pending in a `Managed`, from line {first} on"
+        ));
+    }
+    let mut transfers = facts.transfers.iter().zip(&schedule.placements);
+    let outlives = |(transfer, placement): (&Transfer, &Placement)| {
+        placement.deferral.is_some() && returned(facts, transfer, placement).is_some()
+    };
+    (transfers.any(outlives)).then(|| "for what a `Managed` carries out to the caller".to_owned())
+}
+
+/// The caller's buffer that a transfer writes, if it waits because the function ends.
+fn returned<'a>(facts: &Facts, transfer: &'a Transfer, placement: &Placement) -> Option<&'a Claim> {
+    let ends = (placement.waits.iter()).any(|it| it.reason == Reason::FunctionEnd);
+    let buffer = transfer.claims.get(transfer.directive.buffers.len() - 1);
+    buffer.filter(|it| ends && it.role == Role::Output && facts.is_the_callers(&it.path))
 }
 
 pub fn unreadable(error: &syn::Error) -> String {
@@ -265,14 +287,7 @@ fn details(
                 .filter(|hint| !hints.contains(hint)),
         );
     }
-    let ends_at_return = placement
-        .waits
-        .iter()
-        .any(|it| it.reason == Reason::FunctionEnd);
-    let buffer = transfer.claims.get(transfer.directive.buffers.len() - 1);
-    if let Some(buffer) = buffer
-        .filter(|it| ends_at_return && it.role == Role::Output && facts.is_the_callers(&it.path))
-    {
+    if let Some(buffer) = returned(facts, transfer, placement) {
         let name = facts.describe(&buffer.path);
         hints.push(match placement.deferral {
             Some(_) => format!(

@@ -164,6 +164,10 @@ impl<'a> Pass<'a> {
     /// Whether the strips of a loop go into a closure. The borrow checker's time grows with a
     /// function's size times its loops, and a closure is checked on its own.
     fn goes_apart(&self, stmt: &Stmt, it: &Loop) -> bool {
+        self.facts.loops.len() > MANY_LOOPS && self.fits_a_closure(stmt, it)
+    }
+
+    pub fn fits_a_closure(&self, stmt: &Stmt, it: &Loop) -> bool {
         let (facts, range) = (self.facts, &stmt.range);
         let is_outer = |it: &&Access| facts.locals[it.path.root].declared < range.start;
         // A closure cannot capture a variable that has no value, or give back one that it has taken.
@@ -192,13 +196,9 @@ impl<'a> Pass<'a> {
                     Kind::Copy | Kind::Shared | Kind::Unique
                 )
         };
-        facts.loops.len() > MANY_LOOPS
-            && !(it.exits_early
-                && facts
-                    .accesses_in(&it.body.range)
-                    .iter()
-                    .filter(is_outer)
-                    .any(may_be_moved))
+        let mut used = facts.accesses_in(&it.body.range).iter().filter(is_outer);
+        let takes = it.exits_early && used.any(may_be_moved);
+        !takes
             && !self.in_closure()
             && it.style != LoopStyle::Open
             && within(&facts.fences, range).is_empty()

@@ -3,28 +3,42 @@
 //! Such a directive or loop is written twice, under a test of its type. The schedule is made for the usual
 //! form alone: a `Managed` waits by itself wherever that schedule would have waited for it.
 
+use std::collections::BTreeSet;
+use std::ops::Range;
+
 use super::footprint::{Container, ContainerId};
 use super::kernel::Kernel;
 use super::pass::{Pass, State};
 use super::{Form, Idle};
 use crate::analyze::{
-    Access, Facts, Loop, Mode, Origin, Path, Pos, Purpose, Step, Stmt, TransferId, within,
+    Access, Facts, Kind, LocalId, Loop, Mode, Origin, Path, Pos, Purpose, Step, Stmt, Style,
+    TransferId, within,
 };
 use crate::syntax::{Family, Role};
 
 /// The most such containers that a kernel is arranged round.
 const WATCHED: usize = 16;
+/// How many parameters the runtime's `outlined` takes.
+pub const PARAMETERS: usize = 8;
 
 /// An `any_order` loop, as it runs if one of its containers is a `Managed`.
 pub struct Watching {
     pub kernel: Kernel,
     pub containers: Vec<Watched>,
+    /// Those that it reads at cells that cannot be told. It waits for them first, and then reads them as freely.
+    pub awaited: Vec<Path>,
+    /// Its strips run in a function of their own, which takes these references as parameters.
+    pub outlined: Option<Vec<LocalId>>,
 }
 
 pub struct Watched {
     pub path: Path,
     pub id: ContainerId,
     pub is_written: bool,
+    /// Each use has a subscript.
+    pub is_only_indexed: bool,
+    /// It is only read, a cell at a time, at indices from a table. Each read then checks for itself.
+    pub is_guarded: bool,
 }
 
 /// How a directive would use a `Managed`.
@@ -39,10 +53,11 @@ impl Facts {
     /// Whether the container at `path` could be one, and rustc can be asked at `at`.
     fn may_be_managed(&self, path: &Path, at: Pos, closure: Option<Pos>) -> bool {
         let local = &self.locals[path.root];
+        let is_vague = path.steps.is_empty() && self.is_vague(path.root, at);
         !local.class.is_data
             && !matches!(local.origin, Origin::Deferred | Origin::ClosureParameter)
             && local.closure == closure
-            && !(path.steps.is_empty() && self.is_vague(path.root, at))
+            && !is_vague
             && !self.subjects.contains(path)
     }
 }
@@ -88,6 +103,27 @@ impl<'a> Pass<'a> {
         })
     }
 
+    /// The variables used in `range` that are references, and that can be borrowed anew as a whole.
+    fn references(&self, range: &Range<Pos>) -> Vec<LocalId> {
+        let facts = self.facts;
+        let used = facts.accesses_in(range).iter().map(|it| it.path.root);
+        let is_fit = |&id: &LocalId| {
+            let local = &facts.locals[id];
+            let is_free = match local.class.kind {
+                Kind::Shared => true,
+                Kind::Unique => !facts.is_lent_at(id, range.start),
+                _ => false,
+            };
+            is_free
+                && !local.is_mut
+                && local.name != "self"
+                && local.declared < range.start
+                && facts.namesake(id, range).is_none()
+        };
+        let used: BTreeSet<_> = used.collect();
+        used.into_iter().filter(is_fit).take(PARAMETERS).collect()
+    }
+
     /// Notes how the loop `stmt` runs beside transfers that are pending in its containers, if it can.
     pub fn watch(&mut self, stmt: &'a Stmt, it: &'a Loop, state: &State) {
         let (facts, range) = (self.facts, &stmt.range);
@@ -123,7 +159,7 @@ impl<'a> Pass<'a> {
         else {
             return self.schedule.idle.push((it.span, Idle::Uncounted));
         };
-        let mut containers = Vec::new();
+        let (mut containers, mut awaited) = (Vec::new(), Vec::new());
         for path in paths.into_iter().take(WATCHED) {
             let uses = facts.accesses_to(path.root, range);
             let uses: Vec<_> = uses
@@ -132,20 +168,39 @@ impl<'a> Pass<'a> {
             let is_written = uses.iter().any(|it| it.surely_writes);
             let is_unsure =
                 |it: &&Access| it.path.container() != path || it.mode == Mode::Write && !is_written;
-            if !uses.iter().any(is_unsure)
-                && !facts.escapes(&path, range)
-                && let Ok(id) = builder.add(&Container::of(&path), &uses)
-            {
-                containers.push(Watched {
+            if uses.iter().any(is_unsure) || facts.escapes(&path, range) {
+                continue;
+            }
+            let picks_one = |it: &&Access| match &it.path.steps[path.steps.len()..] {
+                [Step::Index(first), ..] => first.style == Style::Flat && first.descends(),
+                _ => it.mode == Mode::Length,
+            };
+            match builder.add(&Container::of(&path), &uses) {
+                Ok(id) => containers.push(Watched {
+                    is_guarded: !is_written && uses.iter().all(picks_one),
+                    is_only_indexed: uses.iter().all(|it| it.path.is_indexed()),
                     path,
                     id,
                     is_written,
-                });
+                }),
+                Err(_) => awaited.extend((!is_written).then_some(path)),
             }
         }
-        if !containers.is_empty() && builder.varies_with(&cuts.starts()) {
+        let starts = cuts.starts();
+        if !containers.is_empty() && builder.varies_with(&starts) {
             let kernel = self.finished_kernel(stmt, it, &cuts, builder);
-            (self.schedule.watching).insert(it.anchor, Watching { kernel, containers });
+            for it in &mut containers {
+                it.is_guarded &= kernel.footprint.is_indirect(it.id, &starts);
+            }
+            let is_indirect = containers.iter().any(|it| it.is_guarded);
+            let watching = Watching {
+                outlined: (is_indirect && self.fits_a_closure(stmt, it))
+                    .then(|| self.references(range)),
+                kernel,
+                containers,
+                awaited,
+            };
+            self.schedule.watching.insert(it.anchor, watching);
         }
     }
 }

@@ -26,7 +26,7 @@ use proc_macro2::Span;
 
 pub use footprint::{Base, ContainerId, Footprint, Input, Op, Test};
 pub use kernel::Kernel;
-pub use managed::{Deferral, Watching};
+pub use managed::{Deferral, PARAMETERS, Watching};
 pub use overtake::Overtaking;
 
 use crate::analyze::{

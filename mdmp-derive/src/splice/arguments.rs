@@ -125,8 +125,7 @@ fn holds_numbers(ty: &Type) -> bool {
 /// Whether `expr` leaves no temporary behind whose end could be noticed, so that it may end a statement
 /// of its own.
 pub(super) fn is_simple(expr: &Expr) -> bool {
-    let all =
-        |parts: &mut dyn Iterator<Item = &Expr>| parts.fold(true, |all, it| all && is_simple(it));
+    let all = |mut parts: &mut dyn Iterator<Item = &Expr>| Iterator::all(&mut parts, is_simple);
     match bare(expr) {
         Expr::Lit(_) | Expr::Path(_) | Expr::Closure(_) => true,
         Expr::Field(syn::ExprField { base, .. }) => is_lasting(base),

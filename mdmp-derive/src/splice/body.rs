@@ -326,11 +326,11 @@ impl Splicer<'_> {
             let is_generic = matches!(ungrouped(&written), Type::Reference(to) if head(&to.elem).is_some_and(|it| it.0 != "Self" && call.generics.0.contains_key(&it.0)));
             let alias = Alias::of(argument, &plain, is_receiver, scope);
             let meaning = match alias.clone() {
-                Some(alias) if !is_generic => Some(Meaning::Alias(alias)),
+                Some(alias) if !is_generic => Some(Meaning::Alias(Box::new(alias))),
                 _ if is_number(&plain)
                     && scope.variable(argument).is_some_and(|it| it.is_fixed) =>
                 {
-                    Some(Meaning::Same(argument.clone()))
+                    Some(Meaning::Same(Box::new(argument.clone())))
                 }
                 _ => None,
             };

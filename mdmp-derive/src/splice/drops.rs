@@ -190,8 +190,8 @@ impl<'a> Known<'a> {
                 && (self.references.contains(&root.to_string())
                     || steps.iter().any(|it| matches!(it, Projection::Index(_))))
         });
-        let all = |parts: &mut dyn Iterator<Item = &Expr>| {
-            parts.fold(true, |all, it| all && self.is_harmless(it))
+        let all = |mut parts: &mut dyn Iterator<Item = &Expr>| {
+            Iterator::all(&mut parts, |it| self.is_harmless(it))
         };
         match bare(expr) {
             _ if is_copy || self.is_data(expr) => true,

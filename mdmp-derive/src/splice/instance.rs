@@ -27,9 +27,9 @@ use crate::syntax::{bare, bare_mut};
 
 pub(super) enum Meaning {
     Renamed,
-    Alias(Alias),
+    Alias(Box<Alias>),
     /// A number of the caller's that never changes.
-    Same(Expr),
+    Same(Box<Expr>),
 }
 
 /// Where `return` and `?` lead.
@@ -160,7 +160,7 @@ impl<'a> Instance<'a> {
     fn alias(&mut self, expr: &Expr) -> Option<(Alias, Span)> {
         let name = place::variable(expr)?;
         match self.meaning(name)? {
-            Meaning::Alias(alias) => Some((alias.clone(), generated(name.span()))),
+            Meaning::Alias(alias) => Some(((**alias).clone(), generated(name.span()))),
             _ => None,
         }
     }
@@ -537,7 +537,7 @@ impl VisitMut for Instance<'_> {
                     .as_ref()
                     .and_then(|name| Some((name, self.meaning(name)?)))
                 {
-                    Some((_, Meaning::Same(value))) => *expr = value.clone(),
+                    Some((_, Meaning::Same(value))) => *expr = (**value).clone(),
                     Some((name, _)) => it.path = fresh(number, name).into(),
                     None if name.as_ref().is_some_and(|it| it != "Self") => {
                         if let Some(value) = self.generic(&mut it.qself, &mut it.path) {

@@ -81,9 +81,14 @@ pub fn splice(
     if splicer.budget < BUDGET {
         // A `&mut` that a helper only reads through, overwrites or never uses no longer shows.
         let lenient = parse_quote!(#[allow(unused_mut, unused_variables, unused_assignments)]);
+        // A constant now stands where the helper has a parameter.
+        let constant = parse_quote!(#[allow(
+            arithmetic_overflow, unconditional_panic, unused_comparisons, clippy::absurd_extreme_comparisons,
+            clippy::eq_op, clippy::erasing_op, clippy::identity_op, clippy::modulo_one, clippy::reversed_empty_ranges
+        )]);
         caller
             .attrs
-            .extend(splicer.allowed.into_iter().chain([lenient]));
+            .extend(splicer.allowed.into_iter().chain([lenient, constant]));
     }
     splicer.notes
 }

@@ -53,12 +53,12 @@ impl<C> Deref for Header<'_, C> {
 /// # Safety
 /// Nothing in `C` itself can change behind a shared reference.
 #[inline(always)]
-pub(super) unsafe fn with<C>(container: &C, call: impl FnOnce(&C)) {
+pub(super) unsafe fn with<C, R>(container: &C, call: impl FnOnce(&C) -> R) -> R {
     if size_of::<C>() > LARGEST_HEADER {
         return call(container);
     }
     // SAFETY: the caller's promise.
-    call(&*unsafe { Header::of(container) });
+    call(&*unsafe { Header::of(container) })
 }
 
 #[inline(always)]

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::aside::Lent;
 use super::delivery::{Delivery, Spot};
+use super::guard::{Guard, Open, Runs};
 use super::{Managed, Pending, Storage, thread_mark};
 use crate::buffer::Output;
 use crate::element::Element;
@@ -58,6 +59,12 @@ impl<C: Storage> Managed<C> {
             memory: start.addr()..end.addr(),
             shape: if is_logical { shape } else { Shape::OPAQUE },
         }
+    }
+
+    /// The container, so that a loop need not ask for it at each element.
+    #[inline(always)]
+    pub fn __bare(&mut self) -> &mut C {
+        self
     }
 
     #[inline(always)]
@@ -137,6 +144,23 @@ impl<'a, T: IsManaged> Shared<'a, T> {
             counted,
         }
     }
+
+    /// The cells of `watch`, if a guard suits them: most of the container must lie before the first.
+    #[inline(always)]
+    pub fn __runs(&self, watch: &Watch) -> Runs {
+        let is_late = |run: &Range<usize>| run.start >= self.0.0.managed().value.count() / 2;
+        (watch.area.runs()).filter(|runs| runs.first().is_none_or(is_late))
+    }
+
+    /// What checks the reads through `look` against the `runs` that were pending at the start.
+    #[inline(always)]
+    pub fn __guard<'g>(
+        &self,
+        look: &'g Look<'_, T::Container>,
+        runs: &'g Runs,
+    ) -> Guard<'g, T::Container> {
+        Guard::new(look, look.counted, runs)
+    }
 }
 
 impl<'a, T: ?Sized> Deref for Shared<'a, T> {
@@ -162,6 +186,16 @@ impl<'a, T: ?Sized> Other<'a, T> {
     #[inline]
     pub fn __look(&self) -> &'a T {
         self.0
+    }
+
+    #[inline]
+    pub fn __runs(&self, _: &Watch) -> Runs {
+        None
+    }
+
+    #[inline]
+    pub fn __guard(&self, _: &&T, _: &Runs) -> Open<'a, T> {
+        Open(self.0)
     }
 }
 
@@ -246,6 +280,12 @@ pub trait Unmanaged {
     #[inline]
     fn __take(&mut self, _: bool) -> Held<[u8; 0]> {
         Managed::new([]).__take(false)
+    }
+
+    /// Itself.
+    #[inline]
+    fn __bare(&mut self) -> &mut Self {
+        self
     }
 
     /// Does nothing.

@@ -12,6 +12,7 @@
 mod aside;
 mod calls;
 mod delivery;
+mod guard;
 mod hidden;
 mod storage;
 #[forbid(unsafe_code)]
@@ -22,6 +23,7 @@ use std::ops::{Deref, DerefMut};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Mutex, MutexGuard};
 
+pub use guard::At;
 pub(crate) use hidden::{IsManaged, No, Watch, Yes};
 pub use hidden::{Shared, Unmanaged};
 use storage::Storage;
@@ -174,6 +176,20 @@ impl<C> Pending<C> {
             .unwrap_or_else(|poisoned| poisoned.into_inner())
     }
 
+    /// Lands everything through a shared reference, unless that has been done.
+    fn land(&self, container: &C) {
+        if !self.has_landed.load(Ordering::Acquire) {
+            (self.land_shared)(container, self);
+        }
+    }
+
+    /// The same, and gives the shadow if it took one.
+    fn shadow(&self, container: &C) -> Option<&C> {
+        self.land(container);
+        // SAFETY: all has landed, after which the shadow never changes.
+        unsafe { &*self.shadow.get() }.as_ref()
+    }
+
     fn land_into(&mut self, container: &mut C) {
         if let Some(shadow) = self.shadow.get_mut().take() {
             *container = shadow;
@@ -238,9 +254,7 @@ impl<C> Deref for Managed<C> {
         #[cold]
         #[inline(never)]
         fn land<C>(container: &C, pending: &Pending<C>) {
-            if !pending.has_landed.load(Ordering::Acquire) {
-                (pending.land_shared)(container, pending);
-            }
+            pending.land(container);
             SEEN.with(|seen| seen[pending.slot()].set(pending.number));
         }
         let Some(pending) = &self.pending else {

@@ -19,10 +19,14 @@ pub trait Storage: Container + Send + Sync + Sized {
     /// Its elements in the order of memory, and whether that is their logical order. `None` if they have gaps.
     fn items(&mut self) -> Option<(&mut [Self::Item], bool)>;
 
+    /// How many they are.
+    fn count(&self) -> usize;
+
     /// A copy with the same order in memory. It runs no `clone` of the program's.
     fn copied(&self) -> Self;
 }
 
+#[expect(clippy::map_clone, reason = "`to_vec` may call the program's `clone`")]
 fn copy_of<T: Element>(items: &[T]) -> Vec<T> {
     items.iter().map(|&item| item).collect()
 }
@@ -38,6 +42,11 @@ impl<T: Element> Storage for Vec<T> {
     #[inline]
     fn items(&mut self) -> Option<(&mut [T], bool)> {
         Some((self, true))
+    }
+
+    #[inline]
+    fn count(&self) -> usize {
+        self.len()
     }
 
     fn copied(&self) -> Self {
@@ -59,6 +68,11 @@ impl<T: Element> Storage for Box<[T]> {
         Some((self, true))
     }
 
+    #[inline]
+    fn count(&self) -> usize {
+        self.len()
+    }
+
     fn copied(&self) -> Self {
         copy_of(self).into()
     }
@@ -72,6 +86,11 @@ impl<T: Element, const N: usize> Storage for [T; N] {
     #[inline]
     fn items(&mut self) -> Option<(&mut [T], bool)> {
         Some((self, true))
+    }
+
+    #[inline]
+    fn count(&self) -> usize {
+        self.len()
     }
 
     fn copied(&self) -> Self {
@@ -92,6 +111,11 @@ impl<T: Element, D: ndarray::Dimension> Storage for ndarray::Array<T, D> {
     fn items(&mut self) -> Option<(&mut [T], bool)> {
         let is_logical = self.is_standard_layout();
         Some((self.as_slice_memory_order_mut()?, is_logical))
+    }
+
+    #[inline]
+    fn count(&self) -> usize {
+        self.len()
     }
 
     fn copied(&self) -> Self {

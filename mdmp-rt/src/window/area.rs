@@ -1,6 +1,7 @@
 //! The cells of one container that pending transfers will write.
 
 use std::hash::{Hash, Hasher};
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::cells::{AXES, Cells};
@@ -121,6 +122,30 @@ impl Area {
     pub(super) fn clear(&mut self) {
         self.hull = Self::EMPTY.hull;
         self.parts.clear();
+    }
+
+    /// Its cells as ascending runs, if plans know them, and as nothing but runs along one axis.
+    pub fn runs(&self) -> Option<Vec<Range<usize>>> {
+        let is_listed = self.is_empty() || (1..=Self::LISTED).contains(&self.parts.len());
+        let mut runs = is_listed.then(Vec::new)?;
+        for part in &self.parts {
+            let Part::Planned(Planned { reach, side, shape }) = part else {
+                return None;
+            };
+            let items = shape.items_per_element(reach.item_size)?;
+            let element = |item| Some(usize::try_from(item).ok()? / items);
+            for cells in reach.cells(*side) {
+                let span = Some(cells.span()).filter(|&span| *cells == Lattice::dense(span))?;
+                runs.push(element(span.low)?..element(span.high)? + 1);
+            }
+        }
+        runs.sort_unstable_by_key(|run| run.start);
+        runs.dedup_by(|next, run| {
+            let touches = next.start <= run.end;
+            run.end = run.end.max(if touches { next.end } else { 0 });
+            touches
+        });
+        Some(runs)
     }
 
     /// Whether it may hold any of `cells`.

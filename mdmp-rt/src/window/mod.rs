@@ -23,13 +23,14 @@ pub use std::option::Option::{None, Some};
 
 pub use area::Area;
 pub use cells::Cells;
+pub(crate) use footprint::Integer;
 pub use footprint::{Ask, Op, Operand, fits, operands, touched};
 pub use pace::Ticker;
 pub use pending::{Arrivals, Requests, leaves, moved};
 pub use probe::{Indexed, Probe};
 pub use shape::{Container, Shape};
 pub use source::Source;
-pub use strips::{Strips, apart};
+pub use strips::{Strips, apart, outlined};
 pub use sweep::{Freedom, Nest, Once, Phase, Sweep, site};
 pub use type_of::{__UNSEEN, TypeOf, keep, never};
 

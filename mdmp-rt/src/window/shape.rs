@@ -69,6 +69,11 @@ impl Shape {
         }
     }
 
+    /// How many items of `item_size` make an element, if it has one axis.
+    pub(super) fn items_per_element(&self, item_size: usize) -> Option<usize> {
+        (self.size.checked_div(item_size)).filter(|&items| items > 0 && self.axes == 1)
+    }
+
     /// Where the cells of `patch` lie if the container is taken as a row of items of `item_size`.
     pub(super) fn items(&self, patch: &Patch, item_size: usize) -> Option<Lattice> {
         let mut stride = i64::try_from(self.size.checked_div(item_size)?).ok()?;

@@ -154,6 +154,52 @@ apart! {
         [x.into_inner(), y].concat()
     }
 
+    pairs_of_a_neighbour_list |comm, work| {
+        fn refresh(pattern: &Pattern<f64>, state: &mut State) {
+            exchange!(pattern, &mut state.u);
+        }
+        fn forces(work: &Work, starts: &[usize], list: &[u32], state: &mut State) {
+            for i in any_order(0..starts.len() - 1) {
+                for &j in &list[starts[i]..starts[i + 1]] {
+                    let force = (state.u[i] - state.u[j as usize]).round();
+                    state.v[i] += force;
+                    state.v[j as usize] -= force;
+                }
+                work.visit(i);
+            }
+        }
+    } => {
+        let (mut state, owned) = (State::new(comm), W * W - 3);
+        let pattern = Pattern::from_lists(comm, [(peer(comm), [5, 70, 9])], owned).unwrap();
+        let starts: Vec<_> = (0..=owned).map(|i| 2 * i).collect();
+        let list: Vec<_> = (0..owned).flat_map(|i| [i / 2, if i % 50 == 3 { owned + i % 3 } else { i / 3 }]).map(|j| j as u32).collect();
+        work.start();
+        refresh(&pattern, &mut state);
+        forces(work, &starts, &list, &mut state);
+        state.values()
+    }
+
+    an_interpolation_from_a_coarser_grid |comm, work| {
+        fn refresh(halo: &Halo<f64>, u: &mut Managed<Vec<f64>>) {
+            exchange!(halo, u);
+        }
+        fn refine(work: &Work, u: &Managed<Vec<f64>>, v: &mut Managed<Vec<f64>>) {
+            for i in any_order(2..2 * N) {
+                for j in any_order(1..2 * N) {
+                    v[i * 2 * N + j] = u[i / 2 * W + j / 2] + u[i.div_ceil(2) * W + j.div_ceil(2)];
+                    work.tick();
+                }
+            }
+        }
+    } => {
+        let (mut u, halo) = (fields(comm).0, Halo::new(&layout(comm)).unwrap());
+        let mut v = Managed::new(vec![0.0; 4 * N * N]);
+        work.start();
+        refresh(&halo, &mut u);
+        refine(work, &u, &mut v);
+        [u.into_inner(), v.into_inner()].concat()
+    }
+
     a_sweep_in_place_on_a_field_of_a_struct |comm, work| {
         fn refresh(halo: &Halo<f64>, state: &mut State) {
             exchange!(halo, &mut state.u);

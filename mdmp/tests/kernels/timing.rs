@@ -19,7 +19,7 @@ fn bits(kernel: Kernel, is_late: bool) -> Vec<u64> {
         let mut v = vec![0.1; W * W];
         let mut sum = 0.0;
         if comm.rank() == 0 {
-            sum = kernel(comm, &mut u, &mut v, &|| drop(sent.wait()));
+            sum = kernel(comm, &mut u, &mut v, &|| _ = sent.wait());
         } else {
             if is_late {
                 sent.wait();

@@ -36,6 +36,7 @@ mod headers;
 mod hoists;
 mod hygiene;
 mod impostors;
+mod indirect;
 mod integers;
 mod items;
 mod joins;

@@ -173,6 +173,7 @@ same_modules! {
             std::mem::swap(a, b);
             0
         }
+        #[allow(clippy::iter_count, clippy::into_iter_on_ref)]
         fn whole(comm: &Comm, u: &mut [usize], v: &[usize]) -> Vec<usize> {
             allreduce!(comm, u, op = Sum);
             u[u.len() - 1] = size(v) + size(&*u) + size_of_val(v);

@@ -280,6 +280,21 @@ impl Footprint {
         builder.finish_with(node)
     }
 
+    /// Whether a subscript of `container` comes from a table that one of these loops runs through.
+    pub fn is_indirect(&self, container: ContainerId, starts: &[Pos]) -> bool {
+        let mut is_looked_up: Vec<bool> = Vec::new();
+        for (mut op, loops) in self.ops.iter().cloned().zip(self.loops()) {
+            let is_lookup = matches!(op, Op::Ask(_, Question::Value | Question::Item, _))
+                && loops.iter().any(|it| starts.contains(it));
+            let is_derived = op.nodes().into_iter().any(|node| is_looked_up[*node]);
+            is_looked_up.push(is_lookup || is_derived);
+        }
+        self.ops.iter().any(|op| {
+            matches!(op, Op::Access { container: it, at, .. }
+                if *it == container && at.first().is_some_and(|&node| is_looked_up[node]))
+        })
+    }
+
     /// For each operation, the loops whose positions its value depends on.
     pub fn loops(&self) -> Vec<Vec<Pos>> {
         let mut all: Vec<Vec<Pos>> = Vec::new();

@@ -23,7 +23,7 @@ pub(super) use evaluate::{Access, Footprint, Narrowed};
 pub use evaluate::{Node, Op};
 pub use table::{Ask, Operand};
 pub(super) use table::{Bounds, Level, Sample, Table};
-pub(super) use tables::Integer;
+pub(crate) use tables::Integer;
 #[cfg(feature = "ndarray")]
 pub(super) use tables::within;
 

@@ -176,10 +176,6 @@ impl<T: Table> AnyTable for T {
 
 /// A variable that a footprint reads.
 #[derive(Clone, Copy)]
-#[expect(
-    clippy::large_enum_variant,
-    reason = "a box would cost an allocation for each strip"
-)]
 pub enum Operand<'a> {
     /// Its type is the program's own, or a parameter.
     Unknown,

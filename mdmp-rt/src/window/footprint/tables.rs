@@ -20,6 +20,7 @@ pub trait Integer: Copy + 'static {
     const ZERO: &'static Self;
 
     fn value(self) -> Option<i64>;
+    fn index(self) -> Option<usize>;
 }
 
 macro_rules! integers {
@@ -30,6 +31,11 @@ macro_rules! integers {
 
             #[inline]
             fn value(self) -> Option<i64> {
+                self.try_into().ok()
+            }
+
+            #[inline(always)]
+            fn index(self) -> Option<usize> {
                 self.try_into().ok()
             }
         }

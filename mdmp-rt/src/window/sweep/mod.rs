@@ -14,7 +14,8 @@
 //!
 //! The order of the iterations depends on the program's data, and on when a message comes only where
 //! [no order can change a result](Sweep::rejoin). It is remembered from one run of a loop to the
-//! next, but only as advice: every piece is compared with the pending cells before it runs.
+//! next, but only as advice: every piece is compared with the pending cells before it runs, unless
+//! the loop [guards](Sweep::guards) each read.
 
 mod clip;
 mod memory;
@@ -115,6 +116,8 @@ pub struct Sweep {
     /// Whether a receive may still be pending, and which this strip needs, as bits.
     is_wary: bool,
     needed: u64,
+    /// Those whose reads check for themselves.
+    guarded: u64,
     pace: Pace,
     /// How many iterations of the outermost loop have run since the last look at the clock.
     unpolled: i64,
@@ -144,6 +147,7 @@ impl Sweep {
             is_cleared: false,
             is_wary: true,
             needed: 0,
+            guarded: 0,
             pace: Pace::IDLE,
             unpolled: 0,
             early: None,
@@ -196,6 +200,12 @@ impl Sweep {
     #[inline]
     pub fn is_inert(&mut self, is_inert: bool) {
         self.may_rejoin = is_inert;
+    }
+
+    /// Says whether the reads of the nth of the pending receives wait by themselves if they must.
+    #[inline]
+    pub fn guards(&mut self, nth: u32, is_guarded: bool) {
+        self.guarded |= u64::from(is_guarded) << nth;
     }
 
     /// Whether iterations may still run in place of a wait.
@@ -315,7 +325,8 @@ impl Sweep {
                     footprint,
                     areas.chain(pending.iter().map(|it| it.1)),
                 );
-                self.is_cheap = !key.has_tables;
+                self.is_cheap =
+                    !key.has_tables || bits(pending) & !self.guarded == 0 && !self.may_overtake;
                 let mut blockers = |piece: &Piece| {
                     let iterations = piece.iterations(nest);
                     let waits = footprint.touched(&iterations, pending);
@@ -411,11 +422,7 @@ impl Sweep {
 
     fn find_needs(&mut self, footprint: &mut Footprint<'_>, pending: &[(u8, &Area)]) {
         let order = self.order.as_ref().expect("the nest has been examined");
-        let all = pending
-            .iter()
-            .enumerate()
-            .filter(|(_, it)| !it.1.is_empty());
-        let all = all.fold(0, |bits, (nth, _)| bits | 1 << nth);
+        let all = bits(pending);
         // What has arrived may land now, which saves the examinations, unless that would change
         // what a later loop finds pending, and so its order. What may land early is sure to land.
         let is_last = !self.has_put_off() && self.rim.is_empty();
@@ -425,12 +432,20 @@ impl Sweep {
             Freedom::AllInOrder if !is_profiled() => all,
             _ => all & order.needed,
         };
-        let rows = self.strip.end - self.strip.start;
-        if all & !self.needed != 0 && rows > 0 {
-            let (nest, landing, len) = (self.nest, self.needed, order.len);
+        let is_rim = self.free.is_empty() && self.rim.start > order.free;
+        if order.len == 0 {
+            self.needed |= all & self.guarded;
+        } else if is_rim {
+            self.needed |= all & self.guarded & order.needed;
+        }
+        let (rows, landing) = (
+            self.strip.end - self.strip.start,
+            self.needed | self.guarded,
+        );
+        if all & !landing != 0 && rows > 0 {
+            let (nest, len) = (self.nest, order.len);
             let mut needs =
                 |it: &Piece| footprint.touched(&it.iterations(nest), pending) & !landing;
-            let is_rim = self.free.is_empty() && self.rim.start > order.free;
             // It goes on up to the very iteration that needs a message.
             let free = if len == 0 || is_rim {
                 0
@@ -491,6 +506,14 @@ impl Sweep {
             labels.for_each(|label| note_overlap(label, self.early.unwrap_or(1.0)));
         }
     }
+}
+
+/// The receives that are still pending.
+fn bits(pending: &[(u8, &Area)]) -> u64 {
+    let each = pending.iter().enumerate();
+    each.fold(0, |bits, (nth, it)| {
+        bits | u64::from(!it.1.is_empty()) << nth
+    })
 }
 
 impl Drop for Sweep {
