@@ -1,7 +1,5 @@
 //! The Lennard-Jones force.
 
-#![allow(clippy::needless_range_loop, reason = "the loops follow the formulas")]
-
 use mdmp::prelude::*;
 
 use super::atoms::Atoms;
@@ -10,6 +8,7 @@ use super::neighbors::{CUTOFF, Neighbors};
 /// Sets the forces, those on ghosts too, and returns this rank's potential energy. The atoms with no
 /// neighbour from another rank run while the positions travel.
 #[mdmp::distributed]
+#[allow(clippy::needless_range_loop, reason = "the loops follow the formulas")]
 pub fn compute(atoms: &mut Atoms, neighbors: &Neighbors) -> f64 {
     atoms.f.fill([0.0; 3]);
     let mut energy = 0.0;

@@ -1,7 +1,5 @@
 //! The operators. As in NAS MG, each ends by filling the halo of its result.
 
-#![allow(clippy::needless_range_loop, reason = "the loops follow the formulas")]
-
 use mdmp::prelude::*;
 
 use super::border::{Border, comm3};
@@ -56,6 +54,7 @@ fn add_stencil(x: &Grid, y: &mut Grid, w: Weights) {
 
 /// Restricts `fine` to the next level by full weighting.
 #[mdmp::distributed]
+#[allow(clippy::needless_range_loop, reason = "the loops follow the formulas")]
 pub fn rprj3(border: &Border, fine: &Grid, coarse: &mut Grid) {
     let [planes, rows, n] = coarse.n;
     let (fine_rows, fine_n) = (2 * rows - 2, 2 * n - 2);
@@ -81,6 +80,7 @@ pub const HAT: [f64; 3] = [0.5, 1.0, 0.5];
 
 /// Adds the trilinear interpolation of `coarse` to `fine`. It covers the halo, so it needs no exchange.
 #[mdmp::distributed]
+#[allow(clippy::needless_range_loop, reason = "the loops follow the formulas")]
 pub fn interp(coarse: &Grid, fine: &mut Grid) {
     let [planes, rows, n] = fine.n;
     let (coarse_rows, m) = (rows / 2 + 1, n / 2 + 1);

@@ -4,7 +4,8 @@ use std::any::Any;
 use std::backtrace::{Backtrace, BacktraceStatus};
 use std::cell::{Cell, RefCell};
 use std::fmt::Display;
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, Once, PoisonError};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, Once, OnceLock, PoisonError};
 use std::time::Duration;
 
 #[derive(Clone, Debug)]
@@ -13,6 +14,20 @@ pub(crate) struct Failure {
     pub(crate) message: String,
     /// The exit code that `Comm::abort` asked for.
     pub(crate) code: Option<i32>,
+    /// Shared by its copies.
+    is_printed: Arc<AtomicBool>,
+}
+
+static IS_EXITING: AtomicBool = AtomicBool::new(false);
+
+/// Notes that the process is ending for a failure that has been reported.
+pub(crate) fn begin_exit() {
+    IS_EXITING.store(true, Ordering::Relaxed);
+}
+
+#[cfg(all(target_os = "linux", target_env = "gnu", not(miri)))]
+pub(crate) fn is_exiting() -> bool {
+    IS_EXITING.load(Ordering::Relaxed)
 }
 
 impl Failure {
@@ -20,6 +35,7 @@ impl Failure {
         Self {
             message: format!("mdmp: {what}"),
             code: None,
+            is_printed: Arc::default(),
         }
     }
 
@@ -27,9 +43,24 @@ impl Failure {
         Self::of_job(format_args!("rank {rank} of {size}: {what}"))
     }
 
+    pub(crate) fn with_code(self, code: i32) -> Self {
+        Self {
+            code: Some(code),
+            ..self
+        }
+    }
+
+    /// Says whether it has yet to be printed, which the caller must then do.
+    pub(crate) fn claim(&self) -> bool {
+        !self.is_printed.swap(true, Ordering::Relaxed)
+    }
+
     /// One write, so that the reports of several processes do not interleave.
     pub(crate) fn print(&self) {
         use std::io::Write;
+        if !self.claim() {
+            return;
+        }
         // The job is ending either way, and there is nowhere left to report a closed stream.
         let _ = std::io::stderr().write_all(format!("{}\n", self.message).as_bytes());
     }
@@ -37,16 +68,43 @@ impl Failure {
     pub(crate) fn exit(&self) -> ! {
         self.print();
         crate::observe::seal();
+        begin_exit();
         std::process::exit(self.exit_code());
     }
 
     pub(crate) fn exit_code(&self) -> i32 {
-        self.code.unwrap_or(1)
+        // A shell sees only the lowest byte.
+        self.code
+            .filter(|&code| code == 0 || code % 256 != 0)
+            .unwrap_or(1)
     }
 }
 
 /// The payload with which a rank unwinds once the job's failure is on record.
 pub(crate) struct Stopped;
+
+/// Where the ranks of a job that are threads find its first failure.
+pub(crate) type Fate = Arc<OnceLock<Failure>>;
+
+/// Runs a rank of the job that has this `fate`.
+pub(crate) fn sharing<R>(fate: &Fate, rank: impl FnOnce() -> R) -> R {
+    let outer = FATE.replace(Some(Arc::clone(fate)));
+    let value = rank();
+    FATE.set(outer);
+    value
+}
+
+/// Unwinds a rank whose job has failed. In a destructor that runs for an earlier unwinding, that would
+/// abort the process with no report, so there it reports and exits.
+pub(crate) fn stop() -> ! {
+    if std::thread::panicking()
+        && let Ok(Some(fate)) = FATE.try_with(|it| it.borrow().clone())
+        && let Some(failure) = fate.get()
+    {
+        failure.exit();
+    }
+    std::panic::resume_unwind(Box::new(Stopped))
+}
 
 /// Locks a mutex of the runtime, poisoned or not. None of the user's code runs under one, so a panic
 /// there has ended the job, and what is left to do is to let go and report.
@@ -111,6 +169,7 @@ impl Drop for Held {
 
 thread_local! {
     static LAST_PANIC: RefCell<Option<Panic>> = const { RefCell::new(None) };
+    static FATE: RefCell<Option<Fate>> = const { RefCell::new(None) };
     static HOLDS_PANICS: Cell<bool> = const { Cell::new(false) };
 }
 
@@ -171,6 +230,20 @@ pub(crate) fn describe_panic(payload: Option<&(dyn Any + Send)>) -> String {
         (_, Some(text)) => format!("panicked: {text}"),
         (_, None) => "panicked".to_owned(),
     }
+}
+
+/// Prints the panic now unwinding, if it has been held back. What a destructor sends may end the job
+/// with a report that knows nothing of it.
+#[cold]
+pub(crate) fn show_panic() {
+    drop(LAST_PANIC.try_with(|last| last.borrow_mut().as_mut()?.held.take()));
+}
+
+/// The same, and the failure of this thread's job.
+#[cfg(all(unix, not(miri)))]
+pub(crate) fn show_all() {
+    show_panic();
+    _ = FATE.try_with(|fate| fate.borrow().as_ref()?.get().map(Failure::print));
 }
 
 /// Describes the panic now unwinding, if there is one, and leaves it on record.

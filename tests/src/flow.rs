@@ -1,4 +1,4 @@
-//! A sender that outruns its receiver is slowed, or else stopped at the limit.
+//! A sender that outruns its receiver is slowed, and at the limit it waits.
 
 use std::time::Duration;
 
@@ -45,14 +45,14 @@ pub fn cases() -> Vec<Case> {
             sender,
         ]),
         case!(copies_pile_up).with(LIMITED).fails_with(&[
-            "mdmp: rank 0 of 2:",
+            "deadlock",
             sender,
-            "keeps sending to rank 1",
+            "waits for rank 1 to take its message",
             limit,
         ]),
-        case!(the_receiver_never_looks)
+        case!(a_receiver_is_busy_for_long)
             .with(LIMITED_AND_FAR)
-            .fails_with(&["mdmp: rank 0 of 2:", sender, "to rank 1", limit]),
+            .on(2..=2),
     ];
     if cfg!(feature = "mpi") {
         let far = case!(slow_receivers_set_the_pace).with(LIMITED_AND_FAR);
@@ -189,11 +189,19 @@ fn copies_pile_up(comm: &Comm) {
     recv!(comm, &mut 0, from = 0, tag = 1);
 }
 
-fn the_receiver_never_looks(comm: &Comm) {
-    if comm.rank() == 1 {
-        std::thread::sleep(Duration::from_secs(1000));
+/// It outlasts every pause of its sender's, whose copies would be four times the limit.
+fn a_receiver_is_busy_for_long(comm: &Comm) {
+    let (mut data, count, before) = (vec![0; LARGE + 1], 4 * LIMIT / 8 / LARGE, peak_memory());
+    if comm.rank() == 0 {
+        send_copies(comm, &mut data, count, 1);
+        let growth = peak_memory() - before;
+        return assert!(growth < 3 * LIMIT, "memory grew by {growth} bytes");
     }
-    flood(comm, SMALL);
+    std::thread::sleep(Duration::from_secs(6));
+    for nth in 0..count {
+        recv!(comm, &mut data[1..], from = 0);
+        assert_eq!(data[1], nth);
+    }
 }
 
 /// Under MPI they fill its ring many times over, so each sender's frames come by two ways.

@@ -16,6 +16,9 @@ pub fn cases() -> Vec<Case> {
         case!(an_rsmpi_barrier_stands_inside_a_window)
             .on(2..=2)
             .with(&[("MDMP_PROGRESS", "poll")]),
+        case!(windows_hold_on_any_communicator_and_tag)
+            .on(2..=2)
+            .with(&[("MDMP_PROGRESS", "poll")]),
         program!(from_mpi_works_without_run)
             .on(1..=3)
             .says(&["finalised"]),
@@ -62,6 +65,26 @@ fn an_rsmpi_barrier_stands_inside_a_window(comm: &Comm) {
                 }
             }
             assert!(comm.rank() != 1 || inbox == data);
+        }
+    }
+}
+
+/// MPI's tags are too few for each to have its own.
+fn windows_hold_on_any_communicator_and_tag(comm: &Comm) {
+    #[mdmp::distributed]
+    fn receive(comm: &Comm, world: &SimpleCommunicator, inbox: &mut [f64], tag: u32) {
+        recv!(comm, inbox, from = 0, tag = tag);
+        world.barrier();
+    }
+    let world = SimpleCommunicator::world();
+    for nth in 0..70 {
+        let (copy, tag, mut inbox) = (comm.duplicate(), (nth as u32 % 2) << 30, vec![0.0; LARGE]);
+        if comm.rank() == 0 {
+            send!(copy, &values(0, nth, LARGE), to = 1, tag = tag);
+            world.barrier();
+        } else {
+            receive(&copy, &world, &mut inbox, tag);
+            assert!(inbox == values(0, nth, LARGE));
         }
     }
 }

@@ -7,6 +7,7 @@ mod buffers;
 mod collectives;
 mod communicators;
 mod computing;
+mod endings;
 mod faults;
 mod fields;
 mod flow;
@@ -15,6 +16,7 @@ mod harness;
 mod heap;
 #[cfg(feature = "mpi")]
 mod interop;
+mod leaks;
 mod managed;
 mod mistakes;
 mod observing;
@@ -35,6 +37,7 @@ fn main() {
         collectives::cases(),
         communicators::cases(),
         computing::cases(),
+        endings::cases(),
         fields::cases(),
         flow::cases(),
         faults::cases(),
@@ -42,6 +45,7 @@ fn main() {
         heap::cases(),
         #[cfg(feature = "mpi")]
         interop::cases(),
+        leaks::cases(),
         managed::cases(),
         mistakes::cases(),
         observing::cases(),

@@ -19,11 +19,28 @@ pub fn cases() -> Vec<Case> {
         case!(a_wildcard_goes_before_a_later_exact_receive),
         case!(a_receive_may_be_written_before_its_send),
         case!(probe_describes_without_taking),
+        case!(one_probe_sees_past_a_backlog).on(2..=2).exclusive(),
+        case!(one_probe_sees_past_a_backlog)
+            .on(2..=2)
+            .exclusive()
+            .with(&[("MDMP_SHARED_MEMORY", "0")]),
         case!(random_traffic_matches_a_model).on(1..=5),
         case!(a_slow_peer_is_no_deadlock).on(2..=3),
         case!(many_transfers_are_in_flight).on(2..=2).alone(),
         case!(a_message_exceeds_2_gib).on(2..=2).alone(),
     ]
+}
+
+fn one_probe_sees_past_a_backlog(comm: &Comm) {
+    const BACKLOG: usize = 2000;
+    if comm.rank() == 1 {
+        (0..BACKLOG).for_each(|_| send!(comm, &1_u8, to = 0, tag = 1));
+        send!(comm, &1_u8, to = 0, tag = 2);
+    } else {
+        std::thread::sleep(std::time::Duration::from_secs(1));
+        assert!(comm.probe(1, 2).is_some());
+        (0..=BACKLOG).for_each(|_| recv!(comm, &mut 0_u8, from = 1, tag = Any));
+    }
 }
 
 fn every_size_arrives_whole(comm: &Comm) {

@@ -34,6 +34,27 @@ pub fn cases() -> Vec<Case> {
                 .on(1..=1)
                 .with(&[("MDMP_RANKS", "")])
                 .says(&["rank 0 of 1 has 1"]),
+            sum.clone()
+                .with(&[("MDMP_RANKS", ""), ("SLURM_STEP_NUM_TASKS", "4")])
+                .fails_with(&["srun started 4 processes", "feature `mpi`"]),
+            // A batch script, the shell of `srun --pty`, and `mpirun -n 1` in an allocation.
+            sum.clone()
+                .with(&[("MDMP_RANKS", ""), ("SLURM_NTASKS", "4")])
+                .says(&["rank 0 of 1"]),
+            sum.clone()
+                .with(&[
+                    ("MDMP_RANKS", ""),
+                    ("SLURM_STEP_NUM_TASKS", "4"),
+                    ("SLURM_PTY_PORT", "1"),
+                ])
+                .says(&["rank 0 of 1"]),
+            sum.clone()
+                .with(&[
+                    ("MDMP_RANKS", ""),
+                    ("SLURM_STEP_NUM_TASKS", "4"),
+                    ("PMI_SIZE", "1"),
+                ])
+                .says(&["rank 0 of 1"]),
             sum.with(&[("MDMP_RANKS", ""), ("PMI_SIZE", "4")])
                 .fails_with(&["started 4 processes", "feature `mpi`"]),
             program!(a_seed_replays_its_order).on(1..=1),

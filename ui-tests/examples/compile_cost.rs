@@ -120,15 +120,23 @@ fn chained(lets: usize) -> String {
     )
 }
 
-/// Copies of the multigrid example, each as one module, in which the kernels call the exchange.
-fn modules(copies: usize) -> String {
-    let files = [
-        include_str!("../../examples/mg/border.rs"),
-        include_str!("../../examples/mg/charges.rs"),
-        include_str!("../../examples/mg/cycle.rs"),
-        include_str!("../../examples/mg/grid.rs"),
-        include_str!("../../examples/mg/kernels.rs"),
-    ];
+/// Ordinary code, which sets problems up.
+const ORDINARY: &[&str] = &[
+    include_str!("../../examples/cg/matrix.rs"),
+    include_str!("../../examples/lbm/vortex.rs"),
+];
+
+/// The multigrid example, which is little but kernels that call an exchange.
+const KERNELS: &[&str] = &[
+    include_str!("../../examples/mg/border.rs"),
+    include_str!("../../examples/mg/charges.rs"),
+    include_str!("../../examples/mg/cycle.rs"),
+    include_str!("../../examples/mg/grid.rs"),
+    include_str!("../../examples/mg/kernels.rs"),
+];
+
+/// Copies of some files, each as one module.
+fn modules(files: &[&str], copies: usize) -> String {
     let is_item = |line: &&str| {
         !["//!", "use ", "#[mdmp::"]
             .iter()
@@ -140,7 +148,7 @@ fn modules(copies: usize) -> String {
         .filter(is_item)
         .collect();
     let items = items.join("\n");
-    let imports = "use mdmp::{Managed, grid::{Halo, Layout}, prelude::*};";
+    let imports = "use std::{f64::consts::TAU, ops::Range}; use mdmp::{Managed, grid::{Halo, Layout}, prelude::*};";
     (0..copies)
         .map(|i| format!("ATTRIBUTE pub mod m{i} {{ {imports}\n{items}\n}}\n"))
         .collect()
@@ -182,8 +190,11 @@ fn main() {
             annotated / plain
         );
     }
-    let ([plain, annotated], _) = times(&project, &modules(20), &["check"]);
-    println!("cargo check of 20 modules: {plain:.2} s plain, {annotated:.2} s annotated");
+    println!("cargo check of 20 modules");
+    for (name, files) in [("ordinary code", ORDINARY), ("kernels", KERNELS)] {
+        let ([plain, annotated], _) = times(&project, &modules(files, 20), &["check"]);
+        println!("  {name:<16} {plain:.2} s plain, {annotated:.2} s annotated");
+    }
     println!("cargo check of one function");
     let mixed = [500, 1000, 2000].map(|count| (format!("{count} mixed lines"), mixed(count)));
     let chained = [1000, 2000].map(|count| (format!("{count} chained lets"), chained(count)));

@@ -282,14 +282,6 @@ impl Facts {
         false
     }
 
-    /// Whether a variable that is in scope at `at` may borrow from `local`.
-    pub fn is_lent_at(&self, local: LocalId, at: Pos) -> bool {
-        self.locals[local].lends.iter().any(|loan| {
-            let holder = &self.locals[loan.holder];
-            !loan.is_faint && holder.declared < at && holder.expires > at
-        })
-    }
-
     /// Whether `access` may move its place away, rather than copy it or reborrow it.
     pub fn may_move(&self, access: &Access) -> bool {
         !access.path.is_indexed()

@@ -232,7 +232,11 @@ impl Reader<'_> {
             ("saturating_sub", [_]) => binary(Operator::SaturatingSub),
             ("div_ceil", [by]) => {
                 let last = binary(Operator::Add).binary(Operator::Sub, Term::Literal(1));
-                last.binary(Operator::Div, self.term(by))
+                // Only unsigned types have it, so on any other it is the program's own.
+                let zero = receiver().binary(Operator::Mul, Term::Literal(0));
+                let below = zero.binary(Operator::SaturatingSub, Term::Literal(1));
+                let is_unsigned = below.binary(Operator::Add, Term::Literal(1));
+                last.binary(Operator::Div, self.term(by)).given(is_unsigned)
             }
             ("rem_euclid", [_]) => binary(Operator::RemEuclid),
             ("wrapping_add" | "wrapping_add_signed", [_]) => binary(Operator::Add),

@@ -9,7 +9,7 @@ use super::loops::{apart, first_strip, labelled};
 use super::transfer::Parts;
 use super::{Context, generated};
 use crate::analyze::{LoopStyle, TransferId};
-use crate::schedule::Kernel;
+use crate::schedule::{Kernel, Outline};
 use crate::syntax::place::argument_of;
 use crate::syntax::{bare, bare_mut};
 
@@ -265,7 +265,7 @@ impl<'a> Sweep<'a> {
             Ident::new(phase, span),
             labelled(&expr, !kernel.breaks.is_empty(), span),
         );
-        let strip = strip(quote_spanned!(span=> #allow #expr;));
+        let strip = self.outlined(strip(quote_spanned!(span=> #allow #expr;)));
         let run = quote_spanned! {span=>
             #label while #name.advance(__mdmp::Phase::#phase) {
                 if #name.is_wary() {
@@ -282,6 +282,36 @@ impl<'a> Sweep<'a> {
             apart(run, kernel.is_apart, span),
         );
         quote_spanned!(span=> #gate #run)
+    }
+
+    /// A strip, in a function of its own if it is to have one.
+    fn outlined(&self, strip: TokenStream) -> TokenStream {
+        let (facts, span, kernel) = (self.context.facts, self.span, self.kernel);
+        // A `break` could not leave the closure, and a source that is kept may borrow what it would take.
+        let may_be = kernel.breaks.is_empty() && !kernel.keeps_source;
+        let Some(outline) = kernel.outline.as_ref().filter(|_| may_be) else {
+            return strip;
+        };
+        let given = outline.references.iter().map(|&(id, is_written)| {
+            let (name, unique) = (
+                &facts.locals[id].ident,
+                is_written.then(|| quote_spanned!(span=> mut)),
+            );
+            (
+                quote_spanned!(span=> &#unique *#name),
+                name.to_token_stream(),
+            )
+        });
+        let unused = std::iter::repeat((quote_spanned!(span=> ()), quote_spanned!(span=> ())));
+        let (arguments, names): (Vec<_>, Vec<_>) =
+            given.chain(unused).take(Outline::PARAMETERS).unzip();
+        let numbers = outline.numbers.iter().map(|&id| &facts.locals[id].ident);
+        quote_spanned! {span=>
+            __mdmp::outlined(#(#arguments,)* |#(#names),*| {
+                #(#[allow(unused_variables, clippy::redundant_locals)] let #numbers = #numbers;)*
+                #strip
+            });
+        }
     }
 
     /// The items of `header` that `clip` allows.

@@ -14,8 +14,8 @@ use super::lower::Lowering;
 use super::place::Saved;
 use super::transfer::Parts;
 use super::{Context, generated};
-use crate::analyze::{Kind, LocalId, Method, Path, Transfer};
-use crate::schedule::{Base, Deferral, PARAMETERS, Test, Watching};
+use crate::analyze::{Method, Path, Transfer};
+use crate::schedule::{Base, Deferral, Test, Watching};
 use crate::syntax::place::{self, Projection};
 use crate::syntax::{Family, bare_mut};
 
@@ -100,11 +100,12 @@ impl Context<'_> {
         .visit_expr_mut(code);
     }
 
-    /// Runs `managed` if one of these containers is one and `also` holds, and otherwise `usual`.
+    /// Runs `managed` if one of these containers is one and `also` holds, and otherwise `usual`. Each of `vetoes`
+    /// asks whether the types allow that.
     fn choice(
         &self,
         containers: &[&Path],
-        also: Vec<TokenStream>,
+        [also, vetoes]: [Vec<TokenStream>; 2],
         [managed, usual]: [TokenStream; 2],
         span: Span,
     ) -> TokenStream {
@@ -121,6 +122,7 @@ impl Context<'_> {
         let gates = gates.chain(also);
         quote_spanned! {span=>
             let __managed = #first #(.or(#answers))*;
+            #(let __managed = #vetoes.allow(__managed);)*
             #[allow(unreachable_code, unused)]
             if __managed.applies() #(&& #gates)* {
                 use __mdmp::Unmanaged as _;
@@ -211,23 +213,12 @@ impl Context<'_> {
             }
         };
         let managed = quote_spanned!(span=> #first #start);
-        self.choice(&[&deferral.container], Vec::new(), [managed, usual], span)
-    }
-
-    /// `code` in a function of its own, where `references` are parameters.
-    fn outlined(&self, references: &[LocalId], code: TokenStream, span: Span) -> TokenStream {
-        let given = references.iter().map(|&id| {
-            let local = &self.facts.locals[id];
-            let (name, is_unique) = (&local.ident, local.class.kind == Kind::Unique);
-            let unique = is_unique.then(|| quote_spanned!(span=> mut));
-            (
-                quote_spanned!(span=> &#unique *#name),
-                name.to_token_stream(),
-            )
-        });
-        let unused = std::iter::repeat((quote_spanned!(span=> ()), quote_spanned!(span=> ())));
-        let (arguments, names): (Vec<_>, Vec<_>) = given.chain(unused).take(PARAMETERS).unzip();
-        quote_spanned!(span=> __mdmp::outlined(#(#arguments,)* |#(#names),*| { #code });)
+        self.choice(
+            &[&deferral.container],
+            Default::default(),
+            [managed, usual],
+            span,
+        )
     }
 
     /// A loop, which is `usual` unless it indexes a `Managed`. That form may be the kernel of this number.
@@ -299,13 +290,8 @@ impl Context<'_> {
             code,
             quote_spanned!(span=> &[#(#areas),*]),
             [guards, landings],
-            |strip| {
-                let strip = quote_spanned!(span=> #before #strip #after);
-                match &watching.outlined {
-                    Some(references) => self.outlined(references, strip, span),
-                    None => strip,
-                }
-            },
+            // The strip may go into a closure, which the borrow checker sees apart.
+            |strip| quote_spanned!(span=> __managed.enter(); #before #strip #after),
         );
         let theirs = number.map(|it| &self.schedule.kernels[it]);
         let waits = theirs
@@ -319,9 +305,12 @@ impl Context<'_> {
         let written = watching.containers.iter().filter(|it| it.is_written);
         let true_lengths = written.filter_map(|it| self.has_true_lengths(&it.path, span));
         let managed = quote_spanned!(span=> #(#waits)* #watches #run #notes);
+        let ask = |question| move |path| ask_type(&self.path(path), question, span);
+        let vetoes = (watching.joined.iter().map(ask("fields")))
+            .chain(watching.lending.iter().map(ask("elements")));
         let choice = self.choice(
             &paths,
-            true_lengths.chain(gives_way).collect(),
+            [true_lengths.chain(gives_way).collect(), vetoes.collect()],
             [managed, quote_spanned!(span=> #usual;)],
             span,
         );

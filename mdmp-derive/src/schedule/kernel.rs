@@ -7,7 +7,7 @@ use proc_macro2::Span;
 
 use super::footprint::{Base, Builder, ContainerId, Footprint, Node, Op, Test};
 use super::pass::Pass;
-use super::{Idle, Overtaking};
+use super::{Idle, Outline, Overtaking};
 use crate::analyze::{
     Access, Anchor, Class, Cut, Header, Loop, LoopStyle, Mode, Operator, Pos, Purpose, Shape, Stmt,
     Style, Term, TransferId, within,
@@ -39,6 +39,7 @@ pub struct Kernel {
     pub is_crossed: bool,
     /// It goes into a closure.
     pub is_apart: bool,
+    pub outline: Option<Outline>,
     pub purity: Option<Purity>,
 }
 
@@ -322,6 +323,7 @@ impl<'a> Pass<'a> {
             overtaking: None,
             is_crossed: false,
             is_apart: false,
+            outline: None,
             purity,
         }
     }

@@ -146,7 +146,8 @@ impl<'a> Pass<'a> {
         if checks.is_empty() {
             return Err(Idle::NothingPending);
         }
-        if !builder.varies_with(&cuts.starts()) {
+        let starts = cuts.starts();
+        if !builder.varies_with(&starts) {
             self.test(builder, checks, state, site);
             return Err(Idle::Uniform);
         }
@@ -157,6 +158,11 @@ impl<'a> Pass<'a> {
         let has_questions =
             checks.iter().any(|it| asks(it.0)) || inputs.any(|it| matches!(it, Input::Test(..)));
         self.schedule.kernels[kernel].is_apart = !has_questions && self.goes_apart(stmt, it);
+        let footprint = &self.schedule.kernels[kernel].footprint;
+        if checks.iter().any(|it| footprint.is_indirect(it.1, &starts)) {
+            self.schedule.kernels[kernel].outline =
+                self.outline(stmt, it).filter(|it| !it.captures);
+        }
         self.schedule.kernels[kernel].checks = checks;
         Ok(kernel)
     }

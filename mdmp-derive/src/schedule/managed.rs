@@ -3,23 +3,17 @@
 //! Such a directive or loop is written twice, under a test of its type. The schedule is made for the usual
 //! form alone: a `Managed` waits by itself wherever that schedule would have waited for it.
 
-use std::collections::BTreeSet;
-use std::ops::Range;
-
 use super::footprint::{Container, ContainerId};
 use super::kernel::Kernel;
 use super::pass::{Pass, State};
 use super::{Form, Idle};
 use crate::analyze::{
-    Access, Facts, Kind, LocalId, Loop, Mode, Origin, Path, Pos, Purpose, Step, Stmt, Style,
-    TransferId, within,
+    Access, Facts, Loop, Mode, Origin, Path, Pos, Purpose, Step, Stmt, Style, TransferId, within,
 };
 use crate::syntax::{Family, Role};
 
 /// The most such containers that a kernel is arranged round.
 const WATCHED: usize = 16;
-/// How many parameters the runtime's `outlined` takes.
-pub const PARAMETERS: usize = 8;
 
 /// An `any_order` loop, as it runs if one of its containers is a `Managed`.
 pub struct Watching {
@@ -27,8 +21,10 @@ pub struct Watching {
     pub containers: Vec<Watched>,
     /// Those that it reads at cells that cannot be told. It waits for them first, and then reads them as freely.
     pub awaited: Vec<Path>,
-    /// Its strips run in a function of their own, which takes these references as parameters.
-    pub outlined: Option<Vec<LocalId>>,
+    /// The structs round them of which it writes a field, which must not lie behind a `Deref`.
+    pub joined: Vec<Path>,
+    /// The containers through whose elements it may write, which must not be `&mut`.
+    pub lending: Vec<Path>,
 }
 
 pub struct Watched {
@@ -103,27 +99,6 @@ impl<'a> Pass<'a> {
         })
     }
 
-    /// The variables used in `range` that are references, and that can be borrowed anew as a whole.
-    fn references(&self, range: &Range<Pos>) -> Vec<LocalId> {
-        let facts = self.facts;
-        let used = facts.accesses_in(range).iter().map(|it| it.path.root);
-        let is_fit = |&id: &LocalId| {
-            let local = &facts.locals[id];
-            let is_free = match local.class.kind {
-                Kind::Shared => true,
-                Kind::Unique => !facts.is_lent_at(id, range.start),
-                _ => false,
-            };
-            is_free
-                && !local.is_mut
-                && local.name != "self"
-                && local.declared < range.start
-                && facts.namesake(id, range).is_none()
-        };
-        let used: BTreeSet<_> = used.collect();
-        used.into_iter().filter(is_fit).take(PARAMETERS).collect()
-    }
-
     /// Notes how the loop `stmt` runs beside transfers that are pending in its containers, if it can.
     pub fn watch(&mut self, stmt: &'a Stmt, it: &'a Loop, state: &State) {
         let (facts, range) = (self.facts, &stmt.range);
@@ -188,14 +163,35 @@ impl<'a> Pass<'a> {
         }
         let starts = cuts.starts();
         if !containers.is_empty() && builder.varies_with(&starts) {
-            let kernel = self.finished_kernel(stmt, it, &cuts, builder);
+            let mut kernel = self.finished_kernel(stmt, it, &cuts, builder);
             for it in &mut containers {
                 it.is_guarded &= kernel.footprint.is_indirect(it.id, &starts);
             }
-            let is_indirect = containers.iter().any(|it| it.is_guarded);
+            if containers.iter().any(|it| it.is_guarded) {
+                kernel.outline = self.outline(stmt, it);
+            }
+            let paths = || containers.iter().map(|it| &it.path).chain(&awaited);
+            let writes = |path: &Path| {
+                let uses = facts.accesses_to(path.root, range);
+                uses.filter(|it| it.may_write() && !it.path.is_beside(path))
+                    .collect::<Vec<_>>()
+            };
+            let is_changed = |path: &Path| {
+                writes(path)
+                    .iter()
+                    .any(|it| it.mode == Mode::Write || !it.path.is_indexed())
+            };
+            let mut joined: Vec<_> = paths()
+                .flat_map(|it| it.structs(usize::MAX))
+                .filter(is_changed)
+                .collect();
+            joined.dedup();
             let watching = Watching {
-                outlined: (is_indirect && self.fits_a_closure(stmt, it))
-                    .then(|| self.references(range)),
+                joined,
+                lending: paths()
+                    .filter(|it| !writes(it).is_empty())
+                    .cloned()
+                    .collect(),
                 kernel,
                 containers,
                 awaited,

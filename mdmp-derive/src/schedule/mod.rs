@@ -14,6 +14,7 @@ mod hoist;
 mod kernel;
 mod loops;
 mod managed;
+mod outline;
 mod overtake;
 mod pass;
 #[cfg(test)]
@@ -26,7 +27,8 @@ use proc_macro2::Span;
 
 pub use footprint::{Base, ContainerId, Footprint, Input, Op, Test};
 pub use kernel::Kernel;
-pub use managed::{Deferral, PARAMETERS, Watching};
+pub use managed::{Deferral, Watching};
+pub use outline::Outline;
 pub use overtake::Overtaking;
 
 use crate::analyze::{

@@ -25,6 +25,7 @@ impl<T: Element> Buffer<One> for T {
         Input {
             data: Cow::Borrowed(&std::slice::from_ref(self)[..T::SCALARS.min(1)]),
             lone: Lone(true),
+            shape: &[],
         }
     }
 }
@@ -38,6 +39,7 @@ impl<T: Element> BufferMut<One> for T {
         Output {
             place: Place::Slice(&mut std::slice::from_mut(self)[..T::SCALARS.min(1)]),
             lone: Lone(true),
+            shape: &[],
         }
     }
 }

@@ -93,12 +93,16 @@ pub struct Input<'a, T: Element> {
     /// Owned where the user's buffer was strided and had to be packed.
     pub(crate) data: Cow<'a, [T]>,
     pub(crate) lone: Lone,
+    /// That of an ndarray array, until a plan has seen to it. Otherwise empty.
+    pub(crate) shape: &'a [usize],
 }
 
 /// Where an operation writes.
 pub struct Output<'a, T: Element> {
     pub(crate) place: Place<'a, T>,
     pub(crate) lone: Lone,
+    /// As for an [`Input`].
+    pub(crate) shape: &'a [usize],
 }
 
 /// Whether the buffer is one element. If that is an array, counts and ranges mean its items.
@@ -147,6 +151,7 @@ pub fn resizable<M, B: Resizable<M> + ?Sized>(buffer: &mut B) -> Output<'_, B::E
     Output {
         place: Place::Resize(buffer.vec()),
         lone: Lone(false),
+        shape: &[],
     }
 }
 
@@ -156,6 +161,7 @@ impl<'a, T: Element> Input<'a, T> {
         Self {
             data: Cow::Borrowed(data),
             lone: Lone(false),
+            shape: &[],
         }
     }
 
@@ -171,6 +177,22 @@ impl<'a, T: Element> Input<'a, T> {
         Input {
             data: Cow::Owned(self.data.into_owned()),
             lone: self.lone,
+            shape: &[],
+        }
+    }
+
+    /// Its elements in a row, with the axes of its shape taken in this order.
+    #[inline]
+    pub(crate) fn permuted(self, order: Option<Vec<usize>>) -> Self {
+        let data = match order {
+            #[cfg(feature = "ndarray")]
+            Some(order) => Cow::Owned(ndarray::permuted(&self.data, self.shape, &order)),
+            _ => self.data,
+        };
+        Self {
+            data,
+            lone: self.lone,
+            shape: &[],
         }
     }
 
@@ -192,6 +214,7 @@ impl<'a, T: Element> Output<'a, T> {
         Self {
             place: Place::Slice(data),
             lone: Lone(false),
+            shape: &[],
         }
     }
 
@@ -234,6 +257,26 @@ impl<'a, T: Element> Output<'a, T> {
         Output {
             place,
             lone: self.lone,
+            shape: self.shape,
+        }
+    }
+
+    /// As for an [`Input`], but with no copy.
+    #[inline]
+    pub(crate) fn permuted(self, order: Option<Vec<usize>>) -> Self {
+        let place = match (order, self.place) {
+            #[cfg(feature = "ndarray")]
+            (Some(order), Place::Slice(slice)) => {
+                Strided::of_rows(slice, self.shape).permuted(&order)
+            }
+            #[cfg(feature = "ndarray")]
+            (Some(order), Place::Strided(view)) => view.permuted(&order),
+            (_, place) => place,
+        };
+        Self {
+            place,
+            lone: self.lone,
+            shape: &[],
         }
     }
 
@@ -248,6 +291,7 @@ impl<'a, T: Element> Output<'a, T> {
         Input {
             data,
             lone: self.lone,
+            shape: self.shape,
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use ndarray::{ArrayBase, ArrayRef, Data, DataMut, Dimension};
+use ndarray::{ArrayBase, ArrayRef, ArrayViewD, Data, DataMut, Dimension};
 
 use super::containers::Many;
 use super::strided::Strided;
@@ -24,6 +24,7 @@ impl<T: Element, D: Dimension> Buffer<Many> for ArrayRef<T, D> {
         Input {
             data,
             lone: Lone(false),
+            shape: self.shape(),
         }
     }
 }
@@ -32,18 +33,32 @@ impl<T: Element, D: Dimension> BufferMut<Many> for ArrayRef<T, D> {
     const WRITE: Seal = Seal;
 
     fn output(&mut self) -> Output<'_, T> {
-        if self.is_standard_layout() {
-            return Output::slice(self.as_slice_mut().expect("the layout is standard"));
-        }
-        let axes = std::iter::zip(self.shape(), self.strides());
-        let axes = axes.map(|(&len, &stride)| (len, stride)).collect();
-        // SAFETY: ndarray's own shape and strides reach distinct elements, which `self` lends.
-        let view = unsafe { Strided::new(self.as_mut_ptr(), axes) };
+        let (first, shape) = (self.as_mut_ptr(), self.shape());
+        // SAFETY: ndarray's own shape and strides reach distinct elements, which `self` lends. The shape
+        // lies outside them.
+        let place = unsafe {
+            if self.is_standard_layout() {
+                Place::Slice(std::slice::from_raw_parts_mut(first, self.len()))
+            } else {
+                let axes =
+                    std::iter::zip(shape, self.strides()).map(|(&len, &stride)| (len, stride));
+                Place::Strided(Strided::new(first, axes.collect()))
+            }
+        };
         Output {
-            place: Place::Strided(view),
+            place,
             lone: Lone(false),
+            shape,
         }
     }
+}
+
+/// The elements of an array in row-major order, with its axes taken in another `order`.
+pub(super) fn permuted<T: Copy>(rows: &[T], shape: &[usize], order: &[usize]) -> Vec<T> {
+    let array = ArrayViewD::from_shape(shape, rows).expect("it is the array's own shape");
+    let mut packed = Vec::with_capacity(rows.len());
+    (array.permuted_axes(order).iter()).for_each(|&value| packed.push(value));
+    packed
 }
 
 impl<T: Element, S: Data<Elem = T>, D: Dimension> Buffer<Many> for ArrayBase<S, D> {

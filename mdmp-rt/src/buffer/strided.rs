@@ -2,6 +2,8 @@
 
 use std::marker::PhantomData;
 
+use super::Place;
+
 pub(crate) struct Strided<'a, T> {
     first: *mut T,
     /// Length and stride in elements, outermost first.
@@ -9,7 +11,7 @@ pub(crate) struct Strided<'a, T> {
     borrow: PhantomData<&'a mut T>,
 }
 
-impl<T: Copy> Strided<'_, T> {
+impl<'a, T: Copy> Strided<'a, T> {
     /// # Safety
     /// Every element that the axes reach from `first` is initialised and lent uniquely for the
     /// view's lifetime.
@@ -19,6 +21,25 @@ impl<T: Copy> Strided<'_, T> {
             axes,
             borrow: PhantomData,
         }
+    }
+
+    /// A slice as an array in row-major order.
+    pub(super) fn of_rows(slice: &'a mut [T], shape: &[usize]) -> Self {
+        assert_eq!(slice.len(), shape.iter().product::<usize>());
+        // SAFETY: such axes reach each element of the slice once.
+        unsafe { Self::new(slice.as_mut_ptr(), row_major(shape)) }
+    }
+
+    /// The same elements, with the axes in this order. They may then be a slice.
+    pub(super) fn permuted(self, order: &[usize]) -> Place<'a, T> {
+        assert!(order.len() == self.axes.len() && (0..order.len()).all(|it| order.contains(&it)));
+        let axes: Vec<_> = order.iter().map(|&axis| self.axes[axis]).collect();
+        let dense = row_major(&axes.iter().map(|it| it.0).collect::<Vec<_>>());
+        if std::iter::zip(&axes, dense).all(|(&ours, dense)| ours == dense || ours.0 == 1) {
+            // SAFETY: the view owns its elements, and they follow each other from the first.
+            return Place::Slice(unsafe { std::slice::from_raw_parts_mut(self.first, self.len()) });
+        }
+        Place::Strided(Self { axes, ..self })
     }
 
     pub(super) fn reborrow(&mut self) -> Strided<'_, T> {
@@ -53,6 +74,13 @@ impl<T: Copy> Strided<'_, T> {
             from = from.add(1);
         });
     }
+}
+
+fn row_major(shape: &[usize]) -> Vec<(usize, isize)> {
+    let stride = |axis: usize| shape[axis + 1..].iter().product::<usize>().cast_signed();
+    (0..shape.len())
+        .map(|axis| (shape[axis], stride(axis)))
+        .collect()
 }
 
 fn visit<T>(first: *mut T, axes: &[(usize, isize)], each: &mut impl FnMut(*mut T)) {

@@ -148,7 +148,7 @@ impl Graph {
         // This also brings every rank here, which makes MPI's blocking call safe.
         allreduce_slice(self, &mut is_simple, op::And, label);
         if is_simple == [true] {
-            queue.connect(&sources, &destinations);
+            queue.connect(&sources, &destinations, label);
         }
     }
 

@@ -1,7 +1,7 @@
 //! The MPI communicator that has the same ranks as a `Comm`.
 
 use std::cell::RefCell;
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 use std::sync::Arc;
 
 use mpi::topology::SimpleCommunicator;
@@ -19,25 +19,35 @@ pub(crate) struct Mirror {
     communicator: Communicator,
     /// A duplicate for the native collectives, whose order the user's own calls must not disturb.
     native: Option<Arc<Queue>>,
-    /// One for each split of the parent, and so in the same order on all its ranks.
+    /// One for each split of it or of an heir, and so in the same order on all its ranks.
     children: RefCell<Vec<Rc<Mirror>>>,
+    /// For an *heir*, which has all the ranks of its parent: the ancestor that keeps its children. So a chain of
+    /// duplicates holds none of its dropped links.
+    keeper: Weak<Mirror>,
 }
 
 impl Mirror {
     /// Collective.
-    fn new(communicator: Communicator, engine: &Engine) -> Rc<Self> {
+    fn new(
+        communicator: Communicator,
+        engine: &Engine,
+        keeper: Weak<Self>,
+        label: Label,
+    ) -> Rc<Self> {
         let is_wanted =
             engine.config.collectives != CollectiveEngine::Portable && communicator.size() > 1;
         Rc::new(Self {
-            native: is_wanted.then(|| Arc::new(Queue::new(communicator.private_duplicate()))),
+            native: is_wanted.then(|| Arc::new(Queue::new(communicator.private_duplicate(label)))),
             communicator,
             children: RefCell::default(),
+            keeper,
         })
     }
 
     /// The mirror of `child`, which all ranks of `parent` are making.
-    pub(super) fn split(&self, parent: &Comm, child: &Shared, label: Label) -> Rc<Self> {
-        let children = self.children.take();
+    pub(super) fn split(self: &Rc<Self>, parent: &Comm, child: &Shared, label: Label) -> Rc<Self> {
+        let keeper = self.keeper.upgrade().unwrap_or_else(|| Rc::clone(self));
+        let children = keeper.children.take();
         let mut unused: Vec<_> = children.iter().map(Self::is_unused).collect();
         collective::allreduce_slice(parent, &mut unused, op::And, label);
         let mut kept = Vec::new();
@@ -52,11 +62,17 @@ impl Mirror {
         // entered this function and needs nothing more from the others than what MPI itself moves.
         let leader = child.group.rank_of(0).expect("a group has a member");
         let mirror = Self::new(
-            self.communicator.split(leader, child.rank as u32),
+            self.communicator.split(leader, child.rank as u32, label),
             &child.engine,
+            if child.group.len() == parent.size() {
+                Rc::downgrade(&keeper)
+            } else {
+                Weak::new()
+            },
+            label,
         );
         kept.push(Rc::clone(&mirror));
-        self.children.replace(kept);
+        keeper.children.replace(kept);
         mirror
     }
 
@@ -73,6 +89,7 @@ impl Mirror {
             communicator,
             native,
             children,
+            ..
         } = Rc::into_inner(self).expect("it is unused");
         children.into_inner().into_iter().for_each(Self::free);
         if let Some(queue) = native {
@@ -86,11 +103,19 @@ impl Mirror {
 
 impl Comm {
     /// The communicator of all the ranks of `communicator`, which `engine` serves.
-    pub(crate) fn mirroring(engine: Rc<Engine>, communicator: Communicator) -> Self {
+    pub(crate) fn mirroring(engine: Rc<Engine>, communicator: Communicator, label: Label) -> Self {
         Self(Rc::new(Shared {
-            mirror: Some(Mirror::new(communicator, &engine)),
+            mirror: Some(Mirror::new(communicator, &engine, Weak::new(), label)),
             ..Shared::whole(engine)
         }))
+    }
+
+    /// Frees MPI's communicators, once its engine is closed and nothing else holds that. Collective.
+    pub(crate) fn free_mirror(self) {
+        let mut shared = Rc::into_inner(self.0).expect("it is unused");
+        let mirror = shared.mirror.take();
+        drop(shared);
+        mirror.into_iter().for_each(Mirror::free);
     }
 
     /// `None` where the native engine is not to be had, which is the same on every rank.

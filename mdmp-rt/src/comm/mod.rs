@@ -17,7 +17,6 @@ use std::time::Instant;
 
 use crate::collective::Collectives;
 use crate::engine::{Address, Channel, Context, Engine, Key, Label};
-use crate::failure::Failure;
 use crate::transfer::Hoists;
 use crate::transport::Rank;
 pub(crate) use address::Sender;
@@ -127,7 +126,7 @@ impl Comm {
         ORIGIN.elapsed().as_secs_f64()
     }
 
-    /// Ends the whole job with this exit code. Under [`run_threads`](crate::run_threads), which may
+    /// Ends the whole job with this exit code, or with 1 for a multiple of 256 other than 0. Under [`run_threads`](crate::run_threads), which may
     /// be one test of many, it panics instead.
     #[track_caller]
     pub fn abort(&self, code: i32) -> ! {
@@ -135,21 +134,18 @@ impl Comm {
         let failure = self
             .engine()
             .failure(format_args!("{label} ends the job with code {code}."));
-        self.engine().end_job(Failure {
-            code: Some(code),
-            ..failure
-        })
+        self.engine().end_job(failure.with_code(code))
     }
 
     /// Describes the oldest matching message that has arrived and that no receive has claimed. It
-    /// never blocks.
+    /// never blocks. A message behind a long backlog in the MPI library may not have arrived yet.
     #[must_use]
     #[track_caller]
     pub fn probe(&self, from: impl Origin, tag: impl TagFilter) -> Option<Status> {
         let label = Label::here("probe");
         let pattern = self.pattern(from.origin(), tag.tag(), label)?;
         self.0.hoists.check_receive(self, pattern, label);
-        let found = self.engine().look().probe(pattern)?;
+        let found = self.engine().probe(pattern)?;
         Some(Status {
             source: self.member_at(found.source),
             tag: found.tag,

@@ -172,3 +172,17 @@ pub(crate) struct Envelope {
     pub(crate) scalar: &'static Scalar,
     pub(crate) label: Label,
 }
+
+impl Envelope {
+    /// Stands for all that a report says of its sender.
+    #[inline(always)]
+    pub(super) fn site(&self) -> u32 {
+        let Label { what, at, root, op } = self.label;
+        let mut hasher = rustc_hash::FxHasher::default();
+        std::ptr::hash(at, &mut hasher);
+        if !self.key.context.is_point_to_point() {
+            (what.as_ptr(), root, op, std::ptr::from_ref(self.scalar)).hash(&mut hasher);
+        }
+        (hasher.finish().wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as u32
+    }
+}

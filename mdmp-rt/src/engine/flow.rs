@@ -5,7 +5,7 @@
 //! is unread, in its own copies, or held. With a pile above its allowance it pauses before its next
 //! start, for as long as the pile shrinks. If it does not, the receiver may be waiting for something
 //! that comes later, so the sender goes on with a larger allowance. A pause therefore never causes a
-//! deadlock, and only real memory past the limit ends the job.
+//! deadlock. Only at the limit does the sender wait for as long as it takes.
 //!
 //! A payload that the receiver has no room for is *parked*: it stays with its sender, whose wait then
 //! takes part in the search for a deadlock.
@@ -14,14 +14,15 @@ use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashSet;
 
-use super::envelope::Label;
+use super::envelope::{Context, Envelope, Key, Label};
 use super::inbox::Notice;
-use super::operation::OpId;
+use super::operation::{Op, OpId, Role};
 use super::order::Debts;
 use super::outbox::LinkId;
 use super::registry;
 use super::state::{Core, Driver};
 use super::wire::{Control, Record, take_word};
+use crate::element::Scalar;
 use crate::observe::{Event, size};
 use crate::transport::{Lull, Rank};
 
@@ -199,7 +200,7 @@ impl Core {
                 continue;
             }
             if self.is_over_limit() {
-                self.fail_outstanding(link, label);
+                self.wait_for_room(link, label);
             }
             let is_last = self.patience(link) == Some(LAST_PATIENCE);
             let account = self.account(link);
@@ -236,13 +237,21 @@ impl Core {
         true
     }
 
+    /// It is a wait like a send's, so a receiver that can never make room shows as a deadlock.
     #[cold]
-    fn fail_outstanding(&mut self, link: LinkId, label: Label) -> ! {
-        let (peer, limit) = (self.outbox.get(link).rank, size(self.flow.limit));
-        self.fail(format_args!(
-            "{label} keeps sending to rank {peer}, which does not receive.\n      \
-             This rank has sent more unmatched data than MDMP_UNMATCHED_LIMIT allows ({limit}).\n      {ADVICE}"
-        ))
+    fn wait_for_room(&mut self, link: LinkId, label: Label) {
+        let peer = self.outbox.get(link).rank;
+        let envelope = Envelope {
+            key: Key::new(Context::REMOTE, Some(peer), None),
+            named_peer: peer,
+            signature: 0,
+            scalar: Scalar::of::<u8>(),
+            label,
+        };
+        let op = OpId(self.ops.insert(Op::new(&envelope, Role::Send, None)));
+        self.wait_until(op, |core| !core.is_over_limit());
+        self.ops[op.0].done = true;
+        self.collect(op, |_, _| ());
     }
 }
 

@@ -1,6 +1,7 @@
 //! Messages that arrived before their receive.
 
 use std::collections::VecDeque;
+use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashMap;
 use slab::Slab;
@@ -10,7 +11,7 @@ use super::flow::BOOKKEEPING;
 use super::matching::Unmatched;
 use super::operation::{Arrival, OpId};
 use super::report::Site;
-use super::state::{Core, Flight};
+use super::state::{Core, Driver, Flight};
 use super::wire::{Content, Header};
 use crate::bytes::{Bytes, Span};
 use crate::transport::{Lane, Rank};
@@ -88,15 +89,14 @@ impl Inbox {
             return false;
         };
         self.sites
-            .insert((source, header.site, header.signature), site);
+            .insert((source, header.site, header.variant()), site);
         true
     }
 
     pub(super) fn site(&self, notice: &Notice) -> Option<&Site> {
-        let Header {
-            site, signature, ..
-        } = notice.header;
-        self.sites.get(&(notice.key.peer, site, signature))
+        let header = notice.header;
+        self.sites
+            .get(&(notice.key.peer, header.site, header.variant()))
     }
 
     #[inline]
@@ -150,8 +150,33 @@ impl Inbox {
 }
 
 impl Core {
+    /// Reads what has arrived, until a message matches the pattern.
+    pub(super) fn read_up_to(&mut self, pattern: Key) {
+        /// MPI hands a long backlog over in parts, each of which its sender must push.
+        const BACKLOG: u32 = 32;
+        /// All that it may spend on those gaps, and on frames that hold no message for this rank's program.
+        const PATIENCE: Duration = Duration::from_millis(2);
+        self.flush();
+        let (mut frames, mut wasted) = (0, Duration::ZERO);
+        while self.inbox.unmatched.peek(pattern).is_none() && wasted < PATIENCE {
+            let (began, before) = (
+                (frames >= BACKLOG).then(Instant::now),
+                (self.inbox.serial, self.posted.len()),
+            );
+            let moved = self.step(Driver::Owner);
+            match began {
+                None if !moved => return,
+                None => frames += 1,
+                Some(began) if before == (self.inbox.serial, self.posted.len()) => {
+                    wasted += began.elapsed()
+                }
+                Some(_) => {}
+            }
+        }
+    }
+
     /// The oldest message that the pattern matches, with its length in scalars.
-    pub(crate) fn probe(&mut self, pattern: Key) -> Option<Arrival> {
+    pub(super) fn probe(&mut self, pattern: Key) -> Option<Arrival> {
         let id = self.inbox.unmatched.peek(pattern)?;
         let notice = self.inbox.messages[id.0].notice;
         let Some(site) = self.inbox.site(&notice) else {

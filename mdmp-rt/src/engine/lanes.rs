@@ -46,6 +46,10 @@ impl Lanes {
             .then(|| (context << self.tag_bits | tag) << Self::CLASS_BITS | class)
     }
 
+    pub(super) fn is_serial(self, lane: Lane) -> bool {
+        lane >= self.serial(0)
+    }
+
     /// The lane of a peer's `serial`th payload without a direct one.
     pub(super) fn serial(self, serial: u32) -> Lane {
         let first = 1 << (self.context_bits + self.tag_bits + Self::CLASS_BITS);

@@ -44,7 +44,7 @@ use std::sync::Arc;
 
 use crate::bytes::{Byte, Bytes};
 use crate::config::{Config, Progress};
-use crate::failure::{Failure, Stopped, describe_panic};
+use crate::failure::{self, Failure, describe_panic};
 use crate::observe::{Event, Observer, Timeline};
 use crate::transport::{Rank, Transport};
 pub(crate) use envelope::{Channel, Context, Envelope, Key, Label};
@@ -57,6 +57,7 @@ pub(crate) use pump::{Pump, Turn};
 pub(crate) use registry::{end_job_on_panic, is_profiled, may_keep, note_overlap, quiet_polls};
 pub use registry::{flush, in_flight, progress};
 pub(crate) use remote::{HeapId, NOT_ALLOCATED, Place, Target};
+pub(crate) use report::COUNTS;
 pub(crate) use schedule::{Address, Area, Part, Schedule, Step};
 pub(crate) use shortcut::Habit;
 pub(crate) use state::Core;
@@ -213,6 +214,9 @@ impl Engine {
     pub(crate) fn enter_batch_at_once(&self) -> Entered<'_> {
         let mut entered = self.enter();
         entered.batching = true;
+        if entered.was_panicking {
+            failure::show_panic();
+        }
         entered
     }
 
@@ -222,7 +226,7 @@ impl Engine {
         match self.life.get() {
             Life::Open => panic!("mdmp: a reduction operator must not communicate"),
             Life::Closed => panic!("mdmp: this communicator is used after its run has ended"),
-            Life::Failed => std::panic::resume_unwind(Box::new(Stopped)),
+            Life::Failed => failure::stop(),
         }
     }
 
@@ -306,6 +310,13 @@ impl Engine {
         core.poll(Driver::Owner);
         registry::serve_others(false);
         core
+    }
+
+    /// The oldest message that has arrived and that the pattern matches.
+    #[track_caller]
+    pub(crate) fn probe(&self, pattern: Key) -> Option<Arrival> {
+        self.enter().read_up_to(pattern);
+        self.look().probe(pattern)
     }
 
     /// Ends the job, saying what this rank found wrong.

@@ -7,6 +7,9 @@ use super::state::Core;
 use super::wire::take_word;
 use crate::transport::Rank;
 
+/// The name of a scalar whose count is a digest of a collective's `counts`.
+pub(crate) const COUNTS: &str = "(the call's `counts`)";
+
 /// A place in a peer's program that sends, and what it sends.
 pub(super) struct Site {
     scalar_size: usize,
@@ -105,7 +108,11 @@ impl Core {
         };
         let (label, amount) = (envelope.label, amount(envelope, length));
         let peer = peer(envelope, Some(notice));
-        let what = if amount == holds && !envelope.key.context.is_point_to_point() {
+        let what = if amount != holds && amount.ends_with(COUNTS) && holds.ends_with(COUNTS) {
+            format!(
+                "{label} has other `counts` than {peer} gives\n      {sender}.\n      All ranks must pass the same list."
+            )
+        } else if amount == holds && !envelope.key.context.is_point_to_point() {
             format!("{label} does not match the call of {peer},\n      {sender}.\n      {advice}")
         } else {
             format!(

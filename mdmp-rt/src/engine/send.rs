@@ -44,6 +44,12 @@ impl Core {
         len: usize,
     ) -> Option<OpId> {
         let lane = self.write_record(envelope, data, len)?;
+        // Only a header tells of a serial lane. Its receiver may be blocked in MPI until this send is
+        // complete, with no thread to read that header.
+        if parent.is_none() && self.lanes.is_serial(lane) && !self.transport.is_attended() {
+            self.depart_copied(envelope, lane, data);
+            return None;
+        }
         let op = OpId(self.ops.insert(Op::new(envelope, Role::Send, parent)));
         if parent.is_none() {
             self.note_start(op);
@@ -122,14 +128,13 @@ impl Core {
     fn write_record(&mut self, envelope: &Envelope, data: &[Byte], len: usize) -> Option<Lane> {
         let key = envelope.key;
         let link = self.outbox.link(key.peer, &*self.transport);
-        let address = std::ptr::from_ref(envelope.label.at).addr() as u64;
         let header = Header {
             context: key.context.0,
             tag: key.tag().expect("a send has a tag"),
             signature: envelope.signature,
-            site: (address.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as u32,
+            site: envelope.site(),
         };
-        if self.outbox.is_new_site(link, header.site, header.signature) {
+        if self.outbox.is_new_site(link, header.site, header.variant()) {
             self.describe_site(link, header, envelope);
         }
         self.habits.sent(envelope, link, header);

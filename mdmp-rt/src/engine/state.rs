@@ -69,6 +69,8 @@ pub(crate) struct Core {
     pub(super) kept: Keeping,
     /// Who runs the waits.
     pub(super) waiter: Driver,
+    /// Whether it waits for a drop that catches its unwinding.
+    pub(super) is_settling: bool,
     pub(super) flow: Flow,
     pub(super) observer: Option<Box<Observer>>,
     pub(super) harvest: Option<Harvest>,
@@ -140,6 +142,7 @@ impl Core {
             moved: Vec::new(),
             kept: Keeping::default(),
             waiter: Driver::Owner,
+            is_settling: false,
             flow: Flow::new(config.unmatched_limit),
             observer,
             harvest: None,
@@ -372,7 +375,10 @@ impl Core {
     pub(super) fn stop(&mut self, failure: Option<Failure>) -> ! {
         self.abandon(failure);
         // Unlike a panic, this prints nothing: the failure is reported once, by the launcher.
-        resume_unwind(Box::new(Stopped))
+        if self.is_settling || self.waiter == Driver::Helper {
+            resume_unwind(Box::new(Stopped))
+        }
+        crate::failure::stop()
     }
 
     /// Ends the job without unwinding. No buffer is in use if this returns.

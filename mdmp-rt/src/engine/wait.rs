@@ -92,15 +92,18 @@ impl Core {
     /// Waits for the operations for a limited time, and says whether they are done.
     pub(super) fn wait_briefly(&mut self, ops: &[OpId]) -> bool {
         let deadline = Instant::now() + UNWINDING_PATIENCE;
+        self.is_settling = true;
         self.flush();
-        ops.iter().all(|&op| {
+        let are_done = ops.iter().all(|&op| {
             while !self.is_done(op) && Instant::now() < deadline {
                 self.poll(Driver::Owner);
                 self.absorb();
                 std::thread::yield_now();
             }
             self.is_done(op)
-        })
+        });
+        self.is_settling = false;
+        are_done
     }
 
     /// One round of waiting for the other ranks to finish. Says whether they have.

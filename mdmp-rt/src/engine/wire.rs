@@ -12,8 +12,20 @@ pub(super) struct Header {
     pub(super) tag: u32,
     /// Must equal the receiver's: the scalar's fingerprint and, in a collective, its arguments.
     pub(super) signature: u32,
-    /// With the signature, names the sender's [`Record::Site`].
+    /// With its [variant](Self::variant), names the sender's [`Record::Site`].
     pub(super) site: u32,
+}
+
+impl Header {
+    /// The type of a `send!`. Other signatures hold numbers that never repeat, and sites are kept for ever.
+    #[inline(always)]
+    pub(super) fn variant(self) -> u32 {
+        if super::Context(self.context).is_point_to_point() {
+            self.signature
+        } else {
+            0
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -134,6 +134,7 @@ impl<T: Element> HaloBuilder<T> {
             source: len,
             destination: len,
             joint: Some((len, 0)),
+            axes: Some([grid.storage.axes(grid.axes); 2]),
         };
         let route = Route::new(line, legs(faces.sends), legs(faces.receives), extents);
         Ok(Halo {

@@ -72,6 +72,7 @@ impl<'a> Moves<'a> {
             source: Extent::Exactly(self.from.len),
             destination: Extent::Exactly(self.to.len),
             joint: None,
+            axes: Some([self.from, self.to].map(|it| it.axes(self.sends.theirs.axes))),
         }
     }
 

@@ -4,6 +4,7 @@ use std::array::from_fn;
 use std::ops::Range;
 
 use super::brick::{Brick, Margins, narrow};
+use crate::plan::Axes;
 use crate::strided::{AXES, View};
 
 /// One rank's array: its own cells, their halo, and padding around that.
@@ -47,6 +48,17 @@ impl Storage {
             padding,
             len,
         })
+    }
+
+    /// The array as one of `count` axes.
+    pub(super) fn axes(&self, count: usize) -> Axes {
+        let len =
+            |axis: usize| self.padding[axis].iter().sum::<usize>() + self.held.range(axis).len();
+        Axes {
+            count,
+            lens: from_fn(len),
+            order: self.order,
+        }
     }
 
     /// Where a box of held cells lies in the array.

@@ -186,20 +186,23 @@ impl<T: Element> Transpose<T> {
     {
         let (label, route) = (Label::here("overlap"), &self.route);
         let (from, to) = (&*self.from, &*self.to);
-        route.admit(Role::Source, source.output().item_count(), label);
-        route.admit(Role::Destination, destination.output().item_count(), label);
+        let mut source = route.writing(Role::Source, source.output(), label);
+        let mut destination = route.writing(Role::Destination, destination.output(), label);
+        route.admit(Role::Source, source.item_count(), label);
+        route.admit(Role::Destination, destination.item_count(), label);
         if !self.comm().engine().has_far_peers() {
             // Within a node there is nothing to hide, and the pipeline copies less.
             let before = |cells: &mut _| from.for_each_line(from.storage.owned, cells, &mut before);
-            source.output().with_items(before);
-            self.__exchange().run(source.input(), destination.output());
+            source.reborrow().with_items(before);
+            self.__exchange()
+                .run(source.as_input(), destination.reborrow());
             let after = |cells: &mut _| to.for_each_line(to.storage.owned, cells, &mut after);
-            return destination.output().with_items(after);
+            return destination.with_items(after);
         }
         let plan = || Slices::plan(&Line::open(self.comm(), route.line.label), from, to);
         let slices = self.slices.get_or_init(plan);
-        source.output().with_items(|source| {
-            destination.output().with_items(|destination| {
+        source.with_items(|source| {
+            destination.with_items(|destination| {
                 slices.run((from, source, before), (to, destination, after), label);
             });
         });

@@ -82,6 +82,7 @@ impl Heap {
         let mut any_far = [hosts.iter().any(|host| matches!(host, Host::Far { .. }))];
         allreduce_slice(comm, &mut any_far, op::Or, label);
         noticeboard().remove(&name);
+        arena.withdraw();
 
         let (id, [is_served]) = (cards[0].0[0], any_far);
         if is_served {
@@ -137,7 +138,7 @@ fn open_window(comm: &Comm, id: HeapId, arena: &Arc<Arena>, label: Label) -> boo
     // MPI's calls block without serving the engine. That is safe, because every rank has now
     // entered this function and needs nothing more from the others than what MPI itself moves.
     engine.enter().free_windows(team, &ballot);
-    let create = || crate::transport::mpi::Window::create(communicator, arena);
+    let create = || crate::transport::mpi::Window::create(communicator, arena, label);
     let window = (ballot.pop() == Some(true)).then(create).flatten();
     let keep = |window| engine.enter().keep_window(team, id, window);
     window.map(keep).is_some()

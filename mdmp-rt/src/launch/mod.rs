@@ -1,9 +1,13 @@
 //! Starting ranks, and seeing them to their end.
 
+#[allow(unsafe_code)]
+mod exit;
 mod foreign;
 #[cfg(feature = "mpi")]
 mod mpi;
 mod threads;
+#[cfg(feature = "mpi")]
+mod wrapped;
 
 use std::cell::Cell;
 use std::fmt::Display;
@@ -55,12 +59,13 @@ pub fn checks_enabled() -> bool {
 /// `MDMP_RANKS=n` runs `n` ranks as threads instead, and rank 0's value is returned.
 ///
 /// A mistake or a panic on any rank ends the whole job with a message and a non-zero exit code.
+#[track_caller]
 pub fn run<T>(program: impl Fn(&Comm) -> T + Sync) -> T {
     let settings = Settings::from_env();
     watch_panics();
     #[cfg(feature = "mpi")]
     if !config::wants_threads() {
-        return mpi::run(settings, program);
+        return mpi::run(settings, Label::here("run"), program);
     }
     let settings = settings.unwrap_or_else(|failure| foreign::exit_as_one(&failure));
     if settings.config.ranks.is_none() {

@@ -5,10 +5,10 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread::{self, Scope, ScopedJoinHandle};
 use std::time::{Duration, Instant};
 
-use super::{Settings, job_number, run_rank};
+use super::{Settings, exit, job_number, run_rank};
 use crate::comm::Comm;
 use crate::engine::Engine;
-use crate::failure::Failure;
+use crate::failure::{Failure, sharing};
 use crate::observe::Timeline;
 use crate::transport::Rank;
 use crate::transport::threads::{Fabric, Threads};
@@ -25,20 +25,23 @@ struct Job {
     /// Tells it from the other jobs in a trace.
     number: u64,
     running: AtomicUsize,
-    /// What to do about a failure while other ranks run on and cannot be stopped.
-    overdue: fn(&Failure),
+    /// How many of those have yet to return from the program.
+    working: AtomicUsize,
     reported: std::sync::Once,
 }
 
 impl Job {
-    fn new(size: usize, settings: Settings, overdue: fn(&Failure)) -> Self {
+    /// With `is_the_program`, a failure is printed at once, and may end the process.
+    fn new(size: usize, settings: Settings, is_the_program: bool) -> Self {
+        let mut fabric = Fabric::new(size, settings.config.seed);
+        fabric.reports = is_the_program;
         Self {
-            fabric: Arc::new(Fabric::new(size, settings.config.seed)),
+            fabric: Arc::new(fabric),
             size,
             settings,
             number: job_number(),
             running: AtomicUsize::new(size),
-            overdue,
+            working: AtomicUsize::new(size),
             reported: std::sync::Once::new(),
         }
     }
@@ -59,7 +62,14 @@ impl Job {
             timeline,
             false,
         );
-        let value = run_rank(&Comm::whole(engine), program);
+        let program = |comm: &Comm| {
+            let value = exit::watched(rank, self.size, Some(&self.working), || program(comm));
+            self.working.fetch_sub(1, Ordering::Release);
+            value
+        };
+        let value = sharing(&self.fabric.fate, || {
+            run_rank(&Comm::whole(engine), program)
+        });
         self.running.fetch_sub(1, Ordering::Release);
         if let Some(failure) = self.fabric.failure() {
             self.reported.call_once(|| self.await_others(failure));
@@ -71,7 +81,12 @@ impl Job {
         let deadline = Instant::now() + GRACE;
         while self.running.load(Ordering::Acquire) > 0 {
             if Instant::now() > deadline {
-                return (self.overdue)(failure);
+                // The others run on, and cannot be stopped.
+                return if self.fabric.reports {
+                    failure.exit()
+                } else {
+                    failure.print()
+                };
             }
             thread::sleep(Duration::from_millis(1));
         }
@@ -106,7 +121,7 @@ impl Job {
 /// Runs rank 0 on this thread, so that its value need not be `Send`.
 pub(super) fn run<T>(settings: Settings, program: impl Fn(&Comm) -> T + Sync) -> T {
     let size = settings.config.ranks.unwrap_or(1);
-    let job = Job::new(size, settings, |failure| failure.exit());
+    let job = Job::new(size, settings, true);
     let value = thread::scope(|scope| {
         for rank in 1..job.size {
             job.spawn(scope, rank, |comm| drop(program(comm)));
@@ -118,7 +133,6 @@ pub(super) fn run<T>(settings: Settings, program: impl Fn(&Comm) -> T + Sync) ->
             failure.exit();
         }
         // Unwinding, rather than exiting, fails one test and not the whole test program.
-        eprintln!("{}", failure.message);
         std::panic::resume_unwind(Box::new(failure.message))
     })
 }
@@ -128,7 +142,7 @@ pub(super) fn run_all<T: Send>(
     settings: Settings,
     program: impl Fn(&Comm) -> T + Sync,
 ) -> Result<Vec<T>, Failure> {
-    let job = Job::new(size, settings, Failure::print);
+    let job = Job::new(size, settings, false);
     let values = thread::scope(|scope| {
         let ranks: Vec<_> = (0..size)
             .map(|rank| job.spawn(scope, rank, &program))

@@ -46,8 +46,9 @@ impl<T: Element> ExchangeCall<T> {
         self,
         held: &mut Held<C>,
         input: Input<'_, A>,
-        mut output: Output<'_, B>,
+        output: Output<'_, B>,
     ) {
+        let (input, mut output) = self.arranged(input, output);
         let reach = (self.reach(), Side::Written);
         let staged = self.begin(&input, &mut output);
         // SAFETY: the caller's promise.
@@ -60,8 +61,9 @@ impl<T: Element> ExchangeCall<T> {
     pub unsafe fn defer_in_place<C: Storage, B: MadeOf<T>>(
         self,
         held: &mut Held<C>,
-        mut output: Output<'_, B>,
+        output: Output<'_, B>,
     ) {
+        let mut output = self.joint(output);
         let reach = (self.reach(), Side::ArrivingInPlace);
         let staged = self.stage_in_place(output.reborrow());
         // SAFETY: the caller's promise.
@@ -120,6 +122,7 @@ unsafe fn on_copies<'o, C: Storage, A: Element, B: Element>(
             Output {
                 place,
                 lone: output.lone,
+                shape: &[],
             },
         )
     };

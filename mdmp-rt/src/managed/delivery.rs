@@ -83,6 +83,7 @@ impl<T: Element> Spot<T> {
         Output {
             place,
             lone: self.lone,
+            shape: &[],
         }
     }
 }

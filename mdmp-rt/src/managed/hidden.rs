@@ -256,7 +256,7 @@ impl<C: Storage> Held<C> {
         );
         let (reach, side) = (planned.filter(|_| spot.is_all(extent)))
             .unwrap_or_else(|| (Arc::new(Reach::of_bytes(spot.bytes())), Side::Written));
-        state.area.add_reach(reach, side, self.shape);
+        state.area.add_reach(reach, side, self.shape, false);
         // SAFETY: the caller's promise, and a `Held<C>` can only go back into a `C`.
         state
             .deliveries

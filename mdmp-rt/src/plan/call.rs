@@ -32,9 +32,30 @@ impl<T: Element> ExchangeCall<T> {
         }
     }
 
+    /// The two buffers, with their cells in the order of the plan.
+    #[inline]
+    pub(crate) fn arranged<'a, 'b, A: MadeOf<T>, B: MadeOf<T>>(
+        &self,
+        input: Input<'a, A>,
+        output: Output<'b, B>,
+    ) -> (Input<'a, A>, Output<'b, B>) {
+        let Self { route, label } = self;
+        (
+            route.reading(Role::Source, input, *label),
+            route.writing(Role::Destination, output, *label),
+        )
+    }
+
+    /// The same for one that is both.
+    #[inline]
+    pub(crate) fn joint<'a, B: MadeOf<T>>(&self, output: Output<'a, B>) -> Output<'a, B> {
+        self.route.writing(Role::Joint, output, self.label)
+    }
+
     /// Exchanges from one buffer into another.
     #[track_caller]
     pub fn run<A: MadeOf<T>, B: MadeOf<T>>(self, input: Input<'_, A>, output: Output<'_, B>) {
+        let (input, output) = self.arranged(input, output);
         // SAFETY: the request is waited for at once.
         match unsafe { self.pipeline(&input, output) } {
             Ok(request) => request.wait(),
@@ -44,7 +65,8 @@ impl<T: Element> ExchangeCall<T> {
 
     /// Exchanges within one buffer.
     #[track_caller]
-    pub fn run_in_place<B: MadeOf<T>>(self, mut output: Output<'_, B>) {
+    pub fn run_in_place<B: MadeOf<T>>(self, output: Output<'_, B>) {
+        let mut output = self.joint(output);
         self.begin_in_place(&mut output).wait_into(output);
     }
 
@@ -58,6 +80,7 @@ impl<T: Element> ExchangeCall<T> {
         input: Input<'a, A>,
         output: Output<'a, B>,
     ) -> Request<'a> {
+        let (input, output) = self.arranged(input, output);
         // SAFETY: the caller's promise.
         unsafe { self.pipeline(&input, output) }
             .unwrap_or_else(|mut output| self.begin(&input, &mut output).into_request(output))
@@ -68,18 +91,19 @@ impl<T: Element> ExchangeCall<T> {
     /// # Safety
     /// The request must be waited for or dropped, never leaked.
     #[track_caller]
-    pub unsafe fn start_in_place<B: MadeOf<T>>(self, mut output: Output<'_, B>) -> Request<'_> {
+    pub unsafe fn start_in_place<B: MadeOf<T>>(self, output: Output<'_, B>) -> Request<'_> {
+        let mut output = self.joint(output);
         self.begin_in_place(&mut output).into_request(output)
     }
 
     /// Starts an exchange that borrows neither buffer.
     #[track_caller]
-    #[expect(clippy::needless_pass_by_value, reason = "it ends the borrow")]
     pub fn stage<A: MadeOf<T>, B: MadeOf<T>>(
         self,
         input: Input<'_, A>,
         output: &Output<'_, B>,
     ) -> StagedExchange<T> {
+        let input = self.route.reading(Role::Source, input, self.label);
         self.route
             .admit(Role::Source, input.items().len(), self.label);
         self.launch(input.items(), Role::Destination, output, Load::WHOLE)
@@ -87,7 +111,8 @@ impl<T: Element> ExchangeCall<T> {
 
     /// Starts an exchange within one buffer, which it does not keep borrowed.
     #[track_caller]
-    pub fn stage_in_place<B: MadeOf<T>>(self, mut output: Output<'_, B>) -> StagedExchange<T> {
+    pub fn stage_in_place<B: MadeOf<T>>(self, output: Output<'_, B>) -> StagedExchange<T> {
+        let mut output = self.joint(output);
         self.begin_in_place(&mut output)
     }
 
@@ -198,6 +223,7 @@ impl<T: Element> StagedExchange<T> {
     /// Waits, and writes what arrived into `output`.
     #[track_caller]
     pub fn wait_into<B: MadeOf<T>>(self, output: Output<'_, B>) {
+        let output = self.flight.route.writing(self.role, output, self.label);
         output.with_items(|items| {
             let offset = self.flight.route.admit(self.role, items.len(), self.label);
             self.flight.finish(&mut items[offset..]);

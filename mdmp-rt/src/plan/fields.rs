@@ -25,6 +25,7 @@ pub(crate) trait AnyRoute {
     /// Its sends, and its receives.
     fn legs(&self) -> [&[Leg]; 2];
     fn admit(&self, len: usize, label: Label) -> usize;
+    fn order_of(&self, shape: &[usize], label: Label) -> Option<Vec<usize>>;
     /// A `Map<T>`, if it has one.
     fn map(&self) -> Option<&dyn Any>;
 }
@@ -40,6 +41,10 @@ impl<T: Element> AnyRoute for Route<T> {
 
     fn admit(&self, len: usize, label: Label) -> usize {
         self.admit(Role::Joint, len, label)
+    }
+
+    fn order_of(&self, shape: &[usize], label: Label) -> Option<Vec<usize>> {
+        self.order_of(Role::Joint, shape, 1, label)
     }
 
     fn map(&self) -> Option<&dyn Any> {
@@ -166,13 +171,15 @@ impl<'a> Fields<'a> {
     }
 
     /// Adds a field, which is the joint buffer of `plan`. Pass an array as a slice.
+    #[track_caller]
     pub fn with<M, B: BufferMut<M> + ?Sized>(
         mut self,
         plan: &'a impl Plan,
         field: &'a mut B,
     ) -> Self {
-        self.0
-            .push(Box::new(Typed(plan.__cells().0, field.output())));
+        let (route, field) = (plan.__cells().0, field.output());
+        let order = route.order_of(field.shape, Label::here("Fields::with"));
+        self.0.push(Box::new(Typed(route, field.permuted(order))));
         self
     }
 

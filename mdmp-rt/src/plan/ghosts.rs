@@ -89,6 +89,7 @@ impl<T: Element> Ghosts<T> {
             .map(|(peer, indices)| Leg::new(peer, Selection::of_indices(indices)))
             .collect();
         let extents = Extents {
+            axes: None,
             source: Extent::Exactly(owned.len()),
             destination: Extent::Exactly(needed.len()),
             joint: Some((

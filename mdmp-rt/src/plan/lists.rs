@@ -100,6 +100,7 @@ impl<T: Element> Pattern<T> {
         let receives = receives.collect();
         let read = indices.values().flatten().max().map_or(0, |last| last + 1);
         let extents = Extents {
+            axes: None,
             source: Extent::AtLeast(read),
             destination: Extent::Exactly(end),
             joint: Some((Extent::AtLeast(read.max(first + end)), first)),

@@ -2,6 +2,7 @@
 //!
 //! A plan is a [`Route`](route::Route), which is plain data, and one executor runs them all.
 
+mod axes;
 #[allow(unsafe_code)]
 mod call;
 mod carrier;
@@ -26,6 +27,7 @@ mod route;
 #[allow(unsafe_code)]
 mod selection;
 
+pub(crate) use axes::{Axes, Fit};
 pub use call::{ExchangeCall, StagedExchange};
 pub(crate) use carrier::Carrier;
 pub(crate) use fields::Cells;

@@ -93,6 +93,7 @@ impl<T: Element> Pattern<T> {
                 .unwrap_or(0)
         };
         let extents = Extents {
+            axes: None,
             source: Extent::AtLeast(end(sends)),
             destination: Extent::AtLeast(end(receives)),
             joint: Some((Extent::AtLeast(end(sends).max(end(receives))), 0)),

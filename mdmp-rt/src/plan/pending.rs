@@ -1,5 +1,7 @@
 //! The tokens of exchanges that run in two halves.
 
+use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::fmt;
 use std::rc::Rc;
 
@@ -22,7 +24,8 @@ impl<T: Element> Pending<T> {
     where
         B: Buffer<M, Elem: MadeOf<T>> + ?Sized,
     {
-        let (label, source) = (Label::here("start"), source.input());
+        let label = Label::here("start");
+        let source = route.reading(Role::HoldsSource, source.input(), label);
         route.admit(Role::HoldsSource, source.items().len(), label);
         Self::of_items(route, source.items(), label)
     }
@@ -50,7 +53,11 @@ impl<T: Element> Pending<T> {
     {
         let label = Label::here("finish");
         self.0.expect_fields(1, label);
-        destination.output().with_items(|destination| {
+        let destination = self
+            .0
+            .route
+            .writing(Role::HoldsDestination, destination.output(), label);
+        destination.with_items(|destination| {
             let offset = self
                 .0
                 .route
@@ -79,8 +86,8 @@ impl<T: Element> Pending<T> {
     {
         let pending = Self::of_fields(route, fields, route.has_shortcut(), label);
         for field in fields {
-            field
-                .output()
+            route
+                .writing(Role::Joint, field.output(), label)
                 .with_items(|items| route.take_shortcut_within(items));
         }
         pending
@@ -91,15 +98,22 @@ impl<T: Element> Pending<T> {
     where
         B: Buffer<M, Elem: MadeOf<T>>,
     {
-        for field in fields {
-            route.admit(Role::Joint, field.input().items().len(), label);
+        // A field that had to be copied is copied once, and not for each peer.
+        let mut copies = BTreeMap::new();
+        for (nth, field) in fields.iter().enumerate() {
+            let field = route.reading(Role::Joint, field.input(), label);
+            route.admit(Role::Joint, field.items().len(), label);
+            copies.extend(matches!(field.data, Cow::Owned(_)).then_some((nth, field)));
         }
         let load = Load {
             fields: fields.len(),
             skips_own,
         };
         let flight = Flight::forward_with(route, load, label, |leg, nth, part| {
-            route.pack(leg, fields[nth].input().items(), part);
+            match copies.get(&nth) {
+                Some(copy) => route.pack(leg, copy.items(), part),
+                None => route.pack(leg, fields[nth].input().items(), part),
+            }
         });
         route.line.comm.engine().enter().flush();
         Self(flight)
@@ -119,8 +133,8 @@ impl<T: Element> Pending<T> {
             offset = route.admit(Role::HoldsDestination, field.output().item_count(), label);
         }
         self.0.finish_with(|nth, unpack| {
-            fields[nth]
-                .output()
+            route
+                .writing(Role::HoldsDestination, fields[nth].output(), label)
                 .with_items(|items| unpack(&mut items[offset..]));
         });
     }
@@ -137,7 +151,8 @@ impl<T: Element, O: Operator<T>> PendingReverse<T, O> {
     where
         B: Buffer<M, Elem: MadeOf<T>> + ?Sized,
     {
-        let (label, copies) = (Label::here("reverse"), copies.input());
+        let label = Label::here("reverse");
+        let copies = route.reading(role, copies.input(), label);
         let offset = route.admit(role, copies.items().len(), label);
         let flight = Flight::reverse(route, &copies.items()[offset..], &op, label);
         route.line.comm.engine().enter().flush();
@@ -159,7 +174,10 @@ impl<T: Element, O: Operator<T>> PendingReverse<T, O> {
         B: BufferMut<M, Elem: MadeOf<T>> + ?Sized,
     {
         let (label, Self(flight, op)) = (Label::here("finish"), self);
-        originals.output().with_items(|originals| {
+        let originals = flight
+            .route
+            .writing(Role::HoldsSource, originals.output(), label);
+        originals.with_items(|originals| {
             (flight.route).admit(Role::HoldsSource, originals.len(), label);
             flight.finish_reverse(originals, &op);
         });

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use rustc_hash::FxBuildHasher;
 
+use super::axes::Axes;
 use super::route::{Leg, Route};
 use crate::strided::Lattice;
 
@@ -24,6 +25,7 @@ pub struct Reach {
     sides: [Vec<Lattice>; 4],
     pub(crate) item_size: usize,
     pub(crate) digest: u64,
+    axes: Option<[Axes; 2]>,
     /// For one that is made of runs of bytes at equal distances: the first, that distance, and how many.
     series: Option<(Lattice, i64, i64)>,
 }
@@ -45,7 +47,8 @@ impl Reach {
             cells(&route.receives, offset, route.has_shortcut()),
         ];
         Self {
-            digest: FxBuildHasher.hash_one(&sides),
+            digest: FxBuildHasher.hash_one((&sides, route.axes())),
+            axes: route.axes().copied(),
             item_size: size_of::<T>(),
             series: None,
             sides,
@@ -59,6 +62,7 @@ impl Reach {
         Self {
             digest: FxBuildHasher.hash_one(&sides),
             item_size: 1,
+            axes: None,
             series: Some((bytes, 0, 1)),
             sides,
         }
@@ -82,6 +86,10 @@ impl Reach {
             };
         }
         all.is_some()
+    }
+
+    pub(crate) fn axes(&self, side: Side) -> Option<Axes> {
+        Some(self.axes?[usize::from(side != Side::Read)])
     }
 
     pub(crate) fn cells(&self, side: Side) -> &[Lattice] {

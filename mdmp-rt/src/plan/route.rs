@@ -5,6 +5,7 @@ use std::fmt;
 use std::rc::Rc;
 use std::sync::Arc;
 
+use super::axes::Axes;
 use super::carrier::Carrier;
 use super::line::Line;
 use super::mailboxes::Mailboxes;
@@ -75,6 +76,8 @@ pub(crate) struct Extents {
     pub(crate) destination: Extent,
     /// One buffer that is both, and where in it the destination begins.
     pub(crate) joint: Option<(Extent, usize)>,
+    /// Those of the source and of the destination, if they are fields of a grid.
+    pub(crate) axes: Option<[Axes; 2]>,
 }
 
 /// What a buffer is to an exchange.
@@ -203,6 +206,10 @@ impl<T> Route<T> {
         fields
     }
 
+    pub(super) fn axes(&self) -> Option<&[Axes; 2]> {
+        self.extents.axes.as_ref()
+    }
+
     /// Where the destination begins in a buffer that is also the source.
     pub(super) fn joint_offset(&self) -> usize {
         self.extents.joint.map_or(0, |(_, offset)| offset)
@@ -259,6 +266,7 @@ impl<T> Route<T> {
             source,
             destination,
             joint,
+            ..
         } = self.extents;
         let (name, own, joint) = match role {
             Role::Source => ("source", Some(source), None),

@@ -54,6 +54,12 @@ pub(crate) trait Transport: Send {
     /// Lanes are numbered below two to this power.
     fn lane_bits(&self) -> u32;
 
+    /// Whether every rank reads its frames in the end, even one that is blocked in the program's own
+    /// call to MPI.
+    fn is_attended(&self) -> bool {
+        true
+    }
+
     /// Whether a payload that is longer than its room is certain to stay inside it.
     fn truncates_safely(&self) -> bool;
 

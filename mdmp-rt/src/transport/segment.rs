@@ -97,8 +97,10 @@ mod linux {
             }
             let random = [0, 1].map(|seed| RandomState::new().hash_one(seed));
             let name = CString::new(name(random)).ok()?;
-            // SAFETY: the name is a C string.
-            let descriptor = unsafe { libc::memfd_create(name.as_ptr(), libc::MFD_CLOEXEC) };
+            // SAFETY: the name is a C string. glibc has no function for this call before 2.27.
+            let descriptor =
+                unsafe { libc::syscall(libc::SYS_memfd_create, name.as_ptr(), libc::MFD_CLOEXEC) }
+                    as libc::c_int;
             let number = u64::try_from(descriptor).ok()?;
             // SAFETY: the descriptor is new, and nothing else owns it.
             let file = unsafe { File::from_raw_fd(descriptor) };
@@ -137,9 +139,39 @@ mod linux {
             Self::map(&offer.file, len.try_into().ok()?)
         }
 
+        /// Zeros that only this process can reach, and that count as memory only once they are touched.
+        pub(crate) fn private(len: usize) -> Option<Self> {
+            Self::map_with(
+                libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE,
+                -1,
+                len,
+            )
+        }
+
+        /// Like [`Offer::reserve`], with no need of the file. Linux has it from 5.14 on.
+        pub(crate) fn reserve(&self, range: Range<usize>) -> io::Result<()> {
+            // SAFETY: the call touches no memory.
+            let page = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
+            let start = range.start / page * page;
+            let pages = self.span().part(start, range.end - start);
+            // SAFETY: the pages lie in the mapping, and keep their contents.
+            while unsafe { libc::madvise(pages.ptr.cast(), pages.len, libc::MADV_POPULATE_WRITE) }
+                != 0
+            {
+                let error = io::Error::last_os_error();
+                if error.kind() != io::ErrorKind::Interrupted {
+                    return Err(error);
+                }
+            }
+            Ok(())
+        }
+
         fn map(file: &File, len: usize) -> Option<Self> {
-            let (access, flags) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_SHARED);
-            let file = file.as_raw_fd();
+            Self::map_with(libc::MAP_SHARED, file.as_raw_fd(), len)
+        }
+
+        fn map_with(flags: libc::c_int, file: libc::c_int, len: usize) -> Option<Self> {
+            let access = libc::PROT_READ | libc::PROT_WRITE;
             // SAFETY: the system picks a free address, so no other mapping is disturbed.
             let start = unsafe { libc::mmap(null_mut(), len, access, flags, file, 0) };
             let start = NonNull::new(start.cast()).filter(|_| start != libc::MAP_FAILED)?;
@@ -192,6 +224,14 @@ mod linux {
 impl Segment {
     pub(crate) fn create_sparse(_: usize) -> Option<(Self, Offer)> {
         None
+    }
+
+    pub(crate) fn private(_: usize) -> Option<Self> {
+        None
+    }
+
+    pub(crate) fn reserve(&self, _: std::ops::Range<usize>) -> std::io::Result<()> {
+        Err(std::io::ErrorKind::Unsupported.into())
     }
 
     pub(crate) fn open(_: Key) -> Option<Self> {

@@ -33,11 +33,13 @@ enum Part {
     Planned(Planned),
 }
 
-/// Cells that a plan knows by their place in the container's logical order.
+/// Cells that a plan knows by their place in the container, once its axes are taken in an `order`.
 #[derive(Clone)]
 struct Planned {
     reach: Arc<Reach>,
     side: Side,
+    order: [usize; AXES],
+    /// In that order.
     shape: Shape,
 }
 
@@ -106,9 +108,23 @@ impl Area {
         self.push(patch.map(|it| it.span()), Part::Patch(Box::new(*patch)));
     }
 
-    /// Adds one side of a plan, for a container of this shape.
-    pub(crate) fn add_reach(&mut self, reach: Arc<Reach>, side: Side, shape: Shape) {
-        let planned = Planned { reach, side, shape };
+    /// Adds one side of a plan, for a container of this shape. With `has_axes` the plan is given the
+    /// array, and otherwise its cells row by row.
+    pub(crate) fn add_reach(
+        &mut self,
+        reach: Arc<Reach>,
+        side: Side,
+        shape: Shape,
+        has_axes: bool,
+    ) {
+        let (order, shape) =
+            shape.in_order_of(reach.axes(side).filter(|_| has_axes), reach.item_size);
+        let planned = Planned {
+            reach,
+            side,
+            order,
+            shape,
+        };
         if let Some(Part::Planned(last)) = self.parts.last_mut()
             && let Some(ours) = Arc::get_mut(&mut last.reach)
             && ours.extend_by(&planned.reach)
@@ -129,7 +145,10 @@ impl Area {
         let is_listed = self.is_empty() || (1..=Self::LISTED).contains(&self.parts.len());
         let mut runs = is_listed.then(Vec::new)?;
         for part in &self.parts {
-            let Part::Planned(Planned { reach, side, shape }) = part else {
+            let Part::Planned(Planned {
+                reach, side, shape, ..
+            }) = part
+            else {
                 return None;
             };
             let items = shape.items_per_element(reach.item_size)?;
@@ -205,7 +224,8 @@ impl Part {
 
 impl Planned {
     fn meets(&self, used: &Patch) -> bool {
-        let items = self.shape.items(used, self.reach.item_size);
+        let used = self.order.map(|axis| used[axis]);
+        let items = self.shape.items(&used, self.reach.item_size);
         items.is_none_or(|items| {
             self.reach
                 .cells(self.side)
@@ -217,6 +237,6 @@ impl Planned {
 
 impl Hash for Planned {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        (self.reach.digest, self.side, self.shape).hash(state);
+        (self.reach.digest, self.side, self.order, self.shape).hash(state);
     }
 }

@@ -282,7 +282,12 @@ impl<T: Element, I> Arrivals<StagedExchange<T>, I> {
         if !cells.is_standard {
             return call.run_in_place(output);
         }
-        self.expect(&call, (cells, shape), Side::ArrivingInPlace);
+        self.expect(
+            &call,
+            (cells, shape),
+            output.shape.len() > 1,
+            Side::ArrivingInPlace,
+        );
         self.keep(call.stage_in_place(output), at);
     }
 
@@ -300,15 +305,21 @@ impl<T: Element, I> Arrivals<StagedExchange<T>, I> {
         if !cells.is_standard {
             return call.run(input, output);
         }
-        self.expect(&call, (cells, shape), Side::Written);
+        self.expect(&call, (cells, shape), output.shape.len() > 1, Side::Written);
         self.keep(call.stage(input, &output), at);
     }
 
-    fn expect(&mut self, call: &ExchangeCall<T>, (cells, shape): (Cells, Shape), side: Side) {
+    fn expect(
+        &mut self,
+        call: &ExchangeCall<T>,
+        (cells, shape): (Cells, Shape),
+        has_axes: bool,
+        side: Side,
+    ) {
         if shape.axes() == 0 {
             return self.area.add(&cells);
         }
-        self.area.add_reach(call.reach(), side, shape);
+        self.area.add_reach(call.reach(), side, shape, has_axes);
     }
 
     fn keep(&mut self, staged: StagedExchange<T>, at: I) {

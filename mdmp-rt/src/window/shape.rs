@@ -10,6 +10,7 @@ use super::Cells;
 use super::area::Patch;
 use super::cells::AXES;
 use super::footprint::{Ask, Bounds, ENDLESS, Integer, Lattice, Level, Span};
+use crate::plan::{Axes, Fit};
 
 /// The lengths of a container's axes. It has none if its `Index` is its own.
 #[derive(Clone, Copy, Hash)]
@@ -72,6 +73,19 @@ impl Shape {
     /// How many items of `item_size` make an element, if it has one axis.
     pub(super) fn items_per_element(&self, item_size: usize) -> Option<usize> {
         (self.size.checked_div(item_size)).filter(|&items| items > 0 && self.axes == 1)
+    }
+
+    /// The order in which a plan for items of `item_size` takes its axes, and its shape in that order.
+    pub(super) fn in_order_of(self, axes: Option<Axes>, item_size: usize) -> ([usize; AXES], Self) {
+        let mut order = std::array::from_fn(|axis| axis);
+        if let Some(axes) = axes.filter(|_| self.axes > 1) {
+            let lens: Vec<_> = self.lens().iter().map(|&len| len as usize).collect();
+            if let Fit::Permuted(theirs) = axes.fit(&lens, self.size / item_size.max(1)) {
+                order[..theirs.len()].copy_from_slice(&theirs);
+            }
+        }
+        let lens = order.map(|axis| self.lens[axis]);
+        (order, Self { lens, ..self })
     }
 
     /// Where the cells of `patch` lie if the container is taken as a row of items of `item_size`.

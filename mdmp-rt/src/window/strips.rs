@@ -102,8 +102,7 @@ pub fn apart(run: impl FnOnce()) {
     run();
 }
 
-/// Runs a strip as a function of its own. Amid the calls of a sweep, the compiler keeps the tables of an
-/// indirect loop on the stack. Only as separate parameters are references known not to alias.
+/// Runs a strip as a function of its own. Only as separate parameters are references known not to alias.
 #[inline(never)]
 #[expect(clippy::too_many_arguments)]
 pub fn outlined<A, B, C, D, E, F, G, H>(

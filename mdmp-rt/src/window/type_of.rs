@@ -89,6 +89,15 @@ pub trait Silent {}
 impl<const D: usize> Silent for Layout<D> {}
 impl<T: Silent + ?Sized> Silent for &T {}
 
+/// A sequence of `&mut`.
+pub trait HoldsUnique {}
+
+impl<T: ?Sized> HoldsUnique for [&mut T] {}
+impl<T: ?Sized> HoldsUnique for Vec<&mut T> {}
+impl<T: ?Sized, const N: usize> HoldsUnique for [&mut T; N] {}
+impl<C: HoldsUnique + ?Sized> HoldsUnique for &mut C {}
+impl<C: HoldsUnique + ?Sized> HoldsUnique for Box<C> {}
+
 macro_rules! chain {
     ($last:ident) => {};
     ($level:ident $next:ident $($rest:ident)*) => {
@@ -163,6 +172,11 @@ answers! {
         TypeOf [T: IsManaged] => Yes = Yes;
         Last [] => No = No;
     }
+    /// Whether its elements can be used through a shared borrow of it, which a `&mut` cannot.
+    elements {
+        TypeOf [T: HoldsUnique] => Joined = Joined;
+        Last [] => Apart = Apart;
+    }
     /// Whether it is inert as long as its elements are only copied.
     is_container {
         TypeOf [T: Container] => bool = true;
@@ -202,6 +216,12 @@ impl Apart {
     /// Precedes a staged receive's landing.
     #[inline]
     pub fn land_later(self) {}
+
+    /// Leaves a kernel its form for a `Managed`.
+    #[inline]
+    pub fn allow<T>(self, managed: T) -> T {
+        managed
+    }
 }
 
 /// A transfer on one field holds them all, so it must complete where it starts.
@@ -212,6 +232,12 @@ impl Joined {
     #[inline]
     pub fn are_apart(self) -> bool {
         false
+    }
+
+    /// That form would not pass the borrow checker, so the kernel waits at its first use instead.
+    #[inline]
+    pub fn allow<T>(self, _: T) -> No {
+        No
     }
 
     /// Hides from the borrow checker a landing that has happened at the start.

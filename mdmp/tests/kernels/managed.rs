@@ -185,8 +185,8 @@ apart! {
         }
         fn refine(work: &Work, u: &Managed<Vec<f64>>, v: &mut Managed<Vec<f64>>) {
             for i in any_order(2..2 * N) {
-                for j in any_order(1..2 * N) {
-                    v[i * 2 * N + j] = u[i / 2 * W + j / 2] + u[i.div_ceil(2) * W + j.div_ceil(2)];
+                for j in any_order(2..2 * N + 2) {
+                    v[i * 2 * N + j - 2] = u[i / 2 * W + j / 2] + u[i.div_ceil(2) * W + j.div_ceil(2)];
                     work.tick();
                 }
             }

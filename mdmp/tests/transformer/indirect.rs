@@ -1,6 +1,8 @@
 //! Kernels that read at indices from a table. Their strips go into a closure, which must borrow and
 //! move no more than the loop does, whether or not its containers are `Managed`.
 
+#![allow(unstable_name_collisions)]
+
 use std::ops::Index;
 
 use mdmp::Managed;
@@ -97,7 +99,9 @@ kernels! {
 
     fn a_part_is_lent_to_a_vector(it) {
         let mut lent = Vec::new();
-        lent.push(&mut it.names[0]);
+        for name in &mut it.names[..2] {
+            lent.push(name);
+        }
         for i in any_order(0..N) {
             it.y[i] = it.x[it.next[i] as usize];
         }
@@ -110,6 +114,46 @@ kernels! {
             it.y[i] = it.x[it.next[i] as usize];
         }
         name.len()
+    }
+
+    fn a_part_is_lent_through_a_pattern(it) {
+        let name = match it.names.first() { Some(name) => &name[..], None => "" };
+        for i in any_order(0..N) {
+            it.y[i] = it.x[it.next[i] as usize];
+        }
+        name.len()
+    }
+
+    fn a_part_is_lent_to_an_outer_loop(it) {
+        for _ in &it.names[..2] {
+            for i in any_order(0..N) {
+                it.y[i] += it.x[it.next[i] as usize];
+            }
+        }
+        0
+    }
+
+    fn rows_are_reborrowed(it) {
+        fn add(row: &mut [usize], value: usize) { row[0] += value; }
+        let (mut cells, mut other) = ([0; N], [0; N]);
+        let mut rows: Vec<_> = cells.chunks_mut(1).collect();
+        let (rows, out): (&mut [&mut [usize]], [&mut [usize]; 1]) = (&mut rows, [&mut other]);
+        for i in any_order(0..N) {
+            add(rows[i], it.x[it.next[i] as usize]);
+        }
+        for i in any_order(0..N) {
+            out[0][i] = it.x[it.next[i] as usize];
+        }
+        cells.iter().chain(&other).sum()
+    }
+
+    fn it_lies_behind_a_guard(it) {
+        let cell = std::cell::RefCell::new(it);
+        let mut it = cell.borrow_mut();
+        for i in any_order(0..N) {
+            it.y[i] = it.x[it.next[i] as usize];
+        }
+        0
     }
 
     fn it_is_taken_apart(it) {
@@ -185,5 +229,43 @@ kernels! {
             sum += array[k] + boxed[k] + it.x[k] + it.names[k].len();
         }
         sum
+    }
+}
+
+/// A signed type has no such method of its own.
+trait Rounds {
+    fn div_ceil(self, by: Self) -> Self;
+}
+
+impl Rounds for i32 {
+    fn div_ceil(self, by: Self) -> Self {
+        self + by
+    }
+}
+
+same! {
+    fn a_break_leaves_it(comm, ring) -> Vec<usize> {
+        let (mut cells, mut results) = (vec![1; N], vec![0; N]);
+        let (x, y): (&mut [usize], &mut [usize]) = (&mut cells, &mut results);
+        let next: &[usize] = &[3, N - 1, 5, 7];
+        ring.post_late(comm, 1, 2);
+        recv!(comm, &mut x[N - 2..], from = ring.left);
+        for i in 0..4 {
+            y[i] = x[next[i]] + i;
+            if i == 2 {
+                break;
+            }
+        }
+        results
+    }
+
+    fn a_rounding_of_the_programs_own(comm, ring) -> Vec<usize> {
+        let (mut x, mut y) = (vec![1_usize; N], vec![0_usize; N]);
+        ring.post_late(comm, 1, 2);
+        recv!(comm, &mut x[N - 2..], from = ring.left);
+        for i in any_order(0..38_i32) {
+            y[i as usize] = x[i.div_ceil(2) as usize];
+        }
+        y
     }
 }

@@ -20,6 +20,7 @@ pub fn cases() -> Vec<Case> {
         case!(one_is_made_while_directives_are_in_flight).on(2..=4),
         case!(sends_and_receives),
         case!(a_set_hands_back_whichever_completes).on(3..=3),
+        case!(a_set_serves_each_in_turn),
         case!(forgotten_and_dropped_requests),
         case!(the_requests_hints_win).on(2..=2),
         case!(bad_arguments_are_errors).on(2..=3),
@@ -259,6 +260,29 @@ fn starts_come_in_different_orders(comm: &Comm) {
 }
 
 /// Each rank makes its request only after the one before it has returned from doing so.
+/// Every request is complete whenever the set looks.
+fn a_set_serves_each_in_turn(comm: &Comm) {
+    let rank = comm.rank();
+    let mut requests = [0, 1, 2].map(|tag| comm.recv_init::<u32>(1, rank, tag).unwrap());
+    (0..3).for_each(|tag| (0..5).for_each(|_| send!(comm, &tag, to = rank, tag = tag)));
+    while comm.probe(rank, 2).is_none() {}
+    let (mut set, mut served) = (start_all(&mut requests), Vec::new());
+    for _ in 0..12 {
+        while !set.test_all() {}
+        let (_, request) = set.wait_any().unwrap();
+        served.push(request.output()[0]);
+        set.start(request);
+    }
+    assert_eq!(served, [0, 1, 2].repeat(4));
+    while !set.test_all() {}
+    let rest: Vec<_> = set
+        .wait_some()
+        .iter()
+        .map(|(nth, it)| (*nth, it.output()[0]))
+        .collect();
+    assert!(rest == [(0, 0), (1, 1), (2, 2)] && set.wait_some().is_empty());
+}
+
 fn making_one_waits_for_nobody(comm: &Comm) {
     let (rank, size) = (comm.rank(), comm.size());
     on_each_engine(comm, |comm| {

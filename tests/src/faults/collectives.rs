@@ -15,7 +15,7 @@ pub fn faults() -> Vec<Fault> {
         fault!(types_differ, ["1 × f32", "1 × i32", same]),
         fault!(lengths_differ, ["5 × f64", "10 × f64", same]),
         fault!(counts_differ, ["expects 2 × i32 from rank 1", "holds 3 ×"]),
-        fault!(shared_counts_differ, ["a digest of `counts`"]),
+        fault!(shared_counts_differ, ["has other `counts` than rank"]),
         fault!(requests_differ, ["allreduce_init", "scan_init", same]),
         fault!(requests_roots_differ, ["root = 0", "root = 1", same]),
         fault!(requests_operators_differ, ["op = Sum", "op = Prod", same]),

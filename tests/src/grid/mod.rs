@@ -1,5 +1,6 @@
 //! Layouts, halos and transposes.
 
+mod arrays;
 mod halos;
 mod layouts;
 mod mistakes;
@@ -12,6 +13,7 @@ pub fn cases() -> Vec<Case> {
     [
         layouts::cases(),
         halos::cases(),
+        arrays::cases(),
         transposes::cases(),
         mistakes::cases(),
     ]

@@ -2,6 +2,7 @@
 
 use std::io::{Read, Seek};
 use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::RwLock;
 use std::time::{Duration, Instant};
 
 use libtest_mimic::Failed;
@@ -48,10 +49,12 @@ impl Launch {
             let launcher = launcher.unwrap_or_else(|_| "mpirun".to_owned());
             let mut words = launcher.split_whitespace();
             let mut command = Command::new(words.next().expect("a launcher has a name"));
-            command
-                .args(words)
-                .args(["-n", &ranks.to_string()])
-                .arg(program);
+            command.args(words).args(["-n", &ranks.to_string()]);
+            // The launcher itself must not load it.
+            if let Ok(library) = std::env::var("MDMP_TEST_PRELOAD") {
+                command.args(["env", &format!("LD_PRELOAD={library}")]);
+            }
+            command.arg(program);
             command.env_remove("MDMP_RANKS").envs([
                 ("OMPI_ALLOW_RUN_AS_ROOT", "1"),
                 ("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1"),
@@ -74,7 +77,12 @@ impl Launch {
         Self(command)
     }
 
-    pub fn run(mut self) -> Result<Outcome, Failed> {
+    pub fn run(mut self, is_exclusive: bool) -> Result<Outcome, Failed> {
+        static CORES: RwLock<()> = RwLock::new(());
+        let _turn = match is_exclusive && cfg!(feature = "mpi") {
+            true => (Some(CORES.write()), None),
+            false => (None, Some(CORES.read())),
+        };
         let mut log = tempfile::tempfile()?;
         // Open MPI's launchers race for one session directory when they start together.
         let scratch = tempfile::tempdir()?;
@@ -138,3 +146,15 @@ impl Outcome {
         }
     }
 }
+
+/// Takes the place of UCX's own. Over TCP, MPICH 4.0.2 often hangs in `MPI_Finalize`, even in a C program: it
+/// flushes a connection whose peer has stopped polling. Nothing is left to flush by then.
+#[cfg(feature = "mpi")]
+#[unsafe(no_mangle)]
+extern "C" fn ucp_disconnect_nb(_endpoint: *mut std::ffi::c_void) -> *mut std::ffi::c_void {
+    std::ptr::null_mut()
+}
+
+#[cfg(feature = "mpi")]
+#[used]
+static IS_LINKED: extern "C" fn(*mut std::ffi::c_void) -> *mut std::ffi::c_void = ucp_disconnect_nb;

@@ -42,6 +42,7 @@ pub struct Case {
     says: Vec<String>,
     check: fn(&Outcome, usize),
     alone: bool,
+    exclusive: bool,
 }
 
 /// A case from a `fn(&Comm)`, run on 1 to 4 ranks.
@@ -85,6 +86,7 @@ impl Case {
             says: Vec::new(),
             check: |_, _| (),
             alone: false,
+            exclusive: false,
         }
     }
 
@@ -98,6 +100,14 @@ impl Case {
         Self {
             alone: true,
             ..self
+        }
+    }
+
+    /// The same, and no other launch runs meanwhile. MPI's blocking calls crawl on a core that they share.
+    pub fn exclusive(self) -> Self {
+        Self {
+            exclusive: true,
+            ..self.alone()
         }
     }
 
@@ -155,7 +165,7 @@ impl Case {
         if self.alone {
             let case = self.clone();
             return Some(Trial::test(name, move || {
-                let outcome = Launch::new(case.name, ranks, case.variables).run()?;
+                let outcome = Launch::new(case.name, ranks, case.variables).run(case.exclusive)?;
                 outcome.expect(case.fails, &case.says)?;
                 (case.check)(&outcome, ranks);
                 Ok(())
@@ -198,7 +208,7 @@ fn trials(cases: &[Case]) -> Vec<Trial> {
         for (variant, variables) in plain.into_iter().chain(variants) {
             let run = move || -> Result<(), Failed> {
                 Launch::new(group, ranks, variables)
-                    .run()?
+                    .run(false)?
                     .expect(false, &[PASSED.to_owned()])
             };
             trials.push(Trial::test(format!("{group}::{variant} on {ranks}"), run));

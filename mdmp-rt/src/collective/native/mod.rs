@@ -17,7 +17,7 @@ use super::portable::{Builder, Team};
 use super::spec::{Reduction, Shape, Spec};
 use crate::bytes::Span;
 use crate::comm::{Comm, handle};
-use crate::engine::{Area, Next, OpId, Part, Schedule, Sequel};
+use crate::engine::{Area, Label, Next, OpId, Part, Schedule, Sequel};
 use crate::failure::lock;
 use crate::transport::mpi::{Collective, Communicator, Handle, Operation};
 
@@ -56,9 +56,11 @@ impl Queue {
     }
 
     /// Collective, and only before the first ticket. The ranks must agree on the edges.
-    pub(crate) fn connect(&self, sources: &[usize], destinations: &[usize]) {
-        self.graph
-            .get_or_init(|| self.communicator.with_neighbours(sources, destinations));
+    pub(crate) fn connect(&self, sources: &[usize], destinations: &[usize], label: Label) {
+        self.graph.get_or_init(|| {
+            self.communicator
+                .with_neighbours(sources, destinations, label)
+        });
     }
 
     /// Collective.

@@ -1,8 +1,8 @@
 //! Persistent requests: operations that are planned once and started many times.
 //!
 //! The `_init` methods of [`Comm`](crate::Comm) and of [`Graph`](crate::Graph) make them. All ranks
-//! make a communicator's collective requests in the same order, but none waits for another to do so,
-//! and they may start them in different orders.
+//! make a communicator's collective requests in the same order, and each such call may wait for the
+//! other ranks. They may start them in different orders.
 //!
 //! ```
 //! use mdmp::{Hints, op::Sum};

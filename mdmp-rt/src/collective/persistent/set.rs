@@ -42,6 +42,7 @@ pub fn start_all<'a, R: AnyRequest + ?Sized>(
     // Collected first: the iterator is the user's code, which must not run before the flush.
     let set = ActiveSet {
         requests: requests.into_iter().map(Some).collect(),
+        next: 0,
     };
     for (_, request) in set.active() {
         request.start(true);
@@ -55,6 +56,8 @@ pub fn start_all<'a, R: AnyRequest + ?Sized>(
 pub struct ActiveSet<'a, R: AnyRequest + ?Sized> {
     /// `None` for one that has been handed back.
     requests: Vec<Option<&'a mut R>>,
+    /// The number after the one that was handed back last.
+    next: usize,
 }
 
 impl<'a, R: AnyRequest + ?Sized> ActiveSet<'a, R> {
@@ -94,12 +97,19 @@ impl<'a, R: AnyRequest + ?Sized> ActiveSet<'a, R> {
     }
 
     /// Advances this rank's transfers, and hands back a complete request with its number, if there
-    /// is one.
+    /// is one. Of several, it takes each in turn, so that none starves.
     #[track_caller]
     pub fn test_any(&mut self) -> Option<(usize, &'a mut R)> {
         self.poll();
-        let (index, request) = self.active().find(|(_, request)| is_done(request))?;
+        self.take_complete()
+    }
+
+    fn take_complete(&mut self) -> Option<(usize, &'a mut R)> {
+        let later = self.active().skip_while(|it| it.0 < self.next);
+        let earlier = self.active().take_while(|it| it.0 < self.next);
+        let (index, request) = later.chain(earlier).find(|(_, request)| is_done(request))?;
         request.settle();
+        self.next = index + 1;
         Some((index, self.requests[index].take()?))
     }
 
@@ -124,6 +134,17 @@ impl<'a, R: AnyRequest + ?Sized> ActiveSet<'a, R> {
                 _ => std::thread::yield_now(),
             }
         }
+    }
+
+    /// Waits until a request is complete, and hands back all that are, with their numbers. The result is
+    /// empty only if the set is.
+    #[track_caller]
+    pub fn wait_some(&mut self) -> Vec<(usize, &'a mut R)> {
+        let first = self.wait_any();
+        first
+            .into_iter()
+            .chain(std::iter::from_fn(|| self.take_complete()))
+            .collect()
     }
 
     fn active(&self) -> impl Iterator<Item = (usize, &Reusable)> {

@@ -4,10 +4,10 @@ use super::{Builder, distances};
 use crate::collective::cuts::Cuts;
 use crate::collective::spec::{Reduction, Shape, Spec};
 use crate::element::{RESERVED, Scalar, fingerprint};
-use crate::engine::Area;
+use crate::engine::{Area, COUNTS};
 
 /// The length of a message of these is a digest of the sender's counts.
-static DIGEST: Scalar = measure("digest", || "(a digest of `counts`)");
+static DIGEST: Scalar = measure("digest", || COUNTS);
 /// The length of a message of these is the size of the sender's scalar, which a fingerprint only
 /// hashes.
 #[cfg(feature = "mpi")]

@@ -4,8 +4,10 @@ use std::alloc::{GlobalAlloc, Layout, System};
 use std::io;
 use std::ops::Range;
 use std::ptr::NonNull;
+use std::sync::Mutex;
 
 use crate::bytes::Byte;
+use crate::failure::lock;
 use crate::transport::segment::{Key, NO_KEY, Offer, Segment};
 
 /// The alignment of an arena, and so the greatest that its elements may need.
@@ -25,7 +27,10 @@ pub(crate) enum Sharing {
 
 pub(super) enum Backing {
     Private(NonNull<u8>, Layout),
-    Offered(Segment, Offer),
+    /// The same as a mapping, which may be larger than the machine's memory.
+    Mapped(Segment),
+    /// The offer costs a file descriptor, so it is kept no longer than it must be.
+    Offered(Segment, Mutex<Option<Offer>>),
     Peers(Segment),
 }
 
@@ -34,7 +39,10 @@ impl Backing {
         if sharing == Sharing::Processes
             && let Some((segment, offer)) = Segment::create_sparse(len)
         {
-            return Some(Self::Offered(segment, offer));
+            return Some(Self::Offered(segment, Mutex::new(Some(offer))));
+        }
+        if let Some(segment) = Segment::private(len) {
+            return Some(Self::Mapped(segment));
         }
         // With no more than the usual alignment this is `calloc`, which touches no fresh page.
         let layout = Layout::from_size_align(len.checked_add(PAGE)?, 1).ok()?;
@@ -54,14 +62,23 @@ impl Backing {
                 let align = |address: usize| address.next_multiple_of(PAGE);
                 start.as_ptr().map_addr(align).cast()
             }
-            Self::Offered(segment, _) | Self::Peers(segment) => segment.span().ptr,
+            Self::Mapped(segment) | Self::Offered(segment, _) | Self::Peers(segment) => {
+                segment.span().ptr
+            }
         }
     }
 
     pub(super) fn address(&self) -> Address {
         match self {
-            Self::Offered(_, offer) => offer.key,
-            Self::Private(..) | Self::Peers(_) => NO_KEY,
+            Self::Offered(_, offer) => lock(offer).as_ref().map_or(NO_KEY, |it| it.key),
+            _ => NO_KEY,
+        }
+    }
+
+    /// Says that no more peers will open it.
+    pub(super) fn withdraw(&self) {
+        if let Self::Offered(segment, offer) = self {
+            lock(offer).take_if(|_| segment.reserve(0..0).is_ok());
         }
     }
 
@@ -71,7 +88,10 @@ impl Backing {
             return Err(io::ErrorKind::OutOfMemory.into());
         }
         match self {
-            Self::Offered(_, offer) if !range.is_empty() => offer.reserve(range),
+            Self::Offered(segment, offer) if !range.is_empty() => match &*lock(offer) {
+                Some(offer) => offer.reserve(range),
+                None => segment.reserve(range),
+            },
             _ => Ok(()),
         }
     }
@@ -83,7 +103,7 @@ impl Backing {
         let start = (base + range.start).next_multiple_of(page) - base;
         let end = ((base + range.end) / page * page).checked_sub(base)?;
         let len = end.checked_sub(start).filter(|&len| len > 0)?;
-        let shared = !matches!(self, Self::Private(..));
+        let shared = matches!(self, Self::Offered(..) | Self::Peers(_));
         // SAFETY: the pages are the arena's, whose bytes may change at any time.
         unsafe { system::discard(self.start().add(start), len, shared) }.then_some(start..end)
     }

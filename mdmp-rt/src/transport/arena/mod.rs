@@ -137,6 +137,11 @@ impl Arena {
         self.backing.address()
     }
 
+    /// Says that no more peers will open it.
+    pub(crate) fn withdraw(&self) {
+        self.backing.withdraw();
+    }
+
     /// The bytes themselves, which other ranks may be changing.
     #[inline]
     pub(crate) fn span(&self, offset: usize, len: usize) -> Span {

@@ -8,8 +8,12 @@ use crate::observe::{Nanos, now, offset_from_round_trips};
 const ROUND_TRIPS: usize = 8;
 
 /// Returns rank 0's `word`, and what to add to this rank's clock to get that rank's. Collective.
-pub(crate) fn align_clocks(ranks: &Communicator, mut word: u64) -> (u64, Nanos) {
-    let private = ranks.private_duplicate();
+pub(crate) fn align_clocks(
+    ranks: &Communicator,
+    mut word: u64,
+    call: impl std::fmt::Display,
+) -> (u64, Nanos) {
+    let private = ranks.private_duplicate(call);
     let (rank, size, mut offset) = (private.rank(), private.size(), 0);
     let process = |rank: u32| private.rsmpi().process_at_rank(rank.cast_signed());
     // In each round, the ranks that know the time each tell one that does not.

@@ -77,17 +77,17 @@ unsafe impl Send for Handle {}
 impl Collective {
     /// Whether this library has a persistent form that works.
     pub(crate) fn can_persist(&self) -> bool {
-        // In MPICH 4 these give stale data, or fail, from the second start on. Many libraries are
-        // built on its code under other names, so only those known to be right are trusted.
+        // In MPICH 4 these give stale data, or fail, from the second start on.
         let is_suspect = matches!(
             self.operation,
             Operation::Gather(..) | Operation::Scatter(..) | Operation::Allgather(..)
         );
-        let is_trusted = || {
-            let library = library_name();
-            library.starts_with("Open MPI") || library.starts_with("MPICH Version: 5.")
-        };
-        (!is_suspect || is_trusted()) && persistent_form(self.operation.name()).is_some()
+        // Intel MPI 2021 gives wrong sums, and crashes. So only libraries that have been tried are trusted.
+        let library = library_name();
+        let is_trusted = library.starts_with("Open MPI")
+            || library.starts_with("MPICH Version: 5.")
+            || library.starts_with("MPICH Version: 4.") && !is_suspect;
+        is_trusted && persistent_form(self.operation.name()).is_some()
     }
 
     /// Starts the nonblocking form.

@@ -1,18 +1,19 @@
 //! The MPI communicators that stand behind mdmp's.
 
 use std::ffi::{c_int, c_void};
+use std::fmt::Display;
 use std::mem::ManuallyDrop;
 use std::ptr::null_mut;
-use std::sync::OnceLock;
 
 use mpi::collective::SystemOperation;
 use mpi::ffi;
-use mpi::topology::{Color, SimpleCommunicator};
+use mpi::topology::{CommunicatorRelation, SimpleCommunicator};
 use mpi::traits::{
     AsRaw, Communicator as _, CommunicatorCollectives as _, FromRaw as _, Root as _,
 };
 
-use super::session::do_not_copy;
+use super::session::abort_in_turn;
+use crate::failure::Failure;
 use crate::transport::Rank;
 
 /// Freeing a communicator is collective, so dropping this leaves it to `MPI_Finalize`.
@@ -28,11 +29,39 @@ impl Communicator {
     }
 
     /// The world itself, or else a duplicate, since the user may free the original. Collective.
-    pub(crate) fn wrapping(user: &impl mpi::traits::Communicator) -> Self {
+    pub(crate) fn wrapping(user: &impl mpi::traits::Communicator, call: impl Display) -> Self {
         if user.as_raw() == SimpleCommunicator::world().as_raw() {
-            Self::world()
-        } else {
-            Self::new(user.duplicate())
+            return Self::world();
+        }
+        // SAFETY: the handle is live, and MPI writes a new one.
+        Self::made(user, call, |from, new| unsafe {
+            ffi::MPI_Comm_dup(from, new)
+        })
+    }
+
+    /// Makes one from `parent`, for the user's `call`. MPI's own report of a shortage would not name that.
+    fn made(
+        parent: &impl mpi::traits::Communicator,
+        call: impl Display,
+        make: impl FnOnce(ffi::MPI_Comm, *mut ffi::MPI_Comm) -> c_int,
+    ) -> Self {
+        let (from, mut new) = (parent.as_raw(), parent.as_raw());
+        // SAFETY: the parent is live, and so is the new one if `make` has succeeded.
+        unsafe {
+            let mut handler = ffi::RSMPI_ERRORS_RETURN;
+            ffi::MPI_Comm_get_errhandler(from, &raw mut handler);
+            ffi::MPI_Comm_set_errhandler(from, ffi::RSMPI_ERRORS_RETURN);
+            if make(from, &raw mut new) != 0 {
+                let failure = Failure::of_job(format_args!(
+                    "{call} needs another of MPI's communicators, and the library refuses.\n      \
+                     MPICH has about 2,000 and Open MPI 65,000. Drop those that are no longer needed."
+                ));
+                abort_in_turn(&failure, parent.rank() == 0);
+            }
+            ffi::MPI_Comm_set_errhandler(from, handler);
+            ffi::MPI_Comm_set_errhandler(new, handler);
+            ffi::MPI_Errhandler_free(&raw mut handler);
+            Self::new(SimpleCommunicator::from_raw(new))
         }
     }
 
@@ -53,30 +82,37 @@ impl Communicator {
     }
 
     /// Collective. Errors on the duplicate end the job, whatever the user chose for the original.
-    pub(crate) fn private_duplicate(&self) -> Self {
-        let duplicate = Self::new(self.0.duplicate());
+    pub(crate) fn private_duplicate(&self, call: impl Display) -> Self {
+        // SAFETY: the handle is live, and MPI writes a new one.
+        let duplicate = Self::made(self.rsmpi(), call, |from, new| unsafe {
+            ffi::MPI_Comm_dup(from, new)
+        });
         // SAFETY: both handles are live.
         unsafe { ffi::MPI_Comm_set_errhandler(duplicate.raw(), ffi::RSMPI_ERRORS_ARE_FATAL) };
         duplicate
     }
 
     /// Collective. `color` and `key` are ranks of this communicator.
-    pub(crate) fn split(&self, color: Rank, key: Rank) -> Self {
-        let part = self
-            .0
-            .split_by_color_with_key(Color::with_value(color.cast_signed()), key.cast_signed());
-        Self::new(part.expect("the colour is defined"))
+    pub(crate) fn split(&self, color: Rank, key: Rank, call: impl Display) -> Self {
+        // SAFETY: the handle is live, and the colour is defined, so MPI writes a new one.
+        Self::made(self.rsmpi(), call, |from, new| unsafe {
+            ffi::MPI_Comm_split(from, color.cast_signed(), key.cast_signed(), new)
+        })
     }
 
     /// The same ranks as a graph. Collective, and the ranks must agree on the edges.
-    pub(crate) fn with_neighbours(&self, sources: &[usize], destinations: &[usize]) -> Self {
+    pub(crate) fn with_neighbours(
+        &self,
+        sources: &[usize],
+        destinations: &[usize],
+        call: impl Display,
+    ) -> Self {
         let [sources, destinations] = [sources, destinations]
             .map(|ranks| ranks.iter().map(|&rank| rank as c_int).collect::<Vec<_>>());
-        let mut graph = self.raw();
         // SAFETY: each list is as long as its count says, and MPI writes a new communicator.
-        unsafe {
+        Self::made(self.rsmpi(), call, |from, new| unsafe {
             ffi::MPI_Dist_graph_create_adjacent(
-                self.raw(),
+                from,
                 sources.len() as c_int,
                 sources.as_ptr(),
                 ffi::RSMPI_UNWEIGHTED(),
@@ -85,20 +121,29 @@ impl Communicator {
                 ffi::RSMPI_UNWEIGHTED(),
                 ffi::RSMPI_INFO_NULL,
                 0,
-                &raw mut graph,
-            );
-            Self::new(SimpleCommunicator::from_raw(graph))
-        }
+                new,
+            )
+        })
     }
 
     /// Collective.
     pub(crate) fn free(self) {
+        // rsmpi leaves the world alone.
         drop(ManuallyDrop::into_inner(self.0));
     }
 
     /// The ranks that share memory with this one, in their order. Collective.
-    pub(super) fn split_by_node(&self) -> Self {
-        Self::new(self.0.split_shared(self.0.rank()))
+    pub(super) fn split_by_node(&self, call: impl Display) -> Self {
+        // SAFETY: the handle is live, and MPI writes a new one.
+        Self::made(self.rsmpi(), call, |from, new| unsafe {
+            ffi::MPI_Comm_split_type(
+                from,
+                ffi::RSMPI_COMM_TYPE_SHARED,
+                self.0.rank(),
+                ffi::RSMPI_INFO_NULL,
+                new,
+            )
+        })
     }
 
     /// Every rank's word. Collective.
@@ -131,45 +176,24 @@ impl Communicator {
         (lowest < i32::MAX).then_some(lowest.cast_unsigned())
     }
 
-    /// The number that [`Self::set_mark`] left on a communicator. Handles are reused once freed, so
-    /// they cannot identify one.
-    pub(crate) fn mark(user: &impl mpi::traits::Communicator) -> Option<usize> {
-        attribute(user.as_raw(), mark_key()).map(<*mut c_void>::addr)
+    /// For each vote, whether all ranks have cast it. Collective.
+    pub(crate) fn all_of(&self, votes: &[bool]) -> Vec<bool> {
+        let ours: Vec<_> = votes.iter().map(|&vote| i32::from(vote)).collect();
+        let mut least = ours.clone();
+        if !ours.is_empty() {
+            self.0
+                .all_reduce_into(&ours[..], &mut least[..], SystemOperation::min());
+        }
+        least.into_iter().map(|vote| vote == 1).collect()
     }
 
-    pub(crate) fn set_mark(user: &impl mpi::traits::Communicator, mark: usize) {
-        // SAFETY: the handle and the key are live, and the value is never dereferenced.
-        unsafe {
-            ffi::MPI_Comm_set_attr(
-                user.as_raw(),
-                mark_key(),
-                std::ptr::without_provenance_mut(mark),
-            )
-        };
+    /// Whether both have the same ranks, in any order.
+    pub(crate) fn has_ranks_of(&self, other: &Self) -> bool {
+        self.0.compare(other.rsmpi()) != CommunicatorRelation::Unequal
     }
 }
 
-fn mark_key() -> c_int {
-    unsafe extern "C" fn forget(
-        _: ffi::MPI_Comm,
-        _: c_int,
-        _: *mut c_void,
-        _: *mut c_void,
-    ) -> c_int {
-        0
-    }
-    static KEY: OnceLock<c_int> = OnceLock::new();
-    *KEY.get_or_init(|| {
-        let mut key = 0;
-        // SAFETY: MPI is running, and both callbacks have the signatures that it expects.
-        unsafe {
-            ffi::MPI_Comm_create_keyval(Some(do_not_copy), Some(forget), &raw mut key, null_mut())
-        };
-        key
-    })
-}
-
-fn attribute(communicator: ffi::MPI_Comm, key: c_int) -> Option<*mut c_void> {
+pub(super) fn attribute(communicator: ffi::MPI_Comm, key: c_int) -> Option<*mut c_void> {
     let (mut value, mut found) = (null_mut::<c_void>(), 0);
     // SAFETY: the handle and the key are live, and MPI writes one pointer and one flag.
     unsafe { ffi::MPI_Comm_get_attr(communicator, key, (&raw mut value).cast(), &raw mut found) };

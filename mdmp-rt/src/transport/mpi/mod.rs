@@ -4,6 +4,7 @@ mod clocks;
 mod collective;
 mod communicator;
 mod election;
+mod mark;
 mod node;
 mod ring;
 mod session;
@@ -13,6 +14,7 @@ mod window;
 pub(crate) use clocks::align_clocks;
 pub(crate) use collective::{Arithmetic, Blocks, Collective, Handle, Number, Operation};
 pub(crate) use communicator::Communicator;
+pub(crate) use mark::Mark;
 pub(crate) use session::{
     Session, abort, abort_in_turn, is_main_thread, is_running, library_name, on_finalize,
 };

@@ -45,8 +45,8 @@ enum Current {
 
 impl Node {
     /// `None` on every rank of a node where one cannot share memory. Collective.
-    pub(super) fn new(all: &Communicator) -> Option<Self> {
-        let node = all.split_by_node();
+    pub(super) fn new(all: &Communicator, call: impl std::fmt::Display) -> Option<Self> {
+        let node = all.split_by_node(call);
         let (index, ranks) = (node.rank(), node.gather(all.rank()));
         let offer = (index == 0).then(|| Rings::offer(ranks.len())).flatten();
         let key = node.broadcast(offer.as_ref().map_or(NO_KEY, |offer| offer.key));

@@ -9,7 +9,7 @@ use std::time::Duration;
 use mpi::environment::{self, Threading, Universe};
 use mpi::ffi;
 
-use crate::failure::Failure;
+use crate::failure::{Failure, begin_exit};
 
 /// A use of MPI. Dropping it finalises MPI if it also started it.
 pub(crate) struct Session {
@@ -108,6 +108,7 @@ pub(crate) fn abort_in_turn(failure: &Failure, is_reporter: bool) -> ! {
 
 /// Reports the failure and ends every process of the job.
 pub(crate) fn abort(failure: &Failure) -> ! {
+    begin_exit();
     failure.print();
     let _ = std::io::Write::flush(&mut std::io::stdout());
     if is_running() {

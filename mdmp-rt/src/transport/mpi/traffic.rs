@@ -45,6 +45,7 @@ pub(crate) struct Mpi {
     /// Whether some rank's frames always come through MPI.
     has_far_peers: bool,
     lane_bits: u32,
+    is_attended: bool,
     /// Where the next frame lands.
     landing: Bytes,
     listener: Option<MPI_Request>,
@@ -80,10 +81,15 @@ fn null_request() -> MPI_Request {
 
 impl Mpi {
     /// Collective over `base`.
-    pub(crate) fn new(base: &Communicator, shared_memory: bool) -> Self {
-        let communicators = [base.private_duplicate(), base.private_duplicate()];
+    pub(crate) fn new(
+        base: &Communicator,
+        shared_memory: bool,
+        has_helper: bool,
+        call: impl std::fmt::Display,
+    ) -> Self {
+        let communicators = [base.private_duplicate(&call), base.private_duplicate(&call)];
         let node = shared_memory
-            .then(|| Node::new(&communicators[0]))
+            .then(|| Node::new(&communicators[0], &call))
             .flatten();
         Self {
             frames: communicators[0].raw(),
@@ -94,6 +100,7 @@ impl Mpi {
             node,
             communicators: Some(communicators),
             lane_bits: (greatest_tag() + 1).ilog2(),
+            is_attended: base.all_of(&[has_helper])[0],
             landing: Bytes::with_capacity(LONGEST_FRAME),
             listener: None,
             spare: SpareFrames::default(),
@@ -280,6 +287,10 @@ impl Transport for Mpi {
 
     fn lane_bits(&self) -> u32 {
         self.lane_bits
+    }
+
+    fn is_attended(&self) -> bool {
+        self.is_attended
     }
 
     fn truncates_safely(&self) -> bool {

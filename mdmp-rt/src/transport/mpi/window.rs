@@ -29,8 +29,12 @@ pub(crate) struct Access(pub(super) MPI_Request);
 impl Window {
     /// Collective. Returns `None` on every rank where the library cannot make a window that is
     /// coherent with the processor's own loads and stores.
-    pub(crate) fn create(team: &Communicator, arena: &Arc<Arena>) -> Option<Self> {
-        let (team, memory) = (team.private_duplicate(), arena.span(0, arena.size()));
+    pub(crate) fn create(
+        team: &Communicator,
+        arena: &Arc<Arena>,
+        call: impl std::fmt::Display,
+    ) -> Option<Self> {
+        let (team, memory) = (team.private_duplicate(call), arena.span(0, arena.size()));
         // SAFETY: the handles are live, and the window keeps its memory alive.
         let raw = unsafe {
             let mut raw = ffi::RSMPI_WIN_NULL;

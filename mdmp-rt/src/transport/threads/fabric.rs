@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::collections::hash_map::Entry;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Condvar, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::Duration;
 
 use rustc_hash::FxHashMap;
@@ -11,12 +11,14 @@ use rustc_hash::FxHashMap;
 use super::handover::{Handover, Side};
 use super::shuffle::Shuffle;
 use crate::bytes::Bytes;
-use crate::failure::{Failure, lock};
+use crate::failure::{Failure, Fate, lock};
 use crate::transport::{Lane, Rank, Ticket};
 
 pub(crate) struct Fabric {
     ports: Box<[Port]>,
-    failure: OnceLock<Failure>,
+    pub(crate) fate: Fate,
+    /// Whether a failure is printed at once, before any rank unwinds.
+    pub(crate) reports: bool,
     /// Locked before any mailbox.
     shuffle: Option<Mutex<Shuffle>>,
 }
@@ -57,7 +59,8 @@ impl Fabric {
     pub(crate) fn new(size: usize, seed: Option<u64>) -> Self {
         Self {
             ports: (0..size).map(|_| Port::default()).collect(),
-            failure: OnceLock::new(),
+            fate: Fate::default(),
+            reports: false,
             shuffle: seed.map(|seed| Mutex::new(Shuffle::new(size, seed))),
         }
     }
@@ -68,7 +71,11 @@ impl Fabric {
             // Nothing will unwind to the place that reports.
             failure.exit();
         }
-        if self.failure.set(failure).is_ok() {
+        if self.fate.set(failure.clone()).is_ok() {
+            if self.reports && failure.claim() {
+                // Unlike a plain write, this is caught with the rest of a test's output.
+                eprintln!("{}", failure.message);
+            }
             for port in &self.ports {
                 port.notify(|_| {});
             }
@@ -76,11 +83,11 @@ impl Fabric {
     }
 
     pub(crate) fn failure(&self) -> Option<&Failure> {
-        self.failure.get()
+        self.fate.get()
     }
 
     pub(super) fn has_failed(&self) -> bool {
-        self.failure.get().is_some()
+        self.fate.get().is_some()
     }
 
     pub(super) fn is_shuffled(&self) -> bool {

@@ -182,11 +182,11 @@ impl Sweep {
             self.may_overtake &= !plans.is_empty();
             for reach in plans {
                 for (side, is_written) in [(Side::Read, false), (Side::WrittenInPlace, true)] {
-                    (self.obstacles.area(container, is_written)).add_reach(
-                        Arc::clone(&reach),
-                        side,
-                        shape,
-                    );
+                    // The plan may be given an array, or only its cells.
+                    let area = self.obstacles.area(container, is_written);
+                    for has_axes in [false, true].into_iter().take(shape.axes().clamp(1, 2)) {
+                        area.add_reach(Arc::clone(&reach), side, shape, has_axes);
+                    }
                 }
             }
         }
