@@ -15,6 +15,13 @@ pub(crate) enum Progress {
     None,
 }
 
+impl Progress {
+    /// Whether a rank may have a progress thread.
+    pub(crate) fn has_thread(self) -> bool {
+        matches!(self, Self::Auto | Self::Thread)
+    }
+}
+
 /// What runs a collective, as `MDMP_COLLECTIVES` or a [hint](crate::Hints::engine) chooses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]

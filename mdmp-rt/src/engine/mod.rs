@@ -104,7 +104,7 @@ impl Engine {
         threaded: bool,
     ) -> Rc<Self> {
         let observer = Observer::new(&config, timeline, rank, size);
-        let may_have_helper = matches!(config.progress, Progress::Auto | Progress::Thread);
+        let may_have_helper = config.progress.has_thread();
         registry::note_binding(transport.is_bound_to_thread() || !may_have_helper);
         let core = Core::new(transport, rank, size, &config, observer);
         let engine = Rc::new(Self {

@@ -2,7 +2,6 @@
 
 use super::{CHECKS, Settings, exit, foreign, job_number, run_rank, wrapped};
 use crate::comm::Comm;
-use crate::config::Progress;
 use crate::engine::{Engine, Label};
 use crate::failure::{Failure, watch_panics};
 use crate::observe::Timeline;
@@ -13,8 +12,7 @@ pub(super) fn run<T>(
     label: Label,
     program: impl Fn(&Comm) -> T,
 ) -> T {
-    let progress = settings.as_ref().map(|settings| settings.config.progress);
-    let threaded = matches!(progress, Ok(Progress::Auto | Progress::Thread));
+    let threaded = (settings.as_ref()).is_ok_and(|it| it.config.progress.has_thread());
     let _session = Session::open(threaded).unwrap_or_else(|error| Failure::of_job(error).exit());
     let world = Communicator::world();
     let earlier = Mark::on(world.rsmpi());
@@ -52,8 +50,7 @@ fn wrap(
             offset,
         }
     });
-    let has_helper =
-        Mpi::allows_threads() && matches!(config.progress, Progress::Auto | Progress::Thread);
+    let has_helper = Mpi::allows_threads() && config.progress.has_thread();
     let transport = Box::new(Mpi::new(
         &communicator,
         config.shared_memory,

@@ -27,6 +27,10 @@ impl Axes {
     /// For an array of this shape, each element of which is `items` cells.
     pub(crate) fn fit(&self, shape: &[usize], items: usize) -> Fit {
         let lens = &self.lens[..self.count];
+        // The usual case, which every exchange of an array meets, allocates nothing.
+        if shape == lens && self.order.is_sorted() {
+            return Fit::AsItIs;
+        }
         let cells = [shape, &[items][..usize::from(items != 1)]].concat();
         let total = cells.iter().product::<usize>();
         // A wrong length has a report of its own.

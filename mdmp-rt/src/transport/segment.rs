@@ -74,18 +74,23 @@ mod linux {
         limit.rlim_cur.into()
     }
 
+    /// Makes a system call again for as long as a signal cuts it short.
+    fn uninterrupted(call: impl Fn() -> libc::c_int) -> io::Result<()> {
+        while call() != 0 {
+            let error = io::Error::last_os_error();
+            if error.kind() != io::ErrorKind::Interrupted {
+                return Err(error);
+            }
+        }
+        Ok(())
+    }
+
     impl Offer {
         /// With its pages reserved now, a shortage is a refusal here and not SIGBUS later.
         pub(crate) fn reserve(&self, range: Range<usize>) -> io::Result<()> {
             let (start, len) = (range.start as libc::off_t, range.len() as libc::off_t);
             // SAFETY: the call touches no memory of this process.
-            while unsafe { libc::fallocate(self.file.as_raw_fd(), 0, start, len) } != 0 {
-                let error = io::Error::last_os_error();
-                if error.kind() != io::ErrorKind::Interrupted {
-                    return Err(error);
-                }
-            }
-            Ok(())
+            uninterrupted(|| unsafe { libc::fallocate(self.file.as_raw_fd(), 0, start, len) })
         }
     }
 
@@ -155,15 +160,9 @@ mod linux {
             let start = range.start / page * page;
             let pages = self.span().part(start, range.end - start);
             // SAFETY: the pages lie in the mapping, and keep their contents.
-            while unsafe { libc::madvise(pages.ptr.cast(), pages.len, libc::MADV_POPULATE_WRITE) }
-                != 0
-            {
-                let error = io::Error::last_os_error();
-                if error.kind() != io::ErrorKind::Interrupted {
-                    return Err(error);
-                }
-            }
-            Ok(())
+            uninterrupted(|| unsafe {
+                libc::madvise(pages.ptr.cast(), pages.len, libc::MADV_POPULATE_WRITE)
+            })
         }
 
         fn map(file: &File, len: usize) -> Option<Self> {

@@ -5,16 +5,8 @@ use mdmp::prelude::*;
 use mdmp::{Fields, Managed};
 use ndarray::{Array1, Array2, Array3, Axis};
 
+use super::ORDERS;
 use crate::harness::{Case, case};
-
-const ORDERS: [[usize; 3]; 6] = [
-    [0, 1, 2],
-    [0, 2, 1],
-    [1, 0, 2],
-    [1, 2, 0],
-    [2, 0, 1],
-    [2, 1, 0],
-];
 
 pub fn cases() -> Vec<Case> {
     vec![

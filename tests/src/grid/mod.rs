@@ -9,6 +9,16 @@ mod transposes;
 
 use crate::harness::Case;
 
+/// Every order of three axes.
+const ORDERS: [[usize; 3]; 6] = [
+    [0, 1, 2],
+    [0, 2, 1],
+    [1, 0, 2],
+    [1, 2, 0],
+    [2, 0, 1],
+    [2, 1, 0],
+];
+
 pub fn cases() -> Vec<Case> {
     [
         layouts::cases(),

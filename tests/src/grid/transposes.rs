@@ -7,6 +7,7 @@ use mdmp::Element;
 use mdmp::grid::{Layout, Method, Transpose};
 use mdmp::prelude::*;
 
+use super::ORDERS;
 use super::model::{Model, in_each_dimension, name, random_shape};
 use crate::allocations::assert_settles;
 use crate::harness::{Case, case, ring};
@@ -202,16 +203,8 @@ fn pencils(comm: &Comm, shape: [usize; 3]) -> [Layout<3>; 2] {
 }
 
 fn all_orders_on_both_sides(comm: &Comm) {
-    let orders = [
-        [0, 1, 2],
-        [0, 2, 1],
-        [1, 0, 2],
-        [1, 2, 0],
-        [2, 0, 1],
-        [2, 1, 0],
-    ];
     let layouts = |axis| {
-        orders.map(|order| {
+        ORDERS.map(|order| {
             Layout::builder(comm, [19, 10, 17])
                 .slabs(axis)
                 .order(order)
