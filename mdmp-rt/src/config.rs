@@ -69,6 +69,13 @@ pub(crate) fn wants_threads() -> bool {
     std::env::var_os("MDMP_RANKS").is_some_and(|raw| !raw.to_string_lossy().trim().is_empty())
 }
 
+/// Whether `MDMP_ANY_MPI` is on. It is read before MPI starts, and so apart from a [`Config`].
+#[cfg(feature = "mpi")]
+pub(crate) fn allows_any_mpi() -> Result<bool, String> {
+    let switch = Variables(&|name| std::env::var_os(name)).switch("MDMP_ANY_MPI")?;
+    Ok(switch.unwrap_or(false))
+}
+
 /// "512m", "1.5 gib" or "1048576". All units are binary.
 fn parse_size(text: &str) -> Option<u64> {
     let number = text.trim_end_matches(char::is_alphabetic);

@@ -6,6 +6,8 @@ use mdmp::prelude::*;
 
 use crate::harness::{Case, case, program};
 
+const EXIT: &str = "CONFORMANCE_EXIT";
+
 pub fn cases() -> Vec<Case> {
     let mut cases = vec![
         case!(one_rank_exits).fails_with(&["rank 1 of 2: called `exit(0)`"]),
@@ -14,7 +16,14 @@ pub fn cases() -> Vec<Case> {
         case!(a_destructor_communicates_after_a_panic).fails_with(&["the input file is missing"]),
         case!(a_destructor_exits_after_a_mistake).fails_with(&["names rank 7"]),
     ];
-    if !cfg!(feature = "mpi") {
+    if cfg!(feature = "mpi") {
+        let leaves = |how, call| program!(a_rank_leaves_pmi).with(how).fails_with(&[call]);
+        cases.extend([
+            leaves(&[(EXIT, "0")], "rank calls MPI_Abort(1)"),
+            leaves(&[(EXIT, "3")], "rank calls MPI_Abort(3)"),
+            leaves(&[(EXIT, "by a panic")], "rank calls MPI_Abort(134)"),
+        ]);
+    } else {
         cases.push(program!(a_panic_aborts));
         cases.extend(
             [case!(all_ranks_exit), case!(the_last_rank_to_finish_exits)]
@@ -29,6 +38,36 @@ fn one_rank_exits(comm: &Comm) {
         std::process::exit(0);
     }
     std::thread::sleep(Duration::from_secs(1000));
+}
+
+/// With the variables of `srun --mpi=pmi2`, under which only `MPI_Abort` ends a job.
+fn a_rank_leaves_pmi() {
+    for name in ["PMI_RANK", "PMI_JOBID"] {
+        if std::env::var_os(name).is_none() {
+            // SAFETY: no other thread has started.
+            unsafe { std::env::set_var(name, "0") };
+        }
+    }
+    mdmp::run(|comm| {
+        if comm.rank() == 1 {
+            let _abort = OnDrop(|| std::process::abort());
+            std::process::exit(std::env::var(EXIT).unwrap().parse().unwrap());
+        }
+        barrier!(comm);
+    });
+}
+
+/// Takes the place of the library's own, as a profiler would.
+#[cfg(feature = "mpi")]
+#[unsafe(no_mangle)]
+unsafe extern "C" fn MPI_Abort(comm: mdmp::mpi::ffi::MPI_Comm, code: i32) -> i32 {
+    if std::env::var_os(EXIT).is_some() {
+        eprintln!("a rank calls MPI_Abort({code})");
+        // The launcher has time to pass that line on.
+        std::thread::sleep(Duration::from_millis(200));
+    }
+    // SAFETY: the caller's arguments.
+    unsafe { mdmp::mpi::ffi::PMPI_Abort(comm, code) }
 }
 
 fn all_ranks_exit(comm: &Comm) {

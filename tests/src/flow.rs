@@ -13,6 +13,16 @@ const LIMITED_AND_FAR: &[(&str, &str)] = &[
     ("MDMP_SHARED_MEMORY", "0"),
     ("MDMP_PROGRESS", "none"),
 ];
+/// An unknown library that buffers every send, as Intel MPI does. Each library ignores the other's variables.
+const LIMITED_AND_EAGER: &[(&str, &str)] = &[
+    ("MDMP_UNMATCHED_LIMIT", "8M"),
+    ("CONFORMANCE_LIBRARY", "vendor"),
+    ("OMPI_MCA_btl", "tcp,self"),
+    ("OMPI_MCA_btl_tcp_if_include", "lo"),
+    ("OMPI_MCA_btl_tcp_eager_limit", "262144"),
+    ("MPIR_CVAR_NOLOCAL", "1"),
+    ("UCX_RNDV_THRESH", "inf"),
+];
 /// A message that travels inside a frame everywhere.
 const SMALL: usize = 120;
 
@@ -57,6 +67,8 @@ pub fn cases() -> Vec<Case> {
     if cfg!(feature = "mpi") {
         let far = case!(slow_receivers_set_the_pace).with(LIMITED_AND_FAR);
         cases.push(far.on(2..=2));
+        let eager = case!(large_messages_pile_up).with(LIMITED_AND_EAGER);
+        cases.push(eager.fails_with(&["rank 1 of 2: holds all the unmatched data"]));
     }
     cases
 }

@@ -15,8 +15,12 @@ mod grid;
 mod harness;
 mod heap;
 #[cfg(feature = "mpi")]
+mod hosts;
+#[cfg(feature = "mpi")]
 mod interop;
 mod leaks;
+#[cfg(feature = "mpi")]
+mod libraries;
 mod managed;
 mod mistakes;
 mod observing;
@@ -44,8 +48,12 @@ fn main() {
         grid::cases(),
         heap::cases(),
         #[cfg(feature = "mpi")]
+        hosts::cases(),
+        #[cfg(feature = "mpi")]
         interop::cases(),
         leaks::cases(),
+        #[cfg(feature = "mpi")]
+        libraries::cases(),
         managed::cases(),
         mistakes::cases(),
         observing::cases(),

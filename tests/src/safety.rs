@@ -33,7 +33,9 @@ pub fn cases() -> Vec<Case> {
         case!(an_operator_drops_an_active_request).fails_with(&["must not drop an active request"]),
         case!(an_operator_drops_staged_receives).fails_with(&["must not drop an active request"]),
         case!(an_operator_panics_in_a_wait_during_unwinding).fails_with(&["the second panic"]),
-        program!(a_heap_outlives_its_run).fails_with(&["read 7", "after its run has ended"]),
+        program!(a_heap_outlives_its_run)
+            .on_one_host()
+            .fails_with(&["read 7", "after its run has ended"]),
     ];
     if cfg!(feature = "mpi") {
         cases.extend([

@@ -47,6 +47,12 @@ pub(super) fn watched<T>(
     program()
 }
 
+/// Whether this thread is running a rank that is an MPI process.
+#[cfg(all(feature = "mpi", unix, not(miri)))]
+fn is_mpi_rank() -> bool {
+    (RUNNING.get()).is_some_and(|it| it.working.is_none() && it.process == std::process::id())
+}
+
 /// The program may be built to abort on a panic though this crate is not, and then nothing unwinds to a report.
 #[cfg(all(unix, not(miri)))]
 mod aborts {
@@ -69,6 +75,10 @@ mod aborts {
         // Then it is the panic's own abort, which has interrupted nothing.
         if std::thread::panicking() {
             crate::failure::show_all();
+            #[cfg(feature = "mpi")]
+            if super::is_mpi_rank() {
+                crate::launch::leave::after_panic();
+            }
         }
         // SAFETY: it puts back the action that it found, which then takes the signal.
         unsafe {
@@ -113,8 +123,11 @@ mod glibc {
         else {
             return;
         };
+        if status % 256 != 0 {
+            return end_the_others(status);
+        }
         // SAFETY: `watched` borrows the counter, and is still on this thread's stack.
-        if status % 256 != 0 || it.working.is_some_and(|it| others_finish(unsafe { &*it })) {
+        if it.working.is_some_and(|it| others_finish(unsafe { &*it })) {
             return;
         }
         let what = format!(
@@ -123,9 +136,16 @@ mod glibc {
         );
         Failure::of_rank(it.rank, it.size, what).print();
         crate::observe::seal();
-        // The launcher ends the others: MPI itself may be the caller, so it cannot be asked to.
-        // SAFETY: it has no precondition. A second `exit` would be undefined.
+        end_the_others(1);
+        // SAFETY: it has no precondition. Rust refuses a second `exit`.
         unsafe { libc::_exit(1) }
+    }
+
+    fn end_the_others(_status: c_int) {
+        #[cfg(feature = "mpi")]
+        if super::is_mpi_rank() {
+            crate::launch::leave::after_exit(_status);
+        }
     }
 
     fn others_finish(working: &AtomicUsize) -> bool {

@@ -3,8 +3,13 @@
 #[allow(unsafe_code)]
 mod exit;
 mod foreign;
+#[cfg(all(feature = "mpi", unix, not(miri)))]
+#[allow(unsafe_code)]
+mod leave;
 #[cfg(feature = "mpi")]
 mod mpi;
+#[cfg(feature = "mpi")]
+mod swap;
 mod threads;
 #[cfg(feature = "mpi")]
 mod wrapped;

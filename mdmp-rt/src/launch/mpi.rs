@@ -1,6 +1,6 @@
 //! Ranks as MPI processes.
 
-use super::{CHECKS, Settings, exit, foreign, job_number, run_rank, wrapped};
+use super::{CHECKS, Settings, exit, foreign, job_number, run_rank, swap, wrapped};
 use crate::comm::Comm;
 use crate::engine::{Engine, Label};
 use crate::failure::{Failure, watch_panics};
@@ -13,6 +13,7 @@ pub(super) fn run<T>(
     program: impl Fn(&Comm) -> T,
 ) -> T {
     let threaded = (settings.as_ref()).is_ok_and(|it| it.config.progress.has_thread());
+    swap::refuse_incompatible();
     let _session = Session::open(threaded).unwrap_or_else(|error| Failure::of_job(error).exit());
     let world = Communicator::world();
     let earlier = Mark::on(world.rsmpi());
@@ -31,10 +32,12 @@ fn wrap(
     settings: Result<Settings, Failure>,
     label: Label,
 ) -> Comm {
+    let communicator = Communicator::wrapping(user, label);
+    // First, since the wrong library is one reason for a process to find itself alone.
+    swap::warn(&communicator);
     if Communicator::world().size() == 1 {
         foreign::refuse_launch(Some(&mpi::library_name()));
     }
-    let communicator = Communicator::wrapping(user, label);
     let is_kept = communicator.all_of(&[mpi::is_main_thread()])[0];
     if is_kept {
         wrapped::collect(&communicator);

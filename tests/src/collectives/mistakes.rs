@@ -22,10 +22,22 @@ pub fn cases() -> Vec<Case> {
             .fails_with(&["20000 × f64", "2000000 × f64", HERE, same])
             .with(NATIVE),
     ];
-    if cfg!(feature = "mpi") {
+    if has_native_requests() {
         cases.push(case!(engines_differ).fails_with(&["deadlock", "never received", "bcast_init"]));
     }
     cases
+}
+
+/// With another library, requests are portable whatever the hints say.
+#[cfg(feature = "mpi")]
+fn has_native_requests() -> bool {
+    let library = mdmp::mpi::environment::library_version().unwrap();
+    library.starts_with("Open MPI") || library.starts_with("MPICH")
+}
+
+#[cfg(not(feature = "mpi"))]
+fn has_native_requests() -> bool {
+    false
 }
 
 fn roots_differ(comm: &Comm) {

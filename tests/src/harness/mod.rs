@@ -43,6 +43,7 @@ pub struct Case {
     check: fn(&Outcome, usize),
     alone: bool,
     exclusive: bool,
+    needs_one_host: bool,
 }
 
 /// A case from a `fn(&Comm)`, run on 1 to 4 ranks.
@@ -87,6 +88,7 @@ impl Case {
             check: |_, _| (),
             alone: false,
             exclusive: false,
+            needs_one_host: false,
         }
     }
 
@@ -107,6 +109,14 @@ impl Case {
     pub fn exclusive(self) -> Self {
         Self {
             exclusive: true,
+            ..self.alone()
+        }
+    }
+
+    /// The case needs ranks that share memory, and is left out across hosts.
+    pub fn on_one_host(self) -> Self {
+        Self {
+            needs_one_host: true,
             ..self.alone()
         }
     }
@@ -184,6 +194,11 @@ impl Case {
     }
 }
 
+/// Whether the launcher is `scripts/hosts`.
+pub fn is_across_hosts() -> bool {
+    std::env::var_os("MDMP_TEST_HOSTS").is_some()
+}
+
 pub fn main(cases: Vec<Case>) {
     match launch::selection() {
         Some(selection) => be_a_rank(&cases, &selection),
@@ -195,6 +210,9 @@ fn trials(cases: &[Case]) -> Vec<Trial> {
     let mut trials = Vec::new();
     let mut groups = BTreeSet::new();
     for case in cases {
+        if case.needs_one_host && is_across_hosts() {
+            continue;
+        }
         for ranks in case.rank_counts() {
             trials.extend(case.trial(ranks));
             if !case.alone {

@@ -50,7 +50,11 @@ pub fn cases() -> Vec<Case> {
         cases.push(all().with(OVER_TCP).on(2..=2));
         cases.push(all().with(WINDOWS_OVER_TCP).on(2..=2));
         #[cfg(target_os = "linux")]
-        cases.push(case!(one_rank_cannot_share_its_memory).alone().on(3..=3));
+        cases.push(
+            case!(one_rank_cannot_share_its_memory)
+                .on_one_host()
+                .on(3..=3),
+        );
         #[cfg(feature = "mpi")]
         cases.push(crate::harness::program!(heaps_on_wrapped_communicators).with(WINDOWS_OVER_TCP));
     } else {

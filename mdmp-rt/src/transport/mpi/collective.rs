@@ -5,7 +5,7 @@ use std::ffi::{CString, c_int, c_void};
 use mpi::ffi::{self, MPI_Comm, MPI_Datatype, MPI_Info, MPI_Op, MPI_Request};
 
 use super::communicator::Communicator;
-use super::session::library_name;
+use super::identity::{library_name, look_up};
 use crate::bytes::Span;
 
 /// MPI's predefined types, as far as they are used.
@@ -247,9 +247,7 @@ impl Handle {
 fn persistent_form(name: &str) -> Option<*mut c_void> {
     ["MPI", "MPIX"].into_iter().find_map(|prefix| {
         let symbol = CString::new(format!("{prefix}_{name}_init")).ok()?;
-        // SAFETY: the symbol ends in a zero.
-        let address = unsafe { libc::dlsym(libc::RTLD_DEFAULT, symbol.as_ptr()) };
-        (!address.is_null()).then_some(address)
+        look_up(&symbol)
     })
 }
 

@@ -90,13 +90,6 @@ pub(crate) fn is_main_thread() -> bool {
     flag != 0
 }
 
-/// "Open MPI v4.1.4" or "MPICH Version: 4.0.2".
-pub(crate) fn library_name() -> String {
-    let version = environment::library_version().unwrap_or_default();
-    let first = version.split([',', '\n', '\0']).next().unwrap_or_default();
-    first.split_whitespace().collect::<Vec<_>>().join(" ")
-}
-
 /// The same as [`abort`] on the rank that `is_reporter`. Any other waits to be ended by that one.
 pub(crate) fn abort_in_turn(failure: &Failure, is_reporter: bool) -> ! {
     if !is_reporter {
@@ -116,11 +109,23 @@ pub(crate) fn abort(failure: &Failure) -> ! {
         std::thread::sleep(Duration::from_millis(100));
     }
     crate::observe::seal();
-    if is_running() {
-        // SAFETY: MPI is running, and the call has no other precondition.
-        unsafe { ffi::MPI_Abort(ffi::RSMPI_COMM_WORLD, failure.exit_code()) };
-    }
+    abort_job(failure.exit_code());
     std::process::exit(failure.exit_code())
+}
+
+/// Has the launcher end every process, if MPI is running.
+pub(crate) fn abort_job(code: i32) {
+    if is_running() {
+        // MPICH waits for the launcher's answer, which a host that is cut off never gets.
+        #[cfg(unix)]
+        let _ = std::thread::Builder::new().spawn(move || {
+            std::thread::sleep(Duration::from_secs(5));
+            // SAFETY: it has no precondition.
+            unsafe { libc::_exit(code) }
+        });
+        // SAFETY: MPI is running, and the call has no other precondition.
+        unsafe { ffi::MPI_Abort(ffi::RSMPI_COMM_WORLD, code) };
+    }
 }
 
 /// Has `MPI_Finalize` call `hook` first, while MPI still works. The standard gives that meaning to

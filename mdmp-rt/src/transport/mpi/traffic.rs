@@ -46,6 +46,8 @@ pub(crate) struct Mpi {
     has_far_peers: bool,
     lane_bits: u32,
     is_attended: bool,
+    /// Whether a payload must be sent synchronously to stay with its sender until it is received.
+    is_hoarding: bool,
     /// Where the next frame lands.
     landing: Bytes,
     listener: Option<MPI_Request>,
@@ -101,6 +103,7 @@ impl Mpi {
             communicators: Some(communicators),
             lane_bits: (greatest_tag() + 1).ilog2(),
             is_attended: base.all_of(&[has_helper])[0],
+            is_hoarding: super::identity::may_hoard(),
             landing: Bytes::with_capacity(LONGEST_FRAME),
             listener: None,
             spare: SpareFrames::default(),
@@ -118,12 +121,23 @@ impl Mpi {
     /// # Safety
     /// `data` stays alive and unchanged until the request completes.
     #[inline]
-    unsafe fn isend(communicator: ffi::MPI_Comm, peer: Rank, tag: u32, data: Span) -> MPI_Request {
+    unsafe fn isend(
+        communicator: ffi::MPI_Comm,
+        peer: Rank,
+        tag: u32,
+        data: Span,
+        is_synchronous: bool,
+    ) -> MPI_Request {
+        let start = if is_synchronous {
+            ffi::MPI_Issend
+        } else {
+            ffi::MPI_Isend
+        };
         let mut request = null_request();
         let (len, peer, tag) = (data.len as c_int, peer.cast_signed(), tag.cast_signed());
         // SAFETY: the caller's promise.
         unsafe {
-            ffi::MPI_Isend(
+            start(
                 data.ptr.cast(),
                 len,
                 ffi::RSMPI_UINT8_T,
@@ -306,7 +320,7 @@ impl Transport for Mpi {
             return frame.clear();
         }
         // SAFETY: the frame is kept until its request completes.
-        let request = unsafe { Self::isend(self.frames, peer, 0, Span::reading(frame)) };
+        let request = unsafe { Self::isend(self.frames, peer, 0, Span::reading(frame), false) };
         if test(request).is_some() {
             return frame.clear();
         }
@@ -344,10 +358,10 @@ impl Transport for Mpi {
     }
 
     unsafe fn send_payload(&mut self, peer: Rank, lane: Lane, data: Span) -> Ticket {
-        let payloads = self.payloads;
+        let (payloads, is_hoarding) = (self.payloads, self.is_hoarding);
         // SAFETY: the caller's promise.
         self.post(data, |chunk| unsafe {
-            Self::isend(payloads, peer, lane, chunk)
+            Self::isend(payloads, peer, lane, chunk, is_hoarding)
         })
     }
 
