@@ -39,6 +39,14 @@ need_mpi() {
     install_packages $(missing_packages)
 }
 
+# What scripts/hosts uses, beyond util-linux.
+need_hosts() {
+    local missing=()
+    PATH=$PATH:/usr/sbin:/sbin command -v ip >/dev/null || missing+=(iproute2)
+    command -v pgrep >/dev/null || missing+=(procps)
+    install_packages "${missing[@]}"
+}
+
 # Points cargo at one library. Each has its own build folder, since rsmpi does not notice a change.
 use_library() {
     case $1 in
