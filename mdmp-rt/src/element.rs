@@ -1,6 +1,9 @@
 //! The types that messages are made of.
 
-use crate::bytes::Byte;
+use std::marker::PhantomData;
+
+use mdmp_engine::memory::{Byte, Combiner, bytes_of, freeze};
+use mdmp_engine::{Datatype, fingerprint};
 
 /// A value that can travel in a message.
 ///
@@ -36,23 +39,6 @@ pub unsafe trait Element: Copy + Send + Sync + 'static {
     /// `raw` points to `size_of::<Self>()` bytes from a message, at any alignment.
     #[doc(hidden)]
     unsafe fn is_valid(raw: *const Self) -> bool;
-}
-
-/// FNV-1a over a name and the fingerprints of its parts: the same in every build.
-pub const fn fingerprint(name: &str, parts: &[u32]) -> u32 {
-    const PRIME: u32 = 0x0100_0193;
-    let mut hash: u32 = 0x811c_9dc5;
-    let mut i = 0;
-    while i < name.len() {
-        hash = (hash ^ name.as_bytes()[i] as u32).wrapping_mul(PRIME);
-        i += 1;
-    }
-    i = 0;
-    while i < parts.len() {
-        hash = (hash.rotate_left(13) ^ parts[i]).wrapping_mul(PRIME);
-        i += 1;
-    }
-    hash
 }
 
 macro_rules! numbers {
@@ -132,85 +118,28 @@ unsafe impl<T: Element> Element for num_complex::Complex<T> {
     }
 }
 
-/// A bit that no scalar's fingerprint has. It marks the runtime's own collectives, so that no
-/// choice of types makes one of the program's match them.
-pub(crate) const RESERVED: u32 = 1 << 31;
-
-/// What the untyped engine knows about the scalar of a message.
-pub(crate) struct Scalar {
-    pub(crate) fingerprint: u32,
-    pub(crate) size: usize,
-    pub(crate) name: fn() -> &'static str,
-    /// Present where received bytes must be checked before they count as values.
-    pub(crate) validate: Option<fn(&[Byte]) -> bool>,
-    /// The scalar of messages that only say how many of these there are.
-    pub(crate) counted: Option<&'static Self>,
-}
-
-/// By address: a scalar may have copies, so this suits a cache but not a check.
-impl PartialEq for Scalar {
-    #[inline]
-    fn eq(&self, other: &Self) -> bool {
-        std::ptr::eq(self, other)
-    }
-}
-
-impl Scalar {
-    #[inline]
-    pub(crate) fn of<T: Element>() -> &'static Self {
-        &const {
-            if T::SCALARS == 0 {
-                Self::describe::<T>()
-            } else {
-                Self::describe::<T::Scalar>()
-            }
-        }
-    }
-
-    const fn describe<S: Element>() -> Self {
-        Self {
-            fingerprint: fingerprint("", &[S::FINGERPRINT, size_of::<S>() as u32]) & !RESERVED,
-            size: size_of::<S>(),
-            name: std::any::type_name::<S>,
-            validate: if S::CHECKED && size_of::<S>() > 0 {
+/// What the engine knows of the scalar that a `T` is made of.
+#[inline]
+pub(crate) fn datatype<T: Element>() -> &'static Datatype {
+    const fn describe<S: Element>() -> Datatype {
+        let counted =
+            &const { Datatype::count_of(S::FINGERPRINT, size_of::<S>(), std::any::type_name::<S>) };
+        Datatype::new(
+            size_of::<S>(),
+            counted,
+            if S::CHECKED {
                 Some(all_valid::<S>)
             } else {
                 None
             },
-            counted: Some(
-                &const {
-                    Self {
-                        fingerprint: fingerprint("#", &[S::FINGERPRINT, size_of::<S>() as u32])
-                            & !RESERVED,
-                        size: 0,
-                        name: std::any::type_name::<S>,
-                        validate: None,
-                        counted: None,
-                    }
-                },
-            ),
+        )
+    }
+    &const {
+        if T::SCALARS == 0 {
+            describe::<T>()
+        } else {
+            describe::<T::Scalar>()
         }
-    }
-
-    pub(crate) fn counted(&'static self) -> &'static Self {
-        self.counted.unwrap_or(self)
-    }
-
-    /// Whether these bytes, initialised apart from padding, are values.
-    #[inline]
-    pub(crate) fn admits(&self, bytes: &[Byte]) -> bool {
-        self.validate.is_none_or(|is_valid| is_valid(bytes))
-    }
-
-    /// The number of scalars in a message of length `len`.
-    pub(crate) fn count(&self, len: usize) -> usize {
-        len / self.size.max(1)
-    }
-
-    /// The bytes that a message of length `len` occupies.
-    #[inline]
-    pub(crate) fn bytes(&self, len: usize) -> usize {
-        if self.size == 0 { 0 } else { len }
     }
 }
 
@@ -224,9 +153,117 @@ pub(crate) const fn unit<T: Element>() -> usize {
     }
 }
 
-fn all_valid<S: Element>(bytes: &[Byte]) -> bool {
+fn all_valid<S: Element>(bytes: &[u8]) -> bool {
     bytes
         .chunks_exact(size_of::<S>())
         // SAFETY: each chunk is the size of one `S`.
         .all(|chunk| unsafe { S::is_valid(chunk.as_ptr().cast()) })
+}
+
+/// Bytes that are known to be values of `T`, at any alignment.
+#[derive(Clone, Copy)]
+pub(crate) struct Values<'m, T> {
+    bytes: &'m [Byte],
+    count: usize,
+    element: PhantomData<T>,
+}
+
+impl<'m, T: Element> Values<'m, T> {
+    #[inline]
+    pub(crate) fn of(values: &'m [T]) -> Self {
+        Self {
+            bytes: bytes_of(values),
+            count: values.len(),
+            element: PhantomData,
+        }
+    }
+
+    /// `None` if some are no value. There must be the bytes of `count`.
+    #[inline(always)]
+    pub(crate) fn checked(bytes: &'m [u8], count: usize) -> Option<Self> {
+        assert_eq!(Some(bytes.len()), count.checked_mul(size_of::<T>()));
+        (!T::CHECKED || datatype::<T>().admits(bytes)).then(|| Self {
+            bytes: bytes_of(bytes),
+            count,
+            element: PhantomData,
+        })
+    }
+
+    /// The same for a message, of which the engine has already reported any that are not.
+    #[inline(always)]
+    pub(crate) fn received(bytes: &'m [u8], count: usize) -> Self {
+        Self::checked(bytes, count).expect("the engine has checked the values")
+    }
+
+    #[inline(always)]
+    pub(crate) fn bytes(self) -> &'m [Byte] {
+        self.bytes
+    }
+
+    #[inline(always)]
+    pub(crate) fn count(self) -> usize {
+        self.count
+    }
+
+    #[inline]
+    pub(crate) fn get(self, index: usize) -> T {
+        assert!(index < self.count);
+        // SAFETY: it is one of the values.
+        unsafe { self.bytes.as_ptr().cast::<T>().add(index).read_unaligned() }
+    }
+}
+
+/// The bytes of values, if any bytes may be written there.
+#[inline(always)]
+pub(crate) fn as_bytes_mut<T: Element>(values: &mut [T]) -> Option<&mut [u8]> {
+    (!T::CHECKED).then(|| {
+        let start = values.as_mut_ptr();
+        freeze(start.cast());
+        // SAFETY: the padding is now initialised, and every bit pattern is a value of such an element.
+        unsafe { std::slice::from_raw_parts_mut(start.cast(), size_of_val(values)) }
+    })
+}
+
+/// What a reduction's kernel needs of an operator.
+pub(crate) trait Combine<T> {
+    fn combine(&self, a: T, b: T) -> T;
+}
+
+/// That of an operator which has no state, and which any thread may run.
+pub(crate) const fn stateless_combiner<T: Element, O: Combine<T> + Default + Sync>() -> Combiner {
+    assert!(size_of::<O>() == 0 && align_of::<O>() == 1);
+    // SAFETY: any address holds such an operator, and `Builtin<T>` offers it only for operands of `T`.
+    unsafe { Combiner::new(kernel::<T, O>, None) }
+}
+
+/// # Safety
+/// `op` points to an `O`. The three pointers each hold `len` bytes of `T`, at any alignment, and
+/// `out` is either disjoint from an operand or equal to it.
+pub(crate) unsafe fn kernel<T: Element, O: Combine<T>>(
+    op: *const (),
+    left: *const Byte,
+    right: *const Byte,
+    out: *mut Byte,
+    len: usize,
+) {
+    let count = len.checked_div(size_of::<T>()).unwrap_or(0);
+    let (left, right, out) = (left.cast::<T>(), right.cast::<T>(), out.cast::<T>());
+    // SAFETY: the caller's promise.
+    unsafe {
+        let op = &*op.cast::<O>();
+        let run = |left: *const T, right: *const T| {
+            for i in 0..count {
+                let value = op.combine(left.add(i).read_unaligned(), right.add(i).read_unaligned());
+                out.add(i).write_unaligned(value);
+            }
+        };
+        // A loop vectorises in place only where the compiler can see that the pointers are one.
+        if left == out {
+            run(out, right);
+        } else if right == out {
+            run(left, out);
+        } else {
+            run(left, right);
+        }
+    }
 }

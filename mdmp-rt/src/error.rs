@@ -13,11 +13,11 @@ impl Error {
     pub(crate) fn new(message: impl fmt::Display) -> Self {
         Self(message.to_string())
     }
+}
 
-    /// Names the call that was refused, and then says why.
-    pub(crate) fn of_call(call: impl fmt::Display, problem: impl fmt::Display) -> Self {
-        Self(format!("{call}: {problem}"))
-    }
+/// An error that names the call that was refused, and then says why.
+pub fn refusal(call: impl fmt::Display, problem: impl fmt::Display) -> Error {
+    Error(format!("{call}: {problem}"))
 }
 
 impl fmt::Display for Error {

@@ -1,63 +1,47 @@
-//! The runtime of mdmp. Depend on the `mdmp` crate instead: only what it exports is stable.
+//! The runtime of mdmp: the typed layer over `mdmp-engine`. Depend on the `mdmp` crate instead: only what that
+//! exports is stable.
 //!
-//! The groups of modules below are layers, each using only those before it.
-//!
-//! Only the modules that allow it hold `unsafe`, and `docs/safety.md` says why they are sound.
+//! It turns the program's buffers, ranks and operators into the engine's untyped calls, and has the borrow checker
+//! keep each buffer for as long as the engine uses it. The modules below are layers: each uses only those listed
+//! before it. `docs/safety.md` has the argument for the files that allow `unsafe`.
 
 #![deny(unsafe_code)]
 
 #[allow(unsafe_code)]
-mod bytes;
-mod config;
-#[allow(unsafe_code)]
 mod element;
 mod error;
-mod failure;
-#[allow(unsafe_code)]
+mod lattice;
+
+mod buffer;
 pub mod op;
 
-#[allow(unsafe_code)]
-mod buffer;
-#[allow(unsafe_code)]
-mod strided;
-#[allow(unsafe_code)]
-mod transport;
+mod comm;
 
-#[allow(unsafe_code)]
-mod engine;
-mod observe;
+mod request;
 
 mod collective;
-mod comm;
-mod transfer;
+mod p2p;
 
 pub mod heap;
-mod launch;
+pub mod persistent;
 mod plan;
-#[allow(unsafe_code)]
-mod region;
 
-pub mod grid;
-#[allow(unsafe_code)]
-mod window;
-
-#[allow(unsafe_code)]
-mod managed;
+mod launch;
+mod overlap;
 
 pub use buffer::{Buffer, BufferMut, MadeOf, Resizable};
-pub use collective::{Alike, Hints, persistent};
-pub use comm::{Any, Cartesian, Comm, Graph, Origin, Peer, Status, TagFilter, Wildcard};
-pub use config::CollectiveEngine;
+pub use collective::Alike;
+pub use comm::{Any, Cartesian, Comm, Graph, Hints, Origin, Peer, Status, TagFilter, Wildcard};
 pub use element::Element;
-pub use engine::progress;
 pub use error::{Error, Result};
 pub use launch::{run, run_threads, try_run};
-pub use managed::Managed;
+pub use mdmp_engine::{CollectiveEngine, progress};
 #[cfg(feature = "mpi")]
 pub use mpi;
+pub use overlap::{Managed, any_order};
+pub use p2p::disjoint;
 pub use plan::{Fields, Ghosts, Pattern, Pending, PendingFields, PendingReverse, Plan};
-pub use region::{Region, disjoint};
-pub use window::any_order;
+pub use request::Region;
 
 /// The runtime's part of `mdmp::prelude`.
 pub mod prelude {
@@ -65,23 +49,52 @@ pub mod prelude {
     pub use crate::{Any, Comm, any_order};
 }
 
+/// What a new kind of plan is built from, as `mdmp::grid` is. It needs no `unsafe`, and is not stable.
+///
+/// A plan opens a [`Channel`](extend::Channel), on which its ranks agree on their arguments, and lists what it sends
+/// and receives as a [`Route`](extend::Route). The route runs every form of exchange.
+pub mod extend {
+    pub use mdmp_engine::Label;
+    pub use mdmp_engine::memory::{AXES, Stores, StridedCopy, Tiling, View};
+    pub use mdmp_engine::pipeline::{Course, LocalBox, Passage, Tiles};
+
+    pub use crate::comm::{Channel, Facts, abridged, handle};
+    pub use crate::error::refusal;
+    pub use crate::lattice::Span;
+    pub use crate::overlap::{Ask, Bounds, Sample, Silent, Table};
+    pub use crate::plan::{
+        Axes, Carrier, Cells, ExchangeCall, Leg, Reach, Required, Requirements, Role, Route,
+        Selection,
+    };
+    pub use crate::{forward_methods, joint_methods, plan, reverse_methods};
+}
+
 /// What generated code calls. Not part of the public interface.
 #[doc(hidden)]
 pub mod __private {
+    pub use mdmp_engine::launch::checks_enabled;
+    pub use mdmp_engine::{fingerprint, flush, in_flight, progress};
+
     pub use crate::buffer::{
         Buffer, BufferMut, Input, Output, Resizable, input, output, relate, resizable,
     };
     pub use crate::collective::{
-        BarrierCall, MoveCall, ReduceCall, Reduces, allgather, allreduce, alltoall, barrier, bcast,
-        exscan, gather, reduce, reduce_scatter, scan, scatter,
+        BarrierCall, MoveCall, ReduceCall, allgather, allreduce, alltoall, barrier, bcast, exscan,
+        gather, reduce, reduce_scatter, scan, scatter,
     };
-    pub use crate::comm::{Comm, Origin, Peer, TagFilter, handle};
-    pub use crate::element::{Element, fingerprint};
-    pub use crate::engine::{flush, in_flight, progress};
+    pub use crate::comm::{Comm, Hoist, Origin, Peer, TagFilter, handle, traffic};
+    pub use crate::element::Element;
     pub use crate::heap::{GetCall, PutCall, get, put};
-    pub use crate::launch::checks_enabled;
-    pub use crate::managed::{At, Shared, Unmanaged};
+    pub use crate::op::reduces::Reduces;
+    pub use crate::overlap::{
+        __UNSEEN, Area, Arrivals, Ask, At, Cells, Container, Freedom, Indexed, Nest, Once, Op,
+        Operand, Phase, Probe, Requests, Shape, Shared, Source, Strips, Sweep, Ticker, TypeOf,
+        Unmanaged, any_order, apart, fits, keep, leaves, moved, never, operands, outlined, site,
+        touched,
+    };
+    // Under these names the user may have something else.
+    pub use crate::p2p::{RecvCall, SendCall, Staged, recv, send};
     pub use crate::plan::{ExchangeCall, StagedExchange};
-    pub use crate::transfer::{Hoist, RecvCall, Request, SendCall, Staged, recv, send};
-    pub use crate::window::*;
+    pub use crate::request::Request;
+    pub use std::option::Option::{None, Some};
 }

@@ -45,6 +45,7 @@
 #![forbid(unsafe_code)]
 
 mod directives;
+pub mod grid;
 
 pub use mdmp_derive::{Element, distributed, test};
 #[cfg(feature = "mpi")]
@@ -53,7 +54,7 @@ pub use mdmp_rt::{
     Alike, Any, Buffer, BufferMut, Cartesian, CollectiveEngine, Comm, Element, Error, Fields,
     Ghosts, Graph, Hints, MadeOf, Managed, Origin, Pattern, Peer, Pending, PendingFields,
     PendingReverse, Plan, Region, Resizable, Result, Status, TagFilter, Wildcard, any_order,
-    disjoint, grid, op, persistent, progress, run, run_threads, try_run,
+    disjoint, op, persistent, progress, run, run_threads, try_run,
 };
 
 /// Symmetric memory: a heap that ranks read and write without its host's help, through handles.

@@ -214,7 +214,76 @@ fn measure(bench: &Bench, n: usize, divided: usize) {
     );
 }
 
+/// Slabs with no halo along the other axes, whose faces MPI can send as they lie. A face that has not changed is
+/// still in its reader's cache, which favours MPI's single copy.
+fn contiguous(bench: &Bench, is_rewritten: bool) {
+    const FACE: usize = 256 * 256;
+    const STEPS: usize = 40;
+    let (comm, world) = (bench.comm, bench.world());
+    let grid = Layout::builder(comm, [16, 256, 256])
+        .slabs(0)
+        .halo([1, 0, 0])
+        .periodic([true; 3]);
+    let grid = grid.build().expect("a layout");
+    let (halo, mut start) = (
+        Halo::<f64>::new(&grid).expect("a plan"),
+        vec![0.0; grid.len()],
+    );
+    fill(&grid, &mut start);
+    let rewrite = |cells: &mut [f64]| {
+        for face in [1, 8].into_iter().filter(|_| is_rewritten) {
+            cells[face * FACE..][..FACE]
+                .iter_mut()
+                .for_each(|it| *it += 1.0);
+        }
+    };
+    let by_hand = |cells: &mut [f64]| {
+        let peer = world.process_at_rank(world.rank() ^ 1);
+        let (low, rest) = cells.split_at_mut(FACE);
+        let (owned, high) = rest.split_at_mut(8 * FACE);
+        scope(|scope| {
+            let receives = [high, low].map(|it| peer.immediate_receive_into(scope, it));
+            let sends =
+                [&owned[..FACE], &owned[7 * FACE..]].map(|it| peer.immediate_send(scope, it));
+            (receives.into_iter().chain(sends)).for_each(|it| it.wait_without_status());
+        });
+    };
+    let state = if is_rewritten {
+        "rewritten"
+    } else {
+        "unchanged"
+    };
+    let job = Job {
+        title: format!("Halo of two contiguous faces of 512 KiB, {state} between exchanges"),
+        steps: STEPS,
+        repeats: 31,
+        seconds: 0.0,
+        reset: &|cells: &mut Vec<f64>| cells.copy_from_slice(&start),
+        answer: &|cells| digest(cells),
+        variants: &[
+            ("plain MPI", &|cells| {
+                for _ in 0..STEPS {
+                    rewrite(cells);
+                    by_hand(cells);
+                }
+            }),
+            ("mdmp", &|cells| {
+                for _ in 0..STEPS {
+                    rewrite(cells);
+                    exchange!(halo, &mut *cells);
+                }
+            }),
+        ],
+        partial: &[],
+    };
+    bench
+        .compare(&mut start.clone(), &job)
+        .ratio("mdmp", "plain MPI", Some(1.0));
+}
+
 pub fn six_faces(bench: &Bench) {
     (0..3).for_each(|axis| measure(bench, N, axis));
     measure(bench, 32, 0);
+    contiguous(bench, false);
+    contiguous(bench, true);
 }

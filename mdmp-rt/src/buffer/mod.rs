@@ -1,24 +1,24 @@
 //! From the references that users write to the two shapes that transfers take.
 
-#[forbid(unsafe_code)]
 mod containers;
 mod items;
 #[cfg(feature = "ndarray")]
 mod ndarray;
-#[forbid(unsafe_code)]
+#[allow(unsafe_code)]
+mod raw;
 mod relate;
-#[cfg(feature = "ndarray")]
-mod strided;
 
 use std::borrow::Cow;
 
-use crate::bytes::{Byte, bytes_of};
-use crate::element::{Element, Scalar, unit};
+use mdmp_engine::memory::{Byte, bytes_of};
+use mdmp_engine::{Datatype, Length};
+
+use crate::element::{Element, datatype, unit};
 pub(crate) use containers::Behind;
 pub use items::MadeOf;
-pub use relate::relate;
 #[cfg(feature = "ndarray")]
-pub(crate) use strided::Strided;
+pub(crate) use raw::StridedView;
+pub use relate::relate;
 
 /// No other crate can name it, and so none can implement the traits below. Plans call their methods
 /// while they hold shared memory, where the user's code must not run.
@@ -112,11 +112,11 @@ pub(crate) struct Lone(pub(crate) bool);
 impl Lone {
     /// An empty array is an empty buffer of its items, but as one of many it is a value to count.
     #[inline]
-    pub(crate) fn scalar<T: Element>(self) -> &'static Scalar {
+    pub(crate) fn datatype<T: Element>(self) -> &'static Datatype {
         if T::SCALARS == 0 && self.0 {
-            Scalar::of::<T::Scalar>()
+            datatype::<T::Scalar>()
         } else {
-            Scalar::of::<T>()
+            datatype::<T>()
         }
     }
 
@@ -130,7 +130,7 @@ pub(crate) enum Place<'a, T> {
     Slice(&'a mut [T]),
     Resize(&'a mut Vec<T>),
     #[cfg(feature = "ndarray")]
-    Strided(strided::Strided<'a, T>),
+    Strided(StridedView<'a, T>),
 }
 
 /// Reads a buffer.
@@ -236,18 +236,18 @@ impl<'a, T: Element> Output<'a, T> {
         }
     }
 
-    /// The length of the message that fills it, or `None` if it takes any.
+    /// The lengths of message that it takes.
     #[inline]
-    pub(crate) fn message_len(&self) -> Option<usize> {
+    pub(crate) fn length(&self) -> Length {
         match self.place {
-            Place::Resize(_) => None,
-            _ => Some(self.count().saturating_mul(unit::<T>())),
+            Place::Resize(_) => Length::MultipleOf(unit::<T>()),
+            _ => Length::Exactly(self.count().saturating_mul(unit::<T>())),
         }
     }
 
     /// The same output for a shorter time.
     #[inline]
-    pub(crate) fn reborrow(&mut self) -> Output<'_, T> {
+    pub fn reborrow(&mut self) -> Output<'_, T> {
         let place = match &mut self.place {
             Place::Slice(slice) => Place::Slice(slice),
             Place::Resize(vec) => Place::Resize(vec),
@@ -267,7 +267,7 @@ impl<'a, T: Element> Output<'a, T> {
         let place = match (order, self.place) {
             #[cfg(feature = "ndarray")]
             (Some(order), Place::Slice(slice)) => {
-                Strided::of_rows(slice, self.shape).permuted(&order)
+                StridedView::of_rows(slice, self.shape).permuted(&order)
             }
             #[cfg(feature = "ndarray")]
             (Some(order), Place::Strided(view)) => view.permuted(&order),
@@ -281,7 +281,8 @@ impl<'a, T: Element> Output<'a, T> {
     }
 
     /// Its present contents.
-    pub(crate) fn as_input(&self) -> Input<'_, T> {
+    #[must_use]
+    pub fn as_input(&self) -> Input<'_, T> {
         let data = match &self.place {
             Place::Slice(slice) => Cow::Borrowed(&**slice),
             Place::Resize(vec) => Cow::Borrowed(vec.as_slice()),
@@ -294,43 +295,4 @@ impl<'a, T: Element> Output<'a, T> {
             shape: self.shape,
         }
     }
-
-    /// Replaces its contents with `count` values. Panics if its length is fixed and differs.
-    ///
-    /// # Safety
-    /// `bytes` holds valid values of `T`, at any alignment.
-    #[inline(always)]
-    pub(crate) unsafe fn fill(self, bytes: &[Byte], count: usize) {
-        assert_eq!(Some(bytes.len()), count.checked_mul(size_of::<T>()));
-        match self.place {
-            Place::Slice(slice) => {
-                assert_eq!(slice.len(), count);
-                // SAFETY: the lengths agree, and the caller vouches for the values.
-                unsafe { copy_values(bytes, slice.as_mut_ptr()) };
-            }
-            Place::Resize(vec) => {
-                vec.clear();
-                vec.reserve(count);
-                // SAFETY: there is room for `count` values, which the copy initialises.
-                unsafe {
-                    copy_values(bytes, vec.as_mut_ptr());
-                    vec.set_len(count);
-                }
-            }
-            #[cfg(feature = "ndarray")]
-            Place::Strided(view) => {
-                assert_eq!(view.len(), count);
-                // SAFETY: as for a slice.
-                unsafe { view.fill(bytes.as_ptr().cast()) };
-            }
-        }
-    }
-}
-
-/// # Safety
-/// `to` has room for `bytes`.
-#[inline]
-unsafe fn copy_values<T>(bytes: &[Byte], to: *mut T) {
-    // SAFETY: the caller's promise; a shared and a unique borrow cannot overlap.
-    unsafe { crate::bytes::copy(bytes.as_ptr(), to.cast(), bytes.len()) };
 }

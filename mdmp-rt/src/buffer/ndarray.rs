@@ -5,8 +5,8 @@ use std::borrow::Cow;
 use ndarray::{ArrayBase, ArrayRef, ArrayViewD, Data, DataMut, Dimension};
 
 use super::containers::Many;
-use super::strided::Strided;
-use super::{Buffer, BufferMut, Input, Lone, Output, Place, Seal};
+use super::raw::parts_of;
+use super::{Buffer, BufferMut, Input, Lone, Output, Seal};
 use crate::element::Element;
 
 impl<T: Element, D: Dimension> Buffer<Many> for ArrayRef<T, D> {
@@ -33,18 +33,7 @@ impl<T: Element, D: Dimension> BufferMut<Many> for ArrayRef<T, D> {
     const WRITE: Seal = Seal;
 
     fn output(&mut self) -> Output<'_, T> {
-        let (first, shape) = (self.as_mut_ptr(), self.shape());
-        // SAFETY: ndarray's own shape and strides reach distinct elements, which `self` lends. The shape
-        // lies outside them.
-        let place = unsafe {
-            if self.is_standard_layout() {
-                Place::Slice(std::slice::from_raw_parts_mut(first, self.len()))
-            } else {
-                let axes =
-                    std::iter::zip(shape, self.strides()).map(|(&len, &stride)| (len, stride));
-                Place::Strided(Strided::new(first, axes.collect()))
-            }
-        };
+        let (place, shape) = parts_of(self);
         Output {
             place,
             lone: Lone(false),

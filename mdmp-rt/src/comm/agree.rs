@@ -1,27 +1,116 @@
-//! How a collective constructor gives every rank the same error.
+//! The round of agreement of every collective constructor that returns a `Result`, so that all ranks succeed or all
+//! get the same error.
+
+use std::fmt::Debug;
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use mdmp_engine::Label;
 
 use super::Comm;
-use crate::collective::allreduce_slice;
-use crate::engine::Label;
-use crate::error::{Error, Result};
+use crate::element::Element;
+use crate::error::{Error, Result, refusal};
 use crate::op;
 
+/// The most bytes of a value that an error shows.
+const SHOWN: usize = 96;
+
+/// The arguments that must be the same on every rank, which each lists in the same order.
+#[derive(Default)]
+pub struct Facts(Vec<Fact>);
+
+struct Fact {
+    name: &'static str,
+    digest: u64,
+    shown: String,
+}
+
+/// The value as text, cut short if it is long. Values that differ still get different texts.
+pub fn abridged(value: impl Debug) -> String {
+    let text = format!("{value:?}");
+    match text.get(..SHOWN - 20) {
+        Some(start) if text.len() > SHOWN => format!("{start}.. #{:016x}", hash(&text)),
+        _ => text,
+    }
+}
+
+fn hash(value: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
+}
+
+impl Facts {
+    /// Begins with the element type.
+    #[must_use]
+    pub fn of_type<T: Element>() -> Self {
+        Self(vec![Fact {
+            name: "element type",
+            digest: hash((T::FINGERPRINT, size_of::<T>(), T::CHECKED)),
+            shown: std::any::type_name::<T>().to_owned(),
+        }])
+    }
+
+    /// Adds one, whose text is a line. The name follows "the ranks disagree on the".
+    pub fn add(&mut self, name: &'static str, value: impl Debug) {
+        let shown = abridged(value);
+        let digest = hash(&shown);
+        self.0.push(Fact {
+            name,
+            digest,
+            shown,
+        });
+    }
+
+    /// Stands for them all.
+    #[must_use]
+    pub fn digest(&self) -> u64 {
+        hash(self.0.iter().map(|it| it.digest).collect::<Vec<_>>())
+    }
+
+    /// Names the first that differs from rank 0's. Collective.
+    fn compare_with_first(&self, comm: &Comm, label: Label) -> Option<String> {
+        let line = |it: &Fact| format!("{:x} {}\n", it.digest, it.shown);
+        let first = comm.broadcast(&self.0.iter().map(line).collect::<String>(), 0, label);
+        let mut theirs = first.lines().filter_map(|line| line.split_once(' '));
+        self.0.iter().find_map(|Fact { name, digest, shown }| {
+            let (their_digest, theirs) = theirs.next().unwrap_or(("", "nothing"));
+            let rank = comm.rank();
+            (their_digest != format!("{digest:x}"))
+                .then(|| format!("the ranks disagree on the {name}: rank 0 has {theirs}, and rank {rank} has {shown}."))
+        })
+    }
+}
+
 impl Comm {
-    /// Gives every rank the error of the lowest rank that has one. Collective.
-    pub(crate) fn agree<T>(&self, label: Label, outcome: Result<T, String>) -> Result<T> {
-        const NOBODY: usize = usize::MAX;
-        let outcome = outcome.map_err(|problem| Error::of_call(label, problem).to_string());
-        let mut first = [match &outcome {
-            Ok(_) => (NOBODY, 0),
-            Err(text) => (self.rank(), text.len()),
-        }];
-        allreduce_slice(self, &mut first, op::MinLoc, label);
-        let mut bytes = match (first, outcome) {
-            ([(NOBODY, _)], Ok(value)) => return Ok(value),
-            ([(rank, _)], Err(text)) if rank == self.rank() => text.into_bytes(),
-            ([(_, len)], _) => vec![0; len],
+    /// Returns `outcome` if every rank has the same facts and none has an error. Otherwise it gives every rank the same
+    /// error: the first fact that differs, or else the error of the lowest rank that has one. Collective.
+    ///
+    /// Where all is well, it takes one allreduce of three words.
+    pub(crate) fn agree<T>(
+        &self,
+        label: Label,
+        facts: &Facts,
+        outcome: Result<T, String>,
+    ) -> Result<T> {
+        // The greatest of a number and of its complement give its range.
+        let vote = |objects: bool| if objects { !(self.rank() as u64) } else { 0 };
+        let mut most = [facts.digest(), !facts.digest(), vote(outcome.is_err())];
+        self.allreduce(&mut most, op::Max, label);
+        let (problem, objector) = match (most, outcome) {
+            ([most, least, 0], Ok(value)) if most == !least => return Ok(value),
+            ([most, least, objector], outcome) if most == !least => (outcome.err(), objector),
+            _ => {
+                let problem = facts.compare_with_first(self, label);
+                // If none differs from rank 0's, that one has more.
+                let mut objector = [vote(problem.is_some()).max(!(self.size() as u64 - 1))];
+                self.allreduce(&mut objector, op::Max, label);
+                (problem, objector[0])
+            }
         };
-        allreduce_slice(self, &mut bytes, op::BitOr, label);
-        Err(Error::new(String::from_utf8_lossy(&bytes)))
+        let problem = problem
+            .as_deref()
+            .unwrap_or("the ranks make different calls.");
+        let text = refusal(label, problem).to_string();
+        Err(Error::new(self.broadcast(&text, !objector as usize, label)))
     }
 }

@@ -3,12 +3,11 @@
 use std::fmt;
 use std::ops::Deref;
 
-use super::Comm;
+use mdmp_engine::Label;
+
 use super::graph::{Graph, Neighbours};
-use crate::collective::allreduce_slice;
-use crate::engine::Label;
-use crate::error::{Error, Result};
-use crate::op;
+use super::{Comm, Facts};
+use crate::error::Result;
 
 /// A communicator whose ranks form a grid of `N` axes, the last of which varies fastest.
 ///
@@ -49,29 +48,11 @@ impl Comm {
         periodic: [bool; N],
     ) -> Result<Cartesian<N>> {
         let (label, size) = (Label::here("cartesian"), self.size());
-        let refuse = |problem: String| Error::of_call(label, problem);
-        // The greatest of each value and of its complement give its range over the ranks.
-        let mut ranges: [_; N] = std::array::from_fn(|axis| {
-            [dims[axis], periodic[axis].into()].map(|value: usize| [value, !value])
-        });
-        allreduce_slice(self, &mut ranges, op::Max, label);
-        for (axis, [[most, least], [any, all]]) in ranges.into_iter().enumerate() {
-            if most != !least {
-                let least = !least;
-                return Err(refuse(format!(
-                    "the ranks give axis {axis} lengths from {least} to {most}."
-                )));
-            } else if any != !all {
-                return Err(refuse(format!(
-                    "the ranks disagree on whether axis {axis} is periodic."
-                )));
-            }
-        }
-        let Some(dims) = complete(dims, size) else {
-            return Err(refuse(format!(
-                "a grid of {dims:?} cannot have exactly {size} ranks."
-            )));
-        };
+        let mut facts = Facts::default();
+        facts.add("lengths of the axes", dims);
+        facts.add("periodic axes", periodic);
+        let refusal = || format!("a grid of {dims:?} cannot have exactly {size} ranks.");
+        let dims = self.agree(label, &facts, complete(dims, size).ok_or_else(refusal))?;
         let axes = Axes { dims, periodic };
         let sides = (0..N).flat_map(|axis| [-1, 1].map(|by| axes.shifted(self.rank(), axis, by)));
         let neighbours = Neighbours {

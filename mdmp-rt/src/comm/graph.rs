@@ -3,10 +3,10 @@
 use std::fmt;
 use std::ops::Deref;
 
-use super::Comm;
-use crate::collective::allreduce_slice;
-use crate::engine::Label;
-use crate::error::{Error, Result};
+use mdmp_engine::Label;
+
+use super::{Comm, Facts};
+use crate::error::{Result, refusal};
 use crate::op;
 
 /// A communicator in which each rank has neighbours, for the neighbourhood collectives. It is a
@@ -95,7 +95,7 @@ impl Comm {
                 "rank {rank} names rank {peer} as a neighbour, but the ranks are 0 to {last}."
             ))
         };
-        self.agree(label, stranger.map_or(Ok(()), refuse))?;
+        self.agree(label, &Facts::default(), stranger.map_or(Ok(()), refuse))?;
         // Each end of an edge gives it the same weight, with opposite signs.
         let leaving = destinations.iter().map(|&to| (to, weight(rank, to)));
         let arriving = sources
@@ -103,13 +103,13 @@ impl Comm {
             .map(|&from| (rank, weight(from, rank).wrapping_neg()));
         let ends = leaving.chain(arriving);
         let mut balance = [ends.clone().fold(0, |sum, (_, it)| it.wrapping_add(sum))];
-        allreduce_slice(self, &mut balance, op::Sum, label);
+        self.allreduce(&mut balance, op::Sum, label);
         if balance == [0] {
             return Ok(());
         }
         let mut balances = vec![0_u64; size];
         ends.for_each(|(to, it)| balances[to] = it.wrapping_add(balances[to]));
-        allreduce_slice(self, &mut balances, op::Sum, label);
+        self.allreduce(&mut balances, op::Sum, label);
         let culprit = balances
             .iter()
             .position(|&it| it != 0)
@@ -117,7 +117,7 @@ impl Comm {
         let problem = format!(
             "the sources of rank {culprit} are not the ranks that name it as a destination."
         );
-        Err(Error::of_call(label, problem))
+        Err(refusal(label, problem))
     }
 }
 
@@ -138,7 +138,7 @@ impl Graph {
     /// Libraries differ in how they pair repeated edges, so graphs with any stay portable.
     #[cfg(feature = "mpi")]
     fn tell_mpi(&self, label: Label) {
-        let Some(queue) = self.native_queue() else {
+        let Some(queue) = &self.collectives().queue else {
             return;
         };
         let sources: Vec<_> = self.neighbours.receives().map(|(_, rank)| rank).collect();
@@ -146,7 +146,7 @@ impl Graph {
         let mut met = std::collections::HashSet::from([self.rank()]);
         let mut is_simple = [sources.iter().all(|&source| met.insert(source))];
         // This also brings every rank here, which makes MPI's blocking call safe.
-        allreduce_slice(self, &mut is_simple, op::And, label);
+        self.allreduce(&mut is_simple, op::And, label);
         if is_simple == [true] {
             queue.connect(&sources, &destinations, label);
         }

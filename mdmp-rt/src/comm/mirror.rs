@@ -4,20 +4,18 @@ use std::cell::RefCell;
 use std::rc::{Rc, Weak};
 use std::sync::Arc;
 
+use mdmp_engine::collective::Queue;
+use mdmp_engine::mpi::Communicator;
+use mdmp_engine::{CollectiveEngine, Engine, Label};
 use mpi::topology::SimpleCommunicator;
 
-use super::{Comm, Shared};
-use crate::collective::{self, Queue};
-use crate::config::CollectiveEngine;
-use crate::engine::{Engine, Label};
+use super::{Comm, CommState};
 use crate::op;
-use crate::transport::mpi::Communicator;
 
 /// Freeing one is collective, so a drop cannot do it. Its parent keeps it, and at a later split
 /// frees those that every rank has dropped: MPICH has only about 2,000.
-pub(crate) struct Mirror {
+pub(super) struct Mirror {
     communicator: Communicator,
-    /// A duplicate for the native collectives, whose order the user's own calls must not disturb.
     native: Option<Arc<Queue>>,
     /// One for each split of it or of an heir, and so in the same order on all its ranks.
     children: RefCell<Vec<Rc<Mirror>>>,
@@ -26,56 +24,55 @@ pub(crate) struct Mirror {
     keeper: Weak<Mirror>,
 }
 
-impl Mirror {
+impl CommState {
     /// Collective.
-    fn new(
-        communicator: Communicator,
-        engine: &Engine,
-        keeper: Weak<Self>,
-        label: Label,
-    ) -> Rc<Self> {
+    fn mirroring(mut self, communicator: Communicator, keeper: Weak<Mirror>, label: Label) -> Self {
+        let members = self.collectives.members.group.len();
         let is_wanted =
-            engine.config.collectives != CollectiveEngine::Portable && communicator.size() > 1;
-        Rc::new(Self {
-            native: is_wanted.then(|| Arc::new(Queue::new(communicator.private_duplicate(label)))),
+            self.engine.config().collectives != CollectiveEngine::Portable && members > 1;
+        self.collectives.queue = is_wanted.then(|| Arc::new(Queue::new(&communicator, label)));
+        self.mirror = Some(Rc::new(Mirror {
+            native: self.collectives.queue.clone(),
             communicator,
             children: RefCell::default(),
             keeper,
-        })
+        }));
+        self
     }
 
-    /// The mirror of `child`, which all ranks of `parent` are making.
-    pub(super) fn split(self: &Rc<Self>, parent: &Comm, child: &Shared, label: Label) -> Rc<Self> {
-        let keeper = self.keeper.upgrade().unwrap_or_else(|| Rc::clone(self));
-        let children = keeper.children.take();
-        let mut unused: Vec<_> = children.iter().map(Self::is_unused).collect();
-        collective::allreduce_slice(parent, &mut unused, op::And, label);
-        let mut kept = Vec::new();
-        for (child, unused) in children.into_iter().zip(unused) {
-            if unused {
-                child.free()
-            } else {
-                kept.push(child)
-            }
-        }
-        // MPI's call blocks without serving the engine. That is safe, because every rank has now
+    /// Gives a mirror to a communicator that all ranks of `parent` are making, if that has one.
+    pub(super) fn mirroring_part_of(self, parent: &Comm, label: Label) -> Self {
+        let Some(mirror) = &parent.0.mirror else {
+            return self;
+        };
+        let keeper = mirror.keeper.upgrade().unwrap_or_else(|| Rc::clone(mirror));
+        let mut children = keeper.children.take();
+        let mut unused: Vec<_> = children.iter().map(Mirror::is_unused).collect();
+        parent.allreduce(&mut unused, op::And, label);
+        // MPI's calls block without serving the engine. That is safe, because every rank has now
         // entered this function and needs nothing more from the others than what MPI itself moves.
-        let leader = child.group.rank_of(0).expect("a group has a member");
-        let mirror = Self::new(
-            self.communicator.split(leader, child.rank as u32, label),
-            &child.engine,
-            if child.group.len() == parent.size() {
+        let mut votes = unused.into_iter();
+        (children.extract_if(.., |_| votes.next() == Some(true))).for_each(Mirror::free);
+        let members = &self.collectives.members;
+        let is_heir = members.group.len() == parent.size();
+        let part =
+            (mirror.communicator).split(members.group.address(0).rank, members.rank as u32, label);
+        let child = self.mirroring(
+            part,
+            if is_heir {
                 Rc::downgrade(&keeper)
             } else {
                 Weak::new()
             },
             label,
         );
-        kept.push(Rc::clone(&mirror));
-        keeper.children.replace(kept);
-        mirror
+        children.extend(child.mirror.clone());
+        keeper.children.replace(children);
+        child
     }
+}
 
+impl Mirror {
     fn is_unused(self: &Rc<Self>) -> bool {
         // The task of an exchange that was dropped keeps the queue until it is done.
         let is_idle = |queue| Arc::strong_count(queue) == 1;
@@ -104,10 +101,22 @@ impl Mirror {
 impl Comm {
     /// The communicator of all the ranks of `communicator`, which `engine` serves.
     pub(crate) fn mirroring(engine: Rc<Engine>, communicator: Communicator, label: Label) -> Self {
-        Self(Rc::new(Shared {
-            mirror: Some(Mirror::new(communicator, &engine, Weak::new(), label)),
-            ..Shared::whole(engine)
-        }))
+        Self(Rc::new(CommState::whole(engine).mirroring(
+            communicator,
+            Weak::new(),
+            label,
+        )))
+    }
+
+    pub(crate) fn shared_engine(&self) -> Rc<Engine> {
+        Rc::clone(&self.0.engine)
+    }
+
+    /// Whether anything but this handle can reach it, or a communicator that was made from it.
+    pub(crate) fn is_held_elsewhere(&self) -> bool {
+        // The thread's list of engines holds an open one.
+        Rc::strong_count(&self.0) > 1
+            || Rc::strong_count(&self.0.engine) > 1 + usize::from(self.engine().is_open())
     }
 
     /// Frees MPI's communicators, once its engine is closed and nothing else holds that. Collective.
@@ -116,11 +125,6 @@ impl Comm {
         let mirror = shared.mirror.take();
         drop(shared);
         mirror.into_iter().for_each(Mirror::free);
-    }
-
-    /// `None` where the native engine is not to be had, which is the same on every rank.
-    pub(crate) fn native_queue(&self) -> Option<&Arc<Queue>> {
-        self.0.mirror.as_ref()?.native.as_ref()
     }
 
     /// `None` where ranks are threads.

@@ -3,30 +3,37 @@
 mod address;
 mod agree;
 mod cartesian;
+mod channel;
+mod collectives;
 mod graph;
-mod group;
+mod hints;
+mod hoist;
 #[cfg(feature = "mpi")]
 mod mirror;
 mod split;
+mod transfers;
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::fmt;
 use std::rc::Rc;
 use std::sync::LazyLock;
 use std::time::Instant;
 
-use crate::collective::Collectives;
-use crate::engine::{Address, Channel, Context, Engine, Key, Label};
-use crate::transfer::Hoists;
-use crate::transport::Rank;
+use mdmp_engine::collective::{Collectives, Membership};
+use mdmp_engine::{Context, Datatype, Engine, Group, Label, Rank, Traffic};
+
 pub(crate) use address::Sender;
 pub use address::{Any, Origin, Peer, TagFilter, Wildcard};
+pub use agree::{Facts, abridged};
 pub use cartesian::Cartesian;
+pub use channel::Channel;
 pub use graph::Graph;
 pub(crate) use graph::Neighbours;
-pub(crate) use group::Group;
-#[cfg(feature = "mpi")]
-use mirror::Mirror;
+pub use hints::Hints;
+pub(crate) use hoist::Direction;
+pub use hoist::Hoist;
+use hoist::Hoists;
+pub(crate) use transfers::{Caller, Incoming, Outgoing};
 
 /// A group of ranks that exchange messages.
 ///
@@ -41,20 +48,19 @@ use mirror::Mirror;
 ///
 /// It is not `Clone`: a struct holds a `&Comm`, or owns a [`duplicate`](Self::duplicate). Nor is it
 /// `Send` or `Sync`: it stays on its rank's thread, which may still compute with other threads.
-pub struct Comm(pub(crate) Rc<Shared>);
+pub struct Comm(Rc<CommState>);
 
-pub(crate) struct Shared {
-    pub(crate) engine: Rc<Engine>,
+struct CommState {
+    engine: Rc<Engine>,
     /// The same on all members, and unlike that of any other communicator of theirs.
     number: u32,
-    rank: usize,
-    group: Group,
-    pub(crate) collectives: Collectives,
-    pub(crate) hoists: Hoists,
-    /// How many plans have been made.
-    pub(crate) plans: Cell<u32>,
+    collectives: Collectives,
+    hints: RefCell<Hints>,
+    hoists: Hoists,
+    /// How many have been opened.
+    channels: Cell<u32>,
     #[cfg(feature = "mpi")]
-    mirror: Option<Rc<Mirror>>,
+    mirror: Option<Rc<mirror::Mirror>>,
 }
 
 /// Describes a message, from [`Comm::probe`] or [`Persistent::status`](crate::persistent::Persistent::status).
@@ -75,45 +81,49 @@ pub fn handle(comm: &Comm) -> Comm {
     Comm(Rc::clone(&comm.0))
 }
 
-impl Shared {
-    fn new(engine: Rc<Engine>, number: u32, rank: usize, group: Group) -> Self {
+/// How many messages this rank has sent, and how many peers it keeps state for. It is for tests.
+pub fn traffic(comm: &Comm) -> (u64, usize) {
+    comm.engine().traffic()
+}
+
+impl CommState {
+    fn new(engine: Rc<Engine>, number: u32, members: Membership) -> Self {
         Self {
+            collectives: Collectives::new(members, number, *engine.config()),
             engine,
             number,
-            rank,
-            group,
-            collectives: Collectives::default(),
+            hints: RefCell::default(),
             hoists: Hoists::default(),
-            plans: Cell::new(0),
+            channels: Cell::new(0),
             #[cfg(feature = "mpi")]
             mirror: None,
         }
     }
 
     fn whole(engine: Rc<Engine>) -> Self {
-        let (rank, size) = (engine.rank, engine.size);
-        Self::new(engine, 0, rank as usize, Group::whole(size))
+        let (rank, group) = (engine.rank() as usize, Group::whole(engine.size()));
+        Self::new(engine, 0, Membership { rank, group })
     }
 }
 
 impl Comm {
     /// The communicator of all the ranks that an engine serves.
     pub(crate) fn whole(engine: Rc<Engine>) -> Self {
-        Self(Rc::new(Shared::whole(engine)))
+        Self(Rc::new(CommState::whole(engine)))
     }
 
     /// This rank's number, from 0 to `size() - 1`.
     #[inline]
     #[must_use]
     pub fn rank(&self) -> usize {
-        self.0.rank
+        self.0.collectives.members.rank
     }
 
     /// The number of ranks.
     #[inline]
     #[must_use]
     pub fn size(&self) -> usize {
-        self.0.group.len()
+        self.group().len()
     }
 
     /// Seconds since a fixed moment in this process's past.
@@ -131,10 +141,7 @@ impl Comm {
     #[track_caller]
     pub fn abort(&self, code: i32) -> ! {
         let label = Label::here("abort");
-        let failure = self
-            .engine()
-            .failure(format_args!("{label} ends the job with code {code}."));
-        self.engine().end_job(failure.with_code(code))
+        (self.engine()).abort(format_args!("{label} ends the job with code {code}."), code)
     }
 
     /// Describes the oldest matching message that has arrived and that no receive has claimed. It
@@ -143,11 +150,10 @@ impl Comm {
     #[track_caller]
     pub fn probe(&self, from: impl Origin, tag: impl TagFilter) -> Option<Status> {
         let label = Label::here("probe");
-        let pattern = self.pattern(from.origin(), tag.tag(), label)?;
-        self.0.hoists.check_receive(self, pattern, label);
-        let found = self.engine().probe(pattern)?;
+        let pattern = self.incoming(from.origin(), tag.tag(), Datatype::BYTE, label)?;
+        let found = self.engine().probe(pattern.envelope)?;
         Some(Status {
-            source: self.member_at(found.source),
+            source: self.to_comm_rank(found.source),
             tag: found.tag,
             len: found.len,
         })
@@ -158,65 +164,32 @@ impl Comm {
         &self.0.engine
     }
 
+    /// Whether both are handles on one communicator.
     #[inline]
-    pub(crate) fn context(&self, channel: Channel) -> Context {
-        Context::new(self.0.number, channel)
-    }
-
-    pub(crate) fn member_at(&self, rank: Rank) -> usize {
-        self.0.group.member_at(rank)
-    }
-
-    /// Whether both number the same ranks alike.
-    pub(crate) fn has_ranks_of(&self, other: &Self) -> bool {
-        let same = |member| self.0.group.rank_of(member) == other.0.group.rank_of(member);
+    pub(crate) fn is(&self, other: &Self) -> bool {
         Rc::ptr_eq(&self.0, &other.0)
-            || (Rc::ptr_eq(&self.0.engine, &other.0.engine) && (0..=self.size()).all(same))
     }
 
+    #[cfg(feature = "mpi")]
+    pub(crate) fn number(&self) -> u32 {
+        self.0.number
+    }
+
+    #[inline]
+    pub(crate) fn context(&self, traffic: Traffic) -> Context {
+        Context::new(self.0.number, traffic)
+    }
+
+    #[inline]
     pub(crate) fn group(&self) -> &Group {
-        &self.0.group
+        &self.0.collectives.members.group
     }
 
-    /// `member` must be in range.
-    pub(crate) fn address(&self, member: usize) -> Address {
-        self.0.group.address(member)
-    }
-
-    /// The job's rank for a member that the user named with `key`. Ends the job if there is none.
-    #[inline(always)]
-    pub(crate) fn resolve(&self, member: usize, key: &str, label: Label) -> Rank {
-        self.0
-            .group
-            .rank_of(member)
-            .unwrap_or_else(|| self.fail_rank(member, key, label))
-    }
-
-    #[cold]
-    fn fail_rank(&self, member: usize, key: &str, label: Label) -> ! {
-        let ranks = match self.size() {
-            1 => "only rank 0".to_owned(),
-            size => format!("{size} ranks, 0 to {}", size - 1),
-        };
-        let advice = if key == "root" {
-            ""
-        } else {
-            " Pass `None` where there is no such neighbour."
-        };
-        self.engine().fail(format_args!(
-            "{label} names rank {member} (`{key}`),\n      but the communicator has {ranks}.{advice}"
-        ))
-    }
-
-    /// What a receive matches, unless it is from nobody.
-    #[inline(always)]
-    pub(crate) fn pattern(&self, from: Sender, tag: Option<u32>, label: Label) -> Option<Key> {
-        let source = match from {
-            Sender::Nobody => return None,
-            Sender::Rank(member) => Some(self.resolve(member, "from", label)),
-            Sender::Anybody => None,
-        };
-        Some(Key::new(self.context(Channel::PointToPoint), source, tag))
+    /// `rank` must be one of its own.
+    pub(crate) fn to_comm_rank(&self, rank: Rank) -> usize {
+        self.group()
+            .to_comm_rank(rank)
+            .expect("a member of the group")
     }
 }
 

@@ -1,11 +1,13 @@
 //! Making communicators from others.
 
+use std::hash::BuildHasher;
 use std::rc::Rc;
 
-use super::group::Group;
-use super::{Comm, Shared};
-use crate::collective;
-use crate::engine::{Context, Label};
+use mdmp_engine::collective::{Membership, distances};
+use mdmp_engine::{Context, Group, Label};
+use rustc_hash::FxBuildHasher;
+
+use super::{Channel, Comm, CommState};
 use crate::op;
 
 impl Comm {
@@ -15,28 +17,8 @@ impl Comm {
     #[track_caller]
     pub fn split(&self, color: usize, key: usize) -> Self {
         let label = Label::here("split");
-        let next = self.engine().next_communicator.get() as usize;
-        let all = collective::allgather_one(self, [color, key, next], label);
-        let mut members: Vec<_> = (0..self.size())
-            .filter(|&member| all[member][0] == color)
-            .collect();
-        members.sort_by_key(|&member| all[member][1]);
-        let rank = members.iter().position(|&member| member == self.rank());
-        let group = Group::of(
-            members
-                .iter()
-                .map(|&member| self.address(member).rank)
-                .collect(),
-        );
-        let number = all
-            .iter()
-            .fold(0, |most, &[.., next]| most.max(next as u32));
-        self.child(
-            number,
-            rank.expect("a rank has its own colour"),
-            group,
-            label,
-        )
+        let number = self.next_number(label);
+        self.child(number, self.members_with(color, key, label), label)
     }
 
     /// A communicator of the same ranks, whose messages never match this one's. Every rank must
@@ -48,28 +30,58 @@ impl Comm {
     }
 
     pub(crate) fn duplicate_for(&self, label: Label) -> Self {
-        let mut number = [self.engine().next_communicator.get()];
-        collective::allreduce_slice(self, &mut number, op::Max, label);
-        self.child(number[0], self.rank(), self.0.group.clone(), label)
+        self.child(
+            self.next_number(label),
+            self.collectives().members.clone(),
+            label,
+        )
     }
 
-    fn child(&self, number: u32, rank: usize, group: Group, label: Label) -> Self {
+    /// A number for a communicator, which no member has used. The groups of one split share it. Collective.
+    fn next_number(&self, label: Label) -> u32 {
+        let mut number = [self.engine().next_communicator.get()];
+        self.allreduce(&mut number, op::Max, label);
+        number[0]
+    }
+
+    /// Finds the ranks of this one's colour, with no table of all ranks. Collective.
+    ///
+    /// Each colour has a *registrar*, which a hash picks. The ranks send it their keys, it sorts them, and the group then
+    /// goes down a binomial tree of its own members.
+    fn members_with(&self, color: usize, key: usize, label: Label) -> Membership {
+        let [entries, groups] = [(); 2].map(|()| Channel::open(self, label));
+        let registrar = FxBuildHasher.hash_one(color) as usize % self.size();
+        let mut entered = entries.deliver([(registrar, (color, key))]);
+        entered.sort_by_key(|&(_, color_and_key)| color_and_key);
+        for same_color in entered.chunk_by(|a, b| a.1.0 == b.1.0) {
+            let ranks: Vec<_> = same_color
+                .iter()
+                .map(|it| self.group().address(it.0).rank)
+                .collect();
+            groups.tell(same_color[0].0, &Group::of(&ranks).to_words());
+        }
+        let words = groups.hear::<u32>(None);
+        let group = Group::from_words(&words);
+        let rank = (group.to_comm_rank(self.engine().rank())).expect("a rank has its own colour");
+        let children = distances(group.len())
+            .filter(|&it| it > rank)
+            .map(|it| rank + it);
+        for child in children.filter_map(|it| group.to_job_rank(it)) {
+            groups.tell(self.to_comm_rank(child), &words);
+        }
+        Membership { rank, group }
+    }
+
+    fn child(&self, number: u32, members: Membership, label: Label) -> Self {
         if number >= Context::MOST_COMMUNICATORS {
             self.engine().fail(format_args!(
                 "{label} exceeds the limit of {number} communicators in one run."
             ));
         }
         self.engine().next_communicator.set(number + 1);
-        let shared = Shared::new(Rc::clone(&self.0.engine), number, rank, group);
+        let shared = CommState::new(Rc::clone(&self.0.engine), number, members);
         #[cfg(feature = "mpi")]
-        let shared = Shared {
-            mirror: self
-                .0
-                .mirror
-                .as_ref()
-                .map(|mirror| mirror.split(self, &shared, label)),
-            ..shared
-        };
+        let shared = shared.mirroring_part_of(self, label);
         Self(Rc::new(shared))
     }
 }

@@ -3,6 +3,8 @@
 use std::any::type_name;
 use std::ops::Range;
 
+use mdmp_engine::Label;
+use mdmp_engine::memory::{NO_STAMP, PAGE, Stamp};
 use rustc_hash::FxHashMap;
 
 use super::arrays::{Lengths, Local, Symmetric};
@@ -10,15 +12,15 @@ use super::handle::{COLLECTIVE, Handle, Raw, TEAM, UNEVEN};
 use super::space::Space;
 use super::sync::Meeting;
 use super::{Heap, Team};
-use crate::collective::{allgather_one, allreduce_slice};
+use crate::comm::Facts;
 use crate::element::Element;
-use crate::engine::Label;
-use crate::error::{Error, Result};
-use crate::op;
-use crate::transport::arena::{NO_STAMP, PAGE, Stamp};
+use crate::error::{Result, refusal};
 
 /// Memory for a rank's own allocations is reserved this much at a time.
 const STRIDE: usize = 256 << 10;
+
+/// An array this long gives its pages back when it is freed, even if that takes a new window of MPI's.
+const WORTH_A_WINDOW: usize = 1 << 20;
 
 /// What a rank knows about allocations: all the collective ones, and its own.
 pub(super) struct Ledger {
@@ -74,44 +76,24 @@ impl Heap {
     pub fn alloc<T: Element>(&self, len: usize) -> Result<Symmetric<T>> {
         let (team, label) = (&*self.0, Label::here("Heap::alloc"));
         team.prepare(label);
-        let (comm, kind) = (team.comm(), [T::FINGERPRINT.into(), size_of::<T>() as u64]);
-        // The greatest of each: the longest part, the shortest, and what rank 0 alone says.
-        let (rank, ours) = (comm.rank(), [team.id, kind[0], kind[1]]);
-        let [heap, a, b] = if rank == 0 { ours } else { [0; 3] };
-        let mut facts = [len as u64, !len as u64, heap, a, b];
-        allreduce_slice(comm, &mut facts, op::Max, label);
-        let [longest, shortest, first_heap, first_kind @ ..] = facts;
-        let (longest, shortest) = (longest as usize, !shortest as usize);
-        let found = if first_heap != team.id {
-            Err(format!(
-                "rank {rank} allocates in another heap than rank 0."
-            ))
-        } else if first_kind != kind {
-            let name = type_name::<T>();
-            Err(format!(
-                "rank {rank} allocates {name}, but rank 0 another type."
-            ))
-        } else {
-            team.find_slot::<T>(len, longest)
-        };
+        let (comm, rank, mut facts) = (team.comm(), team.comm().rank(), Facts::of_type::<T>());
+        facts.add("heap", format_args!("#{:x}", team.id));
+        let (lengths, longest) = Lengths::of_all(comm, len, label);
+        let found = team.find_slot::<T>(len, longest);
         // Before the agreement, which lets the first rank out use the array.
         let mut made = team.ledger.borrow().arrays_made;
         let stamp = next_stamp(&mut made) | COLLECTIVE;
         let own = found.clone().unwrap_or_default();
         team.arena.stamp(own.clone(), stamp);
-        if let Err(error) = comm.agree(label, found) {
+        if let Err(error) = comm.agree(label, &facts, found) {
             team.wipe(own);
             return Err(error);
         }
 
-        let (lengths, flag) = if shortest == longest {
-            let ranks = comm.size();
-            (Lengths::Even { len, ranks }, 0)
+        let flag = if matches!(lengths, Lengths::Even { .. }) {
+            0
         } else {
-            (
-                Lengths::Uneven(allgather_one(comm, len, label).into()),
-                UNEVEN,
-            )
+            UNEVEN
         };
         let (mut ledger, size) = (team.ledger.borrow_mut(), size_of::<T>());
         ledger.space.take_slot(own.start, longest * size, own.len());
@@ -148,8 +130,16 @@ impl Heap {
         ledger.arrays.remove(&stamp);
         ledger.space.free_slot(own.start);
         drop(ledger);
+        let is_renewed =
+            team.has_window.get() && array.whole.len() * size_of::<T>() >= WORTH_A_WINDOW;
+        if is_renewed {
+            team.close_window();
+        }
         team.wipe(own);
-        if team.comm().engine().config.check {
+        if is_renewed {
+            team.open_window(label);
+        }
+        if team.comm().engine().config().check {
             // So that even the quickest rank's use after the free is seen.
             team.meet(Meeting::Free(stamp), label);
         }
@@ -167,7 +157,7 @@ impl Heap {
         team.prepare(label);
         let block = team
             .take_block::<T>(len)
-            .map_err(|problem| Error::of_call(label, problem))?;
+            .map_err(|problem| refusal(label, problem))?;
         let mut ledger = team.ledger.borrow_mut();
         let stamp = next_stamp(&mut ledger.blocks_made);
         ledger.blocks.insert(block.start, (block.end, stamp));
@@ -270,7 +260,7 @@ impl Team {
             ledger.reserved = ledger.reserved.max(own.end);
             self.arena.stamp(own.clone(), NO_STAMP);
             // A network card may have pinned a window's pages, and would go on using the old ones.
-            self.arena.clear(own, !self.has_window);
+            self.arena.clear(own, !self.has_window.get());
         }
     }
 }

@@ -3,10 +3,14 @@
 use std::fmt;
 use std::rc::Rc;
 
+use mdmp_engine::Label;
+use mdmp_engine::memory::Stamp;
+
 #[cfg(doc)]
 use super::Heap;
 use super::handle::{Handle, Raw, UNEVEN};
-use crate::transport::arena::Stamp;
+use crate::comm::Comm;
+use crate::op;
 
 /// An array that every rank of a heap has at the same offset, from [`Heap::alloc`].
 ///
@@ -32,6 +36,18 @@ pub(super) enum Lengths {
 }
 
 impl Lengths {
+    /// Those of all ranks, and the longest. Only uneven ones take a list. Collective.
+    pub(super) fn of_all(comm: &Comm, len: usize, label: Label) -> (Self, usize) {
+        // The greatest of a number and of its complement give its range.
+        let mut most = [len, !len];
+        comm.allreduce(&mut most, op::Max, label);
+        let ranks = comm.size();
+        match most[0] == !most[1] {
+            true => (Self::Even { len, ranks }, len),
+            false => (Self::Uneven(comm.allgather(len, label).into()), most[0]),
+        }
+    }
+
     #[inline]
     pub(super) fn of(&self, rank: usize) -> Option<usize> {
         match *self {

@@ -1,11 +1,12 @@
 //! Atomic operations, signals, and waiting for a word to change.
 
+use mdmp_engine::Label;
+use mdmp_engine::memory::{Arena, AtomicOp, Runs, Update};
+
 use super::locate::Spot;
 use super::{Handle, Heap, Strided, Team};
 use crate::buffer::{Buffer, MadeOf};
 use crate::element::Element;
-use crate::engine::Label;
-use crate::transport::arena::{Action, Arena, Extent, Update};
 
 /// An integer that a heap can update atomically: one of 32 or 64 bits. Only mdmp implements it.
 #[diagnostic::on_unimplemented(
@@ -82,7 +83,7 @@ macro_rules! fetches {
         #[track_caller]
         pub fn $name<W: Word>(&self, word: Handle<W>, value: W) -> W {
             let what = concat!("Heap::", stringify!($name));
-            self.0.update(word, Update::new(Action::$action, value.to_bits()), what)
+            self.0.update(word, Update::new(AtomicOp::$action, value.to_bits()), what)
         }
     )*};
 }
@@ -94,7 +95,7 @@ impl Heap {
     #[must_use]
     #[track_caller]
     pub fn load<W: Word>(&self, word: Handle<W>) -> W {
-        let update = Update::new(Action::Load, 0);
+        let update = Update::new(AtomicOp::Load, 0);
         self.0.update(word, update, "Heap::load")
     }
 
@@ -102,7 +103,7 @@ impl Heap {
     #[inline]
     #[track_caller]
     pub fn store<W: Word>(&self, word: Handle<W>, value: W) {
-        let update = Update::new(Action::Swap, value.to_bits());
+        let update = Update::new(AtomicOp::Swap, value.to_bits());
         self.0.update(word, update, "Heap::store");
     }
 
@@ -116,7 +117,7 @@ impl Heap {
     pub fn compare_exchange<W: Word>(&self, word: Handle<W>, current: W, new: W) -> Result<W, W> {
         let update = Update {
             expected: current.to_bits(),
-            ..Update::new(Action::CompareAndSwap, new.to_bits())
+            ..Update::new(AtomicOp::CompareAndSwap, new.to_bits())
         };
         let old = self.0.update(word, update, "Heap::compare_exchange");
         if old == current { Ok(old) } else { Err(old) }
@@ -167,8 +168,8 @@ impl Heap {
     {
         let (team, to, label) = (&*self.0, to.into(), Label::here("Heap::put_signal"));
         let update = match signal {
-            Signal::Set(value) => Update::new(Action::Swap, value.to_bits()),
-            Signal::Add(value) => Update::new(Action::Add, value.to_bits()),
+            Signal::Set(value) => Update::new(AtomicOp::Swap, value.to_bits()),
+            Signal::Add(value) => Update::new(AtomicOp::Add, value.to_bits()),
         };
         team.prepare(label);
         let spot = team.locate_word(flag, label);
@@ -184,8 +185,8 @@ impl Heap {
         match spot {
             Spot::Near(arena, word) => drop(arena.update(word.offset, word.width, update)),
             Spot::Far(word) => match far {
-                Some(to) => team.put_far(to, values.bytes(), Some((word, update))),
-                None => team.comm().engine().enter().signal(word, update),
+                Some(to) => team.put_far(to, values, Some((word, update))),
+                None => team.comm().engine().batch().signal(word, update),
             },
             Spot::Nowhere => unreachable!("a word has bytes"),
         }
@@ -203,10 +204,13 @@ impl Heap {
         let Spot::Near(arena, word) = team.locate_word(word, label) else {
             unreachable!("a rank is near itself");
         };
-        team.comm().engine().enter().watch(label, || {
-            let bits = arena.update(word.offset, word.width, Update::new(Action::Load, 0));
-            Some(W::from_bits(bits)).filter(|&value| until.admits(value))
-        })
+        let mut value = W::from_bits(0);
+        team.comm().engine().watch(label, || {
+            value =
+                W::from_bits(arena.update(word.offset, word.width, Update::new(AtomicOp::Load, 0)));
+            until.admits(value)
+        });
+        value
     }
 }
 
@@ -221,7 +225,7 @@ impl Team {
     }
 
     #[inline(always)]
-    fn update_near(&self, arena: &Arena, word: Extent, update: Update) -> u64 {
+    fn update_near(&self, arena: &Arena, word: Runs, update: Update) -> u64 {
         let old = arena.update(word.offset, word.width, update);
         self.pace(old ^ (word.offset as u64).rotate_left(32));
         old
@@ -232,7 +236,7 @@ impl Team {
         self.prepare(label);
         match self.locate_word(word, label) {
             Spot::Near(arena, word) => self.update_near(arena, word, update),
-            Spot::Far(target) => self.comm().engine().enter().update(target, update),
+            Spot::Far(target) => self.comm().engine().fetch_and_op(target, update),
             Spot::Nowhere => unreachable!("a word has bytes"),
         }
     }

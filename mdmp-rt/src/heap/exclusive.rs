@@ -14,12 +14,13 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::ptr::NonNull;
 
+use mdmp_engine::Label;
+use mdmp_engine::memory::freeze;
+
 use super::locate::Spot;
 use super::sync::Meeting;
 use super::{Handle, Heap, Team};
-use crate::bytes::freeze;
 use crate::element::Element;
-use crate::engine::Label;
 
 /// This rank's memory during [`Heap::exclusive`].
 pub struct Exclusive<'a> {
@@ -81,28 +82,32 @@ impl Exclusive<'_> {
     pub fn slice_mut<T: Element>(&self, handle: Handle<T>) -> &mut [T] {
         let (team, label) = (self.team, Label::here("Exclusive::slice_mut"));
         team.require_own(handle, label);
-        let Spot::Near(arena, extent) = team.locate(handle.into(), label) else {
+        let Spot::Near(arena, runs) = team.locate(handle.into(), label) else {
             // SAFETY: a rank is near itself, so the elements have no bytes.
             return unsafe {
                 std::slice::from_raw_parts_mut(NonNull::dangling().as_ptr(), handle.len())
             };
         };
         let mut lent = self.lent.borrow_mut();
-        let before = lent.range(..extent.end()).next_back();
-        if before.is_some_and(|(_, &end)| end > extent.offset) {
+        let before = lent.range(..runs.end()).next_back();
+        if before.is_some_and(|(_, &end)| end > runs.offset) {
             let what = format_args!(
                 "is given {handle:?},\n      which overlaps a slice from earlier in this phase. Keep that one, or call `reset` first."
             );
             team.fail(label, what);
         }
-        lent.insert(extent.offset, extent.end());
-        let span = arena.span(extent.offset, extent.width);
+        lent.insert(runs.offset, runs.end());
+        let start = arena.start(runs.offset, runs.width);
         // SAFETY: see the module's argument; `locate` has checked the alignment.
         unsafe {
             // An earlier slice may have written padding.
-            freeze(std::slice::from_raw_parts_mut(span.ptr, span.len));
-            team.require_values::<T>(span.as_slice(), label);
-            std::slice::from_raw_parts_mut(span.ptr.cast(), handle.len())
+            freeze(start);
+            team.require_values::<T>(
+                std::slice::from_raw_parts(start.cast(), runs.width),
+                handle.len(),
+                label,
+            );
+            std::slice::from_raw_parts_mut(start.cast(), handle.len())
         }
     }
 

@@ -5,9 +5,10 @@ use std::hash::{Hash, Hasher};
 use std::marker::PhantomData;
 use std::ops::{Bound, RangeBounds};
 
-use crate::element::{Element, fingerprint};
-use crate::engine::HeapId;
-use crate::transport::arena::Stamp;
+use mdmp_engine::memory::Stamp;
+use mdmp_engine::{HeapId, fingerprint};
+
+use crate::element::Element;
 
 /// The host of a handle that names an array on every rank.
 pub(super) const TEAM: u32 = u32::MAX;

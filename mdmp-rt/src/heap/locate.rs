@@ -1,14 +1,15 @@
 //! From a handle, which may be any bytes, to memory that is known to be in the heap.
 
+use mdmp_engine::memory::{Arena, NO_STAMP, PAGE, Runs};
+use mdmp_engine::{Label, Location, NOT_ALLOCATED, Owed, RemoteAccess};
+
 use super::handle::{Handle, Raw, Strided, TEAM, UNEVEN};
-use super::{Heap, Host, Team};
-use crate::engine::{Debts, Label, NOT_ALLOCATED, Place, Target};
-use crate::transport::arena::{Arena, Extent, NO_STAMP, PAGE};
+use super::{Heap, Team};
 
 /// Where an access goes.
 pub(super) enum Spot<'a> {
-    Near(&'a Arena, Extent),
-    Far(Target),
+    Near(&'a Arena, Runs),
+    Far(RemoteAccess),
     /// It has no bytes.
     Nowhere,
 }
@@ -37,58 +38,56 @@ impl Team {
     /// The common case of [`Self::prepare`] and [`Self::locate`], in few enough instructions to
     /// inline: `len` adjacent elements of a near rank, with nothing to wait for or to look up.
     #[inline(always)]
-    pub(super) fn shortcut<T>(&self, elements: Strided<T>, len: usize) -> Option<(&Arena, Extent)> {
+    pub(super) fn shortcut<T>(&self, elements: Strided<T>, len: usize) -> Option<(&Arena, Runs)> {
         let (handle, raw) = (elements.whole, elements.whole.raw);
-        let Host::Near(arena) = self.hosts.get(raw.host as usize)? else {
-            return None;
-        };
-        let extent = Extent::run(raw.offset, len.checked_mul(size_of::<T>())?);
+        let arena = self.arena_of(raw.host as usize)?;
+        let runs = Runs::run(raw.offset, len.checked_mul(size_of::<T>())?);
         let is_plain = (raw.heap, raw.len, elements.step) == (self.id, len, 1)
             && raw.stamp & UNEVEN == 0
             && is_aligned(handle)
-            && !(self.is_exclusive.get() || Debts::any() || arena.is_stamped());
-        (is_plain && extent.fits(arena.size())).then_some((arena, extent))
+            && !(self.is_exclusive.get() || Owed::any() || arena.is_stamped());
+        (is_plain && runs.fits(arena.size())).then_some((arena, runs))
     }
 
     /// Ends the job unless the elements are aligned, and inside a rank's part of this heap.
     pub(super) fn locate<T>(&self, elements: Strided<T>, label: Label) -> Spot<'_> {
         let handle = elements.whole;
         let (raw, size) = (handle.raw, size_of::<T>());
-        let host = self.hosts.get(raw.host as usize);
-        let Some(host) = host.filter(|_| raw.heap == self.id && is_aligned(handle)) else {
+        let host = raw.host as usize;
+        let Some(room) = self
+            .sizes
+            .of(host)
+            .filter(|_| raw.heap == self.id && is_aligned(handle))
+        else {
             self.refuse(handle, label);
         };
         let count = elements.len();
         if count == 0 || size == 0 {
             return Spot::Nowhere;
         }
-        let extent = if elements.step == 1 || count == 1 {
-            Extent::run(raw.offset, count.saturating_mul(size))
+        let runs = if elements.step == 1 || count == 1 {
+            Runs::run(raw.offset, count.saturating_mul(size))
         } else {
-            Extent {
+            Runs {
                 offset: raw.offset,
                 width: size,
                 stride: elements.step.saturating_mul(size),
                 count,
             }
         };
-        if !extent.fits(host.size()) {
+        if !runs.fits(room) {
             self.refuse(handle, label);
         }
         if raw.stamp & UNEVEN != 0 {
-            self.require_part(handle, extent.end(), label);
+            self.require_part(handle, runs.end(), label);
         }
         let (heap, stamp) = (self.id, raw.stamp & !UNEVEN);
-        match host {
-            Host::Near(arena) if arena.is_live(extent, stamp) => Spot::Near(arena, extent),
-            Host::Near(_) => self.refuse_freed(handle, label),
-            Host::Far { .. } => Spot::Far(Target {
-                host: self.comm().address(raw.host as usize),
-                place: Place {
-                    heap,
-                    extent,
-                    stamp,
-                },
+        match self.arena_of(host) {
+            Some(arena) if arena.is_live(runs, stamp) => Spot::Near(arena, runs),
+            Some(_) => self.refuse_freed(handle, label),
+            None => Spot::Far(RemoteAccess {
+                host: self.comm().group().address(host),
+                at: Location { heap, runs, stamp },
                 label,
             }),
         }
@@ -96,7 +95,7 @@ impl Team {
 
     /// Ends the job unless this rank hosts the handle.
     pub(super) fn require_own<T>(&self, handle: Handle<T>, label: Label) {
-        if handle.raw.heap != self.id || handle.raw.host as usize >= self.hosts.len() {
+        if handle.raw.heap != self.id || handle.raw.host as usize >= self.comm().size() {
             self.refuse(handle, label);
         }
         if handle.rank() != Some(self.comm().rank()) {
@@ -133,18 +132,18 @@ impl Team {
         if handle.is_null() {
             self.fail(label, "is given a null handle.");
         }
-        let why = match self.hosts.get(handle.raw.host as usize) {
+        let why = match self.sizes.of(handle.raw.host as usize) {
             _ if handle.raw.heap != self.id => {
                 "belongs to another heap, or is not a handle at all.".to_owned()
             }
             None if handle.raw.host == TEAM => {
                 "names no one rank. Pick one with `.on(rank)`.".to_owned()
             }
-            None => format!("is on no rank of this heap's {}.", self.hosts.len()),
+            None => format!("is on no rank of this heap's {}.", self.comm().size()),
             Some(_) if !is_aligned(handle) => {
                 format!("is misaligned: the type needs {} bytes.", align_of::<T>())
             }
-            Some(host) => format!("is out of range: that heap has {} bytes.", host.size()),
+            Some(size) => format!("is out of range: that heap has {size} bytes."),
         };
         self.fail(
             label,

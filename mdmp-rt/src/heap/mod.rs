@@ -14,20 +14,18 @@ mod locate;
 mod setup;
 mod space;
 mod sync;
-#[allow(unsafe_code)]
 mod transfer;
 
 use std::cell::{Cell, RefCell};
 use std::fmt::{self, Display};
 use std::rc::Rc;
-use std::sync::Arc;
 
-use crate::bytes::Bytes;
-use crate::comm::Comm;
-use crate::engine::{Debts, HeapId, Label};
-use crate::plan::Line;
-use crate::transport::arena::Arena;
+use mdmp_engine::memory::Arena;
+use mdmp_engine::{HeapId, Label, Owed};
+
+use crate::comm::{Channel, Comm};
 use alloc::Ledger;
+use arrays::Lengths;
 pub use arrays::{Local, Symmetric};
 pub use atomic::{Signal, Until, Word};
 pub use exclusive::Exclusive;
@@ -64,14 +62,18 @@ pub struct Heap(Rc<Team>);
 struct Team {
     id: HeapId,
     /// Carries the heap's barriers.
-    line: Line,
-    /// By rank.
-    hosts: Box<[Host]>,
+    channel: Channel,
+    /// The bytes that each rank has.
+    sizes: Lengths,
+    /// The ranks whose memory this one has mapped, in order. It is one of them.
+    near: Box<[(usize, Arena)]>,
+    /// The first of those.
+    first_near: usize,
     /// This rank's own.
-    arena: Arc<Arena>,
+    arena: Arena,
     /// Whether any rank is far from any other, so that the engines serve the heap.
     is_served: bool,
-    has_window: bool,
+    has_window: Cell<bool>,
     /// Whether the ranks may hold slices of their memory.
     is_exclusive: Cell<bool>,
     ledger: RefCell<Ledger>,
@@ -79,28 +81,30 @@ struct Team {
     unpolled: Cell<u32>,
     last_seen: Cell<(u64, u32)>,
     /// Where bytes wait until they are known to be values.
-    quarantine: Cell<Bytes>,
-}
-
-enum Host {
-    Near(Arc<Arena>),
-    Far { size: usize },
-}
-
-impl Host {
-    #[inline]
-    fn size(&self) -> usize {
-        match self {
-            Self::Near(arena) => arena.size(),
-            Self::Far { size } => *size,
-        }
-    }
+    quarantine: Cell<Vec<u8>>,
 }
 
 impl Team {
+    /// A near rank's memory.
+    #[inline(always)]
+    fn arena_of(&self, host: usize) -> Option<&Arena> {
+        // The ranks of a node usually have adjacent numbers.
+        match self.near.get(host.wrapping_sub(self.first_near)) {
+            Some((rank, arena)) if *rank == host => Some(arena),
+            _ => self.search(host),
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn search(&self, host: usize) -> Option<&Arena> {
+        let nth = self.near.binary_search_by_key(&host, |it| it.0).ok()?;
+        Some(&self.near[nth].1)
+    }
+
     #[inline]
     fn comm(&self) -> &Comm {
-        &self.line.comm
+        &self.channel.comm
     }
 
     #[cold]
@@ -111,14 +115,14 @@ impl Team {
     /// Comes before every use of the heap.
     #[inline]
     fn prepare(&self, label: Label) {
-        self.prepare_for(Debts::ALL, label);
+        self.prepare_for(Owed::ALL, label);
     }
 
     #[inline(always)]
-    fn prepare_for(&self, earlier: Debts, label: Label) {
+    fn prepare_for(&self, earlier: Owed, label: Label) {
         earlier.settle();
         if self.is_exclusive.get() {
-            self.refuse_in_phase(label);
+            self.refuse_in_phase(Label { ..label });
         }
     }
 
@@ -143,7 +147,7 @@ impl Team {
     #[cold]
     fn poll(&self, seen: u64) {
         self.unpolled.set(0);
-        drop(self.comm().engine().look());
+        self.comm().engine().poll();
         let (last, repeats) = self.last_seen.get();
         let repeats = if last == seen { repeats + 1 } else { 0 };
         self.last_seen.set((seen, repeats % POLLS_BETWEEN_YIELDS));

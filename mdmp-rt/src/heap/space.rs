@@ -7,7 +7,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use crate::transport::arena::GRAIN;
+use mdmp_engine::memory::GRAIN;
 
 pub(super) struct Space {
     /// The heap's size, rounded down to a grain.

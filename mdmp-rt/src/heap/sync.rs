@@ -2,11 +2,11 @@
 
 use std::sync::atomic::{Ordering, fence};
 
+use mdmp_engine::collective::distances;
+use mdmp_engine::memory::Stamp;
+use mdmp_engine::{Label, Landing, Length, fingerprint};
+
 use super::{Heap, Team};
-use crate::collective::distances;
-use crate::element::fingerprint;
-use crate::engine::{Label, Length};
-use crate::transport::arena::Stamp;
 
 /// Why the ranks of a heap wait for each other. All must be there for the same reason.
 #[derive(Clone, Copy)]
@@ -47,17 +47,17 @@ impl Heap {
 }
 
 impl Team {
-    #[inline]
+    #[inline(always)]
     fn quiet(&self, label: Label) {
         if self.is_served {
-            self.quiet_far(label);
+            self.quiet_far(Label { ..label });
         }
         fence(Ordering::SeqCst);
     }
 
     #[inline(never)]
     fn quiet_far(&self, label: Label) {
-        self.comm().engine().enter().quiet(label);
+        self.comm().engine().quiet(label);
     }
 
     /// Completes this rank's accesses, and returns once all ranks have come for the same meeting of
@@ -78,15 +78,14 @@ impl Team {
         let heap = [self.id as u32, (self.id >> 32) as u32];
         let purpose = fingerprint("heap", [heap, reason].as_flattened());
         let (rank, size) = (self.comm().rank(), self.comm().size());
-        let mut core = self.comm().engine().enter();
-        core.note_call(label);
+        let batch = self.comm().engine().batch();
+        batch.count_call(label);
         for distance in distances(size) {
             let [to, from] = [rank + distance, rank + size - distance]
-                .map(|peer| self.line.envelope::<u8>(peer % size, purpose, label));
-            core.send_copy(&to, &[], 0);
-            let op = core.receive_pooled(&from, Length::Exactly(0));
-            core.wait(op);
-            core.collect(op, |_, _| ());
+                .map(|peer| self.channel.transfer::<u8>(peer % size, purpose, label));
+            batch.send_copy(&to, &[], 0);
+            let request = batch.receive(&from, Landing::Buffer(Length::Exactly(0)));
+            self.comm().engine().wait(request, |_, _| ());
         }
         fence(Ordering::SeqCst);
     }

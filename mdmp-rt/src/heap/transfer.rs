@@ -1,18 +1,18 @@
 //! `put!` and `get!`, as the directives call them.
 
 use std::any::type_name;
-use std::borrow::Cow;
 use std::rc::Rc;
+
+use mdmp_engine::memory::{Arena, Runs, Update, bytes_of};
+use mdmp_engine::{Label, Landing, Length, Owed, RawRequest, RemoteAccess};
 
 use super::locate::Spot;
 use super::{Heap, Strided, Team};
 use crate::buffer::{Input, MadeOf, Output, Place};
-use crate::bytes::{Byte, Span, bytes_of};
 use crate::comm::handle;
-use crate::element::{Element, Scalar};
-use crate::engine::{Debts, Label, Landing, Length, OpId, Target};
-use crate::transfer::{Request, Staged};
-use crate::transport::arena::{Arena, Extent, Update};
+use crate::element::{Element, Values, as_bytes_mut, datatype};
+use crate::p2p::Staged;
+use crate::request::{Starter, Unstarted};
 
 /// The arguments of a put.
 #[must_use]
@@ -57,35 +57,29 @@ impl<T: Element> PutCall<T> {
     #[inline(always)]
     pub fn run<E: MadeOf<T>>(self, input: Input<'_, E>) {
         match self.team.shortcut(self.to, input.items().len()) {
-            Some((arena, extent)) => arena.write(extent, input.bytes()),
+            Some((arena, runs)) => arena.write(runs, input.bytes()),
             // Copies, so that the originals can stay in registers.
             None => Self { ..self }.run_in_full(Input { ..input }),
         }
     }
 
     #[inline(never)]
-    #[expect(clippy::needless_pass_by_value, reason = "it ends the borrow")]
     fn run_in_full<E: MadeOf<T>>(self, input: Input<'_, E>) {
         if let Some(target) = self.begin(&input) {
-            self.team.put_far(target, input.bytes(), None);
+            self.team.put_far(target, input, None);
         }
     }
 
-    /// Starts the put from the user's own memory.
-    ///
-    /// # Safety
-    /// The request must be waited for or dropped, never leaked.
     #[inline]
-    pub unsafe fn start<E: MadeOf<T>>(self, input: Input<'_, E>) -> Request<'_> {
-        let comm = self.team.comm();
-        // SAFETY: the request borrows or owns the data until the put is done.
-        let put = |target| unsafe { comm.engine().enter_batch().put(target, input.bytes()) };
-        let op = self.begin(&input).and_then(put);
-        let request = Request::new(handle(comm), op);
-        match input.data {
-            Cow::Owned(packed) if op.is_some() => request.then(move |_| drop(packed)),
-            _ => request,
-        }
+    pub(crate) fn of<'a, E: MadeOf<T>>(
+        self,
+        input: Input<'a, E>,
+    ) -> Unstarted<impl FnOnce(Starter<'_, 'a>)> {
+        Unstarted::new(handle(self.team.comm()), move |starter| {
+            if let Some(target) = self.begin(&input) {
+                starter.put(target, input, None);
+            }
+        })
     }
 
     /// Puts a copy, which needs no wait.
@@ -93,15 +87,16 @@ impl<T: Element> PutCall<T> {
     #[expect(clippy::needless_pass_by_value, reason = "it ends the borrow")]
     pub fn start_copied<E: MadeOf<T>>(self, input: Input<'_, E>) {
         if let Some(target) = self.begin(&input) {
-            let mut core = self.team.comm().engine().enter_batch();
-            core.put_copy(target, input.bytes());
+            let batch = self.team.comm().engine().batch();
+            batch.put_copy(target, input.bytes());
+            batch.leave_open();
         }
     }
 
     #[inline(always)]
-    fn begin<E: MadeOf<T>>(&self, input: &Input<'_, E>) -> Option<Target> {
-        if let Some((arena, extent)) = self.team.shortcut(self.to, input.items().len()) {
-            arena.write(extent, input.bytes());
+    fn begin<E: MadeOf<T>>(&self, input: &Input<'_, E>) -> Option<RemoteAccess> {
+        if let Some((arena, runs)) = self.team.shortcut(self.to, input.items().len()) {
+            arena.write(runs, input.bytes());
             return None;
         }
         self.team.prepare(self.label);
@@ -114,7 +109,7 @@ impl<T: Element> GetCall<T> {
     #[inline(always)]
     pub fn run<E: MadeOf<T>>(self, output: Output<'_, E>) {
         match self.team.shortcut(self.from, output.item_count()) {
-            Some((arena, extent)) => self.team.get_near(arena, extent, output, self.label),
+            Some((arena, runs)) => self.team.get_near(arena, runs, output, self.label),
             None => Self { ..self }.run_in_full(Output { ..output }),
         }
     }
@@ -122,26 +117,26 @@ impl<T: Element> GetCall<T> {
     #[inline(never)]
     fn run_in_full<E: MadeOf<T>>(self, output: Output<'_, E>) {
         match self.begin(&output) {
-            Spot::Near(arena, extent) => self.team.get_near(arena, extent, output, self.label),
-            // SAFETY: the request is waited for at once.
-            Spot::Far(target) => unsafe { self.team.get_far(target, output) }.wait(),
+            Spot::Near(arena, runs) => self.team.get_near(arena, runs, output, self.label),
+            Spot::Far(target) => {
+                Unstarted::new(handle(self.team.comm()), |it| it.get(target, output)).run()
+            }
             Spot::Nowhere => {}
         }
     }
 
-    /// Starts the get into the user's own memory.
-    ///
-    /// # Safety
-    /// The request must be waited for or dropped, never leaked.
     #[inline]
-    pub unsafe fn start<E: MadeOf<T>>(self, output: Output<'_, E>) -> Request<'_> {
-        match self.begin(&output) {
-            Spot::Near(arena, extent) => self.team.get_near(arena, extent, output, self.label),
-            // SAFETY: the caller's promise.
-            Spot::Far(target) => return unsafe { self.team.get_far(target, output) },
-            Spot::Nowhere => {}
-        }
-        Request::new(handle(self.team.comm()), None)
+    pub(crate) fn of<'a, E: MadeOf<T>>(
+        self,
+        output: Output<'a, E>,
+    ) -> Unstarted<impl FnOnce(Starter<'_, 'a>)> {
+        Unstarted::new(handle(self.team.comm()), move |starter| {
+            match self.begin(&output) {
+                Spot::Near(arena, runs) => self.team.get_near(arena, runs, output, self.label),
+                Spot::Far(target) => starter.get(target, output),
+                Spot::Nowhere => {}
+            }
+        })
     }
 
     /// Starts the get into a pooled buffer, unless it is near and `may_write` the output at once.
@@ -151,25 +146,25 @@ impl<T: Element> GetCall<T> {
         output: Output<'_, E>,
         may_write: bool,
     ) -> Option<Staged<'static, E>> {
-        let op = match self.begin(&output) {
-            Spot::Near(arena, extent) if may_write => {
-                self.team.get_near(arena, extent, output, self.label);
+        let request = match self.begin(&output) {
+            Spot::Near(arena, runs) if may_write => {
+                self.team.get_near(arena, runs, output, self.label);
                 return None;
             }
-            Spot::Near(arena, extent) => self.team.stage_near::<T>(arena, extent, self.label),
+            Spot::Near(arena, runs) => self.team.stage_near::<T>(arena, runs, self.label),
             Spot::Far(target) => self.team.stage_far::<T>(target),
             Spot::Nowhere => return None,
         };
-        Some(Staged::new(handle(self.team.comm()), Some(op)))
+        Some(Staged::new(handle(self.team.comm()), request))
     }
 
     #[inline(always)]
     fn begin<E: MadeOf<T>>(&self, output: &Output<'_, E>) -> Spot<'_> {
         let Self { team, from, label } = self;
-        if let Some((arena, extent)) = team.shortcut(*from, output.item_count()) {
-            return Spot::Near(arena, extent);
+        if let Some((arena, runs)) = team.shortcut(*from, output.item_count()) {
+            return Spot::Near(arena, runs);
         }
-        team.prepare_for(Debts::MESSAGES, *label);
+        team.prepare_for(Owed::MESSAGES, *label);
         team.require_length(*from, output.item_count(), *label);
         team.locate(*from, *label)
     }
@@ -182,10 +177,10 @@ impl Team {
         to: Strided<T>,
         values: &[T],
         label: Label,
-    ) -> Option<Target> {
+    ) -> Option<RemoteAccess> {
         self.require_length(to, values.len(), label);
         match self.locate(to, label) {
-            Spot::Near(arena, extent) => arena.write(extent, bytes_of(values)),
+            Spot::Near(arena, runs) => arena.write(runs, bytes_of(values)),
             Spot::Far(target) => return Some(target),
             Spot::Nowhere => {}
         }
@@ -194,82 +189,59 @@ impl Team {
 
     /// A `signal` follows the data.
     #[inline(never)]
-    pub(super) fn put_far(&self, target: Target, data: &[Byte], signal: Option<(Target, Update)>) {
-        let mut core = self.comm().engine().enter();
-        // SAFETY: the put is waited for at once.
-        let op = unsafe { core.put(target, data) };
-        if let Some((word, update)) = signal {
-            core.signal(word, update);
-        }
-        if let Some(op) = op {
-            core.wait(op);
-            core.collect(op, |_, _| ());
-        }
+    pub(super) fn put_far<E: Element>(
+        &self,
+        target: RemoteAccess,
+        input: Input<'_, E>,
+        signal: Option<(RemoteAccess, Update)>,
+    ) {
+        Unstarted::new(handle(self.comm()), |it| it.put(target, input, signal)).run();
     }
 
-    /// The output is as long as the extent.
+    /// The output is as long as the runs.
     #[inline(always)]
     fn get_near<E: Element>(
         &self,
         arena: &Arena,
-        extent: Extent,
-        output: Output<'_, E>,
+        runs: Runs,
+        mut output: Output<'_, E>,
         label: Label,
     ) {
-        match output.place {
-            Place::Slice(slice) if !E::CHECKED => {
-                let Span { ptr, len } = Span::writing(slice);
-                // SAFETY: `read` writes only initialised bytes, and any such are values of `E`.
-                arena.read(extent, unsafe { std::slice::from_raw_parts_mut(ptr, len) });
-            }
-            _ => {
-                let (mut bytes, count) = (self.quarantine.take(), output.count());
-                bytes.resize(extent.len(), Byte::uninit());
-                arena.read(extent, &mut bytes);
-                self.require_values::<E>(&bytes, label);
-                // SAFETY: the bytes have just been checked, and no other rank can reach them.
-                unsafe { output.fill(&bytes, count) };
-                self.quarantine.set(bytes);
-            }
+        if let Place::Slice(slice) = &mut output.place
+            && let Some(room) = as_bytes_mut(slice)
+        {
+            arena.read(runs, room);
+        } else {
+            let (mut bytes, count) = (self.quarantine.take(), output.count());
+            bytes.resize(runs.len(), 0);
+            arena.read(runs, &mut bytes);
+            output.fill(self.require_values(&bytes, count, label));
+            self.quarantine.set(bytes);
         }
-        self.pace((extent.offset ^ std::ptr::from_ref(arena).addr()) as u64);
-    }
-
-    /// # Safety
-    /// The request must be waited for or dropped. The output is as long as the target.
-    #[inline(never)]
-    unsafe fn get_far<'a, E: Element>(&self, target: Target, output: Output<'a, E>) -> Request<'a> {
-        let comm = handle(self.comm());
-        let Place::Slice(slice) = output.place else {
-            let (op, count) = (self.stage_far::<E>(target), output.count());
-            // SAFETY: the engine has checked the length and the values.
-            let fill = move |bytes: &[Byte]| unsafe { output.fill(bytes, count) };
-            return Request::new(comm, Some(op)).then(fill);
-        };
-        let Span { ptr, len } = Span::writing(slice);
-        let mut core = self.comm().engine().enter_batch_at_once();
-        Debts::GETS.incur();
-        // SAFETY: the request borrows the memory until the get is done.
-        let op = unsafe { core.get(target, Scalar::of::<E>(), Landing::Memory(ptr, len)) };
-        Request::new(comm, Some(op))
+        self.pace((runs.offset ^ std::ptr::from_ref(arena).addr()) as u64);
     }
 
     #[cold]
-    fn stage_near<T: Element>(&self, arena: &Arena, extent: Extent, label: Label) -> OpId {
-        let engine = self.comm().engine();
-        let mut bytes = engine.enter_batch_at_once().blank(extent.len());
-        arena.read(extent, &mut bytes);
-        self.require_values::<T>(&bytes, label);
-        engine.enter_batch_at_once().got(label, bytes)
+    fn stage_near<T: Element>(&self, arena: &Arena, runs: Runs, label: Label) -> RawRequest {
+        let batch = self.comm().engine().batch();
+        let mut bytes = batch.buffer(runs.len());
+        arena.read(runs, &mut bytes);
+        self.require_values::<T>(&bytes, runs.len() / size_of::<T>(), label);
+        let request = batch.loop_back(label, bytes);
+        batch.leave_open();
+        request
     }
 
     #[inline(never)]
-    fn stage_far<T: Element>(&self, target: Target) -> OpId {
-        let landing = Landing::Heap(Length::Exactly(target.place.extent.len()));
-        let mut core = self.comm().engine().enter_batch_at_once();
-        Debts::GETS.incur();
-        // SAFETY: the heap is the engine's own.
-        unsafe { core.get(target, Scalar::of::<T>(), landing) }
+    fn stage_far<T: Element>(&self, target: RemoteAccess) -> RawRequest {
+        let batch = self.comm().engine().batch();
+        let request = batch.get(
+            target,
+            datatype::<T>(),
+            Landing::Buffer(Length::Exactly(target.at.runs.len())),
+        );
+        batch.leave_open();
+        request
     }
 
     #[inline]
@@ -290,13 +262,20 @@ impl Team {
         self.fail(label, what)
     }
 
-    /// Ends the job unless these initialised bytes are values of `T`.
+    /// Ends the job unless these bytes are `count` values of `T`.
     #[inline]
-    pub(super) fn require_values<T: Element>(&self, bytes: &[Byte], label: Label) {
-        if !Scalar::of::<T>().admits(bytes) {
+    pub(super) fn require_values<'m, T: Element>(
+        &self,
+        bytes: &'m [u8],
+        count: usize,
+        label: Label,
+    ) -> Values<'m, T> {
+        Values::checked(bytes, count).unwrap_or_else(|| {
             let name = type_name::<T>();
-            let what = format_args!("found bytes that are no valid {name}: a bool must be 0 or 1.");
-            self.fail(label, what);
-        }
+            self.fail(
+                label,
+                format_args!("found bytes that are no valid {name}: a bool must be 0 or 1."),
+            )
+        })
     }
 }

@@ -1,100 +1,34 @@
-//! Ranks as MPI processes.
+//! Ranks as MPI processes: each of MPI's communicators that the program wraps gets an engine.
+//!
+//! Ending one is collective, so no drop can do it. It is done when the same ranks wrap another.
 
-use super::{CHECKS, Settings, exit, foreign, job_number, run_rank, swap, wrapped};
-use crate::comm::Comm;
-use crate::engine::{Engine, Label};
-use crate::failure::{Failure, watch_panics};
-use crate::observe::Timeline;
-use crate::transport::mpi::{self, Communicator, Mark, Mpi, Session};
+use std::cell::RefCell;
+use std::rc::Rc;
 
-pub(super) fn run<T>(
-    settings: Result<Settings, Failure>,
-    label: Label,
-    program: impl Fn(&Comm) -> T,
-) -> T {
-    let threaded = (settings.as_ref()).is_ok_and(|it| it.config.progress.has_thread());
-    swap::refuse_incompatible();
-    let _session = Session::open(threaded).unwrap_or_else(|error| Failure::of_job(error).exit());
-    let world = Communicator::world();
-    let earlier = Mark::on(world.rsmpi());
-    let comm = wrap(world.rsmpi(), settings, label);
-    let program = |comm: &Comm| exit::watched(comm.rank(), comm.size(), None, || program(comm));
-    let value = run_rank(&comm, program);
-    if let Some(mark) = earlier {
-        mark.put_on(world.rsmpi());
-    }
-    value.unwrap_or_else(|| mpi::abort(&comm.engine().failure("panicked after MPI was finalised.")))
+use mdmp_engine::mpi::{self, Communicator, Mark};
+use mdmp_engine::{Engine, Label, launch};
+
+use crate::comm::{Comm, handle};
+
+struct Wrapped {
+    comm: Comm,
+    /// The user's communicator carries it until that is freed.
+    users: Mark,
+    /// The same for `Comm::as_mpi`, if that is another.
+    ours: Mark,
 }
 
-/// Starts an engine for the ranks of `user`. Collective.
-fn wrap(
-    user: &impl ::mpi::traits::Communicator,
-    settings: Result<Settings, Failure>,
-    label: Label,
-) -> Comm {
-    let communicator = Communicator::wrapping(user, label);
-    // First, since the wrong library is one reason for a process to find itself alone.
-    swap::warn(&communicator);
-    if Communicator::world().size() == 1 {
-        foreign::refuse_launch(Some(&mpi::library_name()));
-    }
-    let is_kept = communicator.all_of(&[mpi::is_main_thread()])[0];
-    if is_kept {
-        wrapped::collect(&communicator);
-    }
-    let Settings { config, trace } = agree(&communicator, settings);
-    let timeline = trace.map(|file| {
-        let (job, offset) = mpi::align_clocks(&communicator, job_number(), label);
-        let process = Communicator::world().rank();
-        Timeline {
-            file,
-            job,
-            process,
-            offset,
-        }
-    });
-    let has_helper = Mpi::allows_threads() && config.progress.has_thread();
-    let transport = Box::new(Mpi::new(
-        &communicator,
-        config.shared_memory,
-        has_helper,
-        label,
-    ));
-    let engine = Engine::start(
-        transport,
-        communicator.rank(),
-        communicator.size(),
-        config,
-        timeline,
-        Mpi::allows_threads(),
-    );
-    let comm = Comm::mirroring(engine, communicator, label);
-    if is_kept {
-        wrapped::keep(&comm, user);
-    }
-    comm
+thread_local! {
+    /// In the order of their making, which ranks that share two of them agree on.
+    static WRAPPED: RefCell<Vec<Wrapped>> = const { RefCell::new(Vec::new()) };
 }
 
-/// Ends the job, with one report, unless every rank has settings and they fit together. Collective.
-fn agree(ranks: &Communicator, settings: Result<Settings, Failure>) -> Settings {
-    let reporter = ranks.lowest_where(settings.is_err());
-    let settings = match (settings, reporter) {
-        (Err(failure), _) => mpi::abort_in_turn(&failure, reporter == Some(ranks.rank())),
-        (Ok(_), Some(reporter)) => {
-            let what = format_args!("rank {reporter} has an MDMP_* variable that is wrong.");
-            mpi::abort_in_turn(&Failure::of_job(what), false)
-        }
-        (Ok(settings), None) => settings,
+pub(super) fn run<T>(label: Label, program: impl Fn(&Comm) -> T) -> T {
+    let wrap_world = |world: &Communicator| {
+        let comm = wrap(world.rsmpi(), label);
+        (comm.shared_engine(), comm)
     };
-    let (names, values): (Vec<_>, Vec<_>) = settings.config.shared_settings().into_iter().unzip();
-    if let Some(index) = ranks.first_disagreement(&values) {
-        let failure = Failure::of_job(format_args!(
-            "{} differs between ranks. Have the launcher pass it to every node.",
-            names[index]
-        ));
-        mpi::abort_in_turn(&failure, ranks.rank() == 0);
-    }
-    settings
+    launch::run_processes(wrap_world, program)
 }
 
 impl Comm {
@@ -119,15 +53,80 @@ impl Comm {
             mpi::is_main_thread(),
             "mdmp: {label} must be called on the thread that initialised MPI."
         );
-        wrapped::find(communicator).unwrap_or_else(|| {
+        find(communicator).unwrap_or_else(|| {
             assert!(
                 !communicator.test_inter(),
                 "mdmp: {label} cannot wrap an inter-communicator."
             );
-            watch_panics();
-            let comm = wrap(communicator, Settings::from_env(), label);
-            CHECKS.set(comm.engine().config.check);
-            comm
+            wrap(communicator, label)
         })
     }
+}
+
+/// Starts an engine for the ranks of `user`. Collective.
+fn wrap(user: &impl ::mpi::traits::Communicator, label: Label) -> Comm {
+    let ranks = launch::duplicate(user, label);
+    let is_kept = ranks.all_of(&[mpi::is_main_thread()])[0];
+    if is_kept {
+        collect(&ranks);
+    }
+    let comm = Comm::mirroring(launch::attach(&ranks, label), ranks, label);
+    if is_kept {
+        keep(&comm, user);
+    }
+    comm
+}
+
+/// Notes that `comm` has the ranks of `user`.
+fn keep(comm: &Comm, user: &impl ::mpi::traits::Communicator) {
+    let (users, ours) = (Mark::default(), Mark::default());
+    ours.put_on(comm.as_mpi().expect("it has a mirror"));
+    users.put_on(user);
+    WRAPPED.with_borrow_mut(|all| {
+        all.push(Wrapped {
+            comm: handle(comm),
+            users,
+            ours,
+        })
+    });
+    launch::close_at_finalize(take_engines);
+}
+
+fn find(user: &impl ::mpi::traits::Communicator) -> Option<Comm> {
+    let mark = Mark::on(user)?;
+    WRAPPED.with_borrow(|all| {
+        let found = all.iter().rfind(|it| it.users == mark || it.ours == mark)?;
+        found.comm.engine().is_open().then(|| handle(&found.comm))
+    })
+}
+
+/// Ends those of the same `ranks` that none of them can reach any more. Collective.
+fn collect(ranks: &Communicator) {
+    let has_them = |it: &Wrapped| {
+        it.comm
+            .communicator()
+            .is_some_and(|it| it.has_ranks_of(ranks))
+    };
+    let is_unused = |it: &Wrapped| {
+        !(it.comm.is_held_elsewhere() || it.comm.engine().is_open() && it.users.is_on_any())
+    };
+    let ballot: Vec<_> = WRAPPED.with_borrow(|all| {
+        all.iter()
+            .filter(|it| has_them(it))
+            .map(is_unused)
+            .collect()
+    });
+    let mut votes = ranks.all_of(&ballot).into_iter();
+    let is_spent = |it: &mut Wrapped| has_them(it) && votes.next() == Some(true);
+    let spent: Vec<_> = WRAPPED.with_borrow_mut(|all| all.extract_if(.., is_spent).collect());
+    for Wrapped { comm, .. } in spent {
+        Engine::close(&[comm.shared_engine()]);
+        comm.free_mirror();
+    }
+}
+
+/// All of them, when MPI is about to end.
+fn take_engines() -> Vec<Rc<Engine>> {
+    let wrapped = WRAPPED.try_with(RefCell::take).unwrap_or_default();
+    wrapped.iter().map(|it| it.comm.shared_engine()).collect()
 }

@@ -1,31 +1,35 @@
 //! Brings an array that has the axes of a grid into the order in which a plan counts cells.
 
+use mdmp_engine::Label;
+use mdmp_engine::memory::AXES;
+
 use super::route::{Role, Route};
 use crate::buffer::{Input, MadeOf, Output};
-use crate::engine::Label;
-use crate::strided::AXES;
 
 /// One rank's array in a layout, with its halo and its padding.
 #[derive(Clone, Copy, Hash)]
-pub(crate) struct Axes {
-    pub(crate) count: usize,
-    pub(crate) lens: [usize; AXES],
+pub struct Axes {
+    /// How many of the axes there are.
+    pub count: usize,
+    /// The length of each.
+    pub lens: [usize; AXES],
     /// From slowest to fastest.
-    pub(crate) order: [usize; AXES],
+    pub order: [usize; AXES],
 }
 
 /// How an array stands to a layout.
-pub(crate) enum Fit {
+pub enum Fit {
     /// Row by row, its cells are in the layout's order.
     AsItIs,
     /// They are, once its axes are taken in this order.
     Permuted(Vec<usize>),
+    /// It has another shape.
     Misshapen,
 }
 
 impl Axes {
     /// For an array of this shape, each element of which is `items` cells.
-    pub(crate) fn fit(&self, shape: &[usize], items: usize) -> Fit {
+    pub fn fit(&self, shape: &[usize], items: usize) -> Fit {
         let lens = &self.lens[..self.count];
         // The usual case, which every exchange of an array meets, allocates nothing.
         if shape == lens && self.order.is_sorted() {
@@ -91,9 +95,9 @@ impl<T> Route<T> {
         match axes.fit(shape, items) {
             Fit::AsItIs => None,
             Fit::Permuted(order) => Some(order),
-            Fit::Misshapen => self.line.comm.engine().fail(format_args!(
+            Fit::Misshapen => self.channel.comm.engine().fail(format_args!(
                 "{label} has an array of shape {shape:?},\n      but its plan, from {}, needs {:?} on this rank.",
-                self.line.label,
+                self.channel.label,
                 &axes.lens[..axes.count]
             )),
         }
@@ -101,7 +105,7 @@ impl<T> Route<T> {
 
     /// A buffer to read, with its cells in the order of the plan.
     #[inline]
-    pub(crate) fn reading<'a, E: MadeOf<T>>(
+    pub fn reading<'a, E: MadeOf<T>>(
         &self,
         role: Role,
         input: Input<'a, E>,
@@ -113,7 +117,7 @@ impl<T> Route<T> {
 
     /// The same for one to write.
     #[inline]
-    pub(crate) fn writing<'a, E: MadeOf<T>>(
+    pub fn writing<'a, E: MadeOf<T>>(
         &self,
         role: Role,
         output: Output<'a, E>,

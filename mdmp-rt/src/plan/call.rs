@@ -1,19 +1,20 @@
 //! `exchange!`.
 
 use std::borrow::Cow;
+use std::marker::PhantomData;
 use std::rc::Rc;
 use std::sync::Arc;
 
+use mdmp_engine::{Deferred, Label};
+
 use super::carrier::Carrier;
-use super::flight::{Arrival, Flight, Load};
+use super::exchange::{Arrival, Exchange, Load};
 use super::reach::Reach;
 use super::route::{Role, Route};
 use crate::buffer::{Input, MadeOf, Output, Place};
-use crate::bytes::{Span, bytes_of};
 use crate::comm::handle;
 use crate::element::Element;
-use crate::engine::{Kept, Label};
-use crate::transfer::{Compound, Request};
+use crate::request::{Compound, Starter, Unstarted};
 
 /// The plan of an exchange.
 #[must_use]
@@ -55,11 +56,11 @@ impl<T: Element> ExchangeCall<T> {
     /// Exchanges from one buffer into another.
     #[track_caller]
     pub fn run<A: MadeOf<T>, B: MadeOf<T>>(self, input: Input<'_, A>, output: Output<'_, B>) {
-        let (input, output) = self.arranged(input, output);
-        // SAFETY: the request is waited for at once.
-        match unsafe { self.pipeline(&input, output) } {
-            Ok(request) => request.wait(),
-            Err(mut output) => self.begin(&input, &mut output).wait_into(output),
+        let (input, mut output) = self.arranged(input, output);
+        if self.is_direct(&input, &output) {
+            self.of(input, output).run();
+        } else {
+            self.begin(&input, &mut output).wait_into(output);
         }
     }
 
@@ -70,30 +71,38 @@ impl<T: Element> ExchangeCall<T> {
         self.begin_in_place(&mut output).wait_into(output);
     }
 
-    /// Starts an exchange from one buffer into another.
-    ///
-    /// # Safety
-    /// The request must be waited for or dropped, never leaked.
     #[track_caller]
-    pub unsafe fn start<'a, A: MadeOf<T>, B: MadeOf<T>>(
+    pub(crate) fn of<'a, A: MadeOf<T>, B: MadeOf<T>>(
         self,
         input: Input<'a, A>,
         output: Output<'a, B>,
-    ) -> Request<'a> {
-        let (input, output) = self.arranged(input, output);
-        // SAFETY: the caller's promise.
-        unsafe { self.pipeline(&input, output) }
-            .unwrap_or_else(|mut output| self.begin(&input, &mut output).into_request(output))
+    ) -> Unstarted<impl FnOnce(Starter<'_, 'a>)> {
+        Unstarted::new(handle(&self.route.channel.comm), |starter| {
+            let (input, mut output) = self.arranged(input, output);
+            if !self.is_direct(&input, &output) {
+                return starter.compound((self.begin(&input, &mut output), output));
+            }
+            let Self { route, label } = self;
+            route.admit(Role::Source, input.items().len(), label);
+            route.admit(Role::Destination, output.item_count(), label);
+            let pipeline = route.carrier.as_ref().and_then(Carrier::as_pipeline);
+            if let (Some(pipeline), Cow::Borrowed(source), Place::Slice(destination)) =
+                (pipeline, input.data, output.place)
+            {
+                starter.transpose((pipeline, PhantomData::<T>, label), source, destination);
+            }
+        })
     }
 
-    /// Starts an exchange within one buffer.
-    ///
-    /// # Safety
-    /// The request must be waited for or dropped, never leaked.
     #[track_caller]
-    pub unsafe fn start_in_place<B: MadeOf<T>>(self, output: Output<'_, B>) -> Request<'_> {
-        let mut output = self.joint(output);
-        self.begin_in_place(&mut output).into_request(output)
+    pub(crate) fn of_joint<'a, B: MadeOf<T>>(
+        self,
+        output: Output<'a, B>,
+    ) -> Unstarted<impl FnOnce(Starter<'_, 'a>)> {
+        Unstarted::new(handle(&self.route.channel.comm), |starter| {
+            let mut output = self.joint(output);
+            starter.compound((self.begin_in_place(&mut output), output));
+        })
     }
 
     /// Starts an exchange that borrows neither buffer.
@@ -116,7 +125,9 @@ impl<T: Element> ExchangeCall<T> {
         self.begin_in_place(&mut output)
     }
 
-    pub(crate) fn reach(&self) -> Arc<Reach> {
+    /// The cells that it reads and writes.
+    #[must_use]
+    pub fn reach(&self) -> Arc<Reach> {
         let reach = self
             .route
             .reach
@@ -124,38 +135,18 @@ impl<T: Element> ExchangeCall<T> {
         Arc::clone(reach)
     }
 
-    /// Has the route's pipeline work on the buffers themselves, if it has one and they are slices.
-    ///
-    /// # Safety
-    /// The request must be waited for or dropped, never leaked.
+    /// Whether the route has a pipeline that can work on the buffers themselves.
     #[inline]
-    #[track_caller]
-    unsafe fn pipeline<'a, A: MadeOf<T>, B: MadeOf<T>>(
+    fn is_direct<A: Element, B: Element>(
         &self,
-        input: &Input<'a, A>,
-        output: Output<'a, B>,
-    ) -> Result<Request<'a>, Output<'a, B>> {
-        let (Self { route, label }, len) = (self, output.item_count());
-        match (&route.carrier, &input.data, output) {
-            (
-                Some(Carrier::Pipeline(pipeline)),
-                &Cow::Borrowed(source),
-                Output {
-                    place: Place::Slice(destination),
-                    ..
-                },
-            ) => {
-                route.admit(Role::Source, input.items().len(), *label);
-                route.admit(Role::Destination, len, *label);
-                let arrays = [Span::reading(bytes_of(source)), Span::writing(destination)];
-                let comm = &route.line.comm;
-                // SAFETY: both are made of `T`, and the request borrows them.
-                let op =
-                    unsafe { pipeline.start(&mut comm.engine().enter_batch(), arrays, *label) };
-                Ok(Request::new(handle(comm), Some(op)))
-            }
-            (.., output) => Err(output),
-        }
+        input: &Input<'_, A>,
+        output: &Output<'_, B>,
+    ) -> bool {
+        let pipeline = self.route.carrier.as_ref().and_then(Carrier::as_pipeline);
+        matches!(
+            (pipeline, &input.data, &output.place),
+            (Some(_), Cow::Borrowed(_), Place::Slice(_))
+        )
     }
 
     /// Like [`Self::stage`], but what stays on this rank may be written at once.
@@ -165,30 +156,30 @@ impl<T: Element> ExchangeCall<T> {
         input: &Input<'_, A>,
         output: &mut Output<'_, B>,
     ) -> StagedExchange<T> {
-        let (source, load) = (input.items(), self.load_beside_shortcut());
+        let (source, load) = (input.items(), self.load_beside_local_copies());
         self.route.admit(Role::Source, source.len(), self.label);
         let staged = self.launch(source, Role::Destination, output, load);
         if load.skips_own {
             let route = staged.sent();
-            (output.reborrow()).with_items(|destination| route.take_shortcut(source, destination));
+            (output.reborrow()).with_items(|destination| route.copy_locally(source, destination));
         }
         staged
     }
 
     #[track_caller]
     fn begin_in_place<B: MadeOf<T>>(self, output: &mut Output<'_, B>) -> StagedExchange<T> {
-        let load = self.load_beside_shortcut();
+        let load = self.load_beside_local_copies();
         let staged = self.launch(output.as_input().items(), Role::Joint, output, load);
         if load.skips_own {
             let route = staged.sent();
-            (output.reborrow()).with_items(|joint| route.take_shortcut_within(joint));
+            (output.reborrow()).with_items(|joint| route.copy_locally_within(joint));
         }
         staged
     }
 
-    fn load_beside_shortcut(&self) -> Load {
+    fn load_beside_local_copies(&self) -> Load {
         Load {
-            skips_own: self.route.has_shortcut(),
+            skips_own: self.route.has_local_copies(),
             ..Load::WHOLE
         }
     }
@@ -204,7 +195,7 @@ impl<T: Element> ExchangeCall<T> {
         let Self { route, label } = self;
         route.admit(role, output.item_count(), label);
         StagedExchange {
-            flight: Flight::forward(&route, source, load, label),
+            exchange: Exchange::forward(&route, source, load, label),
             role,
             label,
         }
@@ -214,7 +205,7 @@ impl<T: Element> ExchangeCall<T> {
 /// An exchange whose data waits in pooled buffers.
 #[must_use = "the data reaches its place only through `wait_into`"]
 pub struct StagedExchange<T> {
-    flight: Flight<T>,
+    exchange: Exchange<T>,
     role: Role,
     label: Label,
 }
@@ -223,47 +214,45 @@ impl<T: Element> StagedExchange<T> {
     /// Waits, and writes what arrived into `output`.
     #[track_caller]
     pub fn wait_into<B: MadeOf<T>>(self, output: Output<'_, B>) {
-        let output = self.flight.route.writing(self.role, output, self.label);
+        let output = self.exchange.route.writing(self.role, output, self.label);
         output.with_items(|items| {
-            let offset = self.flight.route.admit(self.role, items.len(), self.label);
-            self.flight.finish(&mut items[offset..]);
+            let offset = self
+                .exchange
+                .route
+                .admit(self.role, items.len(), self.label);
+            self.exchange.finish(&mut items[offset..]);
         });
     }
 
     /// Whether a wait would return at once. It does not poll.
-    pub fn test(&self) -> bool {
-        self.flight
-            .is_done(&self.flight.route.line.comm.engine().enter())
+    pub fn is_done(&self) -> bool {
+        self.exchange.is_done()
     }
 
     /// Says that the attribute has moved its wait, which a use of a heap must then not overtake.
     #[inline]
     pub fn note_moved(&self) {
-        self.flight.note_moved();
+        self.exchange.note_moved();
     }
 
     /// Leaves it, if it has any message, to whoever needs the cells of its output, which has `len` items.
-    pub(crate) fn keep(self, len: usize) -> Option<(Kept, Arrival)> {
-        let offset = self.flight.route.admit(self.role, len, self.label);
-        self.flight.keep(offset)
+    pub(crate) fn defer(self, len: usize) -> Option<(Deferred, Arrival)> {
+        let offset = self.exchange.route.admit(self.role, len, self.label);
+        self.exchange.defer(offset)
     }
 
     /// The route, once the messages have left: peers need not wait for this rank's own copies.
     #[track_caller]
     fn sent(&self) -> &Route<T> {
-        let route = &self.flight.route;
-        route.line.comm.engine().enter().flush();
+        let route = &self.exchange.route;
+        route.channel.engine().flush();
         route
-    }
-
-    fn into_request<B: MadeOf<T>>(self, output: Output<'_, B>) -> Request<'_> {
-        Request::compound(handle(&self.flight.route.line.comm), (self, output))
     }
 }
 
 impl<T: Element, B: MadeOf<T>> Compound for (StagedExchange<T>, Output<'_, B>) {
-    fn test(&self) -> bool {
-        self.0.test()
+    fn is_done(&self) -> bool {
+        self.0.is_done()
     }
 
     fn note_moved(&self) {

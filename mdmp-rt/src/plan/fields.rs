@@ -4,14 +4,15 @@ use std::any::Any;
 use std::collections::BTreeMap;
 use std::fmt;
 
-use super::line::Line;
+use mdmp_engine::memory::{Byte, bytes_of};
+use mdmp_engine::{Datatype, Label, Landing, Length, RawRequest, fingerprint};
+
 use super::route::{Leg, Role, Route};
 use crate::buffer::{BufferMut, Output};
-use crate::bytes::{Byte, Bytes};
-use crate::element::{Element, Scalar, fingerprint};
-use crate::engine::{Label, Length, OpId};
+use crate::comm::Channel;
+use crate::element::{Element, Values, datatype};
 
-/// A [`Halo`](crate::grid::Halo), [`Ghosts`](crate::Ghosts) or [`Pattern`](crate::Pattern). Only mdmp implements it.
+/// A `Halo`, [`Ghosts`](crate::Ghosts) or [`Pattern`](crate::Pattern). Only mdmp implements it.
 pub trait Plan {
     #[doc(hidden)]
     fn __cells(&self) -> Cells<'_>;
@@ -21,7 +22,7 @@ pub trait Plan {
 pub struct Cells<'a>(pub(crate) &'a dyn AnyRoute);
 
 pub(crate) trait AnyRoute {
-    fn line(&self) -> &Line;
+    fn channel(&self) -> &Channel;
     /// Its sends, and its receives.
     fn legs(&self) -> [&[Leg]; 2];
     fn admit(&self, len: usize, label: Label) -> usize;
@@ -31,8 +32,8 @@ pub(crate) trait AnyRoute {
 }
 
 impl<T: Element> AnyRoute for Route<T> {
-    fn line(&self) -> &Line {
-        &self.line
+    fn channel(&self) -> &Channel {
+        &self.channel
     }
 
     fn legs(&self) -> [&[Leg]; 2] {
@@ -55,7 +56,7 @@ impl<T: Element> AnyRoute for Route<T> {
 /// Fields that are exchanged in place, with one message for each neighbour.
 ///
 /// Each has a plan, of which only the cells count: a field may hold any element, one for each cell. The plans may
-/// differ, as those of [staggered](crate::grid::Layout::staggered) fields do, but they share one communicator.
+/// differ, as those of staggered fields do, but they share one communicator.
 /// Every rank lists the same plans and types in the same order.
 ///
 /// ```
@@ -83,20 +84,21 @@ pub struct Fields<'a>(Vec<Box<dyn Field + 'a>>);
 /// An exchange that [`Fields::start`] has begun. It borrows nothing, and drops like a [`Pending`](crate::Pending).
 #[must_use = "the data reaches its fields only through `finish`"]
 pub struct PendingFields {
-    line: Option<Line>,
+    channel: Option<Channel>,
     signature: u32,
-    /// Each receive, with its peer.
-    ops: Vec<(OpId, usize)>,
+    receives: Vec<RawRequest>,
+    /// The sender for each.
+    peers: Vec<usize>,
 }
 
 trait Field {
     fn route(&self) -> &dyn AnyRoute;
-    fn scalar(&self) -> &'static Scalar;
+    fn datatype(&self) -> &'static Datatype;
     fn size_of_element(&self) -> usize;
     /// Appends its part to the message for each peer.
     fn pack(&self, messages: &mut BTreeMap<usize, Vec<Byte>>, label: Label);
     /// Takes its part off the front of the message from each peer.
-    fn unpack(&mut self, messages: &mut BTreeMap<usize, &[Byte]>, label: Label);
+    fn unpack(&mut self, messages: &mut BTreeMap<usize, &[u8]>, label: Label);
 }
 
 struct Typed<'a, T: Element>(&'a dyn AnyRoute, Output<'a, T>);
@@ -106,8 +108,8 @@ impl<T: Element> Field for Typed<'_, T> {
         self.0
     }
 
-    fn scalar(&self) -> &'static Scalar {
-        Scalar::of::<T>()
+    fn datatype(&self) -> &'static Datatype {
+        datatype::<T>()
     }
 
     fn size_of_element(&self) -> usize {
@@ -117,15 +119,15 @@ impl<T: Element> Field for Typed<'_, T> {
     fn pack(&self, messages: &mut BTreeMap<usize, Vec<Byte>>, label: Label) {
         let (route, field) = (self.0, self.1.as_input());
         if field.lone.0 && T::ITEMS > 1 {
-            route.line().comm.engine().fail(format_args!(
+            route.channel().comm.engine().fail(format_args!(
                 "{label} has an array for a field. Pass it as a slice: `&mut field[..]`."
             ));
         }
         route.admit(field.data.len(), label);
         let map = route.map().map(|map| {
             map.downcast_ref::<super::route::Map<T>>().unwrap_or_else(|| {
-                let (name, plan) = (std::any::type_name::<T>(), route.line().label);
-                (route.line().comm.engine()).fail(format_args!("{label} has a field of {name},\n      but its plan, from {plan}, has a map for another type."))
+                let (name, plan) = (std::any::type_name::<T>(), route.channel().label);
+                (route.channel().comm.engine()).fail(format_args!("{label} has a field of {name},\n      but its plan, from {plan}, has a map for another type."))
             })
         });
         let mut values = Vec::new();
@@ -135,11 +137,11 @@ impl<T: Element> Field for Typed<'_, T> {
             messages
                 .entry(leg.peer)
                 .or_default()
-                .extend_from_slice(crate::bytes::bytes_of(&values));
+                .extend_from_slice(bytes_of(&values));
         }
     }
 
-    fn unpack(&mut self, messages: &mut BTreeMap<usize, &[Byte]>, label: Label) {
+    fn unpack(&mut self, messages: &mut BTreeMap<usize, &[u8]>, label: Label) {
         let route = self.0;
         let offset = route.admit(self.1.count(), label);
         self.1.reborrow().with_items(|field: &mut [T]| {
@@ -148,17 +150,13 @@ impl<T: Element> Field for Typed<'_, T> {
                     .get_mut(&leg.peer)
                     .and_then(|it| it.split_off(..leg.selection.count() * size_of::<T>()));
                 let part = message.expect("the engine has checked the length");
-                if Scalar::of::<T>()
-                    .validate
-                    .is_some_and(|is_valid| !is_valid(part))
-                {
+                let Some(values) = Values::checked(part, leg.selection.count()) else {
                     let (name, peer) = (std::any::type_name::<T>(), leg.peer);
-                    (route.line().comm.engine()).fail(format_args!(
+                    (route.channel().comm.engine()).fail(format_args!(
                         "{label} received bytes from rank {peer} that are no valid {name}."
                     ));
-                }
-                // SAFETY: the values have just been checked.
-                unsafe { leg.unpack(part, &mut field[offset..]) };
+                };
+                leg.unpack(values, &mut field[offset..]);
             }
         });
     }
@@ -200,8 +198,8 @@ impl<'a> Fields<'a> {
     fn signature(&self) -> u32 {
         let part = |it: &dyn Field| {
             [
-                it.route().line().tag,
-                it.scalar().fingerprint,
+                it.route().channel().tag,
+                it.datatype().fingerprint,
                 it.size_of_element() as u32,
             ]
         };
@@ -213,21 +211,27 @@ impl<'a> Fields<'a> {
 
     #[track_caller]
     fn begin(&self, label: Label) -> PendingFields {
-        let (line, signature) = (self.0.first().map(|it| it.route().line()), self.signature());
+        let (channel, signature) = (
+            self.0.first().map(|it| it.route().channel()),
+            self.signature(),
+        );
         let mut pending = PendingFields {
-            line: line.cloned(),
+            channel: channel.cloned(),
             signature,
-            ops: Vec::new(),
+            receives: Vec::new(),
+            peers: Vec::new(),
         };
-        let Some(line) = line else { return pending };
-        let (engine, rank) = (line.comm.engine(), line.comm.rank());
+        let Some(channel) = channel else {
+            return pending;
+        };
+        let (engine, rank) = (channel.comm.engine(), channel.comm.rank());
         let (mut messages, mut lengths) = (BTreeMap::new(), BTreeMap::<usize, usize>::new());
         for field in &self.0 {
-            let theirs = field.route().line();
-            if !std::rc::Rc::ptr_eq(&theirs.comm.0, &line.comm.0) {
+            let theirs = field.route().channel();
+            if !theirs.comm.is(&channel.comm) {
                 engine.fail(format_args!(
                     "{label} has plans of different communicators,\n      from {} and {}.",
-                    line.label, theirs.label
+                    channel.label, theirs.label
                 ));
             }
             field.pack(&mut messages, label);
@@ -236,28 +240,23 @@ impl<'a> Fields<'a> {
                     leg.selection.count() * field.size_of_element();
             }
         }
-        let (envelope, mut core) = (
-            |peer| line.envelope::<u8>(peer, signature, label),
-            engine.enter(),
+        let (transfer, batch) = (
+            |peer| channel.transfer::<u8>(peer, signature, label),
+            engine.batch(),
         );
-        core.note_call(label);
-        let mut pooled = |core: &mut crate::engine::Core, peer| -> Bytes {
-            let packed = messages.remove(&peer).unwrap_or_default();
-            let mut message = core.blank(packed.len());
-            message.copy_from_slice(&packed);
-            message
-        };
+        batch.count_call(label);
         for (&peer, &len) in &lengths {
-            let op = if peer == rank {
-                let message = pooled(&mut core, rank);
-                core.loop_back(&envelope(rank), message)
-            } else {
-                core.receive_pooled(&envelope(peer), Length::Exactly(len))
-            };
-            pending.ops.push((op, peer));
+            pending.peers.push(peer);
+            pending.receives.push(match peer == rank {
+                true => batch.loop_back(
+                    label,
+                    batch.copy_of(&messages.remove(&rank).unwrap_or_default()),
+                ),
+                false => batch.receive(&transfer(peer), Landing::Buffer(Length::Exactly(len))),
+            });
         }
         for (peer, message) in messages {
-            core.send_copy(&envelope(peer), &message, message.len());
+            batch.send_copy(&transfer(peer), &message, message.len());
         }
         pending
     }
@@ -268,9 +267,9 @@ impl PendingFields {
     #[must_use]
     #[track_caller]
     pub fn test(&self) -> bool {
-        self.line.as_ref().is_none_or(|line| {
-            let core = line.comm.engine().look();
-            self.ops.iter().all(|it| core.is_done(it.0))
+        self.channel.as_ref().is_none_or(|channel| {
+            channel.engine().poll();
+            channel.engine().are_done(&self.receives)
         })
     }
 
@@ -282,23 +281,24 @@ impl PendingFields {
 
     #[track_caller]
     fn end(mut self, mut fields: Fields<'_>, label: Label) {
-        let line = self
-            .line
+        let channel = self
+            .channel
             .as_ref()
-            .or(fields.0.first().map(|it| it.route().line()))
+            .or(fields.0.first().map(|it| it.route().channel()))
             .cloned();
-        let Some(line) = line else { return };
-        let engine = line.comm.engine();
+        let Some(channel) = channel else { return };
+        let engine = channel.comm.engine();
         if fields.signature() != self.signature {
             engine.fail(format_args!(
                 "{label} must take the plans and the types of field that its exchange began with."
             ));
         }
         let mut arrived = Vec::new();
-        while let Some((op, peer)) = self.ops.pop() {
-            let mut core = engine.enter();
-            core.wait(op);
-            arrived.push((peer, core.take_message(op)));
+        while let Some((request, peer)) = self.receives.pop().zip(self.peers.pop()) {
+            arrived.push((
+                peer,
+                engine.wait(request, |_, message| std::mem::take(message)),
+            ));
         }
         let mut messages = arrived
             .iter()
@@ -316,10 +316,7 @@ impl PendingFields {
 
 impl Drop for PendingFields {
     fn drop(&mut self) {
-        let ops: Vec<_> = self.ops.iter().map(|it| it.0).collect();
-        self.line
-            .iter()
-            .for_each(|line| line.comm.engine().detach(&ops));
+        (self.channel.iter()).for_each(|it| it.engine().free(&mut self.receives));
     }
 }
 

@@ -4,15 +4,15 @@ use std::fmt;
 use std::ops::Range;
 use std::rc::Rc;
 
-use super::line::Line;
-use super::methods::{forward_methods, joint_methods, plan, reverse_methods};
+use mdmp_engine::Label;
+
 use super::owners;
-use super::route::{Extent, Extents, Leg, Route};
+use super::route::{Leg, Required, Requirements, Route};
 use super::selection::Selection;
-use crate::comm::Comm;
+use crate::comm::{Channel, Comm, Facts};
 use crate::element::Element;
-use crate::engine::Label;
 use crate::error::Result;
+use crate::{forward_methods, joint_methods, plan, reverse_methods};
 
 /// Fetches elements of a distributed vector by their global indices.
 ///
@@ -54,15 +54,15 @@ impl<T: Element> Ghosts<T> {
     /// owner, or if the ranks disagree on `T`.
     #[track_caller]
     pub fn new(comm: &Comm, owned: Range<usize>, needed: &[usize]) -> Result<Self> {
-        let line = Line::open(comm, Label::here("Ghosts::new"));
-        line.agree_on_type::<T>()?;
+        let channel = Channel::open(comm, Label::here("Ghosts::new"));
+        channel.agree(&Facts::of_type::<T>(), Ok(()))?;
         let mut slots: Vec<usize> = (0..needed.len()).collect();
         slots.sort_by_key(|&slot| needed[slot]);
         let mut sorted: Vec<usize> = slots.iter().map(|&slot| needed[slot]).collect();
         sorted.dedup();
 
         let (mut receives, mut wishes, mut rest) = (Vec::new(), Vec::new(), &slots[..]);
-        for (range, owner) in owners::find(&line, &owned, &sorted)? {
+        for (range, owner) in owners::find(&channel, &owned, &sorted)? {
             let theirs;
             (theirs, rest) = rest.split_at(rest.partition_point(|&slot| needed[slot] < range.end));
             if theirs.is_empty() {
@@ -84,21 +84,21 @@ impl<T: Element> Ghosts<T> {
                     .collect(),
             ));
         }
-        let wanted = line.swap_lists::<usize>(&wishes).into_iter();
+        let wanted = channel.swap_lists::<usize>(&wishes).into_iter();
         let sends = wanted
             .map(|(peer, indices)| Leg::new(peer, Selection::of_indices(indices)))
             .collect();
-        let extents = Extents {
+        let required = Requirements {
             axes: None,
-            source: Extent::Exactly(owned.len()),
-            destination: Extent::Exactly(needed.len()),
+            source: Required::Exactly(owned.len()),
+            destination: Required::Exactly(needed.len()),
             joint: Some((
-                Extent::Exactly(owned.len().saturating_add(needed.len())),
+                Required::Exactly(owned.len().saturating_add(needed.len())),
                 owned.len(),
             )),
         };
         Ok(Self {
-            route: Rc::new(Route::new(line, sends, receives, extents)),
+            route: Rc::new(Route::new(channel, sends, receives, required)),
         })
     }
 

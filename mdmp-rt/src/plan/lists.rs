@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::rc::Rc;
 
+use mdmp_engine::Label;
+
 use super::Pattern;
-use super::line::Line;
-use super::route::{Extent, Extents, Leg, Route};
+use super::route::{Leg, Required, Requirements, Route};
 use super::selection::Selection;
-use crate::comm::Comm;
+use crate::comm::{Channel, Comm, Facts};
 use crate::element::Element;
-use crate::engine::Label;
 use crate::error::Result;
 
 /// For each peer, the parts of its message: the number of the list or range that each is, and its length.
@@ -52,8 +52,8 @@ impl<T: Element> Pattern<T> {
         I: TryInto<usize> + Copy + std::fmt::Display,
         L: AsRef<[I]>,
     {
-        let (line, rank) = (
-            Line::open(comm, Label::here("Pattern::from_lists")),
+        let (channel, rank) = (
+            Channel::open(comm, Label::here("Pattern::from_lists")),
             comm.rank(),
         );
         let most = isize::MAX.cast_unsigned() / size_of::<T>().max(1) / 2;
@@ -85,11 +85,10 @@ impl<T: Element> Pattern<T> {
                     "rank {rank} receives from index {first} on, which no buffer has."
                 )),
             });
-        line.agree_on_type::<T>()?;
-        line.agree(checked)?;
+        channel.agree(&Facts::of_type::<T>(), checked)?;
 
         let mut end = 0;
-        let counts = line.deliver(indices.iter().map(|(&peer, indices)| (peer, indices.len())));
+        let counts = channel.deliver(indices.iter().map(|(&peer, indices)| (peer, indices.len())));
         let receives = counts.into_iter().map(|(peer, count)| {
             end += count;
             Leg::new(
@@ -99,16 +98,16 @@ impl<T: Element> Pattern<T> {
         });
         let receives = receives.collect();
         let read = indices.values().flatten().max().map_or(0, |last| last + 1);
-        let extents = Extents {
+        let required = Requirements {
             axes: None,
-            source: Extent::AtLeast(read),
-            destination: Extent::Exactly(end),
-            joint: Some((Extent::AtLeast(read.max(first + end)), first)),
+            source: Required::AtLeast(read),
+            destination: Required::Exactly(end),
+            joint: Some((Required::AtLeast(read.max(first + end)), first)),
         };
         let sends = (indices.into_iter())
             .map(|(peer, indices)| Leg::new(peer, Selection::of_indices(indices)));
         Ok(Self {
-            route: Rc::new(Route::new(line, sends.collect(), receives, extents)),
+            route: Rc::new(Route::new(channel, sends.collect(), receives, required)),
             parts: Rc::new(parts),
         })
     }

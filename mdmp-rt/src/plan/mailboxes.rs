@@ -5,15 +5,15 @@
 //! Nobody ever waits for one. If a box may still be unread, the data goes as an ordinary message.
 
 use std::collections::BTreeSet;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
 
-use super::line::Line;
+use mdmp_engine::lock;
+use mdmp_engine::memory::{Byte, Segment, Stores, Streaming, freeze, share};
+
 use super::route::Leg;
-use crate::bytes::Span;
+use crate::comm::Channel;
 use crate::element::Element;
-use crate::failure::lock;
-use crate::transport::segment::{Key, NO_KEY, Segment};
 
 /// A shorter message travels inside a frame, which is as cheap.
 const SHORTEST: usize = 2 << 10;
@@ -23,7 +23,7 @@ const TURNS: usize = 2;
 /// A rank's forward exchanges are numbered from 0, and so alike on all ranks.
 pub(super) struct Mailboxes {
     /// It begins with a mark: this rank reads no box of an exchange with a lower number any more.
-    own: Segment,
+    own: Arc<Segment>,
     /// In rank order.
     neighbours: Vec<Neighbour>,
     /// The number of the next exchange, and those of the ones under way, in order. One that is pending in a
@@ -33,15 +33,16 @@ pub(super) struct Mailboxes {
 
 struct Neighbour {
     rank: usize,
-    segment: Segment,
+    segment: Arc<Segment>,
     /// In this rank's segment.
     outgoing: Option<Boxes>,
     incoming: Option<Boxes>,
     /// The mark that the neighbour must reach before each outgoing box is free.
     free_at: [AtomicU64; TURNS],
+    streaming: Mutex<Streaming>,
 }
 
-/// The boxes for one leg.
+/// The boxes for one leg. Each begins with a cache line for its stamp: one more than the exchange whose data it holds.
 #[derive(Clone, Copy)]
 struct Boxes {
     start: usize,
@@ -50,12 +51,18 @@ struct Boxes {
 
 impl Boxes {
     fn stride(self) -> usize {
-        self.len.next_multiple_of(CACHE_LINE)
+        CACHE_LINE + self.len.next_multiple_of(CACHE_LINE)
     }
 
-    fn span(self, segment: &Segment, exchange: u64) -> Span {
+    /// The stamp and the data of an exchange's box.
+    fn of(self, segment: &Segment, exchange: u64) -> (&AtomicU64, *mut [Byte]) {
         let start = self.start + turn(exchange) * self.stride();
-        segment.span().part(start, self.len)
+        assert!(start + self.stride() <= segment.len());
+        let data = segment.start().wrapping_add(start + CACHE_LINE);
+        (
+            word(segment, start),
+            std::ptr::slice_from_raw_parts_mut(data, self.len),
+        )
     }
 }
 
@@ -63,22 +70,34 @@ fn turn(exchange: u64) -> usize {
     (exchange % TURNS as u64) as usize
 }
 
+fn word(segment: &Segment, at: usize) -> &AtomicU64 {
+    assert!(at.is_multiple_of(CACHE_LINE) && at < segment.len());
+    // SAFETY: a segment begins on a page, and all ranks use the marks and the stamps only atomically.
+    unsafe { AtomicU64::from_ptr(segment.start().add(at).cast()) }
+}
+
 fn mark(segment: &Segment) -> &AtomicU64 {
-    // SAFETY: a segment begins on a page, and all ranks use this word only atomically.
-    unsafe { AtomicU64::from_ptr(segment.span().part(0, size_of::<u64>()).ptr.cast()) }
+    word(segment, 0)
 }
 
 impl Mailboxes {
     /// Collective. `None` if this rank shares memory with none of its peers.
-    pub(super) fn new<T: Element>(line: &Line, sends: &[Leg], receives: &[Leg]) -> Option<Self> {
+    pub(super) fn new<T: Element>(
+        channel: &Channel,
+        sends: &[Leg],
+        receives: &[Leg],
+    ) -> Option<Self> {
         // Values that need a check get it from the engine, and so must pass through it.
-        if !line.comm.engine().config.shared_memory || T::CHECKED {
+        if T::CHECKED {
             return None;
         }
         let len_for = |legs: &[Leg], peer: usize| {
             let leg = &legs[legs.binary_search_by_key(&peer, |leg| leg.peer).ok()?];
             let len = leg.selection.count() * size_of::<T>();
-            (len >= SHORTEST && peer != line.comm.rank()).then_some(len)
+            let is_near = channel
+                .engine()
+                .shares_memory_with(channel.comm.group().address(peer).rank);
+            (len >= SHORTEST && is_near).then_some(len)
         };
         let peers = sends.iter().chain(receives).map(|leg| leg.peer);
         let is_worthwhile =
@@ -97,31 +116,36 @@ impl Mailboxes {
             .iter()
             .map(|&peer| len_for(sends, peer).map(&mut lay_out))
             .collect();
-        let (own, offer) = Segment::create(end).unzip();
-
-        let key = offer.as_ref().map_or(NO_KEY, |offer| offer.key);
+        let own = channel
+            .engine()
+            .segment(end, true)
+            .filter(|it| it.reserve(0..end).is_ok());
+        let peers = Vec::from_iter(peers);
         for (&peer, boxes) in peers.iter().zip(&outgoing) {
-            line.tell(peer, &[(key, boxes.map_or(0, |boxes| boxes.start))]);
+            channel.tell(
+                peer,
+                &[boxes.map(|it| [it.start, it.len]).unwrap_or_default()],
+            );
         }
-        let meet = |(&rank, outgoing)| {
-            let (key, start) = line.hear::<(Key, usize)>(rank)[0];
-            let segment = Segment::open(key);
-            line.tell(rank, &[segment.is_some()]);
-            segment.map(|segment| Neighbour {
+        let theirs: Vec<[usize; 2]> = peers.iter().map(|&peer| channel.hear(peer)[0]).collect();
+        let shared = share(channel, own.as_ref(), &peers, &peers);
+        let neighbour = |(nth, segment): (usize, Option<_>)| {
+            let (rank, [start, len]) = (peers[nth], theirs[nth]);
+            Some(Neighbour {
                 rank,
-                segment,
-                outgoing,
-                incoming: len_for(receives, rank).map(|len| Boxes { start, len }),
+                segment: segment.filter(|_| shared.is_mapped[nth])?,
+                outgoing: outgoing[nth],
+                incoming: (len_for(receives, rank) == Some(len)).then_some(Boxes { start, len }),
                 free_at: Default::default(),
+                streaming: Mutex::default(),
             })
         };
-        let mapped: Vec<_> = peers.iter().zip(outgoing).map(meet).collect();
-        let confirm = |(&peer, neighbour): (_, Option<_>)| {
-            let is_mutual = line.hear::<bool>(peer) == [true];
-            neighbour.filter(|_| is_mutual)
-        };
-        let neighbours: Vec<_> = peers.iter().zip(mapped).filter_map(confirm).collect();
-        drop(offer);
+        let neighbours: Vec<_> = shared
+            .segments
+            .into_iter()
+            .enumerate()
+            .filter_map(neighbour)
+            .collect();
         own.filter(|_| !neighbours.is_empty()).map(|own| Self {
             own,
             neighbours,
@@ -135,37 +159,69 @@ impl Mailboxes {
     }
 
     /// Numbers an exchange that begins.
-    pub(super) fn open(&self) -> u64 {
+    pub(super) fn open(self: &Arc<Self>) -> Mail {
         let (next, open) = &mut *lock(&self.exchanges);
         open.push(*next);
         *next += 1;
-        *next - 1
+        Mail {
+            boxes: Arc::clone(self),
+            exchange: *next - 1,
+        }
+    }
+}
+
+/// One exchange's use of the boxes. Until it is dropped, no peer writes again to a box that holds its data.
+pub(super) struct Mail {
+    boxes: Arc<Mailboxes>,
+    exchange: u64,
+}
+
+impl Mail {
+    /// Has `pack` fill a box for `peer`, if one is free, and returns its length.
+    pub(super) fn put(
+        &mut self,
+        peer: usize,
+        pack: impl FnOnce(&mut [Byte], Stores),
+    ) -> Option<usize> {
+        let neighbour = self.boxes.neighbour(peer)?;
+        let (boxes, free_at) = (neighbour.outgoing?, &neighbour.free_at[turn(self.exchange)]);
+        let (was_free_at, theirs) = (free_at.load(Ordering::Relaxed), mark(&neighbour.segment));
+        (was_free_at <= self.exchange && theirs.load(Ordering::Acquire) >= was_free_at)
+            .then_some(())?;
+        free_at.store(self.exchange + 1, Ordering::Relaxed);
+        let (stamp, data) = boxes.of(&self.boxes.own, self.exchange);
+        // SAFETY: the peer has finished with the box's last exchange, and reads it again only after the stamp.
+        let room = unsafe { &mut *data };
+        lock(&neighbour.streaming).write(room.len(), |stores| pack(room, stores));
+        stamp.store(self.exchange + 1, Ordering::Release);
+        Some(data.len())
     }
 
-    /// Notes that this rank will read no box of the exchange any more.
-    pub(super) fn close(&self, exchange: u64) {
-        let (next, open) = &mut *lock(&self.exchanges);
-        open.retain(|&other| other != exchange);
+    /// Whether `peer` may send an empty message in place of its data.
+    #[inline]
+    pub(super) fn comes_from(&self, peer: usize) -> bool {
+        self.boxes
+            .neighbour(peer)
+            .is_some_and(|it| it.incoming.is_some())
+    }
+
+    /// The data that `peer` has put into its box, if it has.
+    pub(super) fn get(&self, peer: usize) -> Option<&[u8]> {
+        let neighbour = self.boxes.neighbour(peer)?;
+        let (stamp, data) = neighbour.incoming?.of(&neighbour.segment, self.exchange);
+        (stamp.load(Ordering::Acquire) == self.exchange + 1).then(|| {
+            freeze(data.cast());
+            // SAFETY: the peer has filled it, and leaves it alone until this rank's mark has passed the exchange.
+            unsafe { &*(data as *const [u8]) }
+        })
+    }
+}
+
+impl Drop for Mail {
+    fn drop(&mut self) {
+        let (next, open) = &mut *lock(&self.boxes.exchanges);
+        open.retain(|&other| other != self.exchange);
         let oldest = open.first().copied().unwrap_or(*next);
-        mark(&self.own).store(oldest, Ordering::Release);
-    }
-
-    /// A box for this exchange's message to `peer`, which nobody reads until told to.
-    pub(super) fn claim(&self, peer: usize, exchange: u64) -> Option<Span> {
-        let neighbour = self.neighbour(peer)?;
-        let (boxes, free_at) = (neighbour.outgoing?, &neighbour.free_at[turn(exchange)]);
-        (mark(&neighbour.segment).load(Ordering::Acquire) >= free_at.load(Ordering::Relaxed)).then(
-            || {
-                free_at.store(exchange + 1, Ordering::Relaxed);
-                boxes.span(&self.own, exchange)
-            },
-        )
-    }
-
-    /// Where `peer` has put this exchange's data if its message is empty. It stays there until
-    /// [`Self::close`].
-    pub(super) fn place(&self, peer: usize, exchange: u64) -> Option<Span> {
-        let neighbour = self.neighbour(peer)?;
-        Some(neighbour.incoming?.span(&neighbour.segment, exchange))
+        mark(&self.boxes.own).store(oldest, Ordering::Release);
     }
 }

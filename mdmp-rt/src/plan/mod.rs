@@ -1,17 +1,13 @@
 //! Plans: exchanges that are set up once, collectively, and run many times.
 //!
-//! A plan is a [`Route`](route::Route), which is plain data, and one executor runs them all.
+//! Each kind of plan works out a [`Route`], which is plain data, and `exchange.rs` runs them all.
 
 mod axes;
-#[allow(unsafe_code)]
 mod call;
 mod carrier;
-#[allow(unsafe_code)]
+mod exchange;
 mod fields;
-#[allow(unsafe_code)]
-mod flight;
 mod ghosts;
-mod line;
 mod lists;
 #[allow(unsafe_code)]
 mod mailboxes;
@@ -19,25 +15,19 @@ mod methods;
 mod owners;
 mod pattern;
 mod pending;
-#[allow(unsafe_code)]
-mod pipeline;
 mod reach;
-#[allow(unsafe_code)]
 mod route;
 #[allow(unsafe_code)]
 mod selection;
 
-pub(crate) use axes::{Axes, Fit};
+pub use axes::{Axes, Fit};
 pub use call::{ExchangeCall, StagedExchange};
-pub(crate) use carrier::Carrier;
-pub(crate) use fields::Cells;
-pub use fields::{Fields, PendingFields, Plan};
+pub use carrier::Carrier;
+pub use fields::{Cells, Fields, PendingFields, Plan};
 pub use ghosts::Ghosts;
-pub(crate) use line::Line;
-pub(crate) use methods::{forward_methods, joint_methods, plan, reverse_methods};
 pub use pattern::Pattern;
 pub use pending::{Pending, PendingReverse};
-pub(crate) use pipeline::{Course, Passage, Pipeline, Shape, Shortcut};
-pub(crate) use reach::{Reach, Side};
-pub(crate) use route::{Extent, Extents, Leg, Role, Route};
-pub(crate) use selection::Selection;
+pub use reach::Reach;
+pub(crate) use reach::Side;
+pub use route::{Leg, Required, Requirements, Role, Route};
+pub use selection::Selection;

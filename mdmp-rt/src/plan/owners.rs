@@ -5,8 +5,7 @@
 
 use std::ops::Range;
 
-use super::line::Line;
-use crate::collective::allreduce_slice;
+use crate::comm::Channel;
 use crate::error::Result;
 use crate::op;
 
@@ -14,10 +13,14 @@ use crate::op;
 pub(super) type Holding = (Range<usize>, usize);
 
 /// Holdings that cover `needed`, which is sorted, in order. Collective.
-pub(super) fn find(line: &Line, owned: &Range<usize>, needed: &[usize]) -> Result<Vec<Holding>> {
-    let (rank, size) = (line.comm.rank(), line.comm.size());
+pub(super) fn find(
+    channel: &Channel,
+    owned: &Range<usize>,
+    needed: &[usize],
+) -> Result<Vec<Holding>> {
+    let (rank, size) = (channel.comm.rank(), channel.comm.size());
     let mut total = [if owned.is_empty() { 0 } else { owned.end }];
-    allreduce_slice(&line.comm, &mut total, op::Max, line.label);
+    channel.allreduce(&mut total, op::Max);
     let [total] = total;
     let share = total.div_ceil(size).max(1);
 
@@ -27,18 +30,18 @@ pub(super) fn find(line: &Line, owned: &Range<usize>, needed: &[usize]) -> Resul
         owned.start / share..(owned.end - 1) / share + 1
     };
     let registered =
-        line.deliver(directories.map(|directory| (directory, (owned.start, owned.end))));
+        channel.deliver(directories.map(|directory| (directory, (owned.start, owned.end))));
     let holding = |(owner, (start, end))| (start..end, owner);
     let holdings = in_order(registered.into_iter().map(holding).collect());
     let ours = rank.saturating_mul(share).min(total)..(rank + 1).saturating_mul(share).min(total);
-    line.agree(if owned.start > owned.end {
+    channel.agree_on(if owned.start > owned.end {
         Err(format!(
             "rank {rank} owns the range {owned:?}, which runs backwards."
         ))
     } else {
         check_cover(&holdings, ours)
     })?;
-    line.agree(match needed.iter().find(|&&index| index >= total) {
+    channel.agree_on(match needed.iter().find(|&&index| index >= total) {
         Some(index) => Err(format!(
             "rank {rank} needs index {index}, which nobody owns: the ranks own 0..{total}."
         )),
@@ -46,7 +49,7 @@ pub(super) fn find(line: &Line, owned: &Range<usize>, needed: &[usize]) -> Resul
     })?;
 
     let directory = Directory {
-        line,
+        channel,
         share,
         holdings,
     };
@@ -59,7 +62,7 @@ pub(super) fn find(line: &Line, owned: &Range<usize>, needed: &[usize]) -> Resul
 
 /// This rank's part of the directory.
 struct Directory<'a> {
-    line: &'a Line,
+    channel: &'a Channel,
     /// The length of each rank's share.
     share: usize,
     /// Those that meet this rank's share, in order.
@@ -73,7 +76,7 @@ impl Directory<'_> {
     /// A group that spans more holdings than it has indices gets no answer. Otherwise a directory
     /// could have to tell every rank about every other.
     fn ask<'g>(&self, groups: impl Iterator<Item = &'g [usize]>) -> Vec<Holding> {
-        let questions = self.line.deliver(groups.map(|group| {
+        let questions = self.channel.deliver(groups.map(|group| {
             let (first, count) = (group[0], group.len());
             (first / self.share, [first, group[count - 1], count])
         }));
@@ -82,7 +85,7 @@ impl Directory<'_> {
             let told = if met.len() <= count { met } else { &[] };
             (told.iter()).map(move |(range, owner)| (asker, [range.start, range.end, *owner]))
         };
-        let answers = self.line.deliver(questions.into_iter().flat_map(answer));
+        let answers = self.channel.deliver(questions.into_iter().flat_map(answer));
         let holding = |(_, [start, end, owner]): (_, [usize; 3])| (start..end, owner);
         in_order(answers.into_iter().map(holding).collect())
     }
@@ -132,8 +135,6 @@ fn check_cover(holdings: &[Holding], share: Range<usize>) -> Result<(), String> 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::engine::Label;
-
     #[test]
     fn far_apart_indices_do_not_fetch_the_owners_between_them() {
         const RANKS: usize = 40;
@@ -146,11 +147,11 @@ mod tests {
                     owner,
                 )
             };
-            let line = Line::open(comm, Label::here("test"));
+            let channel = Channel::open(comm, mdmp_engine::Label::here("test"));
             let needed = [0, 0, rank, last, 1 << 19];
             let mut expected = [0, rank, last].map(holding).to_vec();
             expected.dedup();
-            assert_eq!(find(&line, &holding(rank).0, &needed), Ok(expected));
+            assert_eq!(find(&channel, &holding(rank).0, &needed), Ok(expected));
         });
     }
 }

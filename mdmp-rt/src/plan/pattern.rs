@@ -5,15 +5,15 @@ use std::fmt;
 use std::ops::Range;
 use std::rc::Rc;
 
-use super::line::Line;
+use mdmp_engine::Label;
+
 use super::lists::Parts;
-use super::methods::{forward_methods, joint_methods, plan, reverse_methods};
-use super::route::{Extent, Extents, Leg, Route};
+use super::route::{Leg, Required, Requirements, Route};
 use super::selection::Selection;
-use crate::comm::Comm;
+use crate::comm::{Channel, Comm, Facts};
 use crate::element::Element;
-use crate::engine::Label;
 use crate::error::Result;
+use crate::{forward_methods, joint_methods, plan, reverse_methods};
 
 /// A peer, a tag, and a range of the buffer.
 type Transfer = (usize, u32, Range<usize>);
@@ -60,19 +60,21 @@ impl<T: Element> Pattern<T> {
         sends: &[(usize, u32, Range<usize>)],
         receives: &[(usize, u32, Range<usize>)],
     ) -> Result<Self> {
-        let line = Line::open(comm, Label::here("Pattern::new"));
-        line.agree_on_type::<T>()?;
+        let channel = Channel::open(comm, Label::here("Pattern::new"));
         let each = check_each::<T>(comm, "sends", "to", sends)
             .and_then(|()| check_each::<T>(comm, "receives", "from", receives));
-        line.agree(each.and_then(|()| check_disjoint(comm.rank(), receives)))?;
+        channel.agree(
+            &Facts::of_type::<T>(),
+            each.and_then(|()| check_disjoint(comm.rank(), receives)),
+        )?;
 
         let (outgoing, incoming) = (by_peer(sends), by_peer(receives));
         let offers: Vec<_> = outgoing
             .iter()
             .map(|(&peer, transfers)| (peer, lengths(transfers)))
             .collect();
-        let offered: BTreeMap<_, _> = line.swap_lists(&offers).into_iter().collect();
-        line.agree(offered.keys().chain(incoming.keys()).try_for_each(|peer| {
+        let offered: BTreeMap<_, _> = channel.swap_lists(&offers).into_iter().collect();
+        channel.agree_on(offered.keys().chain(incoming.keys()).try_for_each(|peer| {
             let expected = incoming
                 .get(peer)
                 .map(|transfers| lengths(transfers))
@@ -92,11 +94,11 @@ impl<T: Element> Pattern<T> {
                 .max()
                 .unwrap_or(0)
         };
-        let extents = Extents {
+        let required = Requirements {
             axes: None,
-            source: Extent::AtLeast(end(sends)),
-            destination: Extent::AtLeast(end(receives)),
-            joint: Some((Extent::AtLeast(end(sends).max(end(receives))), 0)),
+            source: Required::AtLeast(end(sends)),
+            destination: Required::AtLeast(end(receives)),
+            joint: Some((Required::AtLeast(end(sends).max(end(receives))), 0)),
         };
         let mut order: Vec<_> = sends.iter().enumerate().collect();
         order.sort_by_key(|(_, (_, tag, _))| *tag);
@@ -106,7 +108,12 @@ impl<T: Element> Pattern<T> {
         }
         Ok(Self {
             parts: Rc::new(parts),
-            route: Rc::new(Route::new(line, legs(outgoing), legs(incoming), extents)),
+            route: Rc::new(Route::new(
+                channel,
+                legs(outgoing),
+                legs(incoming),
+                required,
+            )),
         })
     }
 

@@ -5,18 +5,19 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::rc::Rc;
 
-use super::flight::{Flight, Load};
+use mdmp_engine::Label;
+
+use super::exchange::{Exchange, Load};
 use super::route::{Role, Route};
 use crate::buffer::{Buffer, BufferMut, MadeOf};
 use crate::element::Element;
-use crate::engine::Label;
 use crate::op::Operator;
 
 /// An exchange that a plan's `start` has begun. It borrows nothing, so a function can return it.
 ///
 /// Dropping it discards what arrives, without waiting. Later exchanges are unaffected.
 #[must_use = "the data reaches its destination only through `finish`"]
-pub struct Pending<T>(Flight<T>);
+pub struct Pending<T>(Exchange<T>);
 
 impl<T: Element> Pending<T> {
     #[track_caller]
@@ -33,16 +34,16 @@ impl<T: Element> Pending<T> {
     /// For a source that the route has admitted.
     #[track_caller]
     pub(crate) fn of_items(route: &Rc<Route<T>>, source: &[T], label: Label) -> Self {
-        let flight = Flight::forward(route, source, Load::WHOLE, label);
-        route.line.comm.engine().enter().flush();
-        Self(flight)
+        let exchange = Exchange::forward(route, source, Load::WHOLE, label);
+        route.channel.engine().flush();
+        Self(exchange)
     }
 
     /// Advances the exchange, and says whether [`finish`](Self::finish) would return at once.
     #[must_use]
     #[track_caller]
     pub fn test(&self) -> bool {
-        self.0.is_done(&self.0.route.line.comm.engine().look())
+        self.0.test()
     }
 
     /// Waits for the exchange, and writes what arrived into `destination`.
@@ -84,11 +85,11 @@ impl<T: Element> Pending<T> {
     where
         B: BufferMut<M, Elem: MadeOf<T>>,
     {
-        let pending = Self::of_fields(route, fields, route.has_shortcut(), label);
+        let pending = Self::of_fields(route, fields, route.has_local_copies(), label);
         for field in fields {
             route
                 .writing(Role::Joint, field.output(), label)
-                .with_items(|items| route.take_shortcut_within(items));
+                .with_items(|items| route.copy_locally_within(items));
         }
         pending
     }
@@ -109,14 +110,14 @@ impl<T: Element> Pending<T> {
             fields: fields.len(),
             skips_own,
         };
-        let flight = Flight::forward_with(route, load, label, |leg, nth, part| {
+        let exchange = Exchange::forward_with(route, load, label, |leg, nth, part, stores| {
             match copies.get(&nth) {
-                Some(copy) => route.pack(leg, copy.items(), part),
-                None => route.pack(leg, fields[nth].input().items(), part),
+                Some(copy) => route.pack(leg, copy.items(), part, stores),
+                None => route.pack(leg, fields[nth].input().items(), part, stores),
             }
         });
-        route.line.comm.engine().enter().flush();
-        Self(flight)
+        route.channel.engine().flush();
+        Self(exchange)
     }
 
     /// [`finish`](Self::finish), for a plan's `start_all`. The fields
@@ -142,7 +143,7 @@ impl<T: Element> Pending<T> {
 
 /// An exchange that a plan's `start_reverse` has begun. It drops like a [`Pending`].
 #[must_use = "the data reaches its destination only through `finish`"]
-pub struct PendingReverse<T, O>(Flight<T>, O);
+pub struct PendingReverse<T, O>(Exchange<T>, O);
 
 impl<T: Element, O: Operator<T>> PendingReverse<T, O> {
     /// `copies` is the forward exchange's destination.
@@ -154,16 +155,16 @@ impl<T: Element, O: Operator<T>> PendingReverse<T, O> {
         let label = Label::here("reverse");
         let copies = route.reading(role, copies.input(), label);
         let offset = route.admit(role, copies.items().len(), label);
-        let flight = Flight::reverse(route, &copies.items()[offset..], &op, label);
-        route.line.comm.engine().enter().flush();
-        Self(flight, op)
+        let exchange = Exchange::reverse(route, &copies.items()[offset..], &op, label);
+        route.channel.engine().flush();
+        Self(exchange, op)
     }
 
     /// Advances the exchange, and says whether [`finish`](Self::finish) would return at once.
     #[must_use]
     #[track_caller]
     pub fn test(&self) -> bool {
-        self.0.is_done(&self.0.route.line.comm.engine().look())
+        self.0.test()
     }
 
     /// Waits for the exchange, and combines each element of `originals` with its copies, in the
@@ -173,13 +174,13 @@ impl<T: Element, O: Operator<T>> PendingReverse<T, O> {
     where
         B: BufferMut<M, Elem: MadeOf<T>> + ?Sized,
     {
-        let (label, Self(flight, op)) = (Label::here("finish"), self);
-        let originals = flight
+        let (label, Self(exchange, op)) = (Label::here("finish"), self);
+        let originals = exchange
             .route
             .writing(Role::HoldsSource, originals.output(), label);
         originals.with_items(|originals| {
-            (flight.route).admit(Role::HoldsSource, originals.len(), label);
-            flight.finish_reverse(originals, &op);
+            (exchange.route).admit(Role::HoldsSource, originals.len(), label);
+            exchange.finish_reverse(originals, &op);
         });
     }
 }

@@ -7,7 +7,7 @@ use rustc_hash::FxBuildHasher;
 
 use super::axes::Axes;
 use super::route::{Leg, Route};
-use crate::strided::Lattice;
+use crate::lattice::Lattice;
 
 /// Which of a plan's cells.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -35,7 +35,7 @@ const MOST: usize = 32;
 
 impl Reach {
     pub(super) fn of<T>(route: &Route<T>) -> Self {
-        let (rank, offset) = (route.line.comm.rank(), route.joint_offset());
+        let (rank, offset) = (route.channel.comm.rank(), route.joint_offset());
         let cells = |legs: &[Leg], offset, skips_own: bool| {
             let legs = legs.iter().filter(|leg| !(skips_own && leg.peer == rank));
             legs.flat_map(|leg| leg.cells(offset)).collect()
@@ -44,7 +44,7 @@ impl Reach {
             cells(&route.sends, 0, false),
             cells(&route.receives, 0, false),
             cells(&route.receives, offset, false),
-            cells(&route.receives, offset, route.has_shortcut()),
+            cells(&route.receives, offset, route.has_local_copies()),
         ];
         Self {
             digest: FxBuildHasher.hash_one((&sides, route.axes())),

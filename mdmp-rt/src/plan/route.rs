@@ -5,19 +5,20 @@ use std::fmt;
 use std::rc::Rc;
 use std::sync::Arc;
 
+use mdmp_engine::memory::{Byte, Stores, StridedCopy, bytes_of};
+use mdmp_engine::{Label, RawRequest};
+
 use super::axes::Axes;
 use super::carrier::Carrier;
-use super::line::Line;
 use super::mailboxes::Mailboxes;
 use super::reach::{Reach, lattices};
 use super::selection::Selection;
-use crate::bytes::{Byte, bytes_of};
-use crate::element::Element;
-use crate::engine::{Label, OpId};
-use crate::strided::{Lattice, Stores, Strided};
+use crate::comm::Channel;
+use crate::element::{Element, Values};
+use crate::lattice::Lattice;
 
 /// One message of an exchange.
-pub(crate) struct Leg {
+pub struct Leg {
     pub(crate) peer: usize,
     pub(crate) selection: Selection,
     /// In a receive, further elements that take a value of the message: its position, their index.
@@ -26,9 +27,11 @@ pub(crate) struct Leg {
 
 impl Leg {
     /// The peer of the one send and the one receive that a route's carrier takes.
-    pub(crate) const BULK: usize = usize::MAX;
+    pub const BULK: usize = usize::MAX;
 
-    pub(crate) fn new(peer: usize, selection: Selection) -> Self {
+    /// For the rank `peer`, which may be this one.
+    #[must_use]
+    pub fn new(peer: usize, selection: Selection) -> Self {
         Self {
             peer,
             selection,
@@ -37,23 +40,25 @@ impl Leg {
     }
 
     /// Writes the message of a receive into its destination.
-    ///
-    /// # Safety
-    /// `message` holds valid values of `T`.
-    pub(super) unsafe fn unpack<T: Element>(&self, message: &[Byte], destination: &mut [T]) {
-        // SAFETY: the caller's promise.
-        unsafe { self.selection.unpack(message, destination) };
+    #[inline]
+    pub(super) fn unpack<T: Element>(&self, message: Values<'_, T>, destination: &mut [T]) {
+        self.selection.unpack(message, destination);
         for &(position, index) in &self.repeats {
-            let value = &message[position * size_of::<T>()..][..size_of::<T>()];
-            // SAFETY: as above.
-            destination[index] = unsafe { value.as_ptr().cast::<T>().read_unaligned() };
+            destination[index] = message.get(position);
         }
     }
 
     /// The elements that it reads or writes, moved by `offset`.
     pub(super) fn cells(&self, offset: usize) -> Vec<Lattice> {
         if let Some(copies) = self.selection.copies() {
-            return copies.iter().map(|copy| copy.source(offset)).collect();
+            let lattice = |copy: &StridedCopy| {
+                let (first, loops) = copy.source();
+                Lattice::new(
+                    (first + offset) as i64,
+                    loops.map(|(step, len)| (step as i64, len as i64)),
+                )
+            };
+            return copies.iter().map(lattice).collect();
         }
         let repeats = self.repeats.iter().map(|&(_, index)| index..index + 1);
         let mut runs: Vec<_> = repeats.collect();
@@ -64,56 +69,65 @@ impl Leg {
 
 /// The length that a buffer must have.
 #[derive(Clone, Copy)]
-pub(crate) enum Extent {
+pub enum Required {
+    /// This many elements.
     Exactly(usize),
+    /// This many or more.
     AtLeast(usize),
 }
 
 /// The buffers that a plan takes.
 #[derive(Clone, Copy)]
-pub(crate) struct Extents {
-    pub(crate) source: Extent,
-    pub(crate) destination: Extent,
+pub struct Requirements {
+    /// The one that is read.
+    pub source: Required,
+    /// The one that is written.
+    pub destination: Required,
     /// One buffer that is both, and where in it the destination begins.
-    pub(crate) joint: Option<(Extent, usize)>,
+    pub joint: Option<(Required, usize)>,
     /// Those of the source and of the destination, if they are fields of a grid.
-    pub(crate) axes: Option<[Axes; 2]>,
+    pub axes: Option<[Axes; 2]>,
 }
 
 /// What a buffer is to an exchange.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Role {
+pub enum Role {
+    /// It is read.
     Source,
+    /// It is written.
     Destination,
+    /// It is both.
     Joint,
     /// The source, or else a joint buffer.
     HoldsSource,
+    /// The destination, or else a joint buffer.
     HoldsDestination,
 }
 
 /// Changes the values of the message for a peer.
 pub(super) type Map<T> = Rc<dyn Fn(usize, &mut [T])>;
 
-pub(crate) struct Route<T> {
-    pub(crate) line: Line,
+/// One rank's messages in an exchange, and the buffers that it takes.
+pub struct Route<T> {
+    pub(crate) channel: Channel,
     /// One for each peer, in rank order, which makes a reverse exchange repeat exactly.
     pub(super) sends: Arc<[Leg]>,
     pub(super) receives: Arc<[Leg]>,
     pub(super) map: Option<Map<T>>,
     /// Present where the legs for other ranks are bulk ones.
-    pub(super) carrier: Option<Carrier>,
+    pub(super) carrier: Option<Carrier<T>>,
     pub(super) mailboxes: Option<Arc<Mailboxes>>,
     /// The rank's message to itself as direct copies, for when both buffers are at hand.
-    shortcut: Vec<Strided>,
-    extents: Extents,
+    local_copies: Vec<StridedCopy>,
+    required: Requirements,
     /// Worked out when the attribute first asks.
     pub(super) reach: OnceCell<Arc<Reach>>,
     /// Kept between exchanges for their capacity.
-    pub(super) spare_ops: RefCell<Vec<Vec<OpId>>>,
+    pub(super) spare_requests: RefCell<Vec<Vec<RawRequest>>>,
     pub(super) spare_values: RefCell<Vec<T>>,
 }
 
-impl Extent {
+impl Required {
     fn admits(self, len: usize) -> bool {
         match self {
             Self::Exactly(exact) => len == exact,
@@ -122,7 +136,7 @@ impl Extent {
     }
 }
 
-impl fmt::Display for Extent {
+impl fmt::Display for Required {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Exactly(len) => write!(f, "{len}"),
@@ -133,11 +147,11 @@ impl fmt::Display for Extent {
 
 impl<T> Route<T> {
     /// Each send must be as long as its peer's receive.
-    pub(crate) fn new(
-        line: Line,
+    pub fn new(
+        channel: Channel,
         mut sends: Vec<Leg>,
         mut receives: Vec<Leg>,
-        extents: Extents,
+        required: Requirements,
     ) -> Self {
         for legs in [&mut sends, &mut receives] {
             legs.retain(|leg| leg.selection.count() > 0 || leg.peer == Leg::BULK);
@@ -145,15 +159,15 @@ impl<T> Route<T> {
         }
         Self {
             reach: OnceCell::new(),
-            line,
+            channel,
             sends: sends.into(),
             receives: receives.into(),
             map: None,
             carrier: None,
             mailboxes: None,
-            shortcut: Vec::new(),
-            extents,
-            spare_ops: RefCell::default(),
+            local_copies: Vec::new(),
+            required,
+            spare_requests: RefCell::default(),
             spare_values: RefCell::default(),
         }
     }
@@ -172,57 +186,69 @@ impl<T> Route<T> {
             receives: Arc::clone(&self.receives),
             map: Some(Rc::new(both)),
             reach: self.reach.clone(),
-            ..Self::new(self.line.clone(), Vec::new(), Vec::new(), self.extents)
+            ..Self::new(self.channel.clone(), Vec::new(), Vec::new(), self.required)
         }
     }
 
-    pub(crate) fn with_carrier(self, carrier: Carrier) -> Self {
+    /// Its channel.
+    #[must_use]
+    pub fn channel(&self) -> &Channel {
+        &self.channel
+    }
+
+    /// Has the bulk legs go this way.
+    pub fn with_carrier(self, carrier: Carrier<T>) -> Self {
         let carrier = Some(carrier);
         Self { carrier, ..self }
     }
 
-    /// Collective.
-    pub(crate) fn with_mailboxes(self) -> Self
+    /// Has messages to ranks on this node go through shared memory. Collective.
+    pub fn with_mailboxes(self) -> Self
     where
         T: Element,
     {
-        let mailboxes = Mailboxes::new::<T>(&self.line, &self.sends, &self.receives).map(Arc::new);
+        let mailboxes =
+            Mailboxes::new::<T>(&self.channel, &self.sends, &self.receives).map(Arc::new);
         Self { mailboxes, ..self }
     }
 
+    /// Has these copies stand for the message to this rank itself, where both buffers are at hand.
     /// In a joint buffer, where the destination must begin at 0, no copy may read what it writes.
-    pub(crate) fn with_shortcut(self, shortcut: Vec<Strided>) -> Self {
-        Self { shortcut, ..self }
+    pub fn with_local_copies(self, local_copies: Vec<StridedCopy>) -> Self {
+        Self {
+            local_copies,
+            ..self
+        }
     }
 
     /// Begins the `Debug` form of a plan or a token, with the call that made the plan.
-    pub(crate) fn describe<'a, 'b>(
+    pub fn describe<'a, 'b>(
         &self,
         name: &str,
         f: &'a mut fmt::Formatter<'b>,
     ) -> fmt::DebugStruct<'a, 'b> {
         let mut fields = f.debug_struct(name);
-        fields.field("made_by", &format_args!("{}", self.line.label));
+        fields.field("made_by", &format_args!("{}", self.channel.label));
         fields
     }
 
     pub(super) fn axes(&self) -> Option<&[Axes; 2]> {
-        self.extents.axes.as_ref()
+        self.required.axes.as_ref()
     }
 
     /// Where the destination begins in a buffer that is also the source.
     pub(super) fn joint_offset(&self) -> usize {
-        self.extents.joint.map_or(0, |(_, offset)| offset)
+        self.required.joint.map_or(0, |(_, offset)| offset)
     }
 
     /// Makes the message of a send.
     #[inline]
-    pub(super) fn pack(&self, leg: &Leg, source: &[T], message: &mut [Byte])
+    pub(super) fn pack(&self, leg: &Leg, source: &[T], message: &mut [Byte], stores: Stores)
     where
         T: Element,
     {
         let Some(map) = &self.map else {
-            return leg.selection.pack(source, message);
+            return leg.selection.pack(source, message, stores);
         };
         let mut values = self.spare_values.take();
         leg.selection.gather(source, &mut values);
@@ -231,15 +257,15 @@ impl<T> Route<T> {
         self.spare_values.replace(values);
     }
 
-    pub(super) fn has_shortcut(&self) -> bool {
-        !self.shortcut.is_empty()
+    pub(super) fn has_local_copies(&self) -> bool {
+        !self.local_copies.is_empty()
     }
 
-    pub(super) fn take_shortcut(&self, source: &[T], destination: &mut [T])
+    pub(super) fn copy_locally(&self, source: &[T], destination: &mut [T])
     where
         T: Copy,
     {
-        for copy in &self.shortcut {
+        for copy in &self.local_copies {
             copy.copy(
                 source,
                 destination,
@@ -248,26 +274,25 @@ impl<T> Route<T> {
         }
     }
 
-    pub(super) fn take_shortcut_within(&self, joint: &mut [T])
+    pub(super) fn copy_locally_within(&self, joint: &mut [T])
     where
         T: Copy,
     {
-        for copy in &self.shortcut {
-            // SAFETY: see `with_shortcut`.
-            unsafe { copy.copy_within(joint) };
+        for copy in &self.local_copies {
+            copy.copy_within(joint);
         }
     }
 
     /// Ends the job unless a buffer of `len` can play the role. Returns where in it a destination
     /// begins.
     #[inline]
-    pub(crate) fn admit(&self, role: Role, len: usize, label: Label) -> usize {
-        let Extents {
+    pub fn admit(&self, role: Role, len: usize, label: Label) -> usize {
+        let Requirements {
             source,
             destination,
             joint,
             ..
-        } = self.extents;
+        } = self.required;
         let (name, own, joint) = match role {
             Role::Source => ("source", Some(source), None),
             Role::Destination => ("destination", Some(destination), None),
@@ -283,15 +308,21 @@ impl<T> Route<T> {
     }
 
     #[cold]
-    fn fail_length(&self, name: &str, len: usize, allowed: [Option<Extent>; 2], label: Label) -> ! {
-        let allowed: Vec<_> = allowed.iter().flatten().map(Extent::to_string).collect();
+    fn fail_length(
+        &self,
+        name: &str,
+        len: usize,
+        allowed: [Option<Required>; 2],
+        label: Label,
+    ) -> ! {
+        let allowed: Vec<_> = allowed.iter().flatten().map(Required::to_string).collect();
         let needs = match &allowed[..] {
             [] => "cannot run in place".to_owned(),
             [one, other] if one == other => format!("needs {one}"),
             _ => format!("needs {}", allowed.join(" or ")),
         };
-        let plan = self.line.label;
-        self.line.comm.engine().fail(format_args!(
+        let plan = self.channel.label;
+        self.channel.comm.engine().fail(format_args!(
             "{label} has a {name} of {len} elements,\n      but its plan, from {plan}, {needs}."
         ))
     }

@@ -2,19 +2,19 @@
 
 use std::ops::Range;
 
-use crate::bytes::{Byte, copy};
-use crate::element::Element;
-use crate::strided::{Stores, Strided};
+use mdmp_engine::memory::{Byte, Stores, StridedCopy, copy};
+
+use crate::element::{Element, Values};
 
 /// Elements of a buffer, in the order that a message holds them.
-pub(crate) struct Selection {
-    shape: Shape,
+pub struct Selection {
+    form: Form,
     count: usize,
     /// Holds every selected element.
     span: Range<usize>,
 }
 
-enum Shape {
+enum Form {
     /// Runs of one length, so that the copy is chosen once for all.
     Blocks {
         starts: Box<[usize]>,
@@ -22,7 +22,7 @@ enum Shape {
     },
     Runs(Box<[Range<usize>]>),
     /// Each copies from the buffer into the message.
-    Strided(Box<[Strided]>),
+    Boxes(Box<[StridedCopy]>),
 }
 
 /// The smallest range that holds all of these.
@@ -55,34 +55,35 @@ impl Selection {
             hull(runs.iter().cloned()),
         );
         let len = runs.first().map_or(0, Range::len);
-        let shape = if runs.iter().all(|run| run.len() == len) {
-            Shape::Blocks {
+        let form = if runs.iter().all(|run| run.len() == len) {
+            Form::Blocks {
                 starts: runs.iter().map(|run| run.start).collect(),
                 len,
             }
         } else if count < 4 * runs.len() {
-            Shape::Blocks {
+            Form::Blocks {
                 starts: runs.into_iter().flatten().collect(),
                 len: 1,
             }
         } else {
-            Shape::Runs(runs.into())
+            Form::Runs(runs.into())
         };
-        Self { shape, count, span }
+        Self { form, count, span }
     }
 
     /// The copies make a message of `count` elements. Only a carrier's may have gaps.
-    pub(crate) fn of_copies(copies: impl IntoIterator<Item = Strided>, count: usize) -> Self {
+    pub fn of_copies(copies: impl IntoIterator<Item = StridedCopy>, count: usize) -> Self {
         let copies: Box<[_]> = copies.into_iter().collect();
         assert!(copies.iter().all(|copy| copy.fits(usize::MAX, count)));
         Self {
             span: hull(copies.iter().map(|copy| copy.spans()[0].clone())),
-            shape: Shape::Strided(copies),
+            form: Form::Boxes(copies),
             count,
         }
     }
 
-    pub(crate) fn count(&self) -> usize {
+    /// The number of elements.
+    pub fn count(&self) -> usize {
         self.count
     }
 
@@ -91,9 +92,9 @@ impl Selection {
     }
 
     /// Its copies, if it was made of such.
-    pub(super) fn copies(&self) -> Option<&[Strided]> {
-        match &self.shape {
-            Shape::Strided(copies) => Some(copies),
+    pub(super) fn copies(&self) -> Option<&[StridedCopy]> {
+        match &self.form {
+            Form::Boxes(copies) => Some(copies),
             _ => None,
         }
     }
@@ -102,8 +103,8 @@ impl Selection {
     /// in units of `size` for each element.
     #[inline(always)]
     pub(super) fn for_each_run(&self, size: usize, mut each: impl FnMut(usize, usize, usize)) {
-        match &self.shape {
-            Shape::Blocks { starts, len } => {
+        match &self.form {
+            Form::Blocks { starts, len } => {
                 macro_rules! blocks_of {
                     ($len:expr) => {
                         for (block, start) in starts.iter().enumerate() {
@@ -120,14 +121,14 @@ impl Selection {
                     other => blocks_of!(other),
                 }
             }
-            Shape::Runs(runs) => {
+            Form::Runs(runs) => {
                 let mut at = 0;
                 for run in runs {
                     each(run.start * size, at, run.len() * size);
                     at += run.len() * size;
                 }
             }
-            Shape::Strided(copies) => {
+            Form::Boxes(copies) => {
                 for copy in copies {
                     copy.for_each_run(|start, at, len| each(start * size, at * size, len * size));
                 }
@@ -143,13 +144,13 @@ impl Selection {
         );
     }
 
-    pub(crate) fn pack<T: Element>(&self, buffer: &[T], message: &mut [Byte]) {
+    pub(crate) fn pack<T: Element>(&self, buffer: &[T], message: &mut [Byte], stores: Stores) {
         self.check(buffer, message);
         let (from, to) = (buffer.as_ptr().cast::<Byte>(), message.as_mut_ptr());
-        if let Shape::Strided(copies) = &self.shape {
-            let stores = Stores::for_bytes(message.len());
+        if let Form::Boxes(copies) = &self.form {
             // SAFETY: `check` has put every copy inside both.
-            let pack = |copy: &Strided| unsafe { copy.copy_raw(from, to, size_of::<T>(), stores) };
+            let pack =
+                |copy: &StridedCopy| unsafe { copy.copy_raw(from, to, size_of::<T>(), stores) };
             return copies.iter().for_each(pack);
         }
         self.for_each_run(size_of::<T>(), |start, at, len| {
@@ -158,19 +159,19 @@ impl Selection {
         });
     }
 
-    /// # Safety
-    /// `message` holds valid values of `T`.
-    pub(crate) unsafe fn unpack<T: Element>(&self, message: &[Byte], buffer: &mut [T]) {
+    pub(super) fn unpack<T: Element>(&self, values: Values<'_, T>, buffer: &mut [T]) {
+        let message = values.bytes();
         self.check(buffer, message);
         let (from, to) = (message.as_ptr(), buffer.as_mut_ptr().cast::<Byte>());
-        if let Shape::Strided(copies) = &self.shape {
+        if let Form::Boxes(copies) = &self.form {
             let stores = Stores::for_bytes(message.len());
-            // SAFETY: `check` has put every copy inside both, and the caller vouches for the values.
-            let unpack = |copy: Strided| unsafe { copy.copy_raw(from, to, size_of::<T>(), stores) };
-            return copies.iter().map(Strided::reversed).for_each(unpack);
+            // SAFETY: `check` has put every copy inside both, and the message is values of `T`.
+            let unpack =
+                |copy: StridedCopy| unsafe { copy.copy_raw(from, to, size_of::<T>(), stores) };
+            return copies.iter().map(StridedCopy::reversed).for_each(unpack);
         }
         self.for_each_run(size_of::<T>(), |start, at, len| {
-            // SAFETY: `check` has put every run inside both, and the caller vouches for the values.
+            // SAFETY: `check` has put every run inside both, and the message is values of `T`.
             unsafe { copy(from.add(at), to.add(start), len) };
         });
     }

@@ -146,26 +146,35 @@ impl Job {
     }
 
     fn run(&self, programs: [Program; 2]) -> Vec<Outcome> {
-        mdmp::run_threads(2, |comm| {
-            let rank = comm.rank();
-            let work = Work {
-                job: self,
-                rank,
-                visits: Mutex::default(),
-                sums: Mutex::default(),
-            };
-            let values = programs[rank](comm, &work);
-            if rank == 1 {
-                self.open();
-            }
-            Outcome {
-                cells: self.cells[rank].load(SeqCst),
-                values,
-                visits: work.visits.into_inner().unwrap(),
-                sums: work.sums.into_inner().unwrap(),
-            }
-        })
+        mdmp::run_threads(2, |comm| self.run_rank(comm, programs[comm.rank()]))
     }
+
+    fn run_rank(&self, comm: &Comm, program: Program) -> Outcome {
+        let rank = comm.rank();
+        let work = Work {
+            job: self,
+            rank,
+            visits: Mutex::default(),
+            sums: Mutex::default(),
+        };
+        let values = program(comm, &work);
+        if rank == 1 {
+            self.open();
+        }
+        Outcome {
+            cells: self.cells[rank].load(SeqCst),
+            values,
+            visits: work.visits.into_inner().unwrap(),
+            sums: work.sums.into_inner().unwrap(),
+        }
+    }
+}
+
+/// Compares the values alone, since processes cannot hold each other back.
+#[cfg(feature = "mpi")]
+pub fn compare(comm: &Comm, programs: [Program; 2]) {
+    let [plain, annotated] = programs.map(|it| Job::new(Timing::Free).run_rank(comm, it));
+    annotated.assert_agrees(&plain);
 }
 
 fn bits(values: &[f64]) -> Vec<u64> {

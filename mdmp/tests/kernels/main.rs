@@ -11,6 +11,19 @@
     clippy::too_many_arguments
 )]
 
+/// Checks a plain and an annotated program now, and lists them for the run under MPI.
+macro_rules! check {
+    ($name:ident, $goal:expr, &$plain:expr, &$annotated:expr,) => {{
+        const PROGRAMS: [crate::harness::Program; 2] = [&$plain, &$annotated];
+        #[cfg(feature = "mpi")]
+        inventory::submit!(crate::launched::Case(
+            concat!(module_path!(), "::", stringify!($name)),
+            |comm| crate::harness::compare(comm, PROGRAMS),
+        ));
+        crate::harness::check($goal, PROGRAMS[0], PROGRAMS[1]);
+    }};
+}
+
 /// Makes a test of each body. `$driver` sets up the arguments, and calls the function it is given.
 macro_rules! kernels {
     ($goal:expr, $driver:expr, fn $parameters:tt; $($name:ident $body:tt)*) => {$(
@@ -20,7 +33,8 @@ macro_rules! kernels {
             fn plain $parameters $body
             #[mdmp::distributed]
             fn annotated $parameters $body
-            crate::harness::check(
+            check!(
+                $name,
                 $goal,
                 &|comm, work| $driver(comm, work, plain),
                 &|comm, work| $driver(comm, work, annotated),
@@ -52,7 +66,8 @@ macro_rules! items {
     ($goal:expr, $driver:expr; $($name:ident { $($types:tt)* } { $($item:tt)* } => $step:expr;)*) => {$(
         #[test]
         fn $name() {
-            crate::harness::check(
+            check!(
+                $name,
                 $goal,
                 &|comm, work| {
                     $($types)*
@@ -81,6 +96,9 @@ mod helpers;
 mod inboxes;
 mod indices;
 mod indirect;
+#[cfg(feature = "mpi")]
+#[path = "../common/launched.rs"]
+mod launched;
 mod managed;
 mod plans;
 mod reductions;

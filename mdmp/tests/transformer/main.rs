@@ -24,6 +24,11 @@ macro_rules! same {
                 let got = mdmp::run_threads(ranks, |comm| annotated(comm, crate::Ring::new(comm)));
                 assert_eq!(got, expected, "on {ranks} ranks");
             }
+            #[cfg(feature = "mpi")]
+            inventory::submit!(crate::launched::Case(concat!(module_path!(), "::", stringify!($name)), |comm| {
+                let expected = plain(comm, crate::Ring::new(comm));
+                assert_eq!(annotated(comm, crate::Ring::new(comm)), expected);
+            }));
         }
     )*};
 }
@@ -40,6 +45,9 @@ mod indirect;
 mod integers;
 mod items;
 mod joins;
+#[cfg(feature = "mpi")]
+#[path = "../common/launched.rs"]
+mod launched;
 mod lengths;
 mod methods;
 mod operators;

@@ -1,0 +1,267 @@
+//! The native planner: MPI's own nonblocking and persistent collectives.
+//!
+//! MPI trusts the ranks to agree. If they do not it hangs, or writes past the end of a buffer. So a
+//! native task begins with a *guard*: a portable schedule without data that completes only if every
+//! rank has made a matching call. From then on MPI's call must complete, and the search for a
+//! deadlock has no need to see inside it.
+
+#[forbid(unsafe_code)]
+mod translate;
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, OnceLock};
+
+use super::portable::Builder;
+use super::spec::{Operation, Reduction, Spec};
+use super::{Membership, Problem};
+use crate::engine::Engine;
+use crate::label::Label;
+use crate::memory::ByteBuf;
+use crate::p2p::Messages;
+use crate::sync::lock;
+use crate::task::{Continuation, Next, Operand, Operands, Part, Running, Schedule, Workspace};
+use crate::transport::mpi::{self, Collective, Communicator, Handle, Routine};
+
+/// A guard's tag is its ticket, so it also shows that the ranks agree on the order of MPI's calls.
+/// The top bits keep it from those of portable requests, and directives from requests.
+const DIRECTIVE_TAGS: u32 = 0b11 << 30;
+const REQUEST_TAGS: u32 = 0b10 << 30;
+
+/// A communicator's calls to MPI. They must be made in one order on all ranks, though their guards
+/// may complete in any: each takes a ticket where the program makes it, and waits for its turn.
+pub struct Queue {
+    communicator: Communicator,
+    /// The same ranks, as a graph that the neighbourhood collectives can use.
+    graph: OnceLock<Communicator>,
+    issued: AtomicU64,
+    turn: AtomicU64,
+}
+
+impl Queue {
+    /// It has a duplicate of the communicator, so that the program's own calls cannot disturb its order. Collective.
+    pub fn new(ranks: &Communicator, label: Label) -> Self {
+        Self {
+            communicator: ranks.private_duplicate(label),
+            graph: OnceLock::new(),
+            issued: AtomicU64::new(0),
+            turn: AtomicU64::new(0),
+        }
+    }
+
+    /// Collective, and only before the first ticket. The ranks must agree on the edges.
+    pub fn connect(&self, sources: &[usize], destinations: &[usize], label: Label) {
+        (self.graph).get_or_init(|| {
+            self.communicator
+                .with_neighbours(sources, destinations, label)
+        });
+    }
+
+    /// Collective.
+    pub fn free(self) {
+        self.graph
+            .into_inner()
+            .into_iter()
+            .for_each(Communicator::free);
+        self.communicator.free();
+    }
+
+    fn take_ticket(&self) -> u64 {
+        self.issued.fetch_add(1, Ordering::Relaxed)
+    }
+
+    /// Passes the turn on if it is this ticket's. Only the thread that has the engine comes here.
+    fn take_turn(&self, ticket: u64) -> bool {
+        let order = Ordering::Relaxed;
+        (self.turn.compare_exchange(ticket, ticket + 1, order, order)).is_ok()
+    }
+}
+
+/// The call to MPI that follows a guard.
+pub(super) struct Native {
+    queue: Arc<Queue>,
+    collective: Collective,
+    from: Part,
+    to: Part,
+    /// What a profile counts as sent and received.
+    bytes: [usize; 2],
+}
+
+impl Native {
+    /// The guard and the call, unless MPI has none that is right. Every rank gives the same answer
+    /// if their calls match.
+    pub(super) fn plan(
+        queue: &Arc<Queue>,
+        members: &Membership,
+        spec: &Spec,
+        is_persistent: bool,
+    ) -> Result<Option<(Schedule, Self)>, Problem> {
+        let (rank, size) = (members.rank, members.group.len());
+        let collective = translate::collective(spec, rank, size)?.filter(|collective| {
+            let needs_graph = matches!(collective.routine, Routine::NeighborAlltoallv(..));
+            (!needs_graph || queue.graph.get().is_some())
+                && (!is_persistent || collective.can_persist())
+        });
+        let Some(collective) = collective else {
+            return Ok(None);
+        };
+        let mut builder = Builder::new(members, spec.datatype);
+        let (from, to) = buffers(&mut builder, spec);
+        builder.guard(spec);
+        let native = Self {
+            queue: Arc::clone(queue),
+            collective,
+            from,
+            to,
+            bytes: match spec.operation {
+                Operation::Bcast { root, .. } if root == rank => [to.len, 0],
+                _ => [from.len, to.len],
+            },
+        };
+        Ok(Some((builder.finish(&spec.operation), native)))
+    }
+
+    /// Takes a ticket for a directive. Returns the tag for its guard, and what follows that.
+    pub(super) fn enqueue(self: Arc<Self>) -> (u32, Arc<dyn Continuation>) {
+        let ticket = self.queue.take_ticket();
+        let call = Nonblocking {
+            native: self,
+            ticket,
+            request: Mutex::new(None),
+        };
+        (tag(DIRECTIVE_TAGS, ticket), Arc::new(call))
+    }
+
+    /// Makes MPI's persistent request, and returns it with the tag for its guards.
+    pub(super) fn bind<'a>(
+        self: Arc<Self>,
+        engine: &Engine,
+        label: Label,
+        operands: Operands,
+        scratch: usize,
+        info: impl Iterator<Item = (&'a str, &'a str)>,
+    ) -> (u32, Arc<Bound>) {
+        let ticket = self.queue.take_ticket();
+        // Only a directive keeps a ticket, and the plain program would have waited for it too.
+        let is_due = || self.queue.turn.load(Ordering::Relaxed) == ticket;
+        engine.block(label, "an earlier collective", is_due);
+        // A task's own scratch differs from start to start, so no data may pass through it.
+        assert!(self.from.operand != Operand::Scratch || self.from.len == 0);
+        let workspace = Workspace::new(operands, ByteBuf::zeroed(scratch));
+        let buffers = (workspace.read(self.from), workspace.write(self.to));
+        // SAFETY: `plan` has asked whether it can persist, and it is this call's turn. The workspace is kept with the
+        // request, and each start follows a guard.
+        let request = unsafe { self.collective.init(self.communicator(), buffers, info) };
+        assert!(self.queue.take_turn(ticket));
+        let bound = Bound {
+            request: Mutex::new((request, false, workspace)),
+            native: self,
+        };
+        (tag(REQUEST_TAGS, ticket), Arc::new(bound))
+    }
+
+    fn communicator(&self) -> &Communicator {
+        match self.collective.routine {
+            Routine::NeighborAlltoallv(..) => self.queue.graph.get().expect("`plan` has looked"),
+            _ => &self.queue.communicator,
+        }
+    }
+
+    fn done_if(&self, is_done: bool, p2p: &mut Messages, label: Label) -> Next {
+        if !is_done {
+            return Next::Again { has_moved: false };
+        }
+        p2p.port.note_data(label, self.bytes[0], self.bytes[1]);
+        Next::Done
+    }
+}
+
+fn tag(family: u32, ticket: u64) -> u32 {
+    family | (ticket % (1 << 30)) as u32
+}
+
+/// Where MPI reads and writes. `MPI_IN_PLACE` differs between libraries, so it reads from a copy.
+fn buffers(builder: &mut Builder<'_>, spec: &Spec) -> (Part, Part) {
+    let rank = builder.rank;
+    let (input, output) = spec.operation.lengths(rank, builder.size);
+    let mut from = Operand::Input.part(0, input);
+    if spec.in_place && input > 0 {
+        let start = match &spec.operation {
+            Operation::Allgather(cuts) => cuts.start(rank),
+            _ => 0,
+        };
+        from = builder.scratch(input);
+        builder.copy(Operand::Output.part(start, input), from);
+    }
+    let to = match spec.operation {
+        // MPI may leave anything in the first rank's output.
+        Operation::Reduction {
+            kind: Reduction::Exscan,
+            len,
+            ..
+        } if rank == 0 => builder.scratch(len),
+        _ => Operand::Output.part(0, output),
+    };
+    (from, to)
+}
+
+struct Nonblocking {
+    native: Arc<Native>,
+    ticket: u64,
+    request: Mutex<Option<Handle>>,
+}
+
+impl Continuation for Nonblocking {
+    fn advance(&self, p2p: &mut Messages, task: Running<'_>) -> Next {
+        let (native, request) = (&*self.native, &mut *lock(&self.request));
+        if request.is_none() && native.queue.take_turn(self.ticket) {
+            let (from, to) = (
+                task.workspace.read(native.from),
+                task.workspace.write(native.to),
+            );
+            // SAFETY: the guard has passed, it is this call's turn, and the task holds the buffers and
+            // the arguments until the request is complete.
+            *request = Some(unsafe { native.collective.start(native.communicator(), from, to) });
+        }
+        // SAFETY: a continuation is not asked again once it is done.
+        let is_done = request.as_mut().is_some_and(|it| unsafe { it.test() });
+        native.done_if(is_done, p2p, task.label)
+    }
+}
+
+/// A persistent request of MPI's.
+pub(super) struct Bound {
+    /// With whether it is active, and its memory.
+    request: Mutex<(Handle, bool, Workspace)>,
+    /// MPI keeps pointers to the counts.
+    native: Arc<Native>,
+}
+
+impl Continuation for Bound {
+    fn advance(&self, p2p: &mut Messages, task: Running<'_>) -> Next {
+        let (request, is_active, bound) = &mut *lock(&self.request);
+        let memory =
+            |it: &Workspace| [it.input(), it.output().as_send()].map(|it| (it.start(), it.len()));
+        assert!(
+            memory(bound) == memory(task.workspace),
+            "a start has its request's memory"
+        );
+        // SAFETY: the guard has passed, and the flag says whether the request has been started.
+        unsafe {
+            if !*is_active {
+                request.restart();
+            }
+            *is_active = !request.test();
+        }
+        self.native.done_if(!*is_active, p2p, task.label)
+    }
+}
+
+impl Drop for Bound {
+    fn drop(&mut self) {
+        let (request, is_active, _) = *lock(&self.request);
+        if !is_active && mpi::is_running() {
+            // SAFETY: both have just been checked.
+            unsafe { request.free() };
+        }
+    }
+}

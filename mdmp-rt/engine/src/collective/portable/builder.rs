@@ -1,0 +1,140 @@
+//! Writes one rank's schedule.
+
+use crate::collective::Membership;
+use crate::collective::spec::Operation;
+use crate::datatype::{Datatype, RESERVED, fingerprint};
+use crate::group::Group;
+use crate::task::{Operand, Part, Schedule, Step};
+
+pub(in crate::collective) struct Builder<'a> {
+    pub(in crate::collective) rank: usize,
+    pub(in crate::collective) size: usize,
+    /// Whether each message is known to be as long as its receive, so that empty ones need not go.
+    pub(in crate::collective) lengths_agree: bool,
+    group: &'a Group,
+    schedule: Schedule,
+    /// The datatype of the next step.
+    pub(super) datatype: &'static Datatype,
+}
+
+impl<'a> Builder<'a> {
+    pub(in crate::collective) fn new(members: &'a Membership, datatype: &'static Datatype) -> Self {
+        Self {
+            rank: members.rank,
+            size: members.group.len(),
+            lengths_agree: false,
+            group: &members.group,
+            schedule: Schedule::new(datatype, Vec::new()),
+            datatype,
+        }
+    }
+
+    /// Ends the schedule of a collective of this operation.
+    pub(in crate::collective) fn finish(mut self, operation: &Operation) -> Schedule {
+        let signature = fingerprint("", &[self.schedule.signature])
+            ^ fingerprint("arguments", &operation.arguments());
+        self.schedule.signature = signature & !RESERVED;
+        self.schedule
+    }
+
+    /// Makes a choice part of the signature. Every rank must note the same ones, in the same order.
+    pub(in crate::collective) fn note(&mut self, choice: &str) {
+        self.schedule.signature = fingerprint(choice, &[self.schedule.signature]);
+    }
+
+    fn push(&mut self, step: Step) {
+        self.schedule.steps.push(step);
+    }
+
+    pub(in crate::collective) fn scratch(&mut self, len: usize) -> Part {
+        let part = Operand::Scratch.part(self.schedule.scratch, len);
+        self.schedule.scratch += self.datatype.bytes(len);
+        part
+    }
+
+    pub(super) fn retype(&mut self, datatype: &'static Datatype) {
+        if std::mem::replace(&mut self.datatype, datatype) != datatype {
+            self.push(Step::Retype(datatype));
+        }
+    }
+
+    /// Adds the messages of some steps, each carrying its type and length but no data.
+    #[cfg(feature = "mpi")]
+    pub(super) fn rehearse(&mut self, steps: impl FnOnce(&mut Self)) {
+        let (mut datatype, mut real) = (
+            self.datatype,
+            Self {
+                schedule: Schedule::new(self.datatype, Vec::new()),
+                ..*self
+            },
+        );
+        steps(&mut real);
+        for step in real.schedule.steps {
+            let (message, peer, part): (fn(_, _) -> _, _, _) = match step {
+                Step::Send(peer, part) => (Step::Send, peer, part),
+                Step::Receive(peer, part) => (Step::Receive, peer, part),
+                Step::Retype(next) => {
+                    datatype = next;
+                    continue;
+                }
+                Step::Wait | Step::Copy { .. } | Step::Combine { .. } => continue,
+            };
+            self.retype(datatype.counted());
+            self.push(message(
+                peer,
+                Operand::Scratch.part(0, datatype.count(part.len)),
+            ));
+            if part.len > 0 {
+                self.retype(&super::compare::SIZE);
+                self.push(message(peer, Operand::Scratch.part(0, datatype.size)));
+            }
+        }
+    }
+
+    pub(super) fn send(&mut self, peer: usize, part: Part) {
+        if part.len > 0 || !self.lengths_agree {
+            self.push(Step::Send(self.group.address(peer), part));
+        }
+    }
+
+    pub(super) fn receive(&mut self, peer: usize, part: Part) {
+        if part.len > 0 || !self.lengths_agree {
+            self.push(Step::Receive(self.group.address(peer), part));
+        }
+    }
+
+    pub(super) fn wait(&mut self) {
+        self.push(Step::Wait);
+    }
+
+    pub(in crate::collective) fn copy(&mut self, from: Part, to: Part) {
+        if from != to && from.len > 0 {
+            self.push(Step::Copy { from, to });
+        }
+    }
+
+    /// `left` stands for lower ranks than `right`.
+    pub(super) fn combine(&mut self, left: Part, right: Part, to: Part) {
+        if to.len > 0 {
+            self.push(Step::Combine { left, right, to });
+        }
+    }
+
+    /// Combines this rank's part with one that `peer` sent.
+    pub(super) fn merge(&mut self, ours: Part, (peer, theirs): (usize, Part), to: Part) {
+        if peer < self.rank {
+            self.combine(theirs, ours, to);
+        } else {
+            self.combine(ours, theirs, to);
+        }
+    }
+
+    /// The rank that many places after this one, on a ring.
+    pub(super) fn ahead(&self, distance: usize) -> usize {
+        (self.rank + distance) % self.size
+    }
+
+    pub(super) fn behind(&self, distance: usize) -> usize {
+        (self.rank + self.size - distance) % self.size
+    }
+}

@@ -1,0 +1,74 @@
+//! The portable planner: each collective as a fixed-order schedule of the engine's own messages.
+//!
+//! A method is chosen from the number of ranks and from lengths that all ranks share, so a result
+//! does not depend on the transport. The method is part of the signature, so ranks that disagree on
+//! a length never take each other's messages for their own.
+
+mod builder;
+mod compare;
+mod exchange;
+mod prefix;
+mod reduce;
+#[cfg(test)]
+mod tests;
+mod tree;
+
+use super::cuts::Cuts;
+use super::spec::{Operation, Reduction, Spec};
+use crate::task::{Operand, Part};
+pub(super) use builder::Builder;
+
+/// From this length, a message costs more for its bytes than for being a message.
+const LONG: usize = 16 << 10;
+
+impl Builder<'_> {
+    /// Adds the steps of a whole collective.
+    pub(super) fn collective(&mut self, spec: &Spec) {
+        let (rank, size) = (self.rank, self.size);
+        let source = if spec.in_place {
+            Operand::Output
+        } else {
+            Operand::Input
+        };
+        let (input, output) = spec.operation.lengths(rank, size);
+        let (input, output) = (source.part(0, input), Operand::Output.part(0, output));
+        match spec.operation {
+            Operation::Barrier => self.barrier(),
+            Operation::Bcast { root, .. } => self.bcast(root, output, spec.datatype.size.max(1)),
+            Operation::Gather { root, ref blocks } => self.gather(root, blocks, input, output),
+            Operation::Scatter { root, ref blocks } => self.scatter(root, blocks, input, output),
+            Operation::Allgather(ref cuts) if spec.in_place => {
+                self.allgather(cuts, output.slice(cuts.block(rank)), output, None);
+            }
+            Operation::Allgather(ref cuts) => self.allgather(cuts, input, output, None),
+            Operation::Alltoall {
+                ref send,
+                ref receive,
+            } => self.alltoall((send, input), (receive, output)),
+            Operation::Edges(ref edges) => self.edges(edges),
+            Operation::Reduction {
+                ref kind, grain, ..
+            } => match *kind {
+                Reduction::To(root) => self.reduce(root, input, output, grain),
+                Reduction::All => self.allreduce(input, output, grain),
+                Reduction::Scatter(ref cuts) => self.reduce_scatter(cuts, input, output),
+                Reduction::Scan => self.scan(0, input, output, grain),
+                Reduction::Exscan => self.scan(1, input, output, grain),
+            },
+        }
+    }
+
+    /// One block of `whole` for each rank.
+    fn spread(&self, whole: Part, grain: usize) -> Cuts {
+        Cuts::Spread {
+            count: whole.len / grain,
+            grain,
+            blocks: self.size,
+        }
+    }
+}
+
+/// The powers of two below `size`.
+pub fn distances(size: usize) -> impl Iterator<Item = usize> {
+    (0..size.next_power_of_two().ilog2()).map(|round| 1 << round)
+}

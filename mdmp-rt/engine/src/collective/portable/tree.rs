@@ -1,0 +1,216 @@
+//! One binary tree over the ranks, and the rooted collectives that only move data along it.
+
+use std::ops::Range;
+
+use super::{Builder, LONG};
+use crate::collective::cuts::Cuts;
+use crate::collective::spec::Rooted;
+use crate::task::Part;
+
+/// The ranks as a power of two of *places*: the first few hold two adjacent ranks, the rest one.
+///
+/// Halving the places gives a tree whose nodes are runs of ranks. Every method of `reduce`,
+/// `allreduce` and `reduce_scatter` brackets its operands by that tree, so all give the same bits.
+#[derive(Clone, Copy)]
+pub(super) struct Places {
+    pub(super) count: usize,
+    pairs: usize,
+}
+
+impl Places {
+    pub(super) fn new(ranks: usize) -> Self {
+        let count = 1 << ranks.ilog2();
+        Self {
+            count,
+            pairs: ranks - count,
+        }
+    }
+
+    pub(super) fn of(self, rank: usize) -> usize {
+        rank - (rank.div_ceil(2)).min(self.pairs)
+    }
+
+    /// The ranks in these places.
+    pub(super) fn ranks(self, places: Range<usize>) -> Range<usize> {
+        let first = |place: usize| place + place.min(self.pairs);
+        first(places.start)..first(places.end)
+    }
+
+    /// The rank that acts for a place.
+    pub(super) fn leader(self, place: usize) -> usize {
+        self.ranks(place..place).start
+    }
+
+    /// The other rank in this one's place, if there is one.
+    pub(super) fn partner(self, rank: usize) -> Option<usize> {
+        (rank < 2 * self.pairs).then_some(rank ^ 1)
+    }
+
+    /// The two children of a node that has more than one rank.
+    pub(super) fn halves(self, ranks: Range<usize>) -> [Range<usize>; 2] {
+        let middle = match ranks.len() {
+            2 => ranks.start + 1,
+            _ => self.leader(self.of(ranks.start).midpoint(self.of(ranks.end))),
+        };
+        [ranks.start..middle, middle..ranks.end]
+    }
+}
+
+/// A rank's place in the tree, where each node acts through the root if it holds it, and otherwise
+/// through its first rank.
+pub(super) struct Branch {
+    pub(super) parent: Option<usize>,
+    /// The ranks that it acts for.
+    ranks: Range<usize>,
+    /// The nodes that it hands on, largest first.
+    pub(super) children: Vec<Range<usize>>,
+}
+
+impl Builder<'_> {
+    pub(super) fn branch(&self, root: usize) -> Branch {
+        let (places, mut head, mut ranks) = (Places::new(self.size), root, 0..self.size);
+        let mut branch = Branch {
+            parent: None,
+            ranks: ranks.clone(),
+            children: Vec::new(),
+        };
+        while ranks.len() > 1 {
+            let [low, high] = places.halves(ranks);
+            let (kept, given) = if low.contains(&head) {
+                (low, high)
+            } else {
+                (high, low)
+            };
+            if given.start == self.rank {
+                (branch.parent, branch.ranks) = (Some(head), given.clone());
+            }
+            if given.contains(&self.rank) {
+                (head, ranks) = (given.start, given);
+            } else {
+                branch.children.extend((head == self.rank).then_some(given));
+                ranks = kept;
+            }
+        }
+        branch
+    }
+
+    pub(super) fn bcast(&mut self, root: usize, data: Part, grain: usize) {
+        let branch = self.branch(root);
+        // In the tree the root sends the whole to each child; in pieces, twice the whole in all.
+        let in_pieces = self.size > 2 && data.len >= 16 * LONG;
+        self.note(if in_pieces { "pieces" } else { "whole" });
+        let cuts = self.spread(data, grain);
+        let share = |ranks: Range<usize>| {
+            if in_pieces {
+                data.slice(cuts.blocks(ranks))
+            } else {
+                data
+            }
+        };
+        if let Some(parent) = branch.parent {
+            self.receive(parent, share(branch.ranks));
+            self.wait();
+        }
+        for child in branch.children {
+            self.send(child.start, share(child));
+        }
+        if in_pieces {
+            self.wait();
+            self.allgather(&cuts, share(self.rank..self.rank + 1), data, Some(root));
+        }
+    }
+
+    /// The cuts to use if the blocks should take the tree. Long ones would only be copied more
+    /// often, and only the root knows the lengths of uneven ones.
+    fn by_tree(&mut self, blocks: &Rooted) -> Option<Cuts> {
+        match *blocks {
+            Rooted::Even(len) if len < LONG => Some(Cuts::Even(len)),
+            _ => {
+                self.note("direct");
+                None
+            }
+        }
+    }
+
+    /// Each rank's block of the root's buffer.
+    fn blocks_at_root(&self, blocks: &Rooted, all: Part) -> Vec<Part> {
+        let block = |rank| match blocks {
+            &Rooted::Even(len) => Cuts::Even(len).block(rank),
+            Rooted::All(cuts) => cuts.block(rank),
+            Rooted::Own(_) => unreachable!("the root knows every block"),
+        };
+        (0..self.size).map(|rank| all.slice(block(rank))).collect()
+    }
+
+    /// `all` counts only on the root.
+    pub(super) fn gather(&mut self, root: usize, blocks: &Rooted, own: Part, all: Part) {
+        if let Some(cuts) = self.by_tree(blocks) {
+            self.gather_by_tree(root, &cuts, own, all);
+        } else if self.rank == root {
+            let blocks = self.blocks_at_root(blocks, all);
+            for distance in 1..self.size {
+                self.receive(self.ahead(distance), blocks[self.ahead(distance)]);
+            }
+            self.copy(own, blocks[root]);
+        } else {
+            self.send(root, own);
+        }
+    }
+
+    pub(super) fn gather_by_tree(&mut self, root: usize, cuts: &Cuts, own: Part, all: Part) {
+        let branch = self.branch(root);
+        let held = self.held(&branch, cuts, own, all);
+        for child in &branch.children {
+            self.receive(child.start, held(child.clone()));
+        }
+        self.copy(own, held(self.rank..self.rank + 1));
+        if let Some(parent) = branch.parent {
+            self.wait();
+            self.send(parent, held(branch.ranks));
+        }
+    }
+
+    /// `all` counts only on the root.
+    pub(super) fn scatter(&mut self, root: usize, blocks: &Rooted, all: Part, own: Part) {
+        if let Some(cuts) = self.by_tree(blocks) {
+            let branch = self.branch(root);
+            let held = self.held(&branch, &cuts, own, all);
+            if let Some(parent) = branch.parent {
+                self.receive(parent, held(branch.ranks));
+                self.wait();
+            }
+            for child in branch.children {
+                self.send(child.start, held(child));
+            }
+            self.copy(held(self.rank..self.rank + 1), own);
+        } else if self.rank == root {
+            let blocks = self.blocks_at_root(blocks, all);
+            for distance in 1..self.size {
+                self.send(self.ahead(distance), blocks[self.ahead(distance)]);
+            }
+            self.copy(blocks[root], own);
+        } else {
+            self.receive(root, own);
+        }
+    }
+
+    /// Where this rank holds the blocks of some of the ranks that it acts for.
+    fn held<'c>(
+        &mut self,
+        branch: &Branch,
+        cuts: &'c Cuts,
+        own: Part,
+        all: Part,
+    ) -> impl Fn(Range<usize>) -> Part + use<'c> {
+        let span = cuts.blocks(branch.ranks.clone());
+        let room = match branch.parent {
+            None => all,
+            Some(_) if branch.children.is_empty() => own,
+            Some(_) => self.scratch(span.len()),
+        };
+        move |ranks| {
+            let blocks = cuts.blocks(ranks);
+            room.slice(blocks.start - span.start..blocks.end - span.start)
+        }
+    }
+}

@@ -1,0 +1,201 @@
+//! The sending side.
+
+use super::envelope::{Context, Transfer};
+use super::{Kind, Listener, Messages, RequestId};
+use crate::label::Rank;
+use crate::memory::{Byte, ByteBuf, Pinned, SendBuf, bytes_of};
+use crate::observe::{Event, Message};
+use crate::port::{Content, Header, LinkId, Record};
+use crate::transport::Lane;
+
+pub(super) struct Departure {
+    peer: Rank,
+    lane: Lane,
+    data: Pinned<SendBuf>,
+    request: RequestId,
+}
+
+impl Messages {
+    /// Starts a send of length `len`. Returns a request unless `data` is already free again.
+    #[inline(always)]
+    pub(crate) fn send(
+        &mut self,
+        transfer: &Transfer,
+        data: SendBuf,
+        len: usize,
+        listener: Option<Listener>,
+    ) -> Option<RequestId> {
+        let lane = self.write_record(transfer, data.bytes(), len)?;
+        // Only a header tells of a serial lane. Its receiver may be blocked in MPI until this send is
+        // complete, with no thread to read that header.
+        if listener.is_none() && self.lanes.is_serial(lane) && !self.port.abilities.is_attended {
+            let copy = self.port.pool.copy_of(data.bytes());
+            self.depart_freed(*transfer, lane, copy);
+            return None;
+        }
+        Some(self.depart_awaited(*transfer, lane, Pinned::lent(data), len, listener))
+    }
+
+    /// Sends a copy of `data`, which nobody need wait for.
+    #[inline(always)]
+    pub(crate) fn send_copy(&mut self, transfer: &Transfer, data: &[Byte], len: usize) {
+        if let Some(lane) = self.write_record(transfer, data, len) {
+            let copy = self.port.pool.copy_of(data);
+            self.depart_freed(*transfer, lane, copy);
+        }
+    }
+
+    /// Sends a buffer of the pool's. Returns a request unless there is nothing to wait for.
+    pub(crate) fn send_buffer(
+        &mut self,
+        transfer: &Transfer,
+        message: ByteBuf,
+    ) -> Option<RequestId> {
+        let len = message.len();
+        match self.write_record(transfer, bytes_of(&message), len) {
+            None => self.port.pool.give(message),
+            Some(lane) if self.lanes.is_serial(lane) && !self.port.abilities.is_attended => {
+                self.depart_freed(*transfer, lane, message);
+            }
+            Some(lane) => {
+                let data = Pinned::of_buffer(message).for_sending();
+                return Some(self.depart_awaited(*transfer, lane, data, len, None));
+            }
+        }
+        None
+    }
+
+    /// Sends all that has been gathered.
+    #[inline]
+    pub(crate) fn flush(&mut self) {
+        if self.port.has_records() {
+            self.port.flush();
+            if !self.departures.is_empty() {
+                self.send_payloads();
+            }
+        }
+    }
+
+    /// Has a payload leave with the next flush, behind the record that has just announced it.
+    pub(crate) fn depart(
+        &mut self,
+        transfer: &Transfer,
+        lane: Lane,
+        data: Pinned<SendBuf>,
+    ) -> RequestId {
+        let request = self.requests.insert(transfer, Kind::Send);
+        self.departures.push(Departure {
+            peer: transfer.envelope.peer,
+            lane,
+            data,
+            request,
+        });
+        request
+    }
+
+    #[inline(never)]
+    fn depart_awaited(
+        &mut self,
+        transfer: Transfer,
+        lane: Lane,
+        data: Pinned<SendBuf>,
+        len: usize,
+        listener: Option<Listener>,
+    ) -> RequestId {
+        let id = self.depart(&transfer, lane, data);
+        self.requests[id].listener = listener;
+        if listener.is_none() {
+            self.trace(id);
+        }
+        self.flow.count_payload(&mut self.port, &transfer, len);
+        id
+    }
+
+    #[inline(never)]
+    fn depart_freed(&mut self, transfer: Transfer, lane: Lane, copy: ByteBuf) {
+        let len = copy.len();
+        let id = self.depart(&transfer, lane, Pinned::of_buffer(copy).for_sending());
+        self.requests[id].listener = Some(Listener::Copy(len));
+        self.trace(id);
+        self.free(id);
+        self.flow.count_copy(&mut self.port, &transfer, len);
+    }
+
+    fn send_payloads(&mut self) {
+        let mut departures = std::mem::take(&mut self.departures);
+        for it in departures.drain(..) {
+            let ticket = self.port.transport.send_payload(it.peer, it.lane, it.data);
+            self.watch(ticket, it.request);
+        }
+        self.departures = departures;
+    }
+
+    /// Returns the lane that the data must take, unless the record holds it.
+    #[inline(always)]
+    fn write_record(&mut self, transfer: &Transfer, data: &[Byte], len: usize) -> Option<Lane> {
+        let link = self.port.find(transfer.envelope.peer);
+        let header = self.sites.header(&mut self.port, link, transfer);
+        self.port.sent += 1;
+        let lane = if data.len() == len && len <= self.port.link(link).limits.eager {
+            (self.port).push(link, Record::Message(header, Content::Eager(data)));
+            None
+        } else {
+            self.write_long(link, header, *transfer, data, len)
+        };
+        if self.port.is_observed() {
+            self.note_sent(link, *transfer, data.len());
+        }
+        self.flow.count_records(&mut self.port, link, transfer);
+        lane
+    }
+
+    #[inline(never)]
+    fn write_long(
+        &mut self,
+        link: LinkId,
+        header: Header,
+        transfer: Transfer,
+        data: &[Byte],
+        len: usize,
+    ) -> Option<Lane> {
+        let bytes = data.len();
+        assert_eq!(bytes, transfer.datatype.bytes(len));
+        if bytes > 0 && self.port.try_send(link, header, data) {
+            return None;
+        }
+        let lane = (bytes > 0).then(|| self.lanes.next(transfer.envelope, len));
+        let content = lane.map_or(Content::Count(len), |lane| Content::Rendezvous {
+            len,
+            lane,
+        });
+        self.port.push(link, Record::Message(header, content));
+        lane
+    }
+
+    #[cold]
+    fn note_sent(&mut self, link: LinkId, transfer: Transfer, bytes: usize) {
+        let Transfer {
+            envelope, label, ..
+        } = transfer;
+        // A heap's accesses are counted where they start.
+        if envelope.context == Context::RMA {
+            return;
+        }
+        let (peer, tag) = (envelope.peer, envelope.program_tag());
+        if tag.is_some() {
+            self.port.note(|| Event::Called(label));
+        }
+        let number = (self.port.observer.as_mut()).map_or(0, |it| it.number_sent(peer));
+        let message = Message {
+            label,
+            peer,
+            tag,
+            bytes,
+            number,
+        };
+        // A long message may have left at once.
+        let link = self.port.link(link);
+        let frame = link.frames.wrapping_sub(link.is_sent().into());
+        self.port.note(|| Event::Sent(message, frame));
+    }
+}

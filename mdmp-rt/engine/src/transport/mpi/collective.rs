@@ -1,0 +1,337 @@
+//! MPI's own collectives, nonblocking and persistent.
+
+use std::ffi::{CString, c_int, c_void};
+
+use mpi::ffi::{self, MPI_Comm, MPI_Datatype, MPI_Info, MPI_Op, MPI_Request};
+
+use super::communicator::Communicator;
+use super::session::library_name;
+use crate::memory::{Byte, RecvBuf, SendBuf};
+
+/// MPI's predefined types, as far as they are used.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Number {
+    U8,
+    U16,
+    U32,
+    U64,
+    I32,
+    I64,
+    F32,
+    F64,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Arithmetic {
+    Sum,
+    Prod,
+    Min,
+    Max,
+    BitAnd,
+    BitOr,
+    BitXor,
+}
+
+/// The count and the place of each peer's block.
+#[derive(Default)]
+pub(crate) struct Blocks {
+    pub(crate) counts: Vec<c_int>,
+    pub(crate) starts: Vec<c_int>,
+}
+
+/// The fields are MPI's arguments, in its order: counts, operator, root.
+pub(crate) enum Routine {
+    Barrier,
+    Bcast(c_int, c_int),
+    Gather(c_int, c_int),
+    Gatherv(c_int, Blocks, c_int),
+    Scatter(c_int, c_int),
+    Scatterv(Blocks, c_int, c_int),
+    Allgather(c_int),
+    Allgatherv(c_int, Blocks),
+    Alltoall(c_int),
+    Alltoallv(Blocks, Blocks),
+    NeighborAlltoallv(Blocks, Blocks),
+    Reduce(c_int, Arithmetic, c_int),
+    Allreduce(c_int, Arithmetic),
+    ReduceScatter(Vec<c_int>, Arithmetic),
+    ReduceScatterBlock(c_int, Arithmetic),
+    Scan(c_int, Arithmetic),
+    Exscan(c_int, Arithmetic),
+}
+
+/// A collective, apart from its communicator and its buffers.
+pub(crate) struct Collective {
+    pub(crate) routine: Routine,
+    /// What the counts count.
+    pub(crate) number: Number,
+}
+
+/// A collective's request. Dropping it calls nothing.
+#[derive(Clone, Copy)]
+pub(crate) struct Handle(MPI_Request);
+
+// SAFETY: MPI's handles work on any thread, and the engine lets in a second one only if MPI does.
+unsafe impl Send for Handle {}
+
+impl Collective {
+    /// Whether this library has a persistent form that works.
+    pub(crate) fn can_persist(&self) -> bool {
+        // In MPICH 4 these give stale data, or fail, from the second start on.
+        let is_suspect = matches!(
+            self.routine,
+            Routine::Gather(..) | Routine::Scatter(..) | Routine::Allgather(..)
+        );
+        // Intel MPI 2021 gives wrong sums, and crashes. So only libraries that have been tried are trusted.
+        let library = library_name();
+        let is_trusted = library.starts_with("Open MPI")
+            || library.starts_with("MPICH Version: 5.")
+            || library.starts_with("MPICH Version: 4.") && !is_suspect;
+        is_trusted && persistent_form(self.routine.name()).is_some()
+    }
+
+    /// Starts the nonblocking form.
+    ///
+    /// # Safety
+    /// Every rank makes a matching call, in the same order as its other ones on this communicator.
+    /// The buffers are disjoint, aligned and as long as the counts say. They and `self` are MPI's
+    /// until the request completes.
+    pub(crate) unsafe fn start(
+        &self,
+        communicator: &Communicator,
+        from: SendBuf,
+        to: RecvBuf,
+    ) -> Handle {
+        // SAFETY: the caller's promise.
+        unsafe { self.call(communicator.raw(), from, to, None) }
+    }
+
+    /// Makes an inactive persistent request. Hints that MPI cannot store are left out.
+    ///
+    /// # Safety
+    /// [`Self::can_persist`] holds, and each start meets the terms of [`Self::start`].
+    pub(crate) unsafe fn init<'a>(
+        &self,
+        communicator: &Communicator,
+        (from, to): (SendBuf, RecvBuf),
+        hints: impl Iterator<Item = (&'a str, &'a str)>,
+    ) -> Handle {
+        let storable = |text: &str, limit: u32| {
+            let fits = !text.trim().is_empty() && text.len() < limit as usize;
+            CString::new(text).ok().filter(|_| fits)
+        };
+        // SAFETY: the info lives until it is freed here, and the strings end in a zero and are
+        // within MPI's limits. The rest is the caller's promise.
+        unsafe {
+            let mut info = ffi::RSMPI_INFO_NULL;
+            ffi::MPI_Info_create(&raw mut info);
+            for (key, value) in hints {
+                if let Some(key) = storable(key, ffi::MPI_MAX_INFO_KEY)
+                    && let Some(value) = storable(value, ffi::MPI_MAX_INFO_VAL)
+                {
+                    ffi::MPI_Info_set(info, key.as_ptr(), value.as_ptr());
+                }
+            }
+            let handle = self.call(communicator.raw(), from, to, Some(info));
+            ffi::MPI_Info_free(&raw mut info);
+            handle
+        }
+    }
+
+    /// Calls the persistent form if there is an `info`, and otherwise the nonblocking one.
+    unsafe fn call(
+        &self,
+        comm: MPI_Comm,
+        from: SendBuf,
+        to: RecvBuf,
+        info: Option<MPI_Info>,
+    ) -> Handle {
+        use Routine::*;
+        // An empty buffer's address may be that of the other, or be `MPI_IN_PLACE`.
+        static NOWHERE: [u64; 2] = [0; 2];
+        let address = |start: *const Byte, len: usize, spare: usize| match len {
+            0 => (&raw const NOWHERE[spare]).cast_mut().cast::<c_void>(),
+            _ => start.cast_mut().cast(),
+        };
+        let (from, to, of) = (
+            address(from.start(), from.len(), 0).cast_const(),
+            address(to.start(), to.len(), 1),
+            self.number.raw(),
+        );
+        // SAFETY: a constant.
+        let mut request = unsafe { ffi::RSMPI_REQUEST_NULL };
+        macro_rules! call {
+            (@infer $argument:expr) => { _ };
+            ($nonblocking:ident($($argument:expr),*)) => {
+                // SAFETY: the caller's promise. The standard gives each persistent form the
+                // nonblocking one's arguments, with an info before the request.
+                unsafe {
+                    match info {
+                        None => ffi::$nonblocking($($argument,)* comm, &raw mut request),
+                        Some(info) => {
+                            let init = persistent_form(self.routine.name()).expect("it can persist");
+                            let init = std::mem::transmute::<
+                                *mut c_void,
+                                unsafe extern "C" fn($(call!(@infer $argument),)* MPI_Comm, MPI_Info, *mut MPI_Request) -> c_int,
+                            >(init);
+                            init($($argument,)* comm, info, &raw mut request)
+                        }
+                    }
+                }
+            };
+        }
+        match self.routine {
+            Barrier => call!(MPI_Ibarrier()),
+            Bcast(count, root) => call!(MPI_Ibcast(to, count, of, root)),
+            Gather(count, root) => call!(MPI_Igather(from, count, of, to, count, of, root)),
+            Gatherv(count, ref blocks, root) => {
+                let (counts, starts) = blocks.raw();
+                call!(MPI_Igatherv(from, count, of, to, counts, starts, of, root))
+            }
+            Scatter(count, root) => call!(MPI_Iscatter(from, count, of, to, count, of, root)),
+            Scatterv(ref blocks, count, root) => {
+                let (counts, starts) = blocks.raw();
+                call!(MPI_Iscatterv(from, counts, starts, of, to, count, of, root))
+            }
+            Allgather(count) => call!(MPI_Iallgather(from, count, of, to, count, of)),
+            Allgatherv(count, ref blocks) => {
+                let (counts, starts) = blocks.raw();
+                call!(MPI_Iallgatherv(from, count, of, to, counts, starts, of))
+            }
+            Alltoall(count) => call!(MPI_Ialltoall(from, count, of, to, count, of)),
+            Alltoallv(ref send, ref receive) => {
+                let (s, r) = (send.raw(), receive.raw());
+                call!(MPI_Ialltoallv(from, s.0, s.1, of, to, r.0, r.1, of))
+            }
+            NeighborAlltoallv(ref send, ref receive) => {
+                let (s, r) = (send.raw(), receive.raw());
+                call!(MPI_Ineighbor_alltoallv(
+                    from, s.0, s.1, of, to, r.0, r.1, of
+                ))
+            }
+            Reduce(count, op, root) => call!(MPI_Ireduce(from, to, count, of, op.raw(), root)),
+            Allreduce(count, op) => call!(MPI_Iallreduce(from, to, count, of, op.raw())),
+            ReduceScatter(ref counts, op) => {
+                call!(MPI_Ireduce_scatter(from, to, counts.as_ptr(), of, op.raw()))
+            }
+            ReduceScatterBlock(count, op) => {
+                call!(MPI_Ireduce_scatter_block(from, to, count, of, op.raw()))
+            }
+            Scan(count, op) => call!(MPI_Iscan(from, to, count, of, op.raw())),
+            Exscan(count, op) => call!(MPI_Iexscan(from, to, count, of, op.raw())),
+        };
+        Handle(request)
+    }
+}
+
+impl Handle {
+    /// # Safety
+    /// The request is persistent and inactive, and the terms of [`Collective::start`] are met.
+    pub(crate) unsafe fn restart(&mut self) {
+        // SAFETY: the caller's promise.
+        unsafe { ffi::MPI_Start(&raw mut self.0) };
+    }
+
+    /// Advances the collective, and says whether it is complete.
+    ///
+    /// # Safety
+    /// It has been started, and has not been found complete since.
+    pub(crate) unsafe fn test(&mut self) -> bool {
+        let mut flag = 0;
+        // SAFETY: the caller's promise.
+        unsafe { ffi::MPI_Test(&raw mut self.0, &raw mut flag, ffi::RSMPI_STATUS_IGNORE) };
+        flag != 0
+    }
+
+    /// It involves no other rank.
+    ///
+    /// # Safety
+    /// MPI is running, and the request is persistent, inactive and not used again.
+    pub(crate) unsafe fn free(mut self) {
+        // SAFETY: the caller's promise.
+        unsafe { ffi::MPI_Request_free(&raw mut self.0) };
+    }
+}
+
+/// The address of `MPI_<name>_init`. The version that a library reports does not say whether it has
+/// one, and Open MPI 4 has it only as an extension.
+fn persistent_form(name: &str) -> Option<*mut c_void> {
+    ["MPI", "MPIX"].into_iter().find_map(|prefix| {
+        let symbol = CString::new(format!("{prefix}_{name}_init")).ok()?;
+        crate::system::look_up(&symbol)
+    })
+}
+
+impl Routine {
+    fn name(&self) -> &'static str {
+        match self {
+            Self::Barrier => "Barrier",
+            Self::Bcast(..) => "Bcast",
+            Self::Gather(..) => "Gather",
+            Self::Gatherv(..) => "Gatherv",
+            Self::Scatter(..) => "Scatter",
+            Self::Scatterv(..) => "Scatterv",
+            Self::Allgather(..) => "Allgather",
+            Self::Allgatherv(..) => "Allgatherv",
+            Self::Alltoall(..) => "Alltoall",
+            Self::Alltoallv(..) => "Alltoallv",
+            Self::NeighborAlltoallv(..) => "Neighbor_alltoallv",
+            Self::Reduce(..) => "Reduce",
+            Self::Allreduce(..) => "Allreduce",
+            Self::ReduceScatter(..) => "Reduce_scatter",
+            Self::ReduceScatterBlock(..) => "Reduce_scatter_block",
+            Self::Scan(..) => "Scan",
+            Self::Exscan(..) => "Exscan",
+        }
+    }
+}
+
+impl Blocks {
+    fn raw(&self) -> (*const c_int, *const c_int) {
+        (self.counts.as_ptr(), self.starts.as_ptr())
+    }
+}
+
+impl Number {
+    pub(crate) fn size(self) -> usize {
+        match self {
+            Self::U8 => 1,
+            Self::U16 => 2,
+            Self::U32 | Self::I32 | Self::F32 => 4,
+            Self::U64 | Self::I64 | Self::F64 => 8,
+        }
+    }
+
+    fn raw(self) -> MPI_Datatype {
+        // SAFETY: constants.
+        unsafe {
+            match self {
+                Self::U8 => ffi::RSMPI_UINT8_T,
+                Self::U16 => ffi::RSMPI_UINT16_T,
+                Self::U32 => ffi::RSMPI_UINT32_T,
+                Self::U64 => ffi::RSMPI_UINT64_T,
+                Self::I32 => ffi::RSMPI_INT32_T,
+                Self::I64 => ffi::RSMPI_INT64_T,
+                Self::F32 => ffi::RSMPI_FLOAT,
+                Self::F64 => ffi::RSMPI_DOUBLE,
+            }
+        }
+    }
+}
+
+impl Arithmetic {
+    fn raw(self) -> MPI_Op {
+        // SAFETY: constants.
+        unsafe {
+            match self {
+                Self::Sum => ffi::RSMPI_SUM,
+                Self::Prod => ffi::RSMPI_PROD,
+                Self::Min => ffi::RSMPI_MIN,
+                Self::Max => ffi::RSMPI_MAX,
+                Self::BitAnd => ffi::RSMPI_BAND,
+                Self::BitOr => ffi::RSMPI_BOR,
+                Self::BitXor => ffi::RSMPI_BXOR,
+            }
+        }
+    }
+}

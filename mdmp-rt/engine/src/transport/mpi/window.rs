@@ -1,0 +1,226 @@
+//! MPI's one-sided windows.
+//!
+//! Freeing one is collective, so no drop can do it. The ranks of a communicator free those that all of them have
+//! left when they next make one, and the rest at the end of the run.
+
+use std::ffi::c_int;
+use std::fmt::Display;
+
+use mpi::ffi::{self, MPI_Request};
+
+use super::communicator::Communicator;
+use crate::memory::{Arena, RecvBuf, SendBuf};
+use crate::transport::{CHUNK, HeapId};
+
+/// `MPI_WIN_UNIFIED` in Open MPI and in MPICH, which the bindings do not spell alike. In both the
+/// other model is 1.
+const UNIFIED: [c_int; 2] = [0, 2];
+
+/// A window takes two of MPI's communicators, of which MPICH has about 2,000.
+const MOST_WINDOWS: usize = 256;
+
+/// In the order of their making, which all ranks can follow to free them.
+#[derive(Default)]
+pub(crate) struct OpenWindows(Vec<Window>);
+
+pub(super) struct Window {
+    raw: ffi::MPI_Win,
+    /// MPICH names a window by its communicator's context, so once that is freed it may give a
+    /// second window the same name. Accesses then reach the wrong memory.
+    private: Communicator,
+    /// The number of the heap's communicator.
+    team: u32,
+    heap: HeapId,
+    /// The size of each rank's arena, or one for all. MPI checks no bounds.
+    sizes: Vec<i64>,
+    is_left: bool,
+    arena: Arena,
+}
+
+impl OpenWindows {
+    /// For each window of the team, whether this rank has left it; and last, whether it has room for another.
+    pub(crate) fn ballot(&self, team: u32) -> Vec<bool> {
+        let ours = self.0.iter().filter(|it| it.team == team);
+        let has_room = self.0.len() < MOST_WINDOWS;
+        ours.map(|it| it.is_left).chain([has_room]).collect()
+    }
+
+    /// Frees the windows that all ranks have voted to, and makes one for `heap` if all have room. Says whether it
+    /// has. Collective.
+    pub(crate) fn renew(
+        &mut self,
+        (ranks, team): (&Communicator, u32),
+        ballot: &[bool],
+        (heap, arena): (HeapId, &Arena),
+        call: impl Display,
+    ) -> bool {
+        let mut votes = ballot.iter();
+        let is_spent = |it: &mut Window| it.team == team && votes.next() == Some(&true);
+        self.0.extract_if(.., is_spent).for_each(Window::free);
+        let create = || Window::create(ranks.private_duplicate(call), team, heap, arena);
+        let window = (ballot.last() == Some(&true)).then(create).flatten();
+        window.map(|it| self.0.push(it)).is_some()
+    }
+
+    /// Collective over the heap's ranks.
+    pub(crate) fn free(&mut self, heap: HeapId) {
+        (self.0.extract_if(.., |it| it.heap == heap)).for_each(Window::free);
+    }
+
+    pub(super) fn free_all(&mut self) {
+        self.0.drain(..).for_each(Window::free);
+    }
+
+    pub(super) fn leave(&mut self, heap: HeapId) {
+        self.0
+            .iter_mut()
+            .for_each(|it| it.is_left |= it.heap == heap);
+    }
+
+    /// The heap's window, if it can take an access to these bytes.
+    pub(super) fn covering(
+        &self,
+        heap: HeapId,
+        member: u32,
+        offset: usize,
+        len: usize,
+    ) -> Option<&Window> {
+        let window = self.0.iter().rfind(|it| it.heap == heap)?;
+        let size = window.sizes[member as usize % window.sizes.len()];
+        (len <= CHUNK && offset.checked_add(len)? <= size as usize).then_some(window)
+    }
+}
+
+impl Window {
+    /// Collective. Returns `None` on every rank where the library cannot make a window that is
+    /// coherent with the processor's own loads and stores.
+    fn create(private: Communicator, team: u32, heap: HeapId, arena: &Arena) -> Option<Self> {
+        // SAFETY: the handles are live, and the window keeps its memory alive.
+        let raw = unsafe {
+            let mut raw = ffi::RSMPI_WIN_NULL;
+            ffi::MPI_Comm_set_errhandler(private.raw(), ffi::RSMPI_ERRORS_RETURN);
+            let code = ffi::MPI_Win_create(
+                arena.start(0, arena.size()).cast(),
+                arena.size() as ffi::MPI_Aint,
+                1,
+                ffi::RSMPI_INFO_NULL,
+                private.raw(),
+                &raw mut raw,
+            );
+            ffi::MPI_Comm_set_errhandler(private.raw(), ffi::RSMPI_ERRORS_ARE_FATAL);
+            (code == 0).then(|| {
+                ffi::MPI_Win_lock_all(ffi::MPI_MODE_NOCHECK as c_int, raw);
+                raw
+            })
+        };
+        let is_unified = raw.is_some_and(Self::is_unified);
+        let size = arena.size() as i64;
+        let least = private.least(&[raw.is_some().into(), is_unified.into(), size, -size]);
+        let sizes = if least[2] == -least[3] {
+            vec![size]
+        } else {
+            let ours = |rank| {
+                if rank == private.rank() {
+                    size
+                } else {
+                    i64::MAX
+                }
+            };
+            private.least(&Vec::from_iter((0..private.size()).map(ours)))
+        };
+        let Some(raw) = raw.filter(|_| least[0] == 1) else {
+            // One that only some ranks have cannot be freed.
+            std::mem::forget(raw.map(|_| arena.clone()));
+            private.free();
+            return None;
+        };
+        let window = Self {
+            raw,
+            private,
+            team,
+            heap,
+            sizes,
+            is_left: false,
+            arena: arena.clone(),
+        };
+        if least[1] == 1 {
+            return Some(window);
+        }
+        window.free();
+        None
+    }
+
+    fn is_unified(raw: ffi::MPI_Win) -> bool {
+        let (mut model, mut found) = (std::ptr::null::<c_int>(), 0);
+        // SAFETY: the value of `MPI_WIN_MODEL` is a pointer to an integer that MPI owns.
+        unsafe {
+            let key = ffi::MPI_WIN_MODEL as c_int;
+            ffi::MPI_Win_get_attr(raw, key, (&raw mut model).cast(), &raw mut found);
+            found != 0 && UNIFIED.contains(&*model)
+        }
+    }
+
+    /// # Safety
+    /// The window covers the access, and `room` is kept until the request completes.
+    pub(super) unsafe fn get(&self, member: u32, offset: usize, room: RecvBuf) -> MPI_Request {
+        let (at, len) = (room.start().cast(), room.len() as c_int);
+        let (member, offset) = (member.cast_signed(), offset as ffi::MPI_Aint);
+        // SAFETY: the caller's promise.
+        unsafe {
+            let (byte, mut it) = (ffi::RSMPI_UINT8_T, ffi::RSMPI_REQUEST_NULL);
+            ffi::MPI_Rget(
+                at,
+                len,
+                byte,
+                member,
+                offset,
+                len,
+                byte,
+                self.raw,
+                &raw mut it,
+            );
+            it
+        }
+    }
+
+    /// The data is in place only after a [`Self::flush`].
+    ///
+    /// # Safety
+    /// As for [`Self::get`].
+    pub(super) unsafe fn put(&self, member: u32, offset: usize, data: SendBuf) -> MPI_Request {
+        let (at, len) = (data.start().cast(), data.len() as c_int);
+        let (member, offset) = (member.cast_signed(), offset as ffi::MPI_Aint);
+        // SAFETY: the caller's promise.
+        unsafe {
+            let (byte, mut it) = (ffi::RSMPI_UINT8_T, ffi::RSMPI_REQUEST_NULL);
+            ffi::MPI_Rput(
+                at,
+                len,
+                byte,
+                member,
+                offset,
+                len,
+                byte,
+                self.raw,
+                &raw mut it,
+            );
+            it
+        }
+    }
+
+    pub(super) fn flush(&self, member: u32) {
+        // SAFETY: the window is live, and locked.
+        unsafe { ffi::MPI_Win_flush(member.cast_signed(), self.raw) };
+    }
+
+    /// Collective.
+    fn free(mut self) {
+        // SAFETY: the window is live, and locked.
+        unsafe {
+            ffi::MPI_Win_unlock_all(self.raw);
+            ffi::MPI_Win_free(&raw mut self.raw);
+        }
+        self.private.free();
+        drop(self.arena);
+    }
+}

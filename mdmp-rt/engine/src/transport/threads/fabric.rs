@@ -1,0 +1,205 @@
+//! What the threads of one job share: a mailbox each, and the job's fate.
+
+use std::collections::VecDeque;
+use std::collections::hash_map::Entry;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::time::Duration;
+
+use rustc_hash::FxHashMap;
+
+use super::rendezvous::{Rendezvous, Side};
+use super::shuffle::Shuffle;
+use crate::failure::{Failure, Fate};
+use crate::label::Rank;
+use crate::memory::ByteBuf;
+use crate::sync::lock;
+use crate::transport::{Lane, Ticket};
+
+pub(crate) struct Fabric {
+    seats: Box<[Seat]>,
+    pub(crate) fate: Fate,
+    /// Whether a failure is printed at once, before any rank unwinds.
+    pub(crate) reports: bool,
+    /// Locked before any mailbox.
+    shuffle: Option<Mutex<Shuffle>>,
+}
+
+/// Payloads that only one side has posted, oldest first.
+type Halves = (Side, VecDeque<Arc<Rendezvous>>);
+
+#[derive(Default)]
+#[repr(align(128))]
+struct Seat {
+    /// Set with the mailbox locked; read without, so that an empty poll takes no lock.
+    news: AtomicBool,
+    mailbox: Mutex<Mailbox>,
+    bell: Condvar,
+    halves: Mutex<FxHashMap<(Rank, Lane), Halves>>,
+}
+
+#[derive(Default)]
+struct Mailbox {
+    mail: Mail,
+    asleep: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Mail {
+    pub(super) frames: VecDeque<(Rank, ByteBuf)>,
+    /// Payloads that may be ready to copy, or done.
+    pub(super) changed: VecDeque<Ticket>,
+}
+
+impl Mail {
+    pub(super) fn is_empty(&self) -> bool {
+        self.frames.is_empty() && self.changed.is_empty()
+    }
+}
+
+impl Fabric {
+    pub(crate) fn new(size: usize, seed: Option<u64>) -> Self {
+        Self {
+            seats: (0..size).map(|_| Seat::default()).collect(),
+            fate: Fate::default(),
+            reports: false,
+            shuffle: seed.map(|seed| Mutex::new(Shuffle::new(size, seed))),
+        }
+    }
+
+    /// Records the failure unless there is an earlier one, and wakes every rank to see it.
+    pub(crate) fn fail(&self, failure: Failure) {
+        if cfg!(panic = "abort") {
+            // Nothing will unwind to the place that reports.
+            failure.exit();
+        }
+        if self.fate.set(failure.clone()).is_ok() {
+            if self.reports && failure.claim() {
+                // Unlike a plain write, this is caught with the rest of a test's output.
+                eprintln!("{}", failure.message);
+            }
+            for seat in &self.seats {
+                seat.notify(|_| {});
+            }
+        }
+    }
+
+    pub(crate) fn failure(&self) -> Option<&Failure> {
+        self.fate.get()
+    }
+
+    pub(super) fn has_failed(&self) -> bool {
+        self.fate.get().is_some()
+    }
+
+    pub(super) fn is_shuffled(&self) -> bool {
+        self.shuffle.is_some()
+    }
+
+    pub(super) fn send(&self, from: Rank, to: Rank, frame: ByteBuf) {
+        match &self.shuffle {
+            Some(shuffle) => lock(shuffle).hold(from, to, frame),
+            None => self.deliver()(from, to, frame),
+        }
+    }
+
+    /// Moves the rank's mail into `into`, which holds no frames.
+    pub(super) fn collect(&self, rank: Rank, into: &mut Mail) {
+        if let Some(shuffle) = &self.shuffle {
+            lock(shuffle).release_overdue(self.deliver());
+        }
+        let seat = self.seat(rank);
+        if seat.news.load(Ordering::Acquire) {
+            let mut mailbox = lock(&seat.mailbox);
+            seat.news.store(false, Ordering::Relaxed);
+            std::mem::swap(&mut mailbox.mail.frames, &mut into.frames);
+            into.changed.append(&mut mailbox.mail.changed);
+        }
+    }
+
+    /// Tells a rank that one of its payloads has changed.
+    pub(super) fn ring(&self, rank: Rank, ticket: Ticket) {
+        let _shuffle = self.shuffle.as_ref().map(|shuffle| {
+            let mut shuffle = lock(shuffle);
+            shuffle.resume(rank);
+            shuffle
+        });
+        self.seat(rank)
+            .notify(|mail| mail.changed.push_back(ticket));
+    }
+
+    /// Sleeps until there is news for the rank, or for `nap`.
+    pub(super) fn sleep(&self, rank: Rank, nap: Duration) {
+        let seat = self.seat(rank);
+        if let Some(shuffle) = &self.shuffle {
+            let mut shuffle = lock(shuffle);
+            if !seat.news.load(Ordering::Acquire) {
+                shuffle.stall(rank, self.deliver());
+            }
+        }
+        let mut mailbox = lock(&seat.mailbox);
+        if !seat.news.load(Ordering::Acquire) {
+            mailbox.asleep = true;
+            let woken = seat.bell.wait_timeout(mailbox, nap);
+            woken.unwrap_or_else(PoisonError::into_inner).0.asleep = false;
+        }
+    }
+
+    pub(super) fn hurry(&self, rank: Rank) {
+        if let Some(shuffle) = &self.shuffle {
+            lock(shuffle).release_to(rank, self.deliver());
+        }
+    }
+
+    pub(super) fn retire(&self, rank: Rank) {
+        if let Some(shuffle) = &self.shuffle {
+            lock(shuffle).stall(rank, self.deliver());
+        }
+    }
+
+    #[inline]
+    fn seat(&self, rank: Rank) -> &Seat {
+        &self.seats[rank as usize]
+    }
+
+    fn deliver(&self) -> impl Fn(Rank, Rank, ByteBuf) {
+        |from, to, frame| {
+            self.seat(to)
+                .notify(|mail| mail.frames.push_back((from, frame)))
+        }
+    }
+
+    /// The rendezvous that this side's next payload on the lane shares with the other side's.
+    pub(super) fn meet(&self, from: Rank, to: Rank, lane: Lane, side: Side) -> Arc<Rendezvous> {
+        let mut halves = lock(&self.seat(to).halves);
+        match halves.entry((from, lane)) {
+            Entry::Occupied(mut entry) if entry.get().0 != side => {
+                let waiting = &mut entry.get_mut().1;
+                let rendezvous = waiting.pop_front().expect("empty queues are removed");
+                if waiting.is_empty() {
+                    entry.remove();
+                }
+                rendezvous
+            }
+            entry => {
+                let rendezvous = Arc::default();
+                let (_, waiting) = entry.or_insert_with(|| (side, VecDeque::new()));
+                waiting.push_back(Arc::clone(&rendezvous));
+                rendezvous
+            }
+        }
+    }
+}
+
+impl Seat {
+    fn notify(&self, add: impl FnOnce(&mut Mail)) {
+        let mut mailbox = lock(&self.mailbox);
+        add(&mut mailbox.mail);
+        self.news.store(true, Ordering::Release);
+        let asleep = std::mem::take(&mut mailbox.asleep);
+        drop(mailbox);
+        if asleep {
+            self.bell.notify_one();
+        }
+    }
+}

@@ -1,0 +1,80 @@
+//! One payload, copied straight from its sender's memory to its receiver's.
+//!
+//! Whichever side tests first after both have posted does the copy, so a rank that is busy
+//! elsewhere holds nobody up.
+
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use crate::memory::{Keeper, Pinned, RecvBuf, SendBuf};
+use crate::sync::lock;
+use crate::transport::Ticket;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Side {
+    Sender,
+    Receiver,
+}
+
+pub(super) enum Half {
+    Data(Pinned<SendBuf>),
+    Room(Pinned<RecvBuf>),
+}
+
+#[derive(Default)]
+pub(super) struct Rendezvous {
+    /// Held during the copy, so that a rank that withdraws waits for it to end.
+    halves: Mutex<Halves>,
+    done: AtomicBool,
+}
+
+#[derive(Default)]
+struct Halves {
+    data: Option<(Pinned<SendBuf>, Ticket)>,
+    room: Option<(Pinned<RecvBuf>, Ticket)>,
+    /// By side, after the copy.
+    keepers: [Option<Keeper>; 2],
+}
+
+impl Rendezvous {
+    /// Posts one side, and returns the other's ticket if it is there too.
+    pub(super) fn offer(&self, half: Half, ticket: Ticket) -> Option<Ticket> {
+        let halves = &mut *lock(&self.halves);
+        match half {
+            Half::Data(data) => {
+                halves.data = Some((data, ticket));
+                halves.room.as_ref().map(|it| it.1)
+            }
+            Half::Room(room) => {
+                halves.room = Some((room, ticket));
+                halves.data.as_ref().map(|it| it.1)
+            }
+        }
+    }
+
+    /// Copies if it can, and then returns the other side's ticket.
+    pub(super) fn try_copy(&self, side: Side) -> Option<Ticket> {
+        // The other side rings after whatever it holds the lock for.
+        let halves = &mut *self.halves.try_lock().ok()?;
+        let (room, receiver) = halves.room.take_if(|_| halves.data.is_some())?;
+        let (data, sender) = halves.data.take()?;
+        let filled = room.fill_from(&data);
+        halves.keepers = [Some(data.release()), Some(filled)];
+        self.done.store(true, Ordering::Release);
+        Some(match side {
+            Side::Sender => receiver,
+            Side::Receiver => sender,
+        })
+    }
+
+    /// What kept this side's memory, once the copy has been made.
+    pub(super) fn finish(&self, side: Side) -> Option<Keeper> {
+        let is_done = self.done.load(Ordering::Acquire);
+        is_done.then(|| lock(&self.halves).keepers[side as usize].take())?
+    }
+
+    pub(super) fn withdraw(&self) {
+        let halves = &mut *lock(&self.halves);
+        (halves.data, halves.room) = (None, None);
+    }
+}

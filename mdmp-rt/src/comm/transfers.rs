@@ -1,0 +1,226 @@
+//! A communicator's ranks and tags, turned into the engine's sends and receives.
+//!
+//! Each start here leaves its batch open, for the wait or the flush that follows the directive. One copy of the code
+//! serves every call. Its arguments are scalars, since a struct that is copied just after it was written stalls the
+//! processor.
+
+use std::panic::Location;
+
+use mdmp_engine::memory::{Byte, SendBuf};
+use mdmp_engine::{Datatype, Envelope, Label, Landing, Rank, RawRequest, Traffic, Transfer};
+
+use super::hoist::Direction;
+use super::{Comm, Sender};
+
+/// The name and the line of a call, in two words.
+#[derive(Clone, Copy)]
+pub(crate) struct Caller(
+    pub(crate) &'static &'static str,
+    pub(crate) &'static Location<'static>,
+);
+
+impl Caller {
+    #[inline(always)]
+    pub(crate) fn label(self) -> Label {
+        Label::new(self.0, self.1)
+    }
+}
+
+/// A send, as the program wrote it.
+#[derive(Clone, Copy)]
+pub(crate) struct Outgoing {
+    pub(crate) to: Option<usize>,
+    /// A whole word: a copy that spans a narrow field and its padding stalls the processor.
+    pub(crate) tag: u64,
+    pub(crate) caller: Caller,
+}
+
+/// A receive, as the program wrote it.
+#[derive(Clone, Copy)]
+pub(crate) struct Incoming {
+    pub(crate) from: Sender,
+    pub(crate) tag: Option<u32>,
+    pub(crate) caller: Caller,
+}
+
+impl Comm {
+    /// Returns a request unless `data` is already free again.
+    #[inline(always)]
+    pub(crate) fn send(
+        &self,
+        it: Outgoing,
+        datatype: &'static Datatype,
+        data: SendBuf,
+    ) -> Option<RawRequest> {
+        #[inline(never)]
+        fn send(
+            comm: &Comm,
+            to: (usize, u32),
+            caller: Caller,
+            datatype: &'static Datatype,
+            data: SendBuf,
+        ) -> Option<RawRequest> {
+            let (transfer, batch) = (
+                comm.outgoing(to, datatype, caller.label()),
+                comm.engine().batch(),
+            );
+            let request = batch.send(&transfer, data, data.len());
+            batch.leave_open();
+            request
+        }
+        send(self, (it.to?, it.tag as u32), it.caller, datatype, data)
+    }
+
+    /// Sends a copy of a message of length `len`.
+    #[inline(always)]
+    pub(crate) fn send_copy(
+        &self,
+        it: Outgoing,
+        datatype: &'static Datatype,
+        data: &[Byte],
+        len: usize,
+    ) {
+        #[inline(never)]
+        fn send(
+            comm: &Comm,
+            to: (usize, u32),
+            caller: Caller,
+            datatype: &'static Datatype,
+            data: &[Byte],
+            len: usize,
+        ) {
+            let (transfer, batch) = (
+                comm.outgoing(to, datatype, caller.label()),
+                comm.engine().batch(),
+            );
+            batch.send_copy(&transfer, data, len);
+            batch.leave_open();
+        }
+        if let Some(to) = it.to {
+            send(self, (to, it.tag as u32), it.caller, datatype, data, len);
+        }
+    }
+
+    /// Starts a receive that lands at `landing(place)`. It has no request if it is from nobody, or has joined `earlier`.
+    #[inline(always)]
+    pub(crate) fn receive<P>(
+        &self,
+        it: Incoming,
+        datatype: &'static Datatype,
+        place: P,
+        landing: impl FnOnce(P) -> Landing,
+        earlier: Option<&RawRequest>,
+    ) -> Option<RawRequest> {
+        #[expect(clippy::too_many_arguments)]
+        #[inline(never)]
+        fn receive<P>(
+            comm: &Comm,
+            from: Sender,
+            tag: Option<u32>,
+            caller: Caller,
+            datatype: &'static Datatype,
+            place: P,
+            landing: impl FnOnce(P) -> Landing,
+            earlier: Option<&RawRequest>,
+        ) -> Option<RawRequest> {
+            let transfer = comm.incoming(from, tag, datatype, caller.label())?;
+            let (batch, landing) = (comm.engine().batch(), landing(place));
+            let has_joined = earlier.is_some_and(|it| batch.join(it, &transfer, landing));
+            let request = if has_joined {
+                None
+            } else {
+                Some(batch.receive(&transfer, landing))
+            };
+            batch.leave_open();
+            request
+        }
+        receive(
+            self, it.from, it.tag, it.caller, datatype, place, landing, earlier,
+        )
+    }
+
+    /// Checks a send that is about to start.
+    #[inline(always)]
+    pub(crate) fn outgoing(
+        &self,
+        (to, tag): (usize, u32),
+        datatype: &'static Datatype,
+        label: Label,
+    ) -> Transfer {
+        let envelope = self.envelope(to, tag, label);
+        self.check_hoists(Direction::Send, envelope, label);
+        Transfer::new(envelope, to as u32, datatype, label)
+    }
+
+    /// The same for a receive, unless it is from nobody.
+    #[inline(always)]
+    pub(crate) fn incoming(
+        &self,
+        from: Sender,
+        tag: Option<u32>,
+        datatype: &'static Datatype,
+        label: Label,
+    ) -> Option<Transfer> {
+        let pattern = self.pattern(from, tag, label)?;
+        self.check_hoists(Direction::Receive, pattern, label);
+        let named = if let Sender::Rank(from) = from {
+            from
+        } else {
+            0
+        };
+        Some(Transfer::new(pattern, named as u32, datatype, label))
+    }
+
+    #[inline(always)]
+    pub(crate) fn envelope(&self, to: usize, tag: u32, label: Label) -> Envelope {
+        let peer = self.resolve(to, "to", label);
+        Envelope::new(self.context(Traffic::PointToPoint), Some(peer), Some(tag))
+    }
+
+    /// What a receive matches, unless it is from nobody.
+    #[inline(always)]
+    pub(crate) fn pattern(&self, from: Sender, tag: Option<u32>, label: Label) -> Option<Envelope> {
+        let source = match from {
+            Sender::Nobody => return None,
+            Sender::Rank(member) => Some(self.resolve(member, "from", label)),
+            Sender::Anybody => None,
+        };
+        Some(Envelope::new(
+            self.context(Traffic::PointToPoint),
+            source,
+            tag,
+        ))
+    }
+
+    /// The job's rank for a member that the program named with `key`. Ends the job if there is none.
+    #[inline(always)]
+    pub(crate) fn resolve(&self, member: usize, key: &str, label: Label) -> Rank {
+        match self.group().to_job_rank(member) {
+            Some(rank) => rank,
+            None => self.fail_rank(member, key, label.what, label.at),
+        }
+    }
+
+    #[cold]
+    fn fail_rank(
+        &self,
+        member: usize,
+        key: &str,
+        what: &'static str,
+        at: &'static Location<'static>,
+    ) -> ! {
+        let ranks = match self.size() {
+            1 => "only rank 0".to_owned(),
+            size => format!("{size} ranks, 0 to {}", size - 1),
+        };
+        let advice = if key == "root" {
+            ""
+        } else {
+            " Pass `None` where there is no such neighbour."
+        };
+        self.engine().fail(format_args!(
+            "{} names rank {member} (`{key}`),\n      but the communicator has {ranks}.{advice}",
+            Label::new(what, at)
+        ))
+    }
+}

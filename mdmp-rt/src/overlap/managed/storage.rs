@@ -1,0 +1,125 @@
+//! The containers that transfers can stay pending in.
+
+use crate::element::Element;
+use crate::overlap::Container;
+use crate::overlap::header_copy::{Header, Lent};
+
+/// A container of elements that lie side by side. No other crate can name it.
+pub trait Storage: Container + Send + Sync + Sized {
+    type Item: Element;
+
+    /// What a kernel reads it through.
+    type Lent<'a>: Lent<'a, Self>
+    where
+        Self: 'a;
+
+    /// Whether a bitwise copy of it leads to the same elements, and may be used beside it.
+    const IS_ON_HEAP: bool;
+
+    /// Its elements in the order of memory, and whether that is their logical order. `None` if they have gaps.
+    fn items(&mut self) -> Option<(&mut [Self::Item], bool)>;
+
+    /// How many they are.
+    fn count(&self) -> usize;
+
+    /// A copy with the same order in memory. It runs no `clone` of the program's.
+    fn copied(&self) -> Self;
+}
+
+#[expect(clippy::map_clone, reason = "`to_vec` may call the program's `clone`")]
+fn copy_of<T: Element>(items: &[T]) -> Vec<T> {
+    items.iter().map(|&item| item).collect()
+}
+
+impl<T: Element> Storage for Vec<T> {
+    type Item = T;
+    type Lent<'a>
+        = Header<'a, Self>
+    where
+        Self: 'a;
+    const IS_ON_HEAP: bool = true;
+
+    #[inline]
+    fn items(&mut self) -> Option<(&mut [T], bool)> {
+        Some((self, true))
+    }
+
+    #[inline]
+    fn count(&self) -> usize {
+        self.len()
+    }
+
+    fn copied(&self) -> Self {
+        copy_of(self)
+    }
+}
+
+impl<T: Element> Storage for Box<[T]> {
+    type Item = T;
+    type Lent<'a>
+        = Header<'a, Self>
+    where
+        Self: 'a;
+    // A box claims to be the only way to its contents.
+    const IS_ON_HEAP: bool = false;
+
+    #[inline]
+    fn items(&mut self) -> Option<(&mut [T], bool)> {
+        Some((self, true))
+    }
+
+    #[inline]
+    fn count(&self) -> usize {
+        self.len()
+    }
+
+    fn copied(&self) -> Self {
+        copy_of(self).into()
+    }
+}
+
+impl<T: Element, const N: usize> Storage for [T; N] {
+    type Item = T;
+    type Lent<'a> = &'a Self;
+    const IS_ON_HEAP: bool = false;
+
+    #[inline]
+    fn items(&mut self) -> Option<(&mut [T], bool)> {
+        Some((self, true))
+    }
+
+    #[inline]
+    fn count(&self) -> usize {
+        self.len()
+    }
+
+    fn copied(&self) -> Self {
+        *self
+    }
+}
+
+#[cfg(feature = "ndarray")]
+impl<T: Element, D: ndarray::Dimension> Storage for ndarray::Array<T, D> {
+    type Item = T;
+    type Lent<'a>
+        = Header<'a, Self>
+    where
+        Self: 'a;
+    // One of a dynamic dimension may keep its shape in a box.
+    const IS_ON_HEAP: bool = D::NDIM.is_some();
+
+    fn items(&mut self) -> Option<(&mut [T], bool)> {
+        let is_logical = self.is_standard_layout();
+        Some((self.as_slice_memory_order_mut()?, is_logical))
+    }
+
+    #[inline]
+    fn count(&self) -> usize {
+        self.len()
+    }
+
+    fn copied(&self) -> Self {
+        // For elements with no gaps, `map` keeps the strides.
+        self.map(|&item| item)
+    }
+}

@@ -1,0 +1,343 @@
+//! `recv!`.
+
+use std::marker::PhantomData;
+use std::panic::Location;
+
+use mdmp_engine::{Datatype, Deferred, LONGEST_JOINED, Landing, Length, RawRequest};
+
+use super::joined::Part;
+use crate::buffer::{BufferMut, Input, Output, Place, Resizable, resizable};
+use crate::comm::{Caller, Comm, Direction, Hoist, Incoming, Origin, Sender, TagFilter, handle};
+use crate::element::{Element, Values, datatype, unit};
+use crate::request::{Compound, LentVec, Matched, Region, Request, Starter, Unstarted};
+
+/// The arguments of a receive.
+#[must_use]
+pub struct RecvCall<'s> {
+    comm: Comm,
+    incoming: Incoming,
+    matched: Matched<'s>,
+}
+
+/// Describes a receive. Nothing is checked until it starts.
+#[inline]
+#[track_caller]
+pub fn recv(comm: &Comm, from: impl Origin, tag: impl TagFilter) -> RecvCall<'static> {
+    RecvCall::new(comm, from, tag, &"recv!")
+}
+
+impl<'s> RecvCall<'s> {
+    #[inline]
+    #[track_caller]
+    fn new(
+        comm: &Comm,
+        from: impl Origin,
+        tag: impl TagFilter,
+        what: &'static &'static str,
+    ) -> Self {
+        let (from, tag, caller) = (from.origin(), tag.tag(), Caller(what, Location::caller()));
+        Self {
+            comm: handle(comm),
+            incoming: Incoming { from, tag, caller },
+            matched: Matched::default(),
+        }
+    }
+
+    /// Has the wait write the sender's rank.
+    #[inline]
+    pub fn source(mut self, source: &'s mut usize) -> Self {
+        self.matched.source = Some(source);
+        self
+    }
+
+    /// Has the wait write the message's tag.
+    #[inline]
+    pub fn got_tag(mut self, tag: &'s mut u32) -> Self {
+        self.matched.tag = Some(tag);
+        self
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    pub(crate) fn of<T: Element>(
+        self,
+        output: Output<'s, T>,
+    ) -> Unstarted<impl FnOnce(Starter<'_, 's>)> {
+        let Self {
+            comm,
+            incoming,
+            matched,
+        } = self;
+        Unstarted::new(
+            comm,
+            #[inline(always)]
+            move |starter| starter.receive(incoming, output, matched),
+        )
+    }
+
+    /// Receives.
+    #[inline]
+    #[track_caller]
+    pub fn run<T: Element>(self, output: Output<'_, T>) {
+        self.of(output).run();
+    }
+
+    /// Starts the receive into the engine's memory, for an output of this one's length.
+    #[inline(always)]
+    #[track_caller]
+    pub fn stage<T: Element>(self, output: &Output<'_, T>) -> Staged<'s, T> {
+        self.stage_as(output.lone.datatype::<T>(), output.length())
+    }
+
+    /// The same for `len` values.
+    #[track_caller]
+    pub(crate) fn stage_values<T: Element>(self, len: usize) -> Staged<'s, T> {
+        self.stage_as(
+            datatype::<T>(),
+            Length::Exactly(len.saturating_mul(unit::<T>())),
+        )
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    fn stage_as<T>(self, datatype: &'static Datatype, length: Length) -> Staged<'s, T> {
+        self.comm.engine().assert_can_enter();
+        let raw = (self.comm).receive(self.incoming, datatype, length, Landing::Buffer, None);
+        let mut request = Request::new(self.comm, raw);
+        request.report(self.matched);
+        Staged(Stage::Own(request), PhantomData)
+    }
+
+    /// The same for one that is like `last`, and whose wait directly follows that one's. If it is short, they share a wait.
+    #[inline(always)]
+    #[track_caller]
+    pub(crate) fn stage_after<T: Element>(
+        self,
+        last: &Staged<'_, T>,
+        output: &Output<'_, T>,
+    ) -> Staged<'s, T> {
+        let is_plain =
+            size_of::<T>() > 0 && self.matched.source.is_none() && self.matched.tag.is_none();
+        let (true, Length::Exactly(len @ 1..=LONGEST_JOINED)) =
+            (is_plain && self.has_peer(), output.length())
+        else {
+            return self.stage(output);
+        };
+        self.comm.engine().assert_can_enter();
+        let last = if let Stage::Joined(part) = &last.0 {
+            Some(part)
+        } else {
+            None
+        };
+        let part = Part::receive(
+            &self.comm,
+            self.incoming,
+            output.lone.datatype::<T>(),
+            len,
+            last,
+        );
+        Staged(Stage::Joined(part), PhantomData)
+    }
+
+    #[inline]
+    pub(crate) fn sender(&self) -> Sender {
+        self.incoming.from
+    }
+
+    #[inline]
+    pub(crate) fn has_peer(&self) -> bool {
+        self.sender() != Sender::Nobody
+    }
+
+    /// Whether the peer exists, so that starting early cannot fail early.
+    #[inline]
+    pub fn is_valid(&self) -> bool {
+        !matches!(self.sender(), Sender::Rank(from) if from >= self.comm.size())
+    }
+
+    /// Marks the next start as hoisted, until the guard is dropped where the receive is written.
+    pub fn hoist(&self) -> Hoist {
+        let Incoming { from, tag, caller } = self.incoming;
+        let pattern = self.comm.pattern(from, tag, caller.label());
+        Hoist::new(&self.comm, Direction::Receive, pattern, caller.label())
+    }
+}
+
+impl<'buf> Region<'buf> {
+    /// Registers a receive. The message must be as long as the buffer.
+    #[inline]
+    #[track_caller]
+    pub fn recv<M, B: BufferMut<M> + ?Sized>(
+        &self,
+        buffer: &'buf mut B,
+        from: impl Origin,
+        tag: impl TagFilter,
+    ) {
+        let (from, tag, caller) = (
+            from.origin(),
+            tag.tag(),
+            Caller(&"Region::recv", Location::caller()),
+        );
+        self.start(
+            #[inline(always)]
+            |starter| {
+                starter.receive(
+                    Incoming { from, tag, caller },
+                    buffer.output(),
+                    Matched::default(),
+                )
+            },
+        );
+    }
+
+    /// Registers a receive into a `Vec`, which takes the length of the message.
+    #[inline]
+    #[track_caller]
+    pub fn recv_resize<M, B: Resizable<M> + ?Sized>(
+        &self,
+        vec: &'buf mut B,
+        from: impl Origin,
+        tag: impl TagFilter,
+    ) {
+        self.keep(RecvCall::new(self.comm(), from, tag, &"Region::recv_resize").of(resizable(vec)));
+    }
+}
+
+/// A receive that lands in the engine's memory. Dropping it waits, and discards the message.
+#[must_use = "the message reaches its place only through `wait_into`"]
+pub struct Staged<'s, T>(Stage<'s, T>, PhantomData<fn() -> T>);
+
+enum Stage<'s, T> {
+    Own(Request<'s>),
+    Joined(Part),
+    Lent(Box<LentVec<T>>),
+}
+
+impl<T: Element> Staged<'_, T> {
+    /// For a request whose buffer gets values of `T`.
+    #[inline]
+    pub(crate) fn new(comm: Comm, request: RawRequest) -> Self {
+        Self(Stage::Own(Request::new(comm, Some(request))), PhantomData)
+    }
+
+    #[inline(always)]
+    pub(crate) fn note_moved(&self) {
+        match &self.0 {
+            Stage::Own(request) => request.note_moved(),
+            Stage::Joined(part) => part.note_moved(),
+            Stage::Lent(lent) => lent.request.note_moved(),
+        }
+    }
+
+    /// Hands over the request of one that [`RecvCall::stage`] has started, unless it is from nobody.
+    pub(crate) fn defer(self) -> Option<Deferred> {
+        match self.0 {
+            Stage::Own(request) => request.defer_or_wait(),
+            _ => unreachable!("it has a request of its own"),
+        }
+    }
+
+    /// Whether it holds the vector that it is for, so that its output is that vector's place.
+    #[inline(always)]
+    pub(crate) fn is_lent(&self) -> bool {
+        matches!(self.0, Stage::Lent(_))
+    }
+
+    /// Waits, and copies the message to `output`, which must be as long as it was at the start.
+    #[inline(always)]
+    #[track_caller]
+    pub fn wait_into(self, mut output: Output<'_, T>) {
+        match self.0 {
+            Stage::Own(request) => {
+                if let (true, Place::Resize(vec)) = (request.is_null(), &mut output.place) {
+                    vec.clear();
+                }
+                request.wait_reading(
+                    #[inline(always)]
+                    |status, bytes| output.fill(Values::received(bytes, status.len / unit::<T>())),
+                );
+            }
+            Stage::Joined(part) => {
+                let bytes = part.wait();
+                output.fill(Values::received(bytes, bytes.len() / unit::<T>()));
+            }
+            Stage::Lent(lent) => match output.place {
+                Place::Resize(vec) => *vec = lent.wait(),
+                _ => unreachable!("a vector is put back where it was taken from"),
+            },
+        }
+    }
+
+    /// Whether a wait would return at once. It does not poll.
+    #[inline]
+    pub fn is_done(&self) -> bool {
+        match &self.0 {
+            Stage::Own(request) => request.is_done(),
+            Stage::Joined(part) => part.is_done(),
+            Stage::Lent(lent) => lent.request.is_done(),
+        }
+    }
+
+    /// Whether the receive is from nobody.
+    #[inline]
+    pub fn is_null(&self) -> bool {
+        matches!(&self.0, Stage::Own(request) if request.is_null())
+    }
+}
+
+/// A receive that has started while its buffer is still being read.
+#[must_use]
+pub struct Ahead<T>(Staged<'static, T>, Hoist);
+
+impl RecvCall<'static> {
+    /// Starts the receive into `vec` itself, which it takes until the wait.
+    #[track_caller]
+    pub(crate) fn lend<T: Element>(self, vec: &mut Vec<T>, resizes: bool) -> Staged<'static, T> {
+        let lent = LentVec::receive(self.comm, self.incoming, std::mem::take(vec), resizes);
+        Staged(Stage::Lent(Box::new(lent)), PhantomData)
+    }
+
+    /// Starts ahead of its written place, for the buffer that `input` reads.
+    #[track_caller]
+    pub fn ahead<T: Element>(self, input: &Input<'_, T>, resizes: bool) -> Ahead<T> {
+        let length = match resizes {
+            true => Length::MultipleOf(unit::<T>()),
+            false => Length::Exactly(input.message_len()),
+        };
+        let hoist = self.hoist();
+        Ahead(self.stage_as(input.lone.datatype::<T>(), length), hoist)
+    }
+
+    /// Takes over a receive that started ahead, or else starts it.
+    #[inline]
+    #[track_caller]
+    pub(crate) fn resuming<'a, T: Element>(
+        self,
+        ahead: Option<Ahead<T>>,
+        output: Output<'a, T>,
+    ) -> Unstarted<impl FnOnce(Starter<'_, 'a>)> {
+        let Self {
+            comm,
+            incoming,
+            matched,
+        } = self;
+        Unstarted::new(comm, move |starter| match ahead {
+            Some(Ahead(staged, _hoist)) => starter.compound((staged, output)),
+            None => starter.receive(incoming, output, matched),
+        })
+    }
+}
+
+impl<T: Element> Compound for (Staged<'_, T>, Output<'_, T>) {
+    fn is_done(&self) -> bool {
+        self.0.is_done()
+    }
+
+    fn note_moved(&self) {
+        self.0.note_moved();
+    }
+
+    fn wait(self: Box<Self>) {
+        self.0.wait_into(self.1);
+    }
+}

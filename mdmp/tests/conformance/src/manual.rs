@@ -1,0 +1,21 @@
+//! Compiles and runs the snippets of the manual.
+
+macro_rules! pages {
+    ($($name:ident: $path:literal,)*) => {$(
+        #[cfg(doctest)]
+        #[doc = include_str!(concat!("../../../../", $path))]
+        mod $name {}
+    )*};
+}
+
+pages! {
+    readme: "README.md",
+    attribute: "docs/attribute.md",
+    collectives: "docs/collectives.md",
+    from_mpi: "docs/from-mpi.md",
+    grids: "docs/grids.md",
+    porting: "docs/porting.md",
+    regions_and_plans: "docs/regions-and-plans.md",
+    symmetric_memory: "docs/symmetric-memory.md",
+    tutorial: "docs/tutorial.md",
+}
