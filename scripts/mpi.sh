@@ -39,7 +39,7 @@ need_mpi() {
     install_packages $(missing_packages)
 }
 
-# What scripts/hosts uses, beyond util-linux.
+# What scripts/hosts and scripts/test-checkpoints use, beyond util-linux.
 need_hosts() {
     local missing=()
     PATH=$PATH:/usr/sbin:/sbin command -v ip >/dev/null || missing+=(iproute2)
@@ -56,4 +56,16 @@ use_library() {
     *) echo "The libraries are ${LIBRARIES[*]}, not $1." >&2 && return 2 ;;
     esac
     export MDMP_TEST_LAUNCHER=mpirun.$1 CARGO_TARGET_DIR=$TARGET/$1
+}
+
+# NumPy and VTK, which check the files that mdmp writes, and the linter of the script that calls them.
+need_python() {
+    local home
+    home=$(realpath -m "$TARGET/python")
+    export MDMP_TEST_PYTHON=$home/bin/python
+    [ ! -e "$home/bin/ruff" ] || return 0
+    python3 -c 'import ensurepip' 2>/dev/null || install_packages python3-venv
+    python3 -m venv "$home"
+    # VTK's readers need none of its dependencies.
+    "$home/bin/pip" install --quiet --disable-pip-version-check --no-compile --no-deps numpy vtk ruff
 }

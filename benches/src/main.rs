@@ -21,6 +21,8 @@ mod collectives;
 #[cfg(feature = "mpi")]
 mod columns;
 #[cfg(feature = "mpi")]
+mod exact;
+#[cfg(feature = "mpi")]
 mod exchange;
 #[cfg(feature = "mpi")]
 mod grid;

@@ -5,7 +5,9 @@ use std::ops::RangeInclusive;
 use crate::harness::Setting::*;
 use crate::harness::{Bench, Setting};
 #[cfg(feature = "mpi")]
-use crate::{apps, batching, collectives, exchange, grid, heap, helper, kernels, model, profile};
+use crate::{
+    apps, batching, collectives, exact, exchange, grid, heap, helper, kernels, model, profile,
+};
 use crate::{memory, polls, stencil};
 
 #[cfg_attr(not(feature = "mpi"), expect(dead_code))]
@@ -90,6 +92,7 @@ pub const SUITES: &[Suite] = &[
         &[Shared, Tcp, Cluster],
         collectives::large,
     ),
+    pair("exact-sum", &[Shared], exact::a_million_values),
     pair("polls", &[Shared], polls::tight_loops),
     pair("memory", &[Shared], memory::a_million_steps),
     pair("batching", &[Shared, Cluster], batching::small_messages),
@@ -102,6 +105,8 @@ pub const SUITES: &[Suite] = &[
         grid::transpose::all_orders,
     ),
     pair("halo", &[Shared, Cluster], grid::halo::six_faces),
+    pair("files", &[Shared, Tcp, Cluster], grid::files::checkpoint),
+    pair("files-large", &[Shared], grid::files::ten_times_as_large),
     pair("wave3d-large", &[Link, Cluster], grid::wave::hidden),
     pair("heap", &[Shared, Windows, Cluster], heap::one_sided),
     pair("profile", &[Shared], profile::cost),

@@ -25,7 +25,7 @@ pub fn integrate(
             atoms.kick();
             atoms.drift();
             if step % STEPS_BETWEEN_LISTS == 0 {
-                migrate(comm, domain, atoms)?;
+                migrate(comm, domain, atoms);
                 swaps = Swaps::new(comm, domain, atoms)?;
                 neighbors.build(domain, atoms);
             } else {

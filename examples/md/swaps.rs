@@ -1,38 +1,27 @@
-//! All that a step communicates. Plans made from lists of atoms do the packing.
+//! All that a step communicates. A plan made from lists of atoms packs the ghosts.
 
+use mdmp::Pattern;
 use mdmp::prelude::*;
-use mdmp::{Fields, Pattern};
 
 use super::atoms::{Atoms, Vector};
 use super::domain::Domain;
 
-/// Appends each list's atoms to those of its adjacent box. The second plan also shifts positions.
-fn plans(
-    comm: &Comm,
-    domain: &Domain,
-    lists: &[Vec<u32>],
-    owned: usize,
-) -> mdmp::Result<[Pattern<Vector>; 2]> {
-    let around = domain.around.clone();
-    let lists = around.iter().zip(lists).map(|(it, list)| (it.rank, list));
-    let plan = Pattern::from_lists(comm, lists, owned)?;
-    let shifting = plan.mapped(move |nth, x| around[nth].shifted(x));
-    Ok([plan, shifting])
-}
-
 /// Drops the ghosts, and hands on the atoms that have left this box.
-pub fn migrate(comm: &Comm, domain: &Domain, atoms: &mut Atoms) -> mdmp::Result<()> {
+pub fn migrate(comm: &Comm, domain: &Domain, atoms: &mut Atoms) {
     atoms.x.truncate(atoms.owned);
     let leaving = domain.leaving(&atoms.x);
-    let [plan, shifting] = plans(comm, domain, &leaving, atoms.owned)?;
-    atoms.x.resize(plan.received_end(), [0.0; 3]);
-    atoms.v.resize(plan.received_end(), [0.0; 3]);
-    Fields::new()
-        .with(&shifting, &mut atoms.x)
-        .with(&plan, &mut atoms.v)
-        .exchange();
+    let lists = std::iter::zip(&domain.around, &leaving).filter(|(_, list)| !list.is_empty());
+    let parcels = lists.map(|(to, list)| {
+        let atom = |&i: &u32| (to.shifted(atoms.x[i as usize]), atoms.v[i as usize]);
+        (to.rank, list.iter().map(atom).collect())
+    });
+    for (_, arrived) in comm.sparse_exchange(parcels) {
+        for (x, v) in arrived {
+            atoms.x.push(x);
+            atoms.v.push(v);
+        }
+    }
     atoms.remove(&leaving);
-    Ok(())
 }
 
 /// Joins the ghosts to the atoms that they stand for, until the next migration.
@@ -41,7 +30,10 @@ pub struct Swaps(Pattern<Vector>);
 impl Swaps {
     /// Chooses the ghosts, and fetches them.
     pub fn new(comm: &Comm, domain: &Domain, atoms: &mut Atoms) -> mdmp::Result<Self> {
-        let [_, shifting] = plans(comm, domain, &domain.bordering(&atoms.x), atoms.owned)?;
+        let around = domain.around.clone();
+        let lists = (around.iter().map(|it| it.rank)).zip(domain.bordering(&atoms.x));
+        let plan = Pattern::from_lists(comm, lists, atoms.owned)?;
+        let shifting = plan.mapped(move |nth, x| around[nth].shifted(x));
         atoms.x.resize(shifting.received_end(), [0.0; 3]);
         atoms.f.resize(shifting.received_end(), [0.0; 3]);
         let swaps = Self(shifting);

@@ -2,12 +2,17 @@
 //!
 //! ```sh
 //! MDMP_RANKS=4 cargo run --release --example wave3d
+//! MDMP_RANKS=4 cargo run --release --example wave3d -- --steps 200 --checkpoint-every 100 --output-every 50
+//! MDMP_RANKS=3 cargo run --release --example wave3d -- --restart 200
 //! ```
 
+mod files;
 mod stencil;
 
 use std::error::Error;
 use std::f64::consts::TAU;
+use std::num::NonZeroU32;
+use std::path::PathBuf;
 
 use clap::{Parser, value_parser};
 use indicatif::{ProgressBar, ProgressStyle};
@@ -35,6 +40,18 @@ struct Options {
     /// Finish each exchange before computing, for comparison
     #[arg(long)]
     blocking: bool,
+    /// Save the state after every N steps
+    #[arg(long, value_name = "N")]
+    checkpoint_every: Option<NonZeroU32>,
+    /// Go on from the checkpoint of this step, on any number of ranks
+    #[arg(long, value_name = "STEP")]
+    restart: Option<u32>,
+    /// Write the field for ParaView after every N steps
+    #[arg(long, value_name = "N")]
+    output_every: Option<NonZeroU32>,
+    /// Where the files are
+    #[arg(long, default_value = ".")]
+    folder: PathBuf,
 }
 
 /// A plane wave at the speed that the scheme gives its wavelength, so that only rounding is missed.
@@ -62,10 +79,19 @@ fn solve(comm: &Comm, options: &Options) -> Result<(), Box<dyn Error>> {
     let halo = Halo::builder(&grid).faces_only().build()?;
 
     let exact = plane_wave(size);
-    for cell in grid.indices() {
-        u[grid.offset(cell)] = exact(cell, 0.0);
-        v[grid.offset(cell)] = exact(cell, -1.0);
+    match options.restart {
+        Some(step) if step > steps => {
+            return Err(format!("a run of {steps} steps cannot restart at step {step}.").into());
+        }
+        Some(step) => files::load(&grid, &options.folder, step, [&mut u, &mut v])?,
+        None => {
+            for cell in grid.indices() {
+                u[grid.offset(cell)] = exact(cell, 0.0);
+                v[grid.offset(cell)] = exact(cell, -1.0);
+            }
+        }
     }
+    let done = options.restart.unwrap_or(0);
 
     // The bar draws only on a terminal.
     let bar = if comm.rank() == 0 {
@@ -78,7 +104,7 @@ fn solve(comm: &Comm, options: &Options) -> Result<(), Box<dyn Error>> {
     )?);
     barrier!(comm);
     let began = comm.wtime();
-    for _ in 0..steps {
+    for step in done + 1..=steps {
         if options.blocking {
             exchange!(halo, &mut u);
             sweep(&grid, &u, &mut v, grid.owned());
@@ -86,7 +112,14 @@ fn solve(comm: &Comm, options: &Options) -> Result<(), Box<dyn Error>> {
             halo.overlap(&mut u, |u, block| sweep(&grid, u, &mut v, block));
         }
         std::mem::swap(&mut u, &mut v);
-        bar.inc(1);
+        let is_due = |every: Option<NonZeroU32>| every.is_some_and(|every| step % every == 0);
+        if is_due(options.checkpoint_every) {
+            files::save(&grid, &options.folder, step, [&u, &v])?;
+        }
+        if is_due(options.output_every) {
+            files::show(&grid, &options.folder, step, [&u, &v])?;
+        }
+        bar.set_position(step.into());
     }
     let mut seconds = comm.wtime() - began;
     bar.finish_and_clear();
@@ -109,7 +142,10 @@ fn solve(comm: &Comm, options: &Options) -> Result<(), Box<dyn Error>> {
         let [x, y, z] = grid.parts().expect("the layout has blocks");
         println!("box          {size}³ cells in {x} × {y} × {z} blocks, {steps} steps");
         println!("error        {error:.3e} (rounding allows {bound:.3e})");
-        println!("time a step  {:.3} ms", 1e3 * seconds / f64::from(steps));
+        println!(
+            "time a step  {:.3} ms",
+            1e3 * seconds / f64::from((steps - done).max(1))
+        );
         if error > bound {
             return Err(
                 "the result is further from the analytic solution than rounding allows.".into(),

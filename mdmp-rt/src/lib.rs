@@ -8,9 +8,12 @@
 #![deny(unsafe_code)]
 
 #[allow(unsafe_code)]
+mod confined;
+#[allow(unsafe_code)]
 mod element;
 mod error;
 mod lattice;
+mod superaccumulator;
 
 mod buffer;
 pub mod op;
@@ -23,6 +26,7 @@ mod collective;
 mod p2p;
 
 pub mod heap;
+mod object;
 pub mod persistent;
 mod plan;
 
@@ -31,8 +35,13 @@ mod overlap;
 
 pub use buffer::{Buffer, BufferMut, MadeOf, Resizable};
 pub use collective::Alike;
-pub use comm::{Any, Cartesian, Comm, Graph, Hints, Origin, Peer, Status, TagFilter, Wildcard};
+pub use comm::{
+    Any, Cartesian, Comm, Float, Graph, Hints, Origin, Peer, Status, TagFilter, Wildcard,
+};
+pub use confined::Confined;
 pub use element::Element;
+#[cfg(feature = "bytemuck")]
+pub use element::Plain;
 pub use error::{Error, Result};
 pub use launch::{run, run_threads, try_run};
 pub use mdmp_engine::{CollectiveEngine, progress};
@@ -56,9 +65,12 @@ pub mod prelude {
 pub mod extend {
     pub use mdmp_engine::Label;
     pub use mdmp_engine::memory::{AXES, Stores, StridedCopy, Tiling, View};
+    #[cfg(feature = "mpi")]
+    pub use mdmp_engine::mpi::File as MpiFile;
     pub use mdmp_engine::pipeline::{Course, LocalBox, Passage, Tiles};
 
     pub use crate::comm::{Channel, Facts, abridged, handle};
+    pub use crate::element::{Field, Format, Kind, blank, load, store};
     pub use crate::error::refusal;
     pub use crate::lattice::Span;
     pub use crate::overlap::{Ask, Bounds, Sample, Silent, Table};
@@ -83,7 +95,7 @@ pub mod __private {
         gather, reduce, reduce_scatter, scan, scatter,
     };
     pub use crate::comm::{Comm, Hoist, Origin, Peer, TagFilter, handle, traffic};
-    pub use crate::element::Element;
+    pub use crate::element::{Element, Field, Format, Kind, is_variant, store};
     pub use crate::heap::{GetCall, PutCall, get, put};
     pub use crate::op::reduces::Reduces;
     pub use crate::overlap::{
@@ -92,6 +104,9 @@ pub mod __private {
         Unmanaged, any_order, apart, fits, keep, leaves, moved, never, operands, outlined, site,
         touched,
     };
+    pub mod object {
+        pub use crate::object::{allgather, bcast, gather, recv, scatter, send};
+    }
     // Under these names the user may have something else.
     pub use crate::p2p::{RecvCall, SendCall, Staged, recv, send};
     pub use crate::plan::{ExchangeCall, StagedExchange};

@@ -39,6 +39,10 @@
 //! | `mpi` | Ranks as MPI processes, through rsmpi 0.8. Without it there is one rank, or `MDMP_RANKS` as threads. |
 //! | `ndarray` | The arrays and views of ndarray 0.17 as buffers. |
 //! | `complex` | The `Complex` of num-complex 0.4 as an element. |
+//! | `glam`, `nalgebra` | The vectors, matrices and quaternions of glam 0.34 and nalgebra 0.35 as elements. |
+//! | `bytemuck` | `Plain`, which makes an element of any `Pod` type. |
+//! | `serde` | Any serde value as a message, with the flag `object`. |
+//! | `io` | The module `io`: NumPy files for checkpoints, and VTK files for ParaView. |
 //!
 //! The manual is the folder `docs` of the repository.
 
@@ -46,15 +50,19 @@
 
 mod directives;
 pub mod grid;
+#[cfg(feature = "io")]
+pub mod io;
 
 pub use mdmp_derive::{Element, distributed, test};
+#[cfg(feature = "bytemuck")]
+pub use mdmp_rt::Plain;
 #[cfg(feature = "mpi")]
 pub use mdmp_rt::mpi;
 pub use mdmp_rt::{
-    Alike, Any, Buffer, BufferMut, Cartesian, CollectiveEngine, Comm, Element, Error, Fields,
-    Ghosts, Graph, Hints, MadeOf, Managed, Origin, Pattern, Peer, Pending, PendingFields,
-    PendingReverse, Plan, Region, Resizable, Result, Status, TagFilter, Wildcard, any_order,
-    disjoint, op, persistent, progress, run, run_threads, try_run,
+    Alike, Any, Buffer, BufferMut, Cartesian, CollectiveEngine, Comm, Confined, Element, Error,
+    Fields, Float, Ghosts, Graph, Hints, MadeOf, Managed, Origin, Pattern, Peer, Pending,
+    PendingFields, PendingReverse, Plan, Region, Resizable, Result, Status, TagFilter, Wildcard,
+    any_order, disjoint, op, persistent, progress, run, run_threads, try_run,
 };
 
 /// Symmetric memory: a heap that ranks read and write without its host's help, through handles.
@@ -62,7 +70,7 @@ pub use mdmp_rt::{
 /// Start at [`Heap`](heap::Heap). [`put!`] and [`get!`] move the data.
 pub mod heap {
     pub use mdmp_rt::heap::{
-        Exclusive, Handle, Heap, Local, Signal, Strided, Symmetric, Until, Word,
+        Atomic, Exclusive, Handle, Heap, Local, Signal, Strided, Symmetric, Until, Word,
     };
 }
 

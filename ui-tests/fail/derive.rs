@@ -5,7 +5,7 @@ struct Pointer {
 
 #[derive(Clone, Copy, mdmp::Element)]
 enum Choice {
-    One,
+    One(u8),
 }
 
 #[derive(Clone, Copy, mdmp::Element)]

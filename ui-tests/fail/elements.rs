@@ -1,6 +1,6 @@
 use mdmp::prelude::*;
 
-fn plain(comm: &Comm, name: String) {
+fn plain(comm: &Comm, name: std::path::PathBuf) {
     send!(comm, &name, to = 1);
 }
 

@@ -18,7 +18,7 @@ pub const TWINS: &[fn(&Comm)] = &[
     a_receive_into_a_constant,
     buffers_of_two_types,
     a_put_of_the_wrong_type,
-    an_atomic_float,
+    an_atomic_byte,
     a_communicator_on_another_thread,
     a_freed_communicator,
     a_read_during_a_receive,
@@ -117,10 +117,10 @@ fn a_put_of_the_wrong_type(comm: &Comm) {
     assert_eq!(heap.load(word), 7);
 }
 
-fn an_atomic_float(comm: &Comm) {
+fn an_atomic_byte(comm: &Comm) {
     let heap = Heap::new(comm, 4096).unwrap();
     #[cfg(faulty)]
-    heap.fetch_add(heap.alloc::<f64>(1).unwrap().own(), 1.0); // E0277
+    heap.fetch_add(heap.alloc::<u8>(1).unwrap().own(), 1); // E0277
     assert_eq!(heap.fetch_add(heap.alloc::<i64>(1).unwrap().own(), 1), 0);
 }
 

@@ -77,6 +77,72 @@ pub fn alltoallw(
     }
 }
 
+/// What a collective call does with a file.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Access {
+    Read,
+    Write,
+    /// It also waits for the disk.
+    WriteAndSync,
+}
+
+/// Moves the box `own` of `cells` to or from the box `place` of a file, by MPI-IO.
+pub fn access_file(
+    world: &SimpleCommunicator,
+    path: &std::ffi::CStr,
+    access: Access,
+    cells: &mut [f64],
+    [own, place]: &[Subarray; 2],
+) {
+    assert_eq!(own.len, cells.len());
+    let mode = if access == Access::Read {
+        ffi::MPI_MODE_RDONLY
+    } else {
+        ffi::MPI_MODE_WRONLY | ffi::MPI_MODE_CREATE
+    };
+    // SAFETY: the type lies inside the array, and the file is open until the last call.
+    let codes = unsafe {
+        let (mut file, info, status) = (
+            ffi::RSMPI_FILE_NULL,
+            ffi::RSMPI_INFO_NULL,
+            ffi::RSMPI_STATUS_IGNORE,
+        );
+        assert_eq!(
+            ffi::MPI_File_open(
+                world.as_raw(),
+                path.as_ptr(),
+                mode as c_int,
+                info,
+                &raw mut file
+            ),
+            0
+        );
+        [
+            ffi::MPI_File_set_view(
+                file,
+                0,
+                ffi::RSMPI_DOUBLE,
+                place.raw,
+                c"native".as_ptr(),
+                info,
+            ),
+            match access {
+                Access::Read => {
+                    ffi::MPI_File_read_all(file, cells.as_mut_ptr().cast(), 1, own.raw, status)
+                }
+                _ => ffi::MPI_File_write_all(file, cells.as_ptr().cast(), 1, own.raw, status),
+            },
+            if access == Access::WriteAndSync {
+                ffi::MPI_File_sync(file)
+            } else {
+                0
+            },
+            ffi::MPI_File_close(&raw mut file),
+        ]
+    };
+    assert_eq!(codes, [0; 4]);
+}
+
 /// A face that goes to a rank, and the halo that the same face of that rank fills.
 pub struct Swap {
     pub peer: c_int,

@@ -1,6 +1,7 @@
 //! Transposes and halos of a cube of `f64`, on two ranks.
 
 mod datatypes;
+pub mod files;
 pub mod halo;
 pub mod transpose;
 pub mod wave;

@@ -124,6 +124,8 @@ impl Walker {
         }
         let mobility = if !may_move || in_macro {
             Mobility::Fixed("it is not a statement of its own")
+        } else if directive.is_object {
+            Mobility::Fixed("serialising an object runs the program's own code")
         } else if self.is_unsafe {
             Mobility::Fixed("an `unsafe fn` may follow raw pointers anywhere")
         } else if self.facts.fences.len() > fences {

@@ -45,6 +45,9 @@ impl<'a> Lowering<'a> {
             let comm = borrowed(&self.directive.subject);
             return quote_spanned!(span=> ::core::mem::drop(#runtime::handle(#comm)));
         }
+        if self.directive.is_object {
+            return self.run_on_objects();
+        }
         let (call, run) = (self.call(), self.method("run"));
         let buffers = self.directive.buffers.iter();
         let buffers: Vec<_> = buffers.map(|buffer| self.buffer(buffer)).collect();
@@ -58,6 +61,19 @@ impl<'a> Lowering<'a> {
                 }
             },
             _ => quote_spanned!(span=> (#call).#run(#(#buffers)*)),
+        }
+    }
+
+    fn run_on_objects(&self) -> TokenStream {
+        let Self { runtime, span, .. } = *self;
+        let (call, name) = (self.call(), Ident::new(self.directive.form.name, span));
+        match &Vec::from_iter(self.directive.buffers.iter().map(reference))[..] {
+            [input, output] => quote_spanned! {span=>
+                match (#call, #input, #output) {
+                    (__call, __input, __output) => #runtime::object::#name(__call, __output, __input),
+                }
+            },
+            value => quote_spanned!(span=> #runtime::object::#name(#call #(, #value)*)),
         }
     }
 
@@ -127,12 +143,8 @@ impl<'a> Lowering<'a> {
     }
 
     /// The buffer as the runtime's `Input` or `Output`.
-    pub fn buffer(&self, Buffer { role, expr }: &Buffer) -> TokenStream {
-        let reference = match role {
-            Role::Input => borrowed(expr),
-            Role::Output | Role::Resized => reborrowed(expr),
-        };
-        self.adapt(*role, &reference)
+    pub fn buffer(&self, buffer: &Buffer) -> TokenStream {
+        self.adapt(buffer.role, &reference(buffer))
     }
 
     fn adapt(&self, role: Role, reference: &TokenStream) -> TokenStream {
@@ -142,6 +154,13 @@ impl<'a> Lowering<'a> {
             Role::Output => quote_spanned!(self.span=> #runtime::output(#reference)),
             Role::Resized => quote_spanned!(self.span=> #runtime::resizable(#reference)),
         }
+    }
+}
+
+fn reference(Buffer { role, expr }: &Buffer) -> TokenStream {
+    match role {
+        Role::Input => borrowed(expr),
+        Role::Output | Role::Resized => reborrowed(expr),
     }
 }
 

@@ -16,6 +16,8 @@ pub struct Directive {
     pub buffers: Vec<Buffer>,
     /// In the order written, which is the order of evaluation.
     pub keys: Vec<(Key, Expr)>,
+    /// Whether its buffers are serde values.
+    pub is_object: bool,
 }
 
 pub struct Buffer {
@@ -47,8 +49,11 @@ impl Directive {
             .map(|(key, _)| Ident::new(key.name(), self.span));
         let values = self.keys.iter().map(|(_, value)| value);
         let resizes = self.buffers.iter().any(|it| it.role == Role::Resized);
-        let resize = resizes.then(|| quote!(, resize));
-        quote!(#subject #(, #buffers)* #(, #keys = #values)* #resize)
+        let flag = match self.is_object {
+            true => Some(quote!(, object)),
+            false => resizes.then(|| quote!(, resize)),
+        };
+        quote!(#subject #(, #buffers)* #(, #keys = #values)* #flag)
     }
 
     pub fn key(&self, key: Key) -> Option<&Expr> {
@@ -62,6 +67,7 @@ struct Arguments {
     positional: Vec<Expr>,
     keys: Vec<(Key, Expr)>,
     resize: bool,
+    object: bool,
 }
 
 impl Arguments {
@@ -107,7 +113,13 @@ impl Arguments {
                 }
             }
             Some(word) if has_buffers && word == "resize" => return Err(unknown_key(form, word)),
-            Some(word) if is_full && (self.resize || !self.keys.is_empty()) => {
+            // Until the buffers are complete, it is a variable of that name.
+            Some(word) if is_full && word == "object" && form.takes_objects() => {
+                if std::mem::replace(&mut self.object, true) {
+                    return Err(Error::new(word.span(), "`object` is given twice"));
+                }
+            }
+            Some(word) if is_full && (self.resize || self.object || !self.keys.is_empty()) => {
                 return Err(unknown_key(form, word));
             }
             _ if is_full => {
@@ -133,10 +145,21 @@ impl Arguments {
             return Err(Error::new(span, message));
         }
 
+        let is_count = |(key, _): &&(Key, Expr)| matches!(key, Key::Counts | Key::GotCounts);
+        let count = self.keys.iter().find(is_count).map(|(key, _)| key.name());
+        if let (true, Some(other)) = (self.object, count.or(self.resize.then_some("resize"))) {
+            let message =
+                format!("`object` takes no `{other}`: each rank has one value, of any size");
+            return Err(Error::new(span, message));
+        }
+
         let last = positional.len().saturating_sub(1);
         let mut buffers = Vec::new();
         for (position, mut expr) in positional.enumerate() {
-            let role = match (position == last && form.family != Family::Send, self.resize) {
+            let role = match (
+                position == last && form.family != Family::Send,
+                self.resize || self.object,
+            ) {
                 (false, _) => Role::Input,
                 (true, false) => Role::Output,
                 (true, true) => Role::Resized,
@@ -160,6 +183,7 @@ impl Arguments {
             subject,
             buffers,
             keys: self.keys,
+            is_object: self.object,
         })
     }
 }
@@ -172,8 +196,9 @@ fn unknown_key(form: &Form, name: &Ident) -> Error {
     let text = name.to_string();
     let mut known: Vec<_> = form.keys.iter().map(|key| key.name()).collect();
     known.extend(form.resizes.then_some("resize"));
-    let message = if text == "resize" && form.resizes {
-        "`resize` is a flag: it takes no value".to_owned()
+    known.extend(form.takes_objects().then_some("object"));
+    let message = if known.contains(&&*text) && ["resize", "object"].contains(&&*text) {
+        format!("`{text}` is a flag: it takes no value")
     } else if known.contains(&&*text) {
         format!("`{text}` needs a value: `{text} = ..`")
     } else if let Some(meant) = meant(&text, &known) {

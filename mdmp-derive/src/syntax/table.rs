@@ -87,6 +87,14 @@ impl Form {
         matches!(self.name, "put" | "get")
     }
 
+    /// Whether it takes the flag `object`.
+    pub fn takes_objects(&self) -> bool {
+        matches!(
+            self.name,
+            "send" | "recv" | "bcast" | "gather" | "allgather" | "scatter"
+        )
+    }
+
     pub fn named(name: &str) -> Option<&'static Self> {
         FORMS.iter().find(|form| form.name == name)
     }

@@ -6,7 +6,7 @@ use std::marker::PhantomData;
 use std::rc::Rc;
 use std::sync::{Arc, MutexGuard, RwLockReadGuard, RwLockWriteGuard};
 
-use super::{Buffer, BufferMut, Input, Lone, Output, Place, Resizable, Seal};
+use super::{Buffer, BufferMut, Input, Lone, Output, Place, Resizable, Seal, Text};
 use crate::element::Element;
 
 /// Marks a buffer that is one element.
@@ -76,8 +76,43 @@ impl<T: Element> Resizable<Many> for Vec<T> {
     const RESIZE: Seal = Seal;
 
     #[inline]
-    fn vec(&mut self) -> &mut Vec<T> {
-        self
+    fn resizing(&mut self) -> Output<'_, T> {
+        Output::at(Place::Resize(self))
+    }
+}
+
+macro_rules! strings {
+    ($($string:ty),*) => {$(
+        impl Buffer<Many> for $string {
+            type Elem = u8;
+            const READ: Seal = Seal;
+            #[inline]
+            fn input(&self) -> Input<'_, u8> {
+                Input::slice(self.as_bytes())
+            }
+        }
+    )*};
+}
+strings!(str, String, Cow<'_, str>);
+
+impl Resizable<Many> for String {
+    const RESIZE: Seal = Seal;
+
+    #[inline]
+    fn resizing(&mut self) -> Output<'_, u8> {
+        Output::at(Place::Text(self))
+    }
+}
+
+impl Text<u8> for String {
+    fn bytes(&self) -> &[u8] {
+        self.as_bytes()
+    }
+
+    fn replace(&mut self, bytes: Vec<u8>) {
+        *self = Self::from_utf8(bytes).unwrap_or_else(|error| {
+            panic!("mdmp: a `String` has received bytes that are no text: {error}.")
+        });
     }
 }
 
@@ -110,8 +145,8 @@ macro_rules! pointers {
                 const RESIZE: Seal = Seal;
 
                 #[inline]
-                fn vec(&mut self) -> &mut Vec<B::Elem> {
-                    B::vec(self)
+                fn resizing(&mut self) -> Output<'_, B::Elem> {
+                    B::resizing(self)
                 }
             }
         )*

@@ -34,7 +34,7 @@ pub use relate::relate;
 /// ```
 pub struct Seal;
 
-/// Something to send from: an element; an array, slice or `Vec` of them; with the feature `ndarray`,
+/// Something to send from: an element; an array, slice or `Vec` of them; a string; with the feature `ndarray`,
 /// an array or view; or any of those behind a reference, a `Box` or the like.
 ///
 /// Only mdmp implements it. `M` is inferred: it keeps the impls for pointers and elements apart.
@@ -42,7 +42,8 @@ pub struct Seal;
     message = "`{Self}` is not a buffer of mdmp elements",
     label = "cannot travel in a message",
     note = "a buffer is a reference to an element, or to an array, slice or `Vec` of elements",
-    note = "elements are numbers, `bool`, arrays and pairs of elements, and `Copy` structs with `#[derive(mdmp::Element)]`"
+    note = "elements are numbers, `bool`, `char`, arrays and tuples of elements, and `Copy` types with `#[derive(mdmp::Element)]`",
+    note = "any serde value travels with the flag `object`, which needs the feature `serde`"
 )]
 pub trait Buffer<M> {
     /// What it holds.
@@ -59,7 +60,9 @@ pub trait Buffer<M> {
     message = "`{Self}` is not a writable buffer of mdmp elements",
     label = "cannot be received into",
     note = "a receive needs `&mut` access to an element, or to an array, slice or `Vec` of elements",
-    note = "elements are numbers, `bool`, arrays and pairs of elements, and `Copy` structs with `#[derive(mdmp::Element)]`"
+    note = "a `String` takes the length of its message, so it needs the flag `resize`",
+    note = "elements are numbers, `bool`, `char`, arrays and tuples of elements, and `Copy` types with `#[derive(mdmp::Element)]`",
+    note = "any serde value travels with the flag `object`, which needs the feature `serde`"
 )]
 pub trait BufferMut<M>: Buffer<M> {
     #[doc(hidden)]
@@ -75,17 +78,18 @@ pub trait BufferMut<M>: Buffer<M> {
     }
 }
 
-/// A [`Buffer`] that can take the length of a message: a `Vec`, or a pointer to one.
+/// A [`Buffer`] that can take the length of a message: a `Vec`, a `String`, or a pointer to one.
 #[diagnostic::on_unimplemented(
-    message = "`resize` needs a `Vec` of mdmp elements, not `{Self}`",
-    label = "cannot change its length"
+    message = "`resize` needs a `String`, or a `Vec` of mdmp elements, not `{Self}`",
+    label = "cannot change its length",
+    note = "any serde value travels with the flag `object`, which needs the feature `serde`"
 )]
 pub trait Resizable<M>: Buffer<M> {
     #[doc(hidden)]
     const RESIZE: Seal;
 
     #[doc(hidden)]
-    fn vec(&mut self) -> &mut Vec<Self::Elem>;
+    fn resizing(&mut self) -> Output<'_, Self::Elem>;
 }
 
 /// The data that an operation reads.
@@ -129,8 +133,17 @@ impl Lone {
 pub(crate) enum Place<'a, T> {
     Slice(&'a mut [T]),
     Resize(&'a mut Vec<T>),
+    /// It too takes the length of what arrives, but only once that has proved to be UTF-8.
+    Text(&'a mut (dyn Text<T> + 'static)),
     #[cfg(feature = "ndarray")]
     Strided(StridedView<'a, T>),
+}
+
+/// A string, where `T` is its byte.
+pub(crate) trait Text<T> {
+    fn bytes(&self) -> &[T];
+    /// Panics unless they are UTF-8.
+    fn replace(&mut self, bytes: Vec<T>);
 }
 
 /// Reads a buffer.
@@ -148,11 +161,7 @@ pub fn output<M, B: BufferMut<M> + ?Sized>(buffer: &mut B) -> Output<'_, B::Elem
 /// Writes a vector, which takes the length of what arrives.
 #[inline]
 pub fn resizable<M, B: Resizable<M> + ?Sized>(buffer: &mut B) -> Output<'_, B::Elem> {
-    Output {
-        place: Place::Resize(buffer.vec()),
-        lone: Lone(false),
-        shape: &[],
-    }
+    buffer.resizing()
 }
 
 impl<'a, T: Element> Input<'a, T> {
@@ -211,8 +220,13 @@ impl<'a, T: Element> Input<'a, T> {
 impl<'a, T: Element> Output<'a, T> {
     #[inline]
     pub(crate) fn slice(data: &'a mut [T]) -> Self {
+        Self::at(Place::Slice(data))
+    }
+
+    #[inline]
+    fn at(place: Place<'a, T>) -> Self {
         Self {
-            place: Place::Slice(data),
+            place,
             lone: Lone(false),
             shape: &[],
         }
@@ -231,6 +245,7 @@ impl<'a, T: Element> Output<'a, T> {
         match &self.place {
             Place::Slice(slice) => slice.len(),
             Place::Resize(vec) => vec.len(),
+            Place::Text(text) => text.bytes().len(),
             #[cfg(feature = "ndarray")]
             Place::Strided(view) => view.len(),
         }
@@ -240,7 +255,7 @@ impl<'a, T: Element> Output<'a, T> {
     #[inline]
     pub(crate) fn length(&self) -> Length {
         match self.place {
-            Place::Resize(_) => Length::MultipleOf(unit::<T>()),
+            Place::Resize(_) | Place::Text(_) => Length::MultipleOf(unit::<T>()),
             _ => Length::Exactly(self.count().saturating_mul(unit::<T>())),
         }
     }
@@ -251,6 +266,7 @@ impl<'a, T: Element> Output<'a, T> {
         let place = match &mut self.place {
             Place::Slice(slice) => Place::Slice(slice),
             Place::Resize(vec) => Place::Resize(vec),
+            Place::Text(text) => Place::Text(*text),
             #[cfg(feature = "ndarray")]
             Place::Strided(view) => Place::Strided(view.reborrow()),
         };
@@ -286,6 +302,7 @@ impl<'a, T: Element> Output<'a, T> {
         let data = match &self.place {
             Place::Slice(slice) => Cow::Borrowed(&**slice),
             Place::Resize(vec) => Cow::Borrowed(vec.as_slice()),
+            Place::Text(text) => Cow::Borrowed(text.bytes()),
             #[cfg(feature = "ndarray")]
             Place::Strided(view) => Cow::Owned(view.to_vec()),
         };

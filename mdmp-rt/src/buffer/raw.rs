@@ -56,6 +56,11 @@ impl<E: Element> Output<'_, E> {
         match self.place {
             Place::Slice(values) => change(values),
             Place::Resize(values) => change(values),
+            Place::Text(text) => {
+                let mut bytes = text.bytes().to_vec();
+                change(&mut bytes);
+                text.replace(bytes);
+            }
             #[cfg(feature = "ndarray")]
             Place::Strided(view) => {
                 let mut packed = view.to_vec();
@@ -84,6 +89,7 @@ impl<E: Element> Output<'_, E> {
                     vec.set_len(count);
                 }
             }
+            Place::Text(text) => text.replace((0..count).map(|nth| values.get(nth)).collect()),
             #[cfg(feature = "ndarray")]
             Place::Strided(view) => {
                 assert_eq!(view.len(), count);

@@ -1,5 +1,6 @@
 //! `bcast!`, `gather!`, `scatter!`, `allgather!` and `alltoall!`.
 
+use mdmp_engine::Label;
 use mdmp_engine::collective::{Cuts, Movement, Operation, Problem, Rooted, Size};
 
 use super::{Buffers, Call};
@@ -65,6 +66,16 @@ impl<'s> MoveCall<'s> {
             recv_counts: None,
             got_counts: None,
         }
+    }
+
+    /// Has reports call it `what`. Returns what they need.
+    pub(crate) fn rename(&mut self, what: &'static str) -> (Comm, Label) {
+        self.call.label.what = what;
+        (handle(&self.call.comm), self.call.label)
+    }
+
+    pub(crate) fn is_at_root(&self) -> bool {
+        matches!(self.kind, Movement::Bcast(root) | Movement::Gather(root) | Movement::Scatter(root) if root == self.call.comm.rank())
     }
 
     /// How the buffer that holds every rank's part divides, in its own elements.
@@ -147,18 +158,19 @@ impl<'s> MoveCall<'s> {
             }
             _ => {}
         }
-        if let Place::Resize(_) = buffers.output.place {
+        if let Place::Resize(_) | Place::Text(_) = buffers.output.place {
             let (datatype, sent) = (self.call.checked(buffers.datatype()), buffers.input_size());
             if self.call.label.what.ends_with('!') {
                 self.call.label.what = name_with_resize(self.kind);
             }
             let blocks = self.call.checked(self.blocks::<B>(sent));
-            let (call, Place::Resize(vec)) =
-                ((self.kind, datatype, self.call.label), buffers.output.place)
-            else {
-                unreachable!()
-            };
-            return starter.resizing(call, blocks, (buffers.input, vec), self.got_counts);
+            let call = (self.kind, datatype, self.call.label);
+            return starter.resizing(
+                call,
+                blocks,
+                (buffers.input, buffers.output),
+                self.got_counts,
+            );
         }
         let operation = self.call.checked(self.operation(&buffers));
         if let Some(got_counts) = self.got_counts.take() {

@@ -1,7 +1,7 @@
 //! The round of agreement of every collective constructor that returns a `Result`, so that all ranks succeed or all
 //! get the same error.
 
-use std::fmt::Debug;
+use std::fmt::{Debug, Display};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use mdmp_engine::Label;
@@ -82,11 +82,30 @@ impl Facts {
 }
 
 impl Comm {
+    /// Turns one rank's error into an error on all, so that they can leave together. Every rank must call it.
+    ///
+    /// ```
+    /// mdmp::run_threads(3, |comm| {
+    ///     let steps = ["10", "10", "ten"][comm.rank()].parse::<u32>();
+    ///     let error = comm.agree(steps).unwrap_err();
+    ///     assert!(error.to_string().ends_with("rank 2 failed: invalid digit found in string"));
+    /// });
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If any rank has one. All then get the text of the lowest such rank's.
+    #[track_caller]
+    pub fn agree<T>(&self, outcome: Result<T, impl Display>) -> Result<T> {
+        let outcome = outcome.map_err(|error| format!("rank {} failed: {error}", self.rank()));
+        self.agree_on(Label::here("agree"), &Facts::default(), outcome)
+    }
+
     /// Returns `outcome` if every rank has the same facts and none has an error. Otherwise it gives every rank the same
     /// error: the first fact that differs, or else the error of the lowest rank that has one. Collective.
     ///
     /// Where all is well, it takes one allreduce of three words.
-    pub(crate) fn agree<T>(
+    pub(crate) fn agree_on<T>(
         &self,
         label: Label,
         facts: &Facts,

@@ -52,7 +52,7 @@ impl Comm {
         facts.add("lengths of the axes", dims);
         facts.add("periodic axes", periodic);
         let refusal = || format!("a grid of {dims:?} cannot have exactly {size} ranks.");
-        let dims = self.agree(label, &facts, complete(dims, size).ok_or_else(refusal))?;
+        let dims = self.agree_on(label, &facts, complete(dims, size).ok_or_else(refusal))?;
         let axes = Axes { dims, periodic };
         let sides = (0..N).flat_map(|axis| [-1, 1].map(|by| axes.shifted(self.rank(), axis, by)));
         let neighbours = Neighbours {

@@ -4,7 +4,9 @@ use std::fmt::Display;
 
 use mdmp_engine::collective::distances;
 use mdmp_engine::memory::{SegmentKey, Talk, bytes_of};
-use mdmp_engine::{Engine, Envelope, Label, Landing, Length, Traffic, Transfer, fingerprint};
+use mdmp_engine::{
+    Engine, Envelope, Label, Landing, Length, RawRequest, Traffic, Transfer, fingerprint,
+};
 
 use super::{Comm, Facts, handle};
 use crate::buffer::resizable;
@@ -85,7 +87,7 @@ impl Channel {
     /// # Errors
     /// The same on every rank.
     pub fn agree<T>(&self, facts: &Facts, outcome: Result<T, String>) -> Result<T> {
-        self.comm.agree(self.label, facts, outcome)
+        self.comm.agree_on(self.label, facts, outcome)
     }
 
     /// The same with no facts.
@@ -132,17 +134,26 @@ impl Channel {
 
     /// Waits for what a peer tells, or with `None`, anybody.
     pub(crate) fn hear<T: Element>(&self, peer: impl Into<Option<usize>>) -> Vec<T> {
-        let peer = peer.into();
+        self.heard(self.listen::<T>(peer.into())).1
+    }
+
+    /// The first half of that.
+    pub(super) fn listen<T: Element>(&self, peer: Option<usize>) -> RawRequest {
         let mut transfer = self.transfer::<T>(peer.unwrap_or(0), u32::MAX, self.label);
         if peer.is_none() {
             transfer.envelope = self.envelope(None);
         }
-        let (mut values, batch) = (Vec::new(), self.engine().batch());
-        let request = batch.receive(&transfer, Landing::Buffer(Length::MultipleOf(unit::<T>())));
-        self.engine().wait(request, |status, bytes| {
+        (self.engine().batch()).receive(&transfer, Landing::Buffer(Length::MultipleOf(unit::<T>())))
+    }
+
+    /// The second, which also says who told it.
+    pub(super) fn heard<T: Element>(&self, request: RawRequest) -> (usize, Vec<T>) {
+        let mut values = Vec::new();
+        let source = self.engine().wait(request, |status, bytes| {
             resizable(&mut values).fill(Values::received(bytes, status.len / unit::<T>()));
+            status.source
         });
-        values
+        (self.comm.to_comm_rank(source), values)
     }
 
     /// Takes each parcel to its rank, and returns those for this one, ordered by sender. Collective.

@@ -95,7 +95,7 @@ impl Comm {
                 "rank {rank} names rank {peer} as a neighbour, but the ranks are 0 to {last}."
             ))
         };
-        self.agree(label, &Facts::default(), stranger.map_or(Ok(()), refuse))?;
+        self.agree_on(label, &Facts::default(), stranger.map_or(Ok(()), refuse))?;
         // Each end of an edge gives it the same weight, with opposite signs.
         let leaving = destinations.iter().map(|&to| (to, weight(rank, to)));
         let arriving = sources

@@ -5,11 +5,13 @@ mod agree;
 mod cartesian;
 mod channel;
 mod collectives;
+mod exact;
 mod graph;
 mod hints;
 mod hoist;
 #[cfg(feature = "mpi")]
 mod mirror;
+mod sparse;
 mod split;
 mod transfers;
 
@@ -27,6 +29,7 @@ pub use address::{Any, Origin, Peer, TagFilter, Wildcard};
 pub use agree::{Facts, abridged};
 pub use cartesian::Cartesian;
 pub use channel::Channel;
+pub use exact::Float;
 pub use graph::Graph;
 pub(crate) use graph::Neighbours;
 pub use hints::Hints;
@@ -42,7 +45,10 @@ pub(crate) use transfers::{Caller, Incoming, Outgoing};
 /// | To | Call |
 /// |---|---|
 /// | Find this rank's place | [`rank`](Self::rank), [`size`](Self::size) |
-/// | Make another | [`split`](Self::split), [`duplicate`](Self::duplicate), [`cartesian`](Self::cartesian), [`graph`](Self::graph) |
+/// | Make another | [`split`](Self::split), [`split_shared`](Self::split_shared), [`duplicate`](Self::duplicate), [`cartesian`](Self::cartesian), [`graph`](Self::graph) |
+/// | Send to ranks that do not expect it | [`sparse_exchange`](Self::sparse_exchange) |
+/// | Get the same bits on any number of ranks | [`exact_sum`](Self::exact_sum), [`exact_dot`](Self::exact_dot) |
+/// | Share one rank's error | [`agree`](Self::agree) |
 /// | Declare a batch of transfers | [`region`](Self::region) |
 /// | Make a [persistent request](crate::persistent) | The methods that end in `_init` |
 ///
@@ -59,6 +65,8 @@ struct CommState {
     hoists: Hoists,
     /// How many have been opened.
     channels: Cell<u32>,
+    /// Whether an odd number of sparse exchanges have begun.
+    is_odd_round: Cell<bool>,
     #[cfg(feature = "mpi")]
     mirror: Option<Rc<mirror::Mirror>>,
 }
@@ -94,7 +102,8 @@ impl CommState {
             number,
             hints: RefCell::default(),
             hoists: Hoists::default(),
-            channels: Cell::new(0),
+            channels: Cell::new(sparse::CHANNELS),
+            is_odd_round: Cell::new(false),
             #[cfg(feature = "mpi")]
             mirror: None,
         }

@@ -18,7 +18,40 @@ impl Comm {
     pub fn split(&self, color: usize, key: usize) -> Self {
         let label = Label::here("split");
         let number = self.next_number(label);
-        self.child(number, self.members_with(color, key, label), label)
+        self.child(number, self.members_with((true, color), key, label), label)
+    }
+
+    /// Like [`split`](Self::split), but a rank whose `color` is `None` stays out. Every rank must call it.
+    #[must_use]
+    #[track_caller]
+    pub fn split_optional(&self, color: Option<usize>, key: usize) -> Option<Self> {
+        let label = Label::here("split_optional");
+        let number = self.next_number(label);
+        // Each that stays out makes a communicator of its own.
+        let members =
+            self.members_with((color.is_some(), color.unwrap_or(self.rank())), key, label);
+        Some(self.child(number, members, label)).filter(|_| color.is_some())
+    }
+
+    /// A communicator of the ranks that are on this one's node, in their order. Ranks that are threads are all on one
+    /// node. Every rank must call it.
+    #[must_use]
+    #[track_caller]
+    pub fn split_shared(&self) -> Self {
+        let label = Label::here("split_shared");
+        let number = self.next_number(label);
+        #[cfg(feature = "mpi")]
+        if let Some(communicator) = self.communicator() {
+            // MPI's call blocks without serving the engine, which is safe now that every rank has come.
+            let node = communicator.ranks_on_node(label);
+            let rank = node.partition_point(|&it| (it as usize) < self.rank());
+            let in_job = node
+                .iter()
+                .map(|&it| self.group().address(it as usize).rank);
+            let group = Group::of(&in_job.collect::<Vec<_>>());
+            return self.child(number, Membership { rank, group }, label);
+        }
+        self.child(number, self.collectives().members.clone(), label)
     }
 
     /// A communicator of the same ranks, whose messages never match this one's. Every rank must
@@ -48,7 +81,7 @@ impl Comm {
     ///
     /// Each colour has a *registrar*, which a hash picks. The ranks send it their keys, it sorts them, and the group then
     /// goes down a binomial tree of its own members.
-    fn members_with(&self, color: usize, key: usize, label: Label) -> Membership {
+    fn members_with(&self, color: (bool, usize), key: usize, label: Label) -> Membership {
         let [entries, groups] = [(); 2].map(|()| Channel::open(self, label));
         let registrar = FxBuildHasher.hash_one(color) as usize % self.size();
         let mut entered = entries.deliver([(registrar, (color, key))]);

@@ -85,7 +85,7 @@ impl Heap {
         let stamp = next_stamp(&mut made) | COLLECTIVE;
         let own = found.clone().unwrap_or_default();
         team.arena.stamp(own.clone(), stamp);
-        if let Err(error) = comm.agree(label, &facts, found) {
+        if let Err(error) = comm.agree_on(label, &facts, found) {
             team.wipe(own);
             return Err(error);
         }

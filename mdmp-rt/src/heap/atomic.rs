@@ -10,13 +10,21 @@ use crate::element::Element;
 
 /// An integer that a heap can update atomically: one of 32 or 64 bits. Only mdmp implements it.
 #[diagnostic::on_unimplemented(
+    message = "this operation of a heap's takes no `{Self}`",
+    note = "it takes `u32`, `i32`, `u64`, `i64`, `usize` and `isize`"
+)]
+pub trait Word: Atomic + Ord {}
+
+/// What a heap can load, store, swap and add to atomically: a [`Word`], `f32` or `f64`. Only mdmp implements it.
+#[diagnostic::on_unimplemented(
     message = "a heap has no atomic operations on `{Self}`",
-    note = "it has them on `u32`, `i32`, `u64`, `i64`, `usize` and `isize`"
+    note = "it has them on `u32`, `i32`, `u64`, `i64`, `usize`, `isize`, `f32` and `f64`"
 )]
 #[expect(private_bounds, reason = "it seals the trait")]
-pub trait Word: Element + Ord + Bits {}
+pub trait Atomic: Element + Bits {}
 
 trait Bits {
+    const ADD: AtomicOp = AtomicOp::Add;
     fn to_bits(self) -> u64;
     fn from_bits(bits: u64) -> Self;
 }
@@ -24,6 +32,7 @@ trait Bits {
 macro_rules! words {
     ($($word:ty),*) => {$(
         impl Word for $word {}
+        impl Atomic for $word {}
 
         impl Bits for $word {
             #[inline]
@@ -39,6 +48,27 @@ macro_rules! words {
     )*};
 }
 words!(u32, i32, u64, i64, usize, isize);
+
+macro_rules! floats {
+    ($($float:ty),*) => {$(
+        impl Atomic for $float {}
+
+        impl Bits for $float {
+            const ADD: AtomicOp = AtomicOp::AddFloat;
+
+            #[inline]
+            fn to_bits(self) -> u64 {
+                <$float>::to_bits(self).into()
+            }
+
+            #[inline]
+            fn from_bits(bits: u64) -> Self {
+                <$float>::from_bits(bits as _)
+            }
+        }
+    )*};
+}
+floats!(f32, f64);
 
 /// What [`Heap::put_signal`] does to its flag.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -77,13 +107,13 @@ impl<W: Word> Until<W> {
 }
 
 macro_rules! fetches {
-    ($($(#[$doc:meta])* $name:ident: $action:ident;)*) => {$(
+    ($($(#[$doc:meta])* $name:ident($bound:ident): $action:expr;)*) => {$(
         $(#[$doc])*
         #[inline]
         #[track_caller]
-        pub fn $name<W: Word>(&self, word: Handle<W>, value: W) -> W {
+        pub fn $name<W: $bound>(&self, word: Handle<W>, value: W) -> W {
             let what = concat!("Heap::", stringify!($name));
-            self.0.update(word, Update::new(AtomicOp::$action, value.to_bits()), what)
+            self.0.update(word, Update::new($action, value.to_bits()), what)
         }
     )*};
 }
@@ -94,7 +124,7 @@ impl Heap {
     #[inline]
     #[must_use]
     #[track_caller]
-    pub fn load<W: Word>(&self, word: Handle<W>) -> W {
+    pub fn load<W: Atomic>(&self, word: Handle<W>) -> W {
         let update = Update::new(AtomicOp::Load, 0);
         self.0.update(word, update, "Heap::load")
     }
@@ -102,38 +132,42 @@ impl Heap {
     /// Writes a word.
     #[inline]
     #[track_caller]
-    pub fn store<W: Word>(&self, word: Handle<W>, value: W) {
+    pub fn store<W: Atomic>(&self, word: Handle<W>, value: W) {
         let update = Update::new(AtomicOp::Swap, value.to_bits());
         self.0.update(word, update, "Heap::store");
     }
 
-    /// Writes `new` if the word holds `current`.
+    /// Writes `new` if the word holds the bits of `current`.
     ///
     /// # Errors
     ///
     /// If it held something else. Either way, the result is what it held.
     #[inline]
     #[track_caller]
-    pub fn compare_exchange<W: Word>(&self, word: Handle<W>, current: W, new: W) -> Result<W, W> {
+    pub fn compare_exchange<W: Atomic>(&self, word: Handle<W>, current: W, new: W) -> Result<W, W> {
         let update = Update {
             expected: current.to_bits(),
             ..Update::new(AtomicOp::CompareAndSwap, new.to_bits())
         };
         let old = self.0.update(word, update, "Heap::compare_exchange");
-        if old == current { Ok(old) } else { Err(old) }
+        if old.to_bits() == current.to_bits() {
+            Ok(old)
+        } else {
+            Err(old)
+        }
     }
 
     fetches! {
         /// Writes a word, and returns what it held.
-        swap: Swap;
-        /// Adds to a word, wrapping around, and returns what it held.
-        fetch_add: Add;
+        swap(Atomic): AtomicOp::Swap;
+        /// Adds to a word, and returns what it held. An integer wraps around.
+        fetch_add(Atomic): W::ADD;
         /// Clears the bits of a word that `value` lacks, and returns what it held.
-        fetch_and: And;
+        fetch_and(Word): AtomicOp::And;
         /// Sets the bits of a word that `value` has, and returns what it held.
-        fetch_or: Or;
+        fetch_or(Word): AtomicOp::Or;
         /// Flips the bits of a word that `value` has, and returns what it held.
-        fetch_xor: Xor;
+        fetch_xor(Word): AtomicOp::Xor;
     }
 
     /// Puts `values`, and then updates a flag on the same rank. Whoever sees the flag change sees
@@ -198,26 +232,47 @@ impl Heap {
     /// change the word, and obeys `MDMP_TIMEOUT`.
     #[track_caller]
     pub fn wait_until<W: Word>(&self, word: Handle<W>, until: Until<W>) -> W {
-        let (team, label) = (&*self.0, Label::here("Heap::wait_until"));
-        team.prepare(label);
-        team.require_own(word, label);
-        let Spot::Near(arena, word) = team.locate_word(word, label) else {
-            unreachable!("a rank is near itself");
-        };
-        let mut value = W::from_bits(0);
-        team.comm().engine().watch(label, || {
-            value =
-                W::from_bits(arena.update(word.offset, word.width, Update::new(AtomicOp::Load, 0)));
-            until.admits(value)
-        });
-        value
+        let label = Label::here("Heap::wait_until");
+        self.0.prepare(label);
+        self.0.require_own(word, label);
+        self.0.locate_word(word, label);
+        self.0.watch(word, until, label).1
+    }
+
+    /// The same for any of a handle's words. Returns the index and the value of the first that meets the condition.
+    #[track_caller]
+    pub fn wait_until_any<W: Word>(&self, words: Handle<W>, until: Until<W>) -> (usize, W) {
+        let label = Label::here("Heap::wait_until_any");
+        self.0.prepare(label);
+        self.0.require_own(words, label);
+        self.0.watch(words, until, label)
     }
 }
 
 impl Team {
+    /// The words are this rank's own.
+    #[track_caller]
+    fn watch<W: Word>(&self, words: Handle<W>, until: Until<W>, label: Label) -> (usize, W) {
+        let Spot::Near(arena, run) = self.locate(words.into(), label) else {
+            self.fail(label, "is given no words, and would wait for ever.");
+        };
+        let (width, load, mut found) = (size_of::<W>(), Update::new(AtomicOp::Load, 0), None);
+        let read = |nth| {
+            (
+                nth,
+                W::from_bits(arena.update(run.offset + nth * width, width, load)),
+            )
+        };
+        self.comm().engine().watch(label, || {
+            found = (0..words.len()).map(read).find(|it| until.admits(it.1));
+            found.is_some()
+        });
+        found.expect("the wait has ended")
+    }
+
     #[inline(always)]
     #[track_caller]
-    fn update<W: Word>(&self, word: Handle<W>, update: Update, what: &'static str) -> W {
+    fn update<W: Atomic>(&self, word: Handle<W>, update: Update, what: &'static str) -> W {
         W::from_bits(match self.shortcut(word.into(), 1) {
             Some((arena, word)) => self.update_near(arena, word, update),
             None => self.update_in_full(word, update, Label::here(what)),
@@ -232,7 +287,7 @@ impl Team {
     }
 
     #[inline(never)]
-    fn update_in_full<W: Word>(&self, word: Handle<W>, update: Update, label: Label) -> u64 {
+    fn update_in_full<W: Atomic>(&self, word: Handle<W>, update: Update, label: Label) -> u64 {
         self.prepare(label);
         match self.locate_word(word, label) {
             Spot::Near(arena, word) => self.update_near(arena, word, update),
@@ -241,7 +296,7 @@ impl Team {
         }
     }
 
-    fn locate_word<W: Word>(&self, word: Handle<W>, label: Label) -> Spot<'_> {
+    fn locate_word<W: Atomic>(&self, word: Handle<W>, label: Label) -> Spot<'_> {
         if word.len() != 1 {
             self.refuse_words(word, label);
         }

@@ -27,7 +27,7 @@ use crate::comm::{Channel, Comm};
 use alloc::Ledger;
 use arrays::Lengths;
 pub use arrays::{Local, Symmetric};
-pub use atomic::{Signal, Until, Word};
+pub use atomic::{Atomic, Signal, Until, Word};
 pub use exclusive::Exclusive;
 pub use handle::{Handle, Strided};
 pub use transfer::{GetCall, PutCall, get, put};

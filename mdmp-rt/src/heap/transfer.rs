@@ -274,7 +274,7 @@ impl Team {
             let name = type_name::<T>();
             self.fail(
                 label,
-                format_args!("found bytes that are no valid {name}: a bool must be 0 or 1."),
+                format_args!("found bytes that are no valid {name}: a bool, a char or an enum is out of range."),
             )
         })
     }

@@ -4,6 +4,8 @@
 //! module, for bounds such as `op::Sum: Operator<T>`.
 
 pub(crate) mod reduces;
+#[cfg(any(feature = "glam", feature = "nalgebra"))]
+mod vectors;
 
 use std::marker::PhantomData;
 

@@ -168,7 +168,7 @@ impl<T: Element, I> Arrivals<Staged<'static, T>, I> {
     #[inline(always)]
     #[track_caller]
     pub fn stage(&mut self, call: RecvCall<'static>, cells: Cells, output: Output<'_, T>, at: I) {
-        if !cells.is_standard {
+        if !cells.is_standard || matches!(output.place, Place::Text(_)) {
             return call.run(output);
         }
         let staged = if let Place::Resize(vec) = output.place {

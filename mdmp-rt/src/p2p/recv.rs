@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 use std::panic::Location;
 
-use mdmp_engine::{Datatype, Deferred, LONGEST_JOINED, Landing, Length, RawRequest};
+use mdmp_engine::{Datatype, Deferred, LONGEST_JOINED, Label, Landing, Length, RawRequest};
 
 use super::joined::Part;
 use crate::buffer::{BufferMut, Input, Output, Place, Resizable, resizable};
@@ -149,6 +149,11 @@ impl<'s> RecvCall<'s> {
         self.sender() != Sender::Nobody
     }
 
+    /// What a report about it needs.
+    pub(crate) fn site(&self) -> (Comm, Label) {
+        (handle(&self.comm), self.incoming.caller.label())
+    }
+
     /// Whether the peer exists, so that starting early cannot fail early.
     #[inline]
     pub fn is_valid(&self) -> bool {
@@ -249,8 +254,8 @@ impl<T: Element> Staged<'_, T> {
     pub fn wait_into(self, mut output: Output<'_, T>) {
         match self.0 {
             Stage::Own(request) => {
-                if let (true, Place::Resize(vec)) = (request.is_null(), &mut output.place) {
-                    vec.clear();
+                if request.is_null() && matches!(output.length(), Length::MultipleOf(_)) {
+                    output.reborrow().fill(Values::of(&[]));
                 }
                 request.wait_reading(
                     #[inline(always)]

@@ -2,6 +2,8 @@
 
 use std::panic::Location;
 
+use mdmp_engine::Label;
+
 use crate::buffer::{Buffer, Input};
 use crate::comm::{Caller, Comm, Direction, Hoist, Outgoing, Peer, handle};
 use crate::element::Element;
@@ -65,6 +67,11 @@ impl SendCall {
             input.bytes(),
             input.message_len(),
         );
+    }
+
+    /// What a report about it needs.
+    pub(crate) fn site(&self) -> (Comm, Label) {
+        (handle(&self.comm), self.outgoing.caller.label())
     }
 
     /// Whether the peer exists, so that starting early cannot fail early.

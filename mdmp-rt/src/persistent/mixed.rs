@@ -11,7 +11,7 @@ use super::request::{Prepared, Side};
 use super::store::Store;
 use super::{Active, Persistent};
 use crate::comm::Neighbours;
-use crate::element::{Element, datatype, unit};
+use crate::element::{Element, datatype, make_blank, unit};
 
 /// Stands for the element type of a request whose [`Block`]s each have their own.
 #[derive(Debug)]
@@ -26,6 +26,7 @@ pub struct Block {
     datatype: &'static Datatype,
     id: TypeId,
     name: &'static str,
+    pub(super) make_blank: fn(&mut [u8]),
 }
 
 impl Block {
@@ -39,6 +40,7 @@ impl Block {
             datatype: datatype::<T>(),
             id: TypeId::of::<T>(),
             name: type_name::<T>(),
+            make_blank: make_blank::<T>,
         }
     }
 

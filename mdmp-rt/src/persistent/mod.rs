@@ -55,7 +55,7 @@ pub use mixed::{Block, Mixed};
 use request::{Reusable, Side};
 pub use set::{ActiveSet, AnyRequest, start_all};
 
-/// An operation that owns its buffers of `T`, which begin as zeros. Dropping it frees it, and
+/// An operation that owns its buffers of `T`, which begin as zeros, or as an enum's first variant. Dropping it frees it, and
 /// involves no other rank.
 pub struct Persistent<T> {
     request: Reusable,
@@ -157,6 +157,25 @@ impl<'a, T: Element> Active<'a, T> {
     #[track_caller]
     pub fn wait(self) -> &'a [T] {
         self.request.output()
+    }
+
+    /// Withdraws a receive, and returns `None`. Its output stays as it was, and a later message is left for a later receive.
+    ///
+    /// If a message has matched it already, or it is no receive, this is a [`wait`](Self::wait).
+    ///
+    /// ```
+    /// use mdmp::prelude::*;
+    ///
+    /// mdmp::run_threads(2, |comm| {
+    ///     let mut listener = comm.recv_init::<u32>(1, Any, 1).unwrap();
+    ///     let listening = listener.start();
+    ///     assert_eq!(listening.cancel(), None);
+    /// });
+    /// ```
+    #[must_use = "a message may have come first"]
+    #[track_caller]
+    pub fn cancel(self) -> Option<&'a [T]> {
+        (!self.request.request.cancel()).then(|| self.wait())
     }
 }
 

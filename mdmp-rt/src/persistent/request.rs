@@ -193,10 +193,10 @@ impl Reusable {
                 Work::Nothing => None,
                 Work::Send(it, len) => batch.send(it, buffers.lend(Side::Input).as_send(), *len),
                 Work::Receive(it, len) if buffers.output.bytes().is_empty() => {
-                    Some(batch.receive(it, Landing::Buffer(Length::Exactly(*len))))
+                    Some(batch.receive_cancellable(it, Landing::Buffer(Length::Exactly(*len))))
                 }
                 Work::Receive(it, _) => {
-                    Some(batch.receive(it, Landing::Memory(buffers.lend(Side::Output))))
+                    Some(batch.receive_cancellable(it, Landing::Memory(buffers.lend(Side::Output))))
                 }
                 Work::Collective(it) => Some(it.start(&batch, buffers.operands(), label)),
             }
@@ -223,6 +223,20 @@ impl Reusable {
                 .set(Some(self.comm.engine().wait(started, |status, _| status)));
             self.is_active.set(false);
         }
+    }
+
+    /// Ends the latest start if it is a receive that no message has matched. Says whether it has.
+    #[track_caller]
+    pub(super) fn cancel(&self) -> bool {
+        let is_cancelled = match (&self.action, &*self.started()) {
+            (Work::Receive(..), Some(started)) => self.comm.engine().cancel(started),
+            _ => false,
+        };
+        if is_cancelled {
+            self.settle();
+            self.status.set(None);
+        }
+        is_cancelled
     }
 
     /// What a drop does: waits if it may, and otherwise makes the engine let go of the buffers.
@@ -283,7 +297,7 @@ impl Reusable {
                 unsafe { std::slice::from_raw_parts(block.cast(), block.len() * size_of::<T>()) };
             assert!(
                 datatype::<T>().admits(bytes),
-                "mdmp: block {index} holds bytes that are no valid {}: a bool must be 0 or 1.",
+                "mdmp: block {index} holds bytes that are no valid {}: a bool, a char or an enum is out of range.",
                 type_name::<T>()
             );
         }

@@ -100,6 +100,20 @@ impl<'a, R: AnyRequest + ?Sized> ActiveSet<'a, R> {
         }
     }
 
+    /// [Cancels](super::Active::cancel) every receive that no message has matched. Waits for the other requests, and hands
+    /// them back with their numbers.
+    #[must_use = "messages may have come first"]
+    #[track_caller]
+    pub fn cancel_all(mut self) -> Vec<(usize, &'a mut R)> {
+        let numbered = std::mem::take(&mut self.requests).into_iter().enumerate();
+        let mut rest = Vec::from_iter(numbered.filter_map(|(index, it)| Some((index, it?))));
+        rest.retain(|(_, it)| !it.request().cancel());
+        for (_, it) in &rest {
+            it.request().settle();
+        }
+        rest
+    }
+
     /// Advances this rank's transfers, and hands back a complete request with its number, if there
     /// is one. Of several, it takes each in turn, so that none starves.
     #[track_caller]

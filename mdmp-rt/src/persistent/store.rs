@@ -11,7 +11,7 @@ use crate::element::Element;
 /// Keeps a buffer off its neighbours' cache lines.
 const ALIGNMENT: usize = 64;
 
-/// Blocks of elements that start as zeros, which are a valid value of every element. It hands out
+/// Blocks of elements that start as zeros, or an enum as its first variant. It hands out
 /// only raw pointers, so a task's stay valid when it is moved or borrowed.
 pub(super) struct Store {
     _allocation: Vec<u8>,
@@ -36,13 +36,19 @@ impl Store {
             Some((start, block))
         };
         let blocks = blocks.iter().map(place).collect::<Option<_>>();
-        let blocks = blocks.ok_or_else(too_large)?;
+        let blocks: Box<[(usize, Block)]> = blocks.ok_or_else(too_large)?;
         let (mut allocation, room) = (Vec::new(), layout.size() + layout.align());
         allocation
             .try_reserve_exact(room)
             .map_err(|_| too_large())?;
         allocation.resize(room, 0_u8);
-        let first = (allocation.as_mut_ptr()).map_addr(|it| it.next_multiple_of(layout.align()));
+        let address = allocation.as_ptr().addr();
+        let skipped = address.next_multiple_of(layout.align()) - address;
+        for (start, block) in &blocks {
+            let len = block.layout().map_or(0, |it| it.size());
+            (block.make_blank)(&mut allocation[skipped + start..][..len]);
+        }
+        let first = allocation.as_mut_ptr().wrapping_add(skipped);
         Ok(Self {
             _allocation: allocation,
             bytes: ptr::slice_from_raw_parts_mut(first, layout.size()),

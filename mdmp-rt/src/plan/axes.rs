@@ -1,10 +1,13 @@
 //! Brings an array that has the axes of a grid into the order in which a plan counts cells.
 
+use std::borrow::Cow;
+
 use mdmp_engine::Label;
 use mdmp_engine::memory::AXES;
 
 use super::route::{Role, Route};
 use crate::buffer::{Input, MadeOf, Output};
+use crate::element::Element;
 
 /// One rank's array in a layout, with its halo and its padding.
 #[derive(Clone, Copy, Hash)]
@@ -67,6 +70,40 @@ impl Axes {
         } else {
             Fit::Misshapen
         }
+    }
+}
+
+impl Axes {
+    fn order_for(&self, shape: &[usize], len: usize) -> Result<Option<Vec<usize>>, String> {
+        let lens = &self.lens[..self.count];
+        match (self.fit(shape, 1), lens.iter().product::<usize>()) {
+            (_, cells) if cells != len => {
+                Err(format!("has {len} elements, but its layout needs {cells}"))
+            }
+            (Fit::AsItIs, _) => Ok(None),
+            (Fit::Permuted(order), _) => Ok(Some(order)),
+            (Fit::Misshapen, _) => Err(format!(
+                "has the shape {shape:?}, but its layout needs {lens:?}"
+            )),
+        }
+    }
+
+    /// A field's cells in the order of this array.
+    ///
+    /// # Errors
+    /// What is wrong with its size, as the end of a sentence about it.
+    pub fn cells<'a, T: Element>(&self, field: Input<'a, T>) -> Result<Cow<'a, [T]>, String> {
+        let order = self.order_for(field.shape, field.data.len())?;
+        Ok(field.permuted(order).data)
+    }
+
+    /// The same for a field to write.
+    ///
+    /// # Errors
+    /// The same.
+    pub fn cells_mut<'a, T: Element>(&self, field: Output<'a, T>) -> Result<Output<'a, T>, String> {
+        let order = self.order_for(field.shape, field.count())?;
+        Ok(field.permuted(order))
     }
 }
 

@@ -94,8 +94,9 @@ impl<T: Element> Carrier<T> {
     ) -> RawRequest {
         let mut room = batch.buffer(len);
         if T::CHECKED {
-            // A pipeline leaves gaps, and zeros are values.
+            // A pipeline leaves gaps, which must hold values too.
             room.fill(0);
+            crate::element::make_blank::<T>(&mut room);
         }
         let operands = batch.own(message, room);
         match &self.0 {

@@ -131,7 +131,7 @@ impl<'r, 'a> Starter<'r, 'a> {
     pub(crate) fn receive<T: Element>(
         mut self,
         from: Incoming,
-        output: Output<'a, T>,
+        mut output: Output<'a, T>,
         matched: Matched<'a>,
     ) {
         let (comm, datatype) = (self.comm, output.lone.datatype::<T>());
@@ -158,6 +158,12 @@ impl<'r, 'a> Starter<'r, 'a> {
                 Landing::Vector,
                 None,
             ),
+            Place::Text(ref mut text) => {
+                text.replace(Vec::new());
+                let raw = comm.receive(from, datatype, output.length(), Landing::Buffer, None);
+                self.then(move |bytes| output.fill(Values::received(bytes, bytes.len())));
+                raw
+            }
             _ => {
                 let raw = comm.receive(from, datatype, output.length(), Landing::Buffer, None);
                 if size_of::<T>() > 0 {
@@ -203,11 +209,20 @@ impl<'r, 'a> Starter<'r, 'a> {
         mut self,
         (kind, datatype, label): (Movement, &'static Datatype, Label),
         (sent, expected): ((Cuts, usize), Option<Cuts>),
-        (input, vec): (Option<Input<'a, A>>, &'a mut Vec<B>),
+        (input, output): (Option<Input<'a, A>>, Output<'a, B>),
         got_counts: Option<&'a mut Vec<usize>>,
     ) {
         assert_eq!(datatype.fingerprint, self::datatype::<B>().fingerprint);
         let comm = self.comm;
+        let (vec, text) = match output.place {
+            Place::Resize(vec) => (vec, None),
+            Place::Text(text) => {
+                let bytes = Rc::new(UnsafeCell::new(text.bytes().to_vec()));
+                // SAFETY: the request owns the vector, and next uses it after the engine has finished with it.
+                (unsafe { &mut *bytes.get() }, Some((text, bytes)))
+            }
+            _ => unreachable!("its length is fixed"),
+        };
         let is_filled = match kind {
             Movement::Bcast(root) => comm.rank() != root,
             Movement::Gather(root) => comm.rank() == root,
@@ -240,6 +255,13 @@ impl<'r, 'a> Starter<'r, 'a> {
         batch.leave_open();
         self.then(move |lengths| {
             drop((input, former));
+            if let Some((text, bytes)) = text {
+                text.replace(
+                    Rc::into_inner(bytes)
+                        .expect("it is never cloned")
+                        .into_inner(),
+                );
+            }
             if let Some(counts) = got_counts.filter(|_| is_filled) {
                 let lengths = lengths
                     .as_chunks()

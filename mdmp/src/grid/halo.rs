@@ -4,6 +4,7 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::ops::Range;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use mdmp_rt::extend::{
     Channel, Facts, Label, Leg, Required, Requirements, Route, Selection, StridedCopy,
@@ -44,7 +45,7 @@ pub struct Halo<T> {
 #[must_use = "call `build` to make the plan"]
 pub struct HaloBuilder<T> {
     comm: Comm,
-    grid: Rc<Geometry>,
+    grid: Arc<Geometry>,
     /// Empty for all.
     axes: Vec<usize>,
     corners: bool,
@@ -64,7 +65,7 @@ impl<T> Clone for HaloBuilder<T> {
     fn clone(&self) -> Self {
         Self {
             comm: handle(&self.comm),
-            grid: Rc::clone(&self.grid),
+            grid: Arc::clone(&self.grid),
             axes: self.axes.clone(),
             ..*self
         }
@@ -147,7 +148,7 @@ impl<T: Element> Halo<T> {
     pub fn builder<const D: usize>(layout: &Layout<D>) -> HaloBuilder<T> {
         HaloBuilder {
             comm: handle(&layout.comm),
-            grid: Rc::clone(&layout.geometry),
+            grid: Arc::clone(&layout.geometry),
             axes: Vec::new(),
             corners: true,
             element: PhantomData,

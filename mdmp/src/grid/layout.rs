@@ -2,10 +2,10 @@
 
 use std::fmt;
 use std::ops::Range;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use mdmp_rt::extend::{AXES, Facts, Label, handle, refusal};
-use mdmp_rt::{Comm, Result};
+use mdmp_rt::{Comm, Confined, Result};
 
 use super::brick::{Brick, Margins, narrow, widen};
 use super::builder::LayoutBuilder;
@@ -17,7 +17,7 @@ use super::storage::{Indexer, Storage};
 ///
 /// A layout holds no cells, so it serves any element type: a field is a buffer of [`len`](Self::len)
 /// elements. Cells are named by their global index, as `isize`, since a halo may lie outside the
-/// grid.
+/// grid. Other threads, such as rayon's, may ask it about cells, but cannot make a plan from it.
 ///
 /// ```
 /// use mdmp::grid::Layout;
@@ -33,8 +33,8 @@ use super::storage::{Indexer, Storage};
 /// });
 /// ```
 pub struct Layout<const D: usize> {
-    pub(super) comm: Comm,
-    pub(super) geometry: Rc<Geometry>,
+    pub(super) comm: Confined<Comm>,
+    pub(super) geometry: Arc<Geometry>,
     indexer: Indexer<D>,
 }
 
@@ -81,9 +81,9 @@ impl<const D: usize> Layout<D> {
 
     pub(super) fn new(comm: Comm, geometry: Geometry) -> Self {
         Self {
-            comm,
+            comm: Confined::new(comm),
             indexer: geometry.storage.indexer(),
-            geometry: Rc::new(geometry),
+            geometry: Arc::new(geometry),
         }
     }
 
@@ -213,7 +213,7 @@ impl<const D: usize> Layout<D> {
         self.indexer.strides
     }
 
-    /// [`offset`](Self::offset) as a value that other threads, such as rayon's, can share.
+    /// [`offset`](Self::offset) as a value that is `Copy` and `Send`.
     #[must_use]
     pub fn indexer(&self) -> Indexer<D> {
         self.indexer
@@ -223,8 +223,8 @@ impl<const D: usize> Layout<D> {
 impl<const D: usize> Clone for Layout<D> {
     fn clone(&self) -> Self {
         Self {
-            comm: handle(&self.comm),
-            geometry: Rc::clone(&self.geometry),
+            comm: Confined::new(handle(&self.comm)),
+            geometry: Arc::clone(&self.geometry),
             indexer: self.indexer,
         }
     }

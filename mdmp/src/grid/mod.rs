@@ -28,6 +28,8 @@ mod layout;
 mod lines;
 mod moves;
 mod partition;
+#[cfg(feature = "io")]
+pub(crate) mod pieces;
 mod slices;
 mod spec;
 mod storage;

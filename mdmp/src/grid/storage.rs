@@ -79,7 +79,7 @@ impl Storage {
 
 /// Finds cells in one rank's array, as [`Layout::offset`](super::Layout::offset) does.
 ///
-/// Unlike a layout it holds no communicator, so other threads may use it.
+/// Unlike a layout it holds no communicator, so it can move to another thread.
 #[derive(Clone, Copy, Debug)]
 pub struct Indexer<const D: usize> {
     first: [isize; D],

@@ -3,6 +3,7 @@
 use std::cell::OnceCell;
 use std::fmt;
 use std::rc::Rc;
+use std::sync::Arc;
 use std::time::Instant;
 
 use mdmp_rt::extend::{
@@ -56,8 +57,8 @@ pub enum Method {
 /// ```
 pub struct Transpose<T> {
     route: Rc<Route<T>>,
-    from: Rc<Geometry>,
-    to: Rc<Geometry>,
+    from: Arc<Geometry>,
+    to: Arc<Geometry>,
     method: Method,
     workspace: usize,
     /// Planned by the first `overlap`, which needs no message for that.
@@ -253,7 +254,7 @@ impl<T: Element> Transpose<T> {
     }
 
     /// Collective.
-    fn plan(channel: Channel, from: &Rc<Geometry>, to: &Rc<Geometry>, method: Method) -> Self {
+    fn plan(channel: Channel, from: &Arc<Geometry>, to: &Arc<Geometry>, method: Method) -> Self {
         let moves = Moves::plan(from, to);
         let mut workspace = moves.travelling() * size_of::<T>();
         let route = match method {
@@ -273,8 +274,8 @@ impl<T: Element> Transpose<T> {
         };
         Self {
             route: Rc::new(route),
-            from: Rc::clone(from),
-            to: Rc::clone(to),
+            from: Arc::clone(from),
+            to: Arc::clone(to),
             method,
             workspace,
             slices: OnceCell::new(),

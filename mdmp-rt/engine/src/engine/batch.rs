@@ -100,6 +100,17 @@ impl Batch<'_> {
         ))
     }
 
+    /// Starts a receive that may be [cancelled](Engine::cancel).
+    #[inline]
+    #[track_caller]
+    pub fn receive_cancellable(&self, transfer: &Transfer, landing: Landing) -> RawRequest {
+        self.0.issue(self.0.enter_batch(|state| {
+            let id = state.p2p.receive(transfer, landing, None);
+            state.p2p.allow_cancel(id);
+            id
+        }))
+    }
+
     /// Starts a receive as a part of an earlier one, so that one wait completes both. Says whether it did: the two must
     /// differ at most in their tags, and land in memory or in parts no longer than [`LONGEST_JOINED`](crate::LONGEST_JOINED).
     #[inline(always)]

@@ -1,4 +1,4 @@
-//! Completing requests: MPI's wait, test, probe and free.
+//! Completing requests: MPI's wait, test, probe, cancel and free.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -126,6 +126,13 @@ impl Engine {
         self.enter(|state| state.read_up_to(pattern));
         self.poll();
         self.enter(|state| state.p2p.probe(pattern))
+    }
+
+    /// Completes a [cancellable](super::Batch::receive_cancellable) receive with no message, unless one has matched it.
+    /// Says whether it has. A wait must follow either way.
+    #[track_caller]
+    pub fn cancel(&self, request: &RawRequest) -> bool {
+        self.enter(|state| state.p2p.cancel(self.id_of(request)))
     }
 
     /// Leaves requests to complete by themselves. They should use none of the program's memory, since nobody will

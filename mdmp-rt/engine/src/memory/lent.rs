@@ -106,6 +106,13 @@ impl SendBuf {
 }
 
 impl RecvBuf {
+    /// A pipeline's slots.
+    pub(crate) fn of_slots(segment: &super::Segment) -> Self {
+        // SAFETY: the task that uses a tile keeps the segment. A slot belongs to its sender until that announces it,
+        // and then to its receiver until that answers. Any bytes will do for the elements that are shared.
+        unsafe { Self::new(segment.start(), segment.len()) }
+    }
+
     /// No memory.
     pub const EMPTY: Self = Self {
         start: std::ptr::dangling_mut(),

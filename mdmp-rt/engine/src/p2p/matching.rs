@@ -149,11 +149,30 @@ impl<T: Copy> PostedReceives<T> {
             if pattern == envelope || pattern.overlaps(envelope) {
                 return Some(receive);
             }
-            self.serial += 1;
-            self.hashed.push(pattern, (self.serial, receive));
-            self.hashed_by_shape[pattern.shape()] += 1;
+            self.hash(pattern, receive);
         }
         None
+    }
+
+    fn hash(&mut self, pattern: Envelope, receive: T) {
+        self.serial += 1;
+        self.hashed.push(pattern, (self.serial, receive));
+        self.hashed_by_shape[pattern.shape()] += 1;
+    }
+
+    /// Removes a receive that has this pattern, if it is posted and `may_go` agrees.
+    pub(super) fn remove(&mut self, pattern: Envelope, mut may_go: impl FnMut(T) -> bool) -> bool {
+        while let Some((pattern, receive)) = self.recent.pop_front() {
+            self.hash(pattern, receive);
+        }
+        let (first, nodes) = (self.hashed.first(pattern), &self.hashed.nodes);
+        let mut queue = std::iter::successors(first.map(|it| it.0), |&node| nodes[node].after);
+        let Some(node) = queue.find(|&node| may_go(nodes[node].item.1)) else {
+            return false;
+        };
+        self.hashed.remove(pattern, node);
+        self.hashed_by_shape[pattern.shape()] -= 1;
+        true
     }
 
     fn take_hashed(&mut self, envelope: Envelope) -> Option<T> {

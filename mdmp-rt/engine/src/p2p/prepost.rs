@@ -17,8 +17,8 @@ use rustc_hash::FxHashMap;
 use super::envelope::Envelope;
 use super::lanes::ceiling;
 use super::request::RequestState;
-use super::{Landing, Length, Messages, RequestId, RequestTable};
-use crate::transport::Ticket;
+use super::{Landing, Length, Messages, Receive, RequestId, RequestTable};
+use crate::transport::{CHUNK, Ticket};
 
 #[derive(Clone, Copy)]
 pub(super) enum Prepost {
@@ -90,17 +90,53 @@ impl Messages {
         while let Some(&(id, serial)) = self.preposts.undecided.front() {
             if matches!(self.requests[id].prepost, Prepost::Undecided(it) if it == serial) {
                 let decision = self.decide(id, absence == Absence::Uncovered);
-                if let Prepost::Declined = decision {
-                    if absence == Absence::None {
-                        return;
-                    }
-                    let pattern = self.requests[id].transfer.envelope;
-                    *self.preposts.declined.entry(pattern).or_default() += 1;
+                match decision {
+                    Prepost::Declined if absence == Absence::None => return,
+                    Prepost::Declined => self.decline(id),
+                    _ => self.requests[id].prepost = decision,
                 }
-                self.requests[id].prepost = decision;
             }
             self.preposts.undecided.pop_front();
         }
+    }
+
+    fn decline(&mut self, id: RequestId) {
+        let request = &mut self.requests[id];
+        *self
+            .preposts
+            .declined
+            .entry(request.transfer.envelope)
+            .or_default() += 1;
+        request.prepost = Prepost::Declined;
+    }
+
+    /// Sees to it that a receive which has just started can be cancelled. Of several chunks, MPI might give back only some.
+    pub(crate) fn allow_cancel(&mut self, id: RequestId) {
+        let request = &self.requests[id];
+        if let (Prepost::Undecided(_), Length::Exactly(len)) =
+            (request.prepost, request.landing().length())
+            && len > CHUNK
+        {
+            self.decline(id);
+        }
+    }
+
+    /// Completes a receive with no message, unless one has matched it. Says whether it has.
+    pub(crate) fn cancel(&mut self, id: RequestId) -> bool {
+        let (request, transport) = (&mut self.requests[id], &mut self.port.transport);
+        let may_go = |it: Receive| {
+            it.request == id
+                && match request.prepost {
+                    Prepost::Posted(ticket) => transport.cancel_payload(ticket),
+                    _ => true,
+                }
+        };
+        let is_cancelled = self.posted.remove(request.transfer.envelope, may_go);
+        if is_cancelled {
+            self.preposts.end(request);
+            self.finish(id);
+        }
+        is_cancelled
     }
 
     fn decide(&mut self, id: RequestId, may_copy: bool) -> Prepost {

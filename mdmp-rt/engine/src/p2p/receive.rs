@@ -303,7 +303,7 @@ impl Messages {
             source,
         ) = (request.transfer, request.status.source);
         self.port.fail(format_args!(
-            "{label} received bytes from rank {source} that are no valid {}: a bool must be 0 or 1.",
+            "{label} received bytes from rank {source} that are no valid {}: a bool, a char or an enum is out of range.",
             (datatype.name)()
         ))
     }

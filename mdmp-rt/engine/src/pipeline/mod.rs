@@ -9,7 +9,6 @@
 
 mod inflow;
 mod outflow;
-#[allow(unsafe_code)]
 mod slots;
 
 use std::collections::VecDeque;

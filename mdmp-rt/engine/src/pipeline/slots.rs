@@ -76,9 +76,6 @@ impl Slots {
 
     /// The memory of a tile.
     pub(super) fn tile(&self, start: usize, len: usize) -> RecvBuf {
-        let segment = self.segment.as_ref().expect("there are tiles");
-        // SAFETY: the task that uses the tile keeps these slots. A slot belongs to its sender until that announces it,
-        // and then to its receiver until that answers. Any bytes will do for the elements that are shared.
-        unsafe { RecvBuf::new(segment.start(), segment.len()) }.part(start, len)
+        RecvBuf::of_slots(self.segment.as_ref().expect("there are tiles")).part(start, len)
     }
 }

@@ -123,6 +123,9 @@ pub(crate) trait Transport: Send {
     /// only once its header has shown that the lengths agree: a mismatch is the engine's to report.
     fn watch(&mut self, ticket: Ticket, number: usize);
 
+    /// Withdraws a receive of one chunk that is not watched, unless a payload has met it. Says whether it has.
+    fn cancel_payload(&mut self, ticket: Ticket) -> bool;
+
     /// `None` if it has no one-sided operations.
     fn windows(&mut self) -> Option<&mut dyn Windows> {
         None

@@ -39,7 +39,7 @@ impl<T: Element> Spot<T> {
     pub fn of(output: &Output<'_, T>, memory: &Range<usize>) -> Option<Self> {
         let (first, axes) = match &output.place {
             Place::Slice(slice) => (slice.as_ptr().addr(), vec![(slice.len(), 1)]),
-            Place::Resize(_) => return None,
+            Place::Resize(_) | Place::Text(_) => return None,
             #[cfg(feature = "ndarray")]
             Place::Strided(view) => view.parts(),
         };

@@ -225,7 +225,7 @@ impl<M, B: Resizable<M>> Resizable<Behind<M>> for Managed<B> {
     const RESIZE: Seal = Seal;
 
     #[inline]
-    fn vec(&mut self) -> &mut Vec<B::Elem> {
-        B::vec(self)
+    fn resizing(&mut self) -> Output<'_, B::Elem> {
+        B::resizing(self)
     }
 }

@@ -1,4 +1,4 @@
-//! `split` and `duplicate`.
+//! Making communicators from others, and agreeing on an error.
 
 use mdmp::prelude::*;
 
@@ -8,12 +8,64 @@ pub fn cases() -> Vec<Case> {
     vec![
         case!(the_communicator_may_be_any_expression),
         case!(split_orders_by_key_and_then_by_rank).on(1..=7),
+        case!(ranks_may_stay_out_of_a_split).on(1..=5),
+        case!(one_host_is_one_node).on_one_host(),
+        case!(one_host_is_one_node)
+            .on_one_host()
+            .on(3..=3)
+            .with(&[("MDMP_SHARED_MEMORY", "0")]),
+        case!(one_error_reaches_all),
         case!(communicators_keep_their_messages_apart),
         case!(ranks_drop_communicators_in_any_order),
         case!(more_communicators_than_mpi_has_come_and_go)
             .on(2..=2)
             .alone(),
     ]
+}
+
+/// The ranks of a part, as the whole numbers them.
+fn members(whole: &Comm, part: &Comm) -> Vec<usize> {
+    let mut all = vec![0; part.size()];
+    allgather!(part, &whole.rank(), &mut all);
+    all
+}
+
+fn ranks_may_stay_out_of_a_split(comm: &Comm) {
+    // The colour is also the number of a rank that stays out.
+    let odd = comm.split_optional(
+        (comm.rank() % 2 == 1).then_some(0),
+        comm.size() - comm.rank(),
+    );
+    let expected = Vec::from_iter((1..comm.size()).step_by(2).rev());
+    assert_eq!(
+        odd.map(|it| members(comm, &it)),
+        expected.contains(&comm.rank()).then_some(expected)
+    );
+    assert!(comm.split_optional(None, 0).is_none());
+}
+
+fn one_host_is_one_node(comm: &Comm) {
+    let reversed = comm.split(0, comm.size() - comm.rank());
+    assert!(
+        members(comm, &reversed.split_shared())
+            .into_iter()
+            .eq((0..comm.size()).rev())
+    );
+}
+
+fn one_error_reaches_all(comm: &Comm) {
+    assert_eq!(comm.agree(Ok::<_, String>(comm.rank())), Ok(comm.rank()));
+    let first = comm.size() / 2;
+    let outcome = if comm.rank() < first {
+        Ok(())
+    } else {
+        Err(format!("no fïle {}\n{{}}", comm.rank()))
+    };
+    let text = comm.agree(outcome).unwrap_err().to_string();
+    assert!(
+        text.ends_with(&format!("rank {first} failed: no fïle {first}\n{{}}")),
+        "{text}"
+    );
 }
 
 fn split_orders_by_key_and_then_by_rank(comm: &Comm) {

@@ -35,6 +35,13 @@ fn ranks_lie_on_two_hosts(comm: &Comm) {
     allgather!(comm, &host[0], &mut initials);
     let layout: &[u8] = if comm.size() == 3 { b"eew" } else { b"ewew" };
     assert_eq!(initials, layout);
+    let (node, mut neighbours) = (comm.split_shared(), Vec::<usize>::new());
+    allgather!(node, &comm.rank(), &mut neighbours, resize);
+    assert!(
+        (0..comm.size())
+            .filter(|&it| layout[it] == host[0])
+            .eq(neighbours)
+    );
 }
 
 /// Passes messages round for ever. The last rank runs `mishap` once they flow.

@@ -51,9 +51,12 @@ fn held() -> [usize; 3] {
 
 /// A leak of 64 B in each round is too much.
 fn assert_flat(mut round: impl FnMut()) {
-    (0..ROUNDS / 10).for_each(|_| round());
+    // The quick form still makes more communicators than MPICH has.
+    let is_quick = cfg!(feature = "mpi") && std::env::var_os("MDMP_TEST_QUICK").is_some();
+    let rounds = if is_quick { 2000 } else { ROUNDS };
+    (0..rounds / 10).for_each(|_| round());
     let before = held();
-    (0..ROUNDS).for_each(|_| round());
+    (0..rounds).for_each(|_| round());
     let after = held();
     // Another rank of this process may be in the midst of a round.
     let slack = [64 * ROUNDS / 1024, 3, 3];

@@ -4,12 +4,16 @@
 mod allocations;
 mod batches;
 mod buffers;
+mod cancelling;
 mod collectives;
 mod communicators;
 mod computing;
+mod elements;
 mod endings;
+mod exact;
 mod faults;
 mod fields;
+mod files;
 mod flow;
 mod grid;
 mod harness;
@@ -23,12 +27,14 @@ mod leaks;
 mod libraries;
 mod managed;
 mod mistakes;
+mod objects;
 mod observing;
 mod plans;
 mod point_to_point;
 mod regions;
 mod reports;
 mod safety;
+mod sparse;
 mod starting;
 mod stress;
 mod surface;
@@ -38,11 +44,16 @@ fn main() {
         allocations::cases(),
         batches::cases(),
         buffers::cases(),
+        cancelling::cases(),
         collectives::cases(),
         communicators::cases(),
         computing::cases(),
+        elements::cases(),
         endings::cases(),
+        exact::cases(),
+        sparse::cases(),
         fields::cases(),
+        files::cases(),
         flow::cases(),
         faults::cases(),
         grid::cases(),
@@ -56,6 +67,7 @@ fn main() {
         libraries::cases(),
         managed::cases(),
         mistakes::cases(),
+        objects::cases(),
         observing::cases(),
         point_to_point::cases(),
         plans::cases(),

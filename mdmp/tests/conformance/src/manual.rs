@@ -12,6 +12,8 @@ pages! {
     readme: "README.md",
     attribute: "docs/attribute.md",
     collectives: "docs/collectives.md",
+    data: "docs/data.md",
+    files: "docs/files.md",
     from_mpi: "docs/from-mpi.md",
     grids: "docs/grids.md",
     porting: "docs/porting.md",

@@ -36,7 +36,7 @@ pub fn cases() -> Vec<Case> {
 }
 
 /// Rank 0 sends `data`, and rank 1, which is already waiting, receives into `inbox`.
-fn transfer<A: mdmp::Element, B: mdmp::Element>(comm: &Comm, data: &[A], inbox: &mut [B]) {
+pub fn transfer<A: mdmp::Element, B: mdmp::Element>(comm: &Comm, data: &[A], inbox: &mut [B]) {
     if comm.rank() == 0 {
         std::thread::sleep(Duration::from_millis(20));
         send!(comm, data, to = 1, tag = 7);
@@ -82,22 +82,9 @@ fn larger_into_a_posted_receive(comm: &Comm) {
 }
 
 fn a_byte_is_no_bool(comm: &Comm) {
-    /// Claims to be a `bool`, as a damaged message would.
-    #[derive(Clone, Copy)]
-    struct Impostor(#[expect(dead_code)] u8);
-    // SAFETY: it is one byte, and is only ever sent.
-    unsafe impl mdmp::Element for Impostor {
-        type Scalar = Self;
-        const SCALARS: usize = 1;
-        const FINGERPRINT: u32 = <bool as mdmp::Element>::FINGERPRINT;
-        const CHECKED: bool = false;
-        unsafe fn is_valid(_: *const Self) -> bool {
-            true
-        }
-    }
-    let mut data = vec![Impostor(1); 8 * LARGE];
-    data[LARGE] = Impostor(2);
-    transfer(comm, &data, &mut vec![false; 8 * LARGE]);
+    let mut data = vec![1_u8; 8 * LARGE];
+    data[LARGE] = 2;
+    crate::elements::smuggle(comm, &data, vec![false; 8 * LARGE]);
 }
 
 fn fail_on_rank_1(comm: &Comm) {

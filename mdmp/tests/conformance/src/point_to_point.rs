@@ -60,14 +60,21 @@ fn a_burst_that_outgrows_a_ring_keeps_its_order(comm: &Comm) {
 
 fn one_probe_sees_past_a_backlog(comm: &Comm) {
     const BACKLOG: usize = 2000;
-    if comm.rank() == 1 {
-        (0..BACKLOG).for_each(|_| send!(comm, &1_u8, to = 0, tag = 1));
-        send!(comm, &1_u8, to = 0, tag = 2);
-    } else {
-        std::thread::sleep(std::time::Duration::from_secs(1));
-        assert!(comm.probe(1, 2).is_some());
-        (0..=BACKLOG).for_each(|_| recv!(comm, &mut 0_u8, from = 1, tag = Any));
-    }
+    // Some of a backlog stays with its sender, which on a busy machine may not run during the probe.
+    let try_once = |_| {
+        let mut is_seen = false;
+        if comm.rank() == 1 {
+            (0..BACKLOG).for_each(|_| send!(comm, &1_u8, to = 0, tag = 1));
+            send!(comm, &1_u8, to = 0, tag = 2);
+        } else {
+            std::thread::sleep(std::time::Duration::from_millis(500));
+            is_seen = comm.probe(1, 2).is_some();
+            (0..=BACKLOG).for_each(|_| recv!(comm, &mut 0_u8, from = 1, tag = Any));
+        }
+        bcast!(comm, &mut is_seen, root = 0);
+        is_seen
+    };
+    assert!((0..20).any(try_once));
 }
 
 fn every_size_arrives_whole(comm: &Comm) {

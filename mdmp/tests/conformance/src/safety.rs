@@ -58,6 +58,7 @@ macro_rules! forger {
         mod $name {
             pub use mdmp::Element;
             pub mod __private {
+                pub use mdmp::__private::{Field, Format};
                 pub const fn fingerprint(_: &str, _: &[u32]) -> u32 {
                     $fingerprint
                 }

@@ -21,11 +21,13 @@ pub enum AtomicOp {
     And,
     Or,
     Xor,
+    /// A loop of compare-and-swap, on an `f32` or an `f64`.
+    AddFloat,
 }
 
 impl AtomicOp {
     /// Indexed by discriminant.
-    pub(crate) const ALL: [Self; 7] = [
+    pub(crate) const ALL: [Self; 8] = [
         Self::Load,
         Self::Swap,
         Self::CompareAndSwap,
@@ -33,6 +35,7 @@ impl AtomicOp {
         Self::And,
         Self::Or,
         Self::Xor,
+        Self::AddFloat,
     ];
 }
 
@@ -60,7 +63,7 @@ impl Update {
 }
 
 macro_rules! apply {
-    ($word:expr, $action:expr, $operand:expr, $expected:expr) => {
+    ($word:expr, $float:ty, $action:expr, $operand:expr, $expected:expr) => {
         match $action {
             AtomicOp::Load => $word.load(SeqCst),
             AtomicOp::Swap => $word.swap($operand, SeqCst),
@@ -73,6 +76,13 @@ macro_rules! apply {
             AtomicOp::And => $word.fetch_and($operand, SeqCst),
             AtomicOp::Or => $word.fetch_or($operand, SeqCst),
             AtomicOp::Xor => $word.fetch_xor($operand, SeqCst),
+            AtomicOp::AddFloat => {
+                let add = |old| {
+                    Some((<$float>::from_bits(old) + <$float>::from_bits($operand)).to_bits())
+                };
+                let (Ok(old) | Err(old)) = $word.fetch_update(SeqCst, SeqCst, add);
+                old
+            }
         }
     };
 }
@@ -87,9 +97,16 @@ impl Arena {
             expected,
         } = update;
         if width == 8 {
-            apply!(self.word64(offset), action, operand, expected)
+            apply!(self.word64(offset), f64, action, operand, expected)
         } else {
-            apply!(self.word32(offset), action, operand as u32, expected as u32).into()
+            apply!(
+                self.word32(offset),
+                f32,
+                action,
+                operand as u32,
+                expected as u32
+            )
+            .into()
         }
     }
 }

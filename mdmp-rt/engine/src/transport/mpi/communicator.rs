@@ -142,6 +142,14 @@ impl Communicator {
         drop(ManuallyDrop::into_inner(self.0));
     }
 
+    /// Its ranks that are on this one's node, in order. Collective.
+    pub fn ranks_on_node(&self, call: impl Display) -> Vec<Rank> {
+        let node = self.split_by_node(call);
+        let ranks = node.gather(self.rank());
+        node.free();
+        ranks
+    }
+
     /// The ranks that share memory with this one, in their order. Collective.
     pub(super) fn split_by_node(&self, call: impl Display) -> Self {
         // SAFETY: the handle is live, and MPI writes a new one.

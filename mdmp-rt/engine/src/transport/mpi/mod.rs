@@ -6,6 +6,8 @@ mod collective;
 #[allow(unsafe_code)]
 mod communicator;
 mod election;
+#[allow(unsafe_code)]
+mod file;
 mod identity;
 mod node;
 #[allow(unsafe_code)]
@@ -18,6 +20,7 @@ mod window;
 pub(crate) use clocks::align_clocks;
 pub(crate) use collective::{Arithmetic, Blocks, Collective, Handle, Number, Routine};
 pub use communicator::Communicator;
+pub use file::File;
 pub(crate) use identity::Swap;
 pub use session::{Mark, is_main_thread, is_running};
 pub(crate) use session::{Session, abort, abort_in_turn, abort_job, library_name, on_finalize};

@@ -519,6 +519,25 @@ impl Transport for Mpi {
             .extend(requests.map(|request| (request, Watched::Chunk(ticket))));
     }
 
+    fn cancel_payload(&mut self, ticket: Ticket) -> bool {
+        let request = &mut self.posted[ticket.0].first;
+        let (mut is_over, mut is_cancelled, mut status) =
+            (0, 0, MaybeUninit::<MPI_Status>::zeroed());
+        // SAFETY: the request is live. Asking for its status leaves it so, for the watch that follows if it is too late.
+        unsafe {
+            ffi::MPI_Cancel(request);
+            while is_over == 0 {
+                ffi::MPI_Request_get_status(*request, &raw mut is_over, status.as_mut_ptr());
+            }
+            ffi::MPI_Test_cancelled(status.as_ptr(), &raw mut is_cancelled);
+            if is_cancelled != 0 {
+                ffi::MPI_Wait(request, ffi::RSMPI_STATUS_IGNORE);
+                self.posted.remove(ticket.0);
+            }
+        }
+        is_cancelled != 0
+    }
+
     fn windows(&mut self) -> Option<&mut dyn Windows> {
         Some(self)
     }

@@ -189,6 +189,27 @@ impl Fabric {
             }
         }
     }
+
+    /// Takes back what [`Self::meet`] has given, unless the other side has come. Says whether it has.
+    pub(super) fn leave(
+        &self,
+        from: Rank,
+        to: Rank,
+        lane: Lane,
+        rendezvous: &Arc<Rendezvous>,
+    ) -> bool {
+        let mut halves = lock(&self.seat(to).halves);
+        let Entry::Occupied(mut entry) = halves.entry((from, lane)) else {
+            return false;
+        };
+        let waiting = &mut entry.get_mut().1;
+        let at = waiting.iter().position(|it| Arc::ptr_eq(it, rendezvous));
+        let has_left = at.and_then(|at| waiting.remove(at)).is_some();
+        if waiting.is_empty() {
+            entry.remove();
+        }
+        has_left
+    }
 }
 
 impl Seat {

@@ -36,6 +36,7 @@ pub(crate) struct Threads {
 
 struct PostedPayload {
     peer: Rank,
+    lane: Lane,
     side: Side,
     rendezvous: Arc<Rendezvous>,
     watched_as: Option<usize>,
@@ -64,6 +65,7 @@ impl Threads {
         }
         self.posted.insert(PostedPayload {
             peer,
+            lane,
             side,
             rendezvous,
             watched_as: None,
@@ -148,6 +150,20 @@ impl Transport for Threads {
     fn watch(&mut self, ticket: Ticket, number: usize) {
         self.posted[ticket.0].watched_as = Some(number);
         self.mail.changed.push_back(ticket);
+    }
+
+    fn cancel_payload(&mut self, ticket: Ticket) -> bool {
+        let PostedPayload {
+            peer,
+            lane,
+            rendezvous,
+            ..
+        } = &self.posted[ticket.0];
+        let is_unmet = self.fabric.leave(*peer, self.rank, *lane, rendezvous);
+        if is_unmet {
+            self.posted.remove(ticket.0);
+        }
+        is_unmet
     }
 
     fn idle(&mut self, lull: Lull) {

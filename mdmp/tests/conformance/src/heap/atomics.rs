@@ -13,12 +13,51 @@ pub const BODIES: Bodies = bodies![
     each_operation_agrees_with_the_standard_one,
     contended_tickets_are_each_drawn_once,
     contended_swaps_and_bits_lose_nothing,
+    contended_floats_lose_nothing,
+    any_of_several_flags_ends_a_wait,
     a_lock_protects_puts_and_gets,
     a_signal_follows_its_data,
     a_fence_orders_a_flag_behind_its_data,
     a_rank_spins_on_a_flag_with_no_other_call,
     slow_wakings_are_no_deadlock,
 ];
+
+fn contended_floats_lose_nothing(comm: &Comm) {
+    let heap = heap(comm);
+    let (wide, narrow) = (heap.alloc::<f64>(1).unwrap(), heap.alloc::<f32>(2).unwrap());
+    for _ in 0..100 {
+        heap.fetch_add(wide.on(0), 0.5);
+        heap.fetch_add(narrow.on(0).at(0), -0.25);
+    }
+    heap.barrier();
+    assert_eq!(heap.load(wide.on(0)), 50.0 * comm.size() as f64);
+    assert_eq!(
+        fetch(&heap, narrow.on(0)),
+        [-25.0 * comm.size() as f32, 0.0]
+    );
+    heap.barrier();
+    // Bits are compared, so NaN equals itself and the two zeros differ.
+    let word = wide.on(ring(comm).1);
+    heap.store(word, f64::NAN);
+    assert!(heap.compare_exchange(word, f64::NAN, -0.0).is_ok());
+    assert!(heap.compare_exchange(word, 0.0, 1.0).is_err());
+    assert!(heap.swap(word, 2.0).is_sign_negative());
+}
+
+fn any_of_several_flags_ends_a_wait(comm: &Comm) {
+    let heap = heap(comm);
+    let flags = heap.alloc::<i32>(comm.size()).unwrap();
+    heap.store(flags.on(0).at(comm.rank()), -1 - comm.rank() as i32);
+    if comm.rank() == 0 {
+        let mut seen = vec![0; comm.size()];
+        for _ in 0..comm.size() {
+            let (index, value) = heap.wait_until_any(flags.own(), Until::AtMost(-1));
+            seen[index] += value;
+            heap.store(flags.own().at(index), 0);
+        }
+        assert!(seen.into_iter().eq((1..=comm.size() as i32).map(|it| -it)));
+    }
+}
 
 fn each_operation_agrees_with_the_standard_one(comm: &Comm) {
     let (heap, (_, right)) = (heap(comm), ring(comm));

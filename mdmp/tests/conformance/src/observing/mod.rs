@@ -21,7 +21,7 @@ const WATCHED: &[(&str, &str)] = &[
     ("MDMP_PROFILE", "1"),
     ("MDMP_DEBUG", "1"),
 ];
-/// A payload everywhere, and short enough for the table to give its bytes exactly.
+/// Too long to join a frame on any transport, and short enough for the table to give its bytes exactly.
 const PAYLOAD: usize = 65_000;
 const AWKWARD: &str = "a \"quote\", a \\, a\ttab,\na bell \u{7}, </script> and \u{2028}é";
 
@@ -147,7 +147,9 @@ fn point_to_point_adds_up(outcome: &Outcome, ranks: usize) {
         let is_send = |line: &&str| {
             line.starts_with(&prefix) && line.ends_with(&format!("sends 8 B to rank {to} (tag 9)"))
         };
-        assert_eq!(outcome.output.lines().filter(is_send).count(), 3);
+        // A launcher may cut a line with another rank's output.
+        let fewest = if cfg!(feature = "mpi") { 2 } else { 3 };
+        assert!((fewest..=3).contains(&outcome.output.lines().filter(is_send).count()));
     }
 }
 
