@@ -8,7 +8,9 @@ export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
 
 # Prints the Debian packages that are missing.
 missing_packages() {
+    local program
     command -v cc >/dev/null || echo build-essential
+    for program in gfortran clang cmake; do command -v $program >/dev/null || echo $program; done
     command -v mpirun.openmpi >/dev/null || echo openmpi-bin
     command -v mpirun.mpich >/dev/null || echo mpich
     command -v pkg-config >/dev/null || echo pkg-config

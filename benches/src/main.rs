@@ -14,6 +14,8 @@ mod apps;
 #[cfg(feature = "mpi")]
 mod batching;
 #[cfg(feature = "mpi")]
+mod bindings;
+#[cfg(feature = "mpi")]
 mod by_hand;
 mod chart;
 #[cfg(feature = "mpi")]

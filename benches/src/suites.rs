@@ -6,7 +6,8 @@ use crate::harness::Setting::*;
 use crate::harness::{Bench, Setting};
 #[cfg(feature = "mpi")]
 use crate::{
-    apps, batching, collectives, exact, exchange, grid, heap, helper, kernels, model, profile,
+    apps, batching, bindings, collectives, exact, exchange, grid, heap, helper, kernels, model,
+    profile,
 };
 use crate::{memory, polls, stencil};
 
@@ -105,6 +106,7 @@ pub const SUITES: &[Suite] = &[
         grid::transpose::all_orders,
     ),
     pair("halo", &[Shared, Cluster], grid::halo::six_faces),
+    pair("bindings", &[Shared], bindings::beside_rust),
     pair("files", &[Shared, Tcp, Cluster], grid::files::checkpoint),
     pair("files-large", &[Shared], grid::files::ten_times_as_large),
     pair("wave3d-large", &[Link, Cluster], grid::wave::hidden),

@@ -69,7 +69,7 @@ pub mod extend {
     pub use mdmp_engine::mpi::File as MpiFile;
     pub use mdmp_engine::pipeline::{Course, LocalBox, Passage, Tiles};
 
-    pub use crate::comm::{Channel, Facts, abridged, handle};
+    pub use crate::comm::{Channel, Facts, abridged, fail, handle};
     pub use crate::element::{Field, Format, Kind, blank, load, store};
     pub use crate::error::refusal;
     pub use crate::lattice::Span;

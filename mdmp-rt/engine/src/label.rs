@@ -33,13 +33,85 @@ pub enum OpName {
     MaxLoc,
 }
 
+/// Where in the program a call is written.
+#[derive(Clone, Copy)]
+pub enum Site {
+    /// In Rust.
+    Rust(&'static Location<'static>),
+    /// In C or Fortran.
+    #[cfg(feature = "foreign")]
+    Foreign(&'static ForeignCall),
+}
+
+/// A call from another language. Reports name it in place of the Rust call that it is translated into.
+#[cfg(feature = "foreign")]
+pub struct ForeignCall {
+    /// Such as "mdmp_send".
+    pub name: &'static str,
+    /// Such as " at main.c:8", or nothing.
+    pub place: Box<dyn fmt::Display + Send + Sync>,
+    /// What a report adds if a rank is deadlocked in it.
+    pub advice: Option<&'static str>,
+}
+
+#[cfg(feature = "foreign")]
+thread_local! {
+    static FOREIGN_CALL: std::cell::Cell<Option<&'static ForeignCall>> = const { std::cell::Cell::new(None) };
+}
+
+#[cfg(feature = "foreign")]
+impl ForeignCall {
+    /// Has this thread's labels name it, until the next one begins.
+    #[inline]
+    pub fn begin(&'static self) {
+        FOREIGN_CALL.set(Some(self));
+    }
+}
+
+impl From<&'static Location<'static>> for Site {
+    #[inline(always)]
+    fn from(at: &'static Location<'static>) -> Self {
+        #[cfg(feature = "foreign")]
+        if let Some(call) = FOREIGN_CALL.get() {
+            return Self::Foreign(call);
+        }
+        Self::Rust(at)
+    }
+}
+
+impl Site {
+    /// No other site has it.
+    #[inline(always)]
+    pub(crate) fn address(self) -> usize {
+        match self {
+            Self::Rust(at) => std::ptr::from_ref(at).addr(),
+            #[cfg(feature = "foreign")]
+            Self::Foreign(call) => std::ptr::from_ref(call).addr(),
+        }
+    }
+
+    pub(crate) fn advice(self) -> Option<&'static str> {
+        match self {
+            Self::Rust(_) => None,
+            #[cfg(feature = "foreign")]
+            Self::Foreign(call) => call.advice,
+        }
+    }
+}
+
+impl fmt::Debug for Site {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", Label::new("", *self))
+    }
+}
+
 /// A call as the program wrote it: its name and its source line.
 #[derive(Clone, Copy, Debug)]
 pub struct Label {
     /// Such as "send!".
     pub what: &'static str,
     /// Its source line.
-    pub at: &'static Location<'static>,
+    pub at: Site,
     /// That of a collective.
     pub root: Option<u32>,
     /// That of a reduction, unless it is the program's own.
@@ -56,10 +128,10 @@ impl Label {
 
     /// Names that line.
     #[inline]
-    pub fn new(what: &'static str, at: &'static Location<'static>) -> Self {
+    pub fn new(what: &'static str, at: impl Into<Site>) -> Self {
         Self {
             what,
-            at,
+            at: at.into(),
             root: None,
             op: None,
         }
@@ -72,22 +144,27 @@ impl Label {
 
     /// Labels with the same identity have the same place, and few others do.
     pub(crate) fn identity(self) -> (usize, usize) {
-        (
-            std::ptr::from_ref(self.at).addr(),
-            self.what.as_ptr().addr(),
-        )
+        (self.at.address(), self.what.as_ptr().addr())
     }
 }
 
 impl fmt::Display for Label {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}", self.what)?;
+        match self.at {
+            Site::Rust(_) => f.write_str(self.what)?,
+            #[cfg(feature = "foreign")]
+            Site::Foreign(call) => f.write_str(call.name)?,
+        }
         match (self.op, self.root) {
             (Some(op), Some(root)) => write!(f, " (op = {op:?}, root = {root})")?,
             (Some(op), None) => write!(f, " (op = {op:?})")?,
             (None, Some(root)) => write!(f, " (root = {root})")?,
             (None, None) => {}
         }
-        write!(f, " at {}:{}", self.at.file(), self.at.line())
+        match self.at {
+            Site::Rust(at) => write!(f, " at {}:{}", at.file(), at.line()),
+            #[cfg(feature = "foreign")]
+            Site::Foreign(call) => write!(f, "{}", call.place),
+        }
     }
 }

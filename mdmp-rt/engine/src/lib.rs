@@ -45,7 +45,9 @@ pub use engine::{
     note_overlap, progress, quiet_polls,
 };
 pub use group::Group;
-pub use label::{Address, Label, OpName, Rank};
+#[cfg(feature = "foreign")]
+pub use label::ForeignCall;
+pub use label::{Address, Label, OpName, Rank, Site};
 pub use p2p::{
     Context, Envelope, LONGEST_JOINED, Landing, Length, RawRequest, RawStatus, Traffic, Transfer,
 };

@@ -2,7 +2,6 @@
 //! match the same messages.
 
 use std::cell::{Cell, RefCell};
-use std::panic::Location;
 
 use mdmp_engine::{Envelope, Label, Traffic, end_job_on_panic};
 
@@ -116,7 +115,7 @@ impl Hoists {
         direction: Direction,
         envelope: Envelope,
         what: &'static str,
-        at: &'static Location<'static>,
+        at: mdmp_engine::Site,
     ) {
         let label = Label::new(what, at);
         if self.starting.take().is_some() {

@@ -89,6 +89,11 @@ pub fn handle(comm: &Comm) -> Comm {
     Comm(Rc::clone(&comm.0))
 }
 
+/// Ends the job for a mistake of the program's.
+pub fn fail(comm: &Comm, what: impl fmt::Display) -> ! {
+    comm.engine().fail(what)
+}
+
 /// How many messages this rank has sent, and how many peers it keeps state for. It is for tests.
 pub fn traffic(comm: &Comm) -> (u64, usize) {
     comm.engine().traffic()

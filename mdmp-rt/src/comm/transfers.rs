@@ -202,13 +202,7 @@ impl Comm {
     }
 
     #[cold]
-    fn fail_rank(
-        &self,
-        member: usize,
-        key: &str,
-        what: &'static str,
-        at: &'static Location<'static>,
-    ) -> ! {
+    fn fail_rank(&self, member: usize, key: &str, what: &'static str, at: mdmp_engine::Site) -> ! {
         let ranks = match self.size() {
             1 => "only rank 0".to_owned(),
             size => format!("{size} ranks, 0 to {}", size - 1),

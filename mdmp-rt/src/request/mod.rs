@@ -192,6 +192,14 @@ impl<'a> Request<'a> {
             && compound.is_none_or(|it| it.is_done())
     }
 
+    /// The same after a poll.
+    #[must_use]
+    #[track_caller]
+    pub fn test(&self) -> bool {
+        self.comm.engine().poll();
+        self.is_done()
+    }
+
     /// Says that the attribute has moved its wait, which a use of a heap must then not overtake.
     #[inline(always)]
     pub(crate) fn note_moved(&self) {

@@ -15,6 +15,8 @@ pub(super) struct Reach {
     pub(super) axes: [bool; AXES],
     /// Whether cells that lie outside along several axes are filled too.
     pub(super) corners: bool,
+    /// Whether a face goes on through the halos of the axes that are not exchanged.
+    pub(super) wide_faces: bool,
 }
 
 /// A peer, and the copies from this rank's array into their message. Unpacking runs them backwards.
@@ -41,6 +43,22 @@ struct Piece {
     sides: [Option<usize>; AXES],
 }
 
+impl Piece {
+    /// Extends it through the halos of the axes that are not exchanged, where both ranks have them.
+    fn widen(&mut self, grid: &Geometry, reach: Reach, [receiver, owner]: [&Brick; 2]) {
+        let margins: Margins = from_fn(|axis| {
+            let are_level = [
+                receiver.start[axis] == owner.start[axis],
+                receiver.end[axis] == owner.end[axis],
+            ];
+            from_fn(|side| {
+                grid.halo[axis][side] * usize::from(are_level[side] && !reach.axes[axis])
+            })
+        });
+        (self.halo, self.source) = (self.halo.grown(margins), self.source.grown(margins));
+    }
+}
+
 /// A piece along one axis.
 #[derive(Clone)]
 struct Stretch {
@@ -60,6 +78,11 @@ impl Faces {
             from_fn(|axis| grid.halo[axis].map(|it| it * usize::from(reach.axes[axis])));
         let between = |receiver: &Brick, owner: &Brick| {
             let mut pieces = pieces(grid, halo, receiver, owner);
+            if reach.wide_faces {
+                pieces
+                    .iter_mut()
+                    .for_each(|it| it.widen(grid, reach, [receiver, owner]));
+            }
             pieces.retain(|piece| reach.corners || piece.sides.iter().flatten().count() == 1);
             pieces
         };

@@ -49,6 +49,7 @@ pub struct HaloBuilder<T> {
     /// Empty for all.
     axes: Vec<usize>,
     corners: bool,
+    wide_faces: bool,
     element: PhantomData<fn() -> T>,
 }
 
@@ -86,6 +87,13 @@ impl<T: Element> HaloBuilder<T> {
         self
     }
 
+    /// Has each face take with it the halo cells of the axes that [`axis`](Self::axis) leaves out, even at a wall. So
+    /// exchanging one axis after another fills the corners, and passes on boundary values.
+    pub fn wide_faces(mut self) -> Self {
+        self.wide_faces = true;
+        self
+    }
+
     /// Makes the plan. Every rank must call it.
     ///
     /// # Errors
@@ -103,12 +111,14 @@ impl<T: Element> HaloBuilder<T> {
         facts.add("layout", grid);
         facts.add("axes", &self.axes);
         facts.add("option `faces_only`", !self.corners);
+        facts.add("option `wide_faces`", self.wide_faces);
         let axes_exist = (self.axes.iter()).try_for_each(|&axis| check_axis(axis, grid.axes));
         channel.agree(&facts, grid.admit::<T>().and(axes_exist))?;
 
         let reach = Reach {
             axes: std::array::from_fn(|axis| self.axes.contains(&axis)),
             corners: self.corners,
+            wide_faces: self.wide_faces,
         };
         let faces = Faces::plan(grid, reach);
         let legs = |messages: Vec<Message>| {
@@ -151,6 +161,7 @@ impl<T: Element> Halo<T> {
             grid: Arc::clone(&layout.geometry),
             axes: Vec::new(),
             corners: true,
+            wide_faces: false,
             element: PhantomData,
         }
     }

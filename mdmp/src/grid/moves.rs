@@ -208,6 +208,7 @@ mod tests {
             let reach = Reach {
                 axes: [true; 4],
                 corners: true,
+                wide_faces: false,
             };
             let faces = Faces::plan(&from, reach);
             println!(

@@ -21,7 +21,9 @@ use crate::engine::Engine;
 use crate::failure::{Failure, describe_panic, holding_panics, watch_panics};
 use crate::observe::TraceFile;
 #[cfg(feature = "mpi")]
-pub use mpi::{attach, close_at_finalize, duplicate, run_processes, wants_processes};
+pub use mpi::{
+    Running, abort, attach, close_at_finalize, duplicate, run_processes, start_mpi, wants_processes,
+};
 
 thread_local! {
     static CHECKS: Cell<bool> = const { Cell::new(false) };

@@ -24,10 +24,7 @@ pub fn run_processes<C, T>(
     wrap: impl FnOnce(&Communicator) -> (Rc<Engine>, C),
     program: impl FnOnce(&C) -> T,
 ) -> T {
-    let wants_thread = Config::from_env().is_ok_and(|it| it.progress.has_thread());
-    swap::refuse_incompatible();
-    let _session =
-        Session::open(wants_thread).unwrap_or_else(|error| Failure::of_job(error).exit());
+    let _running = start_mpi();
     let world = Communicator::world();
     // The program may have wrapped the world itself, and finds that again afterwards.
     let earlier = Mark::on(world.rsmpi());
@@ -40,6 +37,22 @@ pub fn run_processes<C, T>(
     });
     earlier.inspect(|mark| mark.put_on(world.rsmpi()));
     value.unwrap_or_else(|| mpi::abort(&engine.failure("panicked after MPI was finalised.")))
+}
+
+/// MPI, for a program that is not inside [`run_processes`]. Dropping it finalises MPI if it also started it.
+pub struct Running(#[expect(dead_code, reason = "it is kept for its drop")] Session);
+
+/// Initialises MPI, unless it is running.
+#[must_use]
+pub fn start_mpi() -> Running {
+    let wants_thread = Config::from_env().is_ok_and(|it| it.progress.has_thread());
+    swap::refuse_incompatible();
+    Running(Session::open(wants_thread).unwrap_or_else(|error| Failure::of_job(error).exit()))
+}
+
+/// Ends the job for a mistake that no engine is there to report.
+pub fn abort(what: impl std::fmt::Display) -> ! {
+    mpi::abort(&Failure::of_job(what))
 }
 
 /// The world itself, or else a duplicate, since the program may free the original. Collective.

@@ -63,7 +63,7 @@ impl Messages {
         let (first, next) = (&request.transfer, transfer);
         let is_alike = (first.envelope.context, first.envelope.peer)
             == (next.envelope.context, next.envelope.peer)
-            && std::ptr::eq(first.label.at, next.label.at)
+            && first.label.at.address() == next.label.at.address()
             && first.datatype == next.datatype
             && request.may_be_joined;
         if !(is_alike && landing.is_short()) {

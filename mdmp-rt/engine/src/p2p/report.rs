@@ -132,7 +132,9 @@ impl<'a> Report<'a> {
     /// What may explain a wait, each on a line of its own.
     pub(crate) fn notes(self, id: RequestId, unreceived: &[Notice]) -> String {
         let panic = unwinding_panic().map(|panic| format!("It is unwinding, having {panic}"));
-        let notes = self.hint(id, unreceived).into_iter().chain(panic);
+        let advice = self.0.requests[id].transfer.label.at.advice();
+        let hint = self.hint(id, unreceived).or(advice.map(str::to_owned));
+        let notes = hint.into_iter().chain(panic);
         (notes.flat_map(|note| ["\n        ".to_owned(), note])).collect()
     }
 

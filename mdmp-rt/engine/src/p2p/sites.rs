@@ -51,7 +51,7 @@ impl Sites {
     pub(super) fn header(&mut self, port: &mut Port, link: LinkId, transfer: &Transfer) -> Header {
         let (Label { what, at, root, op }, envelope) = (transfer.label, transfer.envelope);
         let mut hasher = FxHasher::default();
-        std::ptr::hash(at, &mut hasher);
+        at.address().hash(&mut hasher);
         if !envelope.context.is_point_to_point() {
             (
                 what.as_ptr(),

@@ -1,0 +1,63 @@
+/* Fortran's arrays as buffers. A section that is not contiguous goes through a packed copy. */
+#ifndef MDMP_SECTIONS_H
+#define MDMP_SECTIONS_H
+
+#include <ISO_Fortran_binding.h>
+
+#include "mdmp.h"
+
+/* The line of the Fortran call, which is found from its return address. */
+#define CALLER mdmp_site_of(__builtin_return_address(0), 0)
+/* The same where one of mdmp's own modules lies in between. */
+#define OUTER_CALLER mdmp_site_of(NULL, 0)
+
+/* A list of packed copies. */
+typedef struct mdmp_f_copy mdmp_f_copy;
+
+/* Where a box of cells lies in a contiguous array of three axes. */
+typedef struct mdmp_f_frame {
+    int extents[3], start[3];
+} mdmp_f_frame;
+
+mdmp_buffer mdmp_f_pack(const CFI_cdesc_t *, mdmp_buffer, bool is_written, mdmp_f_copy **);
+/* Unpacks those that were written, and frees them all. */
+void mdmp_f_unpack(mdmp_f_copy *);
+/* The box in the frame that a plan expects, which is a copy unless that is its own. */
+mdmp_buffer mdmp_f_reframe(const CFI_cdesc_t *, const int box[3], const mdmp_f_frame *own, const mdmp_f_frame *planned, bool is_written,
+                           mdmp_f_copy **);
+
+static inline mdmp_type type_of(const CFI_cdesc_t *array) {
+    const CFI_type_t type = array->type;
+    if (type == CFI_type_double) return MDMP_DOUBLE;
+    if (type == CFI_type_float) return MDMP_FLOAT;
+    if (type == CFI_type_int32_t || type == CFI_type_int) return MDMP_INT32;
+    if (type == CFI_type_int64_t) return MDMP_INT64;
+    if (type == CFI_type_double_Complex) return MDMP_DOUBLE_COMPLEX;
+    if (type == CFI_type_float_Complex) return MDMP_FLOAT_COMPLEX;
+    return type == CFI_type_int8_t ? MDMP_INT8 : MDMP_BYTE;
+}
+
+/* An absent array is no buffer. */
+static inline mdmp_buffer borrow(const CFI_cdesc_t *array, bool is_written, mdmp_f_copy **copies) {
+    if (array == NULL) return MDMP_NO_BUFFER;
+    size_t count = 1;
+    bool is_contiguous = true;
+    for (int axis = 0; axis < array->rank; axis++) {
+        const CFI_index_t extent = array->dim[axis].extent;
+        /* gfortran describes the empty section a(i:i-2) in just the same way. */
+        if (extent == -1 && axis == array->rank - 1) {
+            mdmp_fail_at("A call", "is given an array of assumed size, or a section a(i:i-2). Pass a(:n), or a(i:i-1).", OUTER_CALLER);
+        }
+        is_contiguous &= extent == 1 || array->dim[axis].sm == (CFI_index_t)(count * array->elem_len);
+        count *= extent < 0 ? 0 : (size_t)extent;
+    }
+    mdmp_buffer buffer = {array->base_addr, count, type_of(array)};
+    if (buffer.type == MDMP_BYTE) buffer.count *= array->elem_len;
+    return is_contiguous || buffer.count == 0 ? buffer : mdmp_f_pack(array, buffer, is_written, copies);
+}
+
+static inline void give_back(mdmp_f_copy *copies) {
+    if (copies != NULL) mdmp_f_unpack(copies);
+}
+
+#endif
