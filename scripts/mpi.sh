@@ -60,6 +60,14 @@ use_library() {
     export MDMP_TEST_LAUNCHER=mpirun.$1 CARGO_TARGET_DIR=$TARGET/$1
 }
 
+# Starts a library's new build folder from another, of which only what uses rsmpi must be redone.
+borrow_build() {
+    [ -d "$1/debug" ] && [ ! -e "$CARGO_TARGET_DIR/debug" ] || return 0
+    mkdir -p "$CARGO_TARGET_DIR"
+    cp -a "$1/debug" "$CARGO_TARGET_DIR/debug"
+    cargo clean --quiet -p mpi-sys -p mpi
+}
+
 # NumPy and VTK, which check the files that mdmp writes, and the linter of the script that calls them.
 need_python() {
     local home
@@ -70,4 +78,23 @@ need_python() {
     python3 -m venv "$home"
     # VTK's readers need none of its dependencies.
     "$home/bin/pip" install --quiet --disable-pip-version-check --no-compile --no-deps numpy vtk ruff
+}
+
+# Builds the test double of the GPU drivers, and prints the folder that has it under their names.
+build_double() {
+    local from=mdmp/tests/conformance/device/double folder name
+    folder=$(realpath -m "$TARGET/double")
+    mkdir -p "$folder"
+    cc -O2 -g -Wall -Wextra -Werror -shared -fPIC -pthread -Wl,-Bsymbolic -I. "$from/driver.c" "$from/kernels.c" -o "$folder/libcuda.so.1" || return
+    for name in cuda nvrtc amdhip64 hiprtc; do ln -sf libcuda.so.1 "$folder/lib$name.so"; done
+    echo "$folder"
+}
+
+# PoCL runs OpenCL on the CPU, and Oclgrind checks it. GCC's plug-in lets OpenACC keep arrays on the double.
+need_devices() {
+    local missing=()
+    [ -e /etc/OpenCL/vendors/pocl.icd ] || missing+=(pocl-opencl-icd)
+    command -v oclgrind >/dev/null || missing+=(oclgrind)
+    compgen -G '/usr/lib/*/libgomp-plugin-nvptx.so.1' >/dev/null || missing+=(libgomp-plugin-nvptx1)
+    install_packages "${missing[@]}"
 }

@@ -20,6 +20,8 @@ pub mod op;
 
 mod comm;
 
+#[cfg(feature = "device")]
+pub mod device;
 mod request;
 
 mod collective;
@@ -88,13 +90,15 @@ pub mod __private {
     pub use mdmp_engine::{fingerprint, flush, in_flight, progress};
 
     pub use crate::buffer::{
-        Buffer, BufferMut, Input, Output, Resizable, input, output, relate, resizable,
+        Buffer, BufferMut, Input, Output, Resizable, input, output, relate, resizable, source,
     };
     pub use crate::collective::{
         BarrierCall, MoveCall, ReduceCall, allgather, allreduce, alltoall, barrier, bcast, exscan,
         gather, reduce, reduce_scatter, scan, scatter,
     };
     pub use crate::comm::{Comm, Hoist, Origin, Peer, TagFilter, handle, traffic};
+    #[cfg(feature = "device")]
+    pub use crate::device::{is_on_a_device, lasting_input, lasting_output};
     pub use crate::element::{Element, Field, Format, Kind, is_variant, store};
     pub use crate::heap::{GetCall, PutCall, get, put};
     pub use crate::op::reduces::Reduces;

@@ -42,6 +42,8 @@
 //! | `glam`, `nalgebra` | The vectors, matrices and quaternions of glam 0.34 and nalgebra 0.35 as elements. |
 //! | `bytemuck` | `Plain`, which makes an element of any `Pod` type. |
 //! | `serde` | Any serde value as a message, with the flag `object`. |
+//! | `cuda`, `hip`, `opencl` | The module `device`: plans and messages for GPU memory. Building needs no SDK. |
+//! | `cudarc` | `cuda`, with the streams and slices of cudarc 0.19. |
 //! | `io` | The module `io`: NumPy files for checkpoints, and VTK files for ParaView. |
 //!
 //! The manual is the folder `docs` of the repository.
@@ -64,6 +66,33 @@ pub use mdmp_rt::{
     PendingFields, PendingReverse, Plan, Region, Resizable, Result, Status, TagFilter, Wildcard,
     any_order, disjoint, op, persistent, progress, run, run_threads, try_run,
 };
+
+/// Fields in GPU memory.
+///
+/// A plan's method `on` gives the same plan for a [`Device`](device::Device). It then runs on
+/// [`DeviceSlice`](device::DeviceSlice)s in every form that it has on the host, and with the same results.
+///
+/// ```no_run
+/// use mdmp::device::{Api, Device};
+/// use mdmp::grid::{Halo, Layout};
+/// use mdmp::prelude::*;
+///
+/// mdmp::try_run(|comm| -> mdmp::Result<()> {
+///     let gpu = Device::for_rank(comm, Api::Cuda)?;
+///     let grid = Layout::builder(comm, [256; 3]).halo([1; 3]).build()?;
+///     let halo = Halo::<f64>::new(&grid)?.on(&gpu)?;
+///     let mut u = gpu.zeros::<f64>(grid.len())?;
+///     exchange!(halo, &mut u);
+///     Ok(())
+/// });
+/// ```
+///
+/// An exchange reads a field after the work that its stream has been given, and later work on that stream sees the
+/// result. It never waits for the whole device.
+#[cfg(any(feature = "cuda", feature = "hip", feature = "opencl"))]
+pub mod device {
+    pub use mdmp_rt::device::{Api, Device, DeviceSlice, DeviceView, Transport};
+}
 
 /// Symmetric memory: a heap that ranks read and write without its host's help, through handles.
 ///

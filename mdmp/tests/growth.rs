@@ -176,8 +176,9 @@ fn no_cost_of_a_rank_grows_faster_than_documented() {
             "ring" | "halo" => (few.bytes + 512, few.messages),
             // The result has twice the ranks.
             "split" => (2 * few.bytes + 512, 2 * few.messages),
-            // The logarithm grows by a third, at which a list may double. A table grows fourfold.
-            _ => (2 * few.bytes + 512, few.messages * 3 / 2),
+            // The logarithm grows by a third, at which a list may double. A table grows fourfold. The
+            // busiest rank may also be answering a peer that is late.
+            _ => (2 * few.bytes + 512, few.messages * 3 / 2 + 2),
         };
         assert!(
             many.bytes <= bytes && many.messages <= messages,

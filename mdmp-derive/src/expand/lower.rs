@@ -150,6 +150,9 @@ impl<'a> Lowering<'a> {
     fn adapt(&self, role: Role, reference: &TokenStream) -> TokenStream {
         let runtime = self.runtime;
         match role {
+            Role::Input if self.directive.form.family == Family::Exchange => {
+                quote_spanned!(self.span=> #runtime::source(#reference))
+            }
             Role::Input => quote_spanned!(self.span=> #runtime::input(#reference)),
             Role::Output => quote_spanned!(self.span=> #runtime::output(#reference)),
             Role::Resized => quote_spanned!(self.span=> #runtime::resizable(#reference)),

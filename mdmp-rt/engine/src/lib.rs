@@ -37,6 +37,8 @@ mod engine;
 pub mod collective;
 pub mod launch;
 pub mod pipeline;
+#[cfg(feature = "relay")]
+pub mod relay;
 
 pub use config::{CollectiveEngine, Config};
 pub use datatype::{Datatype, fingerprint};

@@ -22,11 +22,11 @@ impl<T: Element> Buffer<One> for T {
     const READ: Seal = Seal;
     #[inline]
     fn input(&self) -> Input<'_, T> {
-        Input {
-            data: Cow::Borrowed(&std::slice::from_ref(self)[..T::SCALARS.min(1)]),
-            lone: Lone(true),
-            shape: &[],
-        }
+        Input::new(
+            Cow::Borrowed(&std::slice::from_ref(self)[..T::SCALARS.min(1)]),
+            Lone(true),
+            &[],
+        )
     }
 }
 
@@ -159,6 +159,11 @@ macro_rules! pointers {
             #[inline]
             fn input(&self) -> Input<'_, B::Elem> {
                 B::input(self)
+            }
+
+            #[inline]
+            fn source(&self) -> Input<'_, B::Elem> {
+                B::source(self)
             }
         }
     )*};

@@ -1,6 +1,8 @@
 //! From the references that users write to the two shapes that transfers take.
 
 mod containers;
+#[cfg(feature = "device")]
+mod device;
 mod items;
 #[cfg(feature = "ndarray")]
 mod ndarray;
@@ -15,6 +17,10 @@ use mdmp_engine::{Datatype, Length};
 
 use crate::element::{Element, datatype, unit};
 pub(crate) use containers::Behind;
+#[cfg(feature = "device")]
+pub(crate) use containers::Many;
+#[cfg(feature = "device")]
+pub(crate) use device::{OnDevice, download, upload};
 pub use items::MadeOf;
 #[cfg(feature = "ndarray")]
 pub(crate) use raw::StridedView;
@@ -35,7 +41,7 @@ pub use relate::relate;
 pub struct Seal;
 
 /// Something to send from: an element; an array, slice or `Vec` of them; a string; with the feature `ndarray`,
-/// an array or view; or any of those behind a reference, a `Box` or the like.
+/// an array or view; a slice of device memory; or any of those behind a reference, a `Box` or the like.
 ///
 /// Only mdmp implements it. `M` is inferred: it keeps the impls for pointers and elements apart.
 #[diagnostic::on_unimplemented(
@@ -53,6 +59,13 @@ pub trait Buffer<M> {
 
     #[doc(hidden)]
     fn input(&self) -> Input<'_, Self::Elem>;
+
+    /// The same for a plan, which alone can read device memory where it is.
+    #[doc(hidden)]
+    #[inline]
+    fn source(&self) -> Input<'_, Self::Elem> {
+        self.input()
+    }
 }
 
 /// A [`Buffer`] to receive into.
@@ -99,6 +112,9 @@ pub struct Input<'a, T: Element> {
     pub(crate) lone: Lone,
     /// That of an ndarray array, until a plan has seen to it. Otherwise empty.
     pub(crate) shape: &'a [usize],
+    /// Stands for `data`, which is then empty. Only [`Buffer::source`] gives one.
+    #[cfg(feature = "device")]
+    pub(crate) device: Option<OnDevice>,
 }
 
 /// Where an operation writes.
@@ -137,6 +153,8 @@ pub(crate) enum Place<'a, T> {
     Text(&'a mut (dyn Text<T> + 'static)),
     #[cfg(feature = "ndarray")]
     Strided(StridedView<'a, T>),
+    #[cfg(feature = "device")]
+    Device(OnDevice),
 }
 
 /// A string, where `T` is its byte.
@@ -150,6 +168,12 @@ pub(crate) trait Text<T> {
 #[inline]
 pub fn input<M, B: Buffer<M> + ?Sized>(buffer: &B) -> Input<'_, B::Elem> {
     buffer.input()
+}
+
+/// Reads the source of an exchange.
+#[inline]
+pub fn source<M, B: Buffer<M> + ?Sized>(buffer: &B) -> Input<'_, B::Elem> {
+    buffer.source()
 }
 
 /// Writes a buffer whose length is fixed.
@@ -166,12 +190,29 @@ pub fn resizable<M, B: Resizable<M> + ?Sized>(buffer: &mut B) -> Output<'_, B::E
 
 impl<'a, T: Element> Input<'a, T> {
     #[inline]
-    pub(crate) fn slice(data: &'a [T]) -> Self {
+    pub(crate) fn new(data: Cow<'a, [T]>, lone: Lone, shape: &'a [usize]) -> Self {
         Self {
-            data: Cow::Borrowed(data),
-            lone: Lone(false),
-            shape: &[],
+            data,
+            lone,
+            shape,
+            #[cfg(feature = "device")]
+            device: None,
         }
+    }
+
+    #[inline]
+    pub(crate) fn slice(data: &'a [T]) -> Self {
+        Self::new(Cow::Borrowed(data), Lone(false), &[])
+    }
+
+    /// The number of `T`.
+    #[inline]
+    fn count(&self) -> usize {
+        #[cfg(feature = "device")]
+        if let Some(array) = &self.device {
+            return array.span.len() / size_of::<T>();
+        }
+        self.data.len()
     }
 
     /// The number of elements.
@@ -181,12 +222,14 @@ impl<'a, T: Element> Input<'a, T> {
         self.lone.items::<T>(self.data.len())
     }
 
-    /// A copy that borrows nothing.
+    /// A copy that borrows nothing. Device memory needs none, since its plan reads it at the start.
     pub fn copied(self) -> Input<'static, T> {
         Input {
             data: Cow::Owned(self.data.into_owned()),
             lone: self.lone,
             shape: &[],
+            #[cfg(feature = "device")]
+            device: self.device,
         }
     }
 
@@ -200,8 +243,8 @@ impl<'a, T: Element> Input<'a, T> {
         };
         Self {
             data,
-            lone: self.lone,
             shape: &[],
+            ..self
         }
     }
 
@@ -248,6 +291,8 @@ impl<'a, T: Element> Output<'a, T> {
             Place::Text(text) => text.bytes().len(),
             #[cfg(feature = "ndarray")]
             Place::Strided(view) => view.len(),
+            #[cfg(feature = "device")]
+            Place::Device(array) => array.span.len() / size_of::<T>(),
         }
     }
 
@@ -269,6 +314,8 @@ impl<'a, T: Element> Output<'a, T> {
             Place::Text(text) => Place::Text(*text),
             #[cfg(feature = "ndarray")]
             Place::Strided(view) => Place::Strided(view.reborrow()),
+            #[cfg(feature = "device")]
+            Place::Device(array) => Place::Device(array.clone()),
         };
         Output {
             place,
@@ -305,11 +352,20 @@ impl<'a, T: Element> Output<'a, T> {
             Place::Text(text) => Cow::Borrowed(text.bytes()),
             #[cfg(feature = "ndarray")]
             Place::Strided(view) => Cow::Owned(view.to_vec()),
+            #[cfg(feature = "device")]
+            Place::Device(array) => Cow::Owned(download(&array.stream, &array.span)),
         };
-        Input {
-            data,
-            lone: self.lone,
-            shape: self.shape,
+        Input::new(data, self.lone, self.shape)
+    }
+
+    /// The same for a plan, as [`Buffer::source`] gives them.
+    #[inline]
+    #[must_use]
+    pub fn as_source(&self) -> Input<'_, T> {
+        #[cfg(feature = "device")]
+        if let Some(array) = self.device() {
+            return Input::on_device(array);
         }
+        self.as_input()
     }
 }

@@ -21,11 +21,7 @@ impl<T: Element, D: Dimension> Buffer<Many> for ArrayRef<T, D> {
             },
             Cow::Borrowed,
         );
-        Input {
-            data,
-            lone: Lone(false),
-            shape: self.shape(),
-        }
+        Input::new(data, Lone(false), self.shape())
     }
 }
 

@@ -15,6 +15,15 @@ fn count<T, E: MadeOf<T>>(len: usize) -> usize {
 }
 
 impl<E: Element> Input<'_, E> {
+    /// How many of a plan's elements it has.
+    #[inline]
+    pub fn item_count<T>(&self) -> usize
+    where
+        E: MadeOf<T>,
+    {
+        count::<T, E>(self.count())
+    }
+
     /// Its elements as those of a plan.
     #[inline]
     pub fn items<T>(&self) -> &[T]
@@ -38,7 +47,7 @@ impl<E: Element> Output<'_, E> {
         count::<T, E>(self.count())
     }
 
-    /// Lets `change` work on the items. A strided buffer is packed for it, and unpacked afterwards.
+    /// Lets `change` work on the items. A buffer that is strided, or on a device, is copied for it and back.
     #[inline]
     pub fn with_items<T>(self, change: impl FnOnce(&mut [T]))
     where
@@ -66,6 +75,12 @@ impl<E: Element> Output<'_, E> {
                 let mut packed = view.to_vec();
                 change(&mut packed);
                 view.fill(|nth| packed[nth]);
+            }
+            #[cfg(feature = "device")]
+            Place::Device(array) => {
+                let mut values = super::download(&array.stream, &array.span);
+                change(&mut values);
+                super::upload(&array.stream, &array.span, Values::of(&values).bytes());
             }
         }
     }
@@ -95,6 +110,8 @@ impl<E: Element> Output<'_, E> {
                 assert_eq!(view.len(), count);
                 view.fill(|nth| values.get(nth));
             }
+            #[cfg(feature = "device")]
+            Place::Device(array) => super::upload(&array.stream, &array.span, bytes),
         }
     }
 }

@@ -122,7 +122,7 @@ impl<T: Element> StagedExchange<T> {
         reach: (std::sync::Arc<crate::plan::Reach>, Side),
         output: Output<'_, B>,
     ) {
-        let Some(spot) = held.spot(&output) else {
+        let Some(spot) = held.spot(&output).filter(|_| self.may_defer()) else {
             return self.wait_into(output);
         };
         if let Some((deferred, arrival)) = self.defer(output.item_count()) {

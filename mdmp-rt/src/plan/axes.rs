@@ -148,6 +148,8 @@ impl<T> Route<T> {
         input: Input<'a, E>,
         label: Label,
     ) -> Input<'a, E> {
+        #[cfg(feature = "device")]
+        self.admit_memory(input.device.as_ref(), label);
         let order = self.order_of(role, input.shape, E::COUNT, label);
         input.permuted(order)
     }
@@ -160,6 +162,8 @@ impl<T> Route<T> {
         output: Output<'a, E>,
         label: Label,
     ) -> Output<'a, E> {
+        #[cfg(feature = "device")]
+        self.admit_memory(output.device(), label);
         let order = self.order_of(role, output.shape, E::COUNT, label);
         output.permuted(order)
     }

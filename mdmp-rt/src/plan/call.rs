@@ -15,6 +15,8 @@ use crate::buffer::{Input, MadeOf, Output, Place};
 use crate::comm::handle;
 use crate::element::Element;
 use crate::request::{Compound, Starter, Unstarted};
+#[cfg(feature = "device")]
+use {super::device::Own, crate::buffer::OnDevice};
 
 /// The plan of an exchange.
 #[must_use]
@@ -114,8 +116,22 @@ impl<T: Element> ExchangeCall<T> {
     ) -> StagedExchange<T> {
         let input = self.route.reading(Role::Source, input, self.label);
         self.route
-            .admit(Role::Source, input.items().len(), self.label);
-        self.launch(input.items(), Role::Destination, output, Load::WHOLE)
+            .admit(Role::Source, input.item_count(), self.label);
+        self.launch(&input, Role::Destination, output, Load::WHOLE)
+    }
+
+    /// The same where the destination is not known until the wait.
+    #[track_caller]
+    pub fn stage_alone<A: MadeOf<T>>(self, input: Input<'_, A>) -> StagedExchange<T> {
+        let Self { route, label } = self;
+        let input = route.reading(Role::HoldsSource, input, label);
+        route.admit(Role::HoldsSource, input.item_count(), label);
+        let exchange = Exchange::forward(&route, &input, Load::WHOLE, label);
+        StagedExchange {
+            exchange,
+            role: Role::HoldsDestination,
+            label,
+        }
     }
 
     /// Starts an exchange within one buffer, which it does not keep borrowed.
@@ -156,9 +172,35 @@ impl<T: Element> ExchangeCall<T> {
         input: &Input<'_, A>,
         output: &mut Output<'_, B>,
     ) -> StagedExchange<T> {
+        self.route
+            .admit(Role::Source, input.item_count(), self.label);
+        #[cfg(feature = "device")]
+        if input.device.is_some() || output.device().is_some() {
+            let is_direct = |to: &&OnDevice| {
+                self.route.has_local_copies()
+                    && input
+                        .device
+                        .as_ref()
+                        .is_some_and(|it| it.stream.is(&to.stream))
+            };
+            let (role, label, own) = (
+                Role::Destination,
+                self.label,
+                output
+                    .device()
+                    .filter(is_direct)
+                    .map_or(Own::Packed, Own::Into),
+            );
+            self.route.admit(role, output.item_count(), label);
+            let exchange = Exchange::on_device(&self.route, &[input], own, label);
+            return StagedExchange {
+                exchange,
+                role,
+                label,
+            };
+        }
         let (source, load) = (input.items(), self.load_beside_local_copies());
-        self.route.admit(Role::Source, source.len(), self.label);
-        let staged = self.launch(source, Role::Destination, output, load);
+        let staged = self.launch(input, Role::Destination, output, load);
         if load.skips_own {
             let route = staged.sent();
             (output.reborrow()).with_items(|destination| route.copy_locally(source, destination));
@@ -169,10 +211,9 @@ impl<T: Element> ExchangeCall<T> {
     #[track_caller]
     fn begin_in_place<B: MadeOf<T>>(self, output: &mut Output<'_, B>) -> StagedExchange<T> {
         let load = self.load_beside_local_copies();
-        let staged = self.launch(output.as_input().items(), Role::Joint, output, load);
+        let staged = self.launch(&output.as_source(), Role::Joint, output, load);
         if load.skips_own {
-            let route = staged.sent();
-            (output.reborrow()).with_items(|joint| route.copy_locally_within(joint));
+            staged.sent().copy_locally_within(output.reborrow());
         }
         staged
     }
@@ -185,9 +226,9 @@ impl<T: Element> ExchangeCall<T> {
     }
 
     #[track_caller]
-    fn launch<B: MadeOf<T>>(
+    fn launch<A: MadeOf<T>, B: MadeOf<T>>(
         self,
-        source: &[T],
+        source: &Input<'_, A>,
         role: Role,
         output: &Output<'_, B>,
         load: Load,
@@ -215,13 +256,13 @@ impl<T: Element> StagedExchange<T> {
     #[track_caller]
     pub fn wait_into<B: MadeOf<T>>(self, output: Output<'_, B>) {
         let output = self.exchange.route.writing(self.role, output, self.label);
-        output.with_items(|items| {
-            let offset = self
-                .exchange
-                .route
-                .admit(self.role, items.len(), self.label);
-            self.exchange.finish(&mut items[offset..]);
-        });
+        let offset = (self.exchange.route).admit(self.role, output.item_count(), self.label);
+        self.exchange.finish(output, offset);
+    }
+
+    /// Whether any thread could complete it.
+    pub(crate) fn may_defer(&self) -> bool {
+        !self.exchange.route.is_on_device()
     }
 
     /// Whether a wait would return at once. It does not poll.

@@ -7,9 +7,11 @@ use std::sync::Arc;
 use mdmp_engine::memory::{Byte, Stores, bytes_of, write_with};
 use mdmp_engine::{Deferred, Engine, Label, Landing, Length, RawRequest};
 
+#[cfg(feature = "device")]
+use super::device::{Flight, Own};
 use super::mailboxes::{Mail, Mailboxes};
 use super::route::{Leg, Route};
-use crate::buffer::resizable;
+use crate::buffer::{Input, MadeOf, Output, resizable};
 use crate::element::{Element, Values};
 use crate::op::Operator;
 
@@ -35,6 +37,15 @@ impl Load {
         skips_own: false,
     };
 
+    #[cfg(feature = "device")]
+    pub(super) fn own(self) -> Own<'static> {
+        if self.skips_own {
+            Own::Within
+        } else {
+            Own::Packed
+        }
+    }
+
     fn legs(self, legs: &[Leg], rank: usize) -> impl Iterator<Item = &Leg> {
         (legs.iter()).filter(move |leg| !(self.skips_own && leg.peer == rank))
     }
@@ -47,6 +58,9 @@ pub(super) struct Exchange<T> {
     mail: Option<Mail>,
     /// One for each incoming leg, and then the sends that are still under way.
     requests: Vec<RawRequest>,
+    /// On a GPU, the rest of a forward exchange. The requests are then its pipes'.
+    #[cfg(feature = "device")]
+    flight: Option<Box<Flight>>,
 }
 
 impl<T: Element> Exchange<T> {
@@ -73,6 +87,8 @@ impl<T: Element> Exchange<T> {
             load,
             mail: (route.mailboxes.as_ref().filter(|_| has_room)).map(Mailboxes::open),
             requests: route.spare_requests.borrow_mut().pop().unwrap_or_default(),
+            #[cfg(feature = "device")]
+            flight: None,
         };
         let message_of = |leg: &Leg, pack: &mut dyn FnMut(&Leg, &mut [Byte], Stores)| {
             let mut message = batch.buffer(len(leg));
@@ -133,10 +149,50 @@ impl<T: Element> Exchange<T> {
 
     /// A flush must follow.
     #[track_caller]
-    pub(super) fn forward(route: &Rc<Route<T>>, source: &[T], load: Load, label: Label) -> Self {
+    pub(super) fn forward<E: MadeOf<T>>(
+        route: &Rc<Route<T>>,
+        source: &Input<'_, E>,
+        load: Load,
+        label: Label,
+    ) -> Self {
+        #[cfg(feature = "device")]
+        if route.is_on_device() {
+            return Self::on_device(route, &[source], load.own(), label);
+        }
+        Self::forward_from(route, source.items(), load, label)
+    }
+
+    #[track_caller]
+    fn forward_from(route: &Rc<Route<T>>, source: &[T], load: Load, label: Label) -> Self {
         Self::forward_with(route, load, label, |leg, _, part, stores| {
             route.pack(leg, source, part, stores)
         })
+    }
+
+    /// For a route that is on a device. A flush must follow.
+    #[cfg(feature = "device")]
+    #[track_caller]
+    pub(super) fn on_device<E: MadeOf<T>>(
+        route: &Rc<Route<T>>,
+        fields: &[&Input<'_, E>],
+        own: Own<'_>,
+        label: Label,
+    ) -> Self {
+        let executor = route.device.as_ref().expect("the route is on a device");
+        let (flight, requests) = executor.start(fields, (route.map.as_ref(), own), label);
+        let load = Load {
+            fields: fields.len(),
+            skips_own: !matches!(own, Own::Packed),
+        };
+        let mut list = route.spare_requests.borrow_mut().pop().unwrap_or_default();
+        list.extend(requests);
+        Self {
+            route: Rc::clone(route),
+            load,
+            mail: None,
+            requests: list,
+            flight: Some(Box::new(flight)),
+        }
     }
 
     /// `pack` puts the nth field into its part of a message. A flush must follow.
@@ -214,10 +270,32 @@ impl<T: Element> Exchange<T> {
         }
     }
 
-    /// Completes a forward exchange of one field.
+    /// Completes a forward exchange of one field, whose destination begins at `offset`.
+    #[inline]
     #[track_caller]
-    pub(super) fn finish(self, destination: &mut [T]) {
+    pub(super) fn finish<E: MadeOf<T>>(self, output: Output<'_, E>, offset: usize) {
+        #[cfg(feature = "device")]
+        if self.route.is_on_device() {
+            return self.finish_on_device(vec![output], offset);
+        }
+        output.with_items(|items| self.finish_into(&mut items[offset..]));
+    }
+
+    #[track_caller]
+    fn finish_into(self, destination: &mut [T]) {
         self.finish_with(|_, unpack| unpack(destination));
+    }
+
+    /// Completes what [`Self::on_device`] has begun.
+    #[cfg(feature = "device")]
+    #[track_caller]
+    pub(super) fn finish_on_device<E: MadeOf<T>>(
+        mut self,
+        fields: Vec<Output<'_, E>>,
+        offset: usize,
+    ) {
+        let flight = self.flight.take().expect("it began on a device");
+        flight.finish(&mut self.requests, fields, offset);
     }
 
     /// Completes a forward exchange. `lend` shows the nth field to a function that writes into it.

@@ -7,7 +7,14 @@ use std::fmt;
 use mdmp_engine::memory::{Byte, bytes_of};
 use mdmp_engine::{Datatype, Label, Landing, Length, RawRequest, fingerprint};
 
-use super::route::{Leg, Role, Route};
+#[cfg(feature = "device")]
+use {
+    super::device::{Executor, Flight, Own},
+    crate::buffer::OnDevice,
+    std::rc::Rc,
+};
+
+use super::route::{Leg, Map, Role, Route};
 use crate::buffer::{BufferMut, Output};
 use crate::comm::Channel;
 use crate::element::{Element, Values, datatype};
@@ -29,6 +36,9 @@ pub(crate) trait AnyRoute {
     fn order_of(&self, shape: &[usize], label: Label) -> Option<Vec<usize>>;
     /// A `Map<T>`, if it has one.
     fn map(&self) -> Option<&dyn Any>;
+    /// Ends the job unless it can take the field's memory.
+    #[cfg(feature = "device")]
+    fn executor(&self, field: Option<&OnDevice>, label: Label) -> Option<&Rc<Executor>>;
 }
 
 impl<T: Element> AnyRoute for Route<T> {
@@ -51,13 +61,19 @@ impl<T: Element> AnyRoute for Route<T> {
     fn map(&self) -> Option<&dyn Any> {
         self.map.as_ref().map(|it| it as &dyn Any)
     }
+
+    #[cfg(feature = "device")]
+    fn executor(&self, field: Option<&OnDevice>, label: Label) -> Option<&Rc<Executor>> {
+        self.admit_memory(field, label);
+        self.device.as_ref()
+    }
 }
 
 /// Fields that are exchanged in place, with one message for each neighbour.
 ///
 /// Each has a plan, of which only the cells count: a field may hold any element, one for each cell. The plans may
 /// differ, as those of staggered fields do, but they share one communicator.
-/// Every rank lists the same plans and types in the same order.
+/// Every rank lists the same plans and types in the same order. A field whose plan is on a GPU travels by itself.
 ///
 /// ```
 /// use mdmp::Fields;
@@ -89,12 +105,21 @@ pub struct PendingFields {
     receives: Vec<RawRequest>,
     /// The sender for each.
     peers: Vec<usize>,
+    /// For each field whose plan is on a GPU.
+    #[cfg(feature = "device")]
+    flights: std::collections::VecDeque<(Flight, Vec<RawRequest>)>,
 }
 
 trait Field {
     fn route(&self) -> &dyn AnyRoute;
     fn datatype(&self) -> &'static Datatype;
     fn size_of_element(&self) -> usize;
+    /// Starts its own exchange, if its plan is on a GPU.
+    #[cfg(feature = "device")]
+    fn start_on_device(&self, label: Label) -> Option<(Flight, Vec<RawRequest>)>;
+    /// Completes that with the next of these, and says whether it has.
+    #[cfg(feature = "device")]
+    fn finish_on_device(&mut self, pending: &mut PendingFields, label: Label) -> bool;
     /// Appends its part to the message for each peer.
     fn pack(&self, messages: &mut BTreeMap<usize, Vec<Byte>>, label: Label);
     /// Takes its part off the front of the message from each peer.
@@ -102,6 +127,26 @@ trait Field {
 }
 
 struct Typed<'a, T: Element>(&'a dyn AnyRoute, Output<'a, T>);
+
+impl<T: Element> Typed<'_, T> {
+    /// Its plan's map. Ends the job unless the field suits the plan.
+    fn checked_map(&self, label: Label) -> Option<&Map<T>> {
+        let (route, name) = (self.0, std::any::type_name::<T>());
+        let channel = route.channel();
+        if self.1.lone.0 && T::ITEMS > 1 {
+            channel.fail(format_args!(
+                "{label} has an array for a field. Pass it as a slice: `&mut field[..]`."
+            ));
+        }
+        route.admit(self.1.count(), label);
+        route.map().map(|map| {
+            map.downcast_ref().unwrap_or_else(|| {
+                let plan = channel.label;
+                channel.fail(format_args!("{label} has a field of {name},\n      but its plan, from {plan}, has a map for another type."))
+            })
+        })
+    }
+}
 
 impl<T: Element> Field for Typed<'_, T> {
     fn route(&self) -> &dyn AnyRoute {
@@ -116,20 +161,31 @@ impl<T: Element> Field for Typed<'_, T> {
         size_of::<T>()
     }
 
+    #[cfg(feature = "device")]
+    fn start_on_device(&self, label: Label) -> Option<(Flight, Vec<RawRequest>)> {
+        let executor = self.0.executor(self.1.device(), label)?;
+        Some(executor.start::<T, T>(
+            &[&self.1.as_source()],
+            (self.checked_map(label), Own::Packed),
+            label,
+        ))
+    }
+
+    #[cfg(feature = "device")]
+    fn finish_on_device(&mut self, pending: &mut PendingFields, label: Label) -> bool {
+        let ours = self
+            .0
+            .executor(self.1.device(), label)
+            .and_then(|_| pending.flights.pop_front());
+        let offset = self.0.admit(self.1.count(), label);
+        ours.map(|(flight, mut requests)| {
+            flight.finish::<T, T>(&mut requests, vec![self.1.reborrow()], offset)
+        })
+        .is_some()
+    }
+
     fn pack(&self, messages: &mut BTreeMap<usize, Vec<Byte>>, label: Label) {
-        let (route, field) = (self.0, self.1.as_input());
-        if field.lone.0 && T::ITEMS > 1 {
-            route.channel().comm.engine().fail(format_args!(
-                "{label} has an array for a field. Pass it as a slice: `&mut field[..]`."
-            ));
-        }
-        route.admit(field.data.len(), label);
-        let map = route.map().map(|map| {
-            map.downcast_ref::<super::route::Map<T>>().unwrap_or_else(|| {
-                let (name, plan) = (std::any::type_name::<T>(), route.channel().label);
-                (route.channel().comm.engine()).fail(format_args!("{label} has a field of {name},\n      but its plan, from {plan}, has a map for another type."))
-            })
-        });
+        let (route, field, map) = (self.0, self.1.as_input(), self.checked_map(label));
         let mut values = Vec::new();
         for leg in route.legs()[0] {
             leg.selection.gather(&field.data, &mut values);
@@ -220,6 +276,8 @@ impl<'a> Fields<'a> {
             signature,
             receives: Vec::new(),
             peers: Vec::new(),
+            #[cfg(feature = "device")]
+            flights: Default::default(),
         };
         let Some(channel) = channel else {
             return pending;
@@ -233,6 +291,11 @@ impl<'a> Fields<'a> {
                     "{label} has plans of different communicators,\n      from {} and {}.",
                     channel.label, theirs.label
                 ));
+            }
+            #[cfg(feature = "device")]
+            if let Some(flight) = field.start_on_device(label) {
+                pending.flights.push_back(flight);
+                continue;
             }
             field.pack(&mut messages, label);
             for leg in field.route().legs()[1] {
@@ -269,6 +332,13 @@ impl PendingFields {
     pub fn test(&self) -> bool {
         self.channel.as_ref().is_none_or(|channel| {
             channel.engine().poll();
+            #[cfg(feature = "device")]
+            if !channel
+                .engine()
+                .are_done(self.flights.iter().flat_map(|it| &it.1))
+            {
+                return false;
+            }
             channel.engine().are_done(&self.receives)
         })
     }
@@ -293,6 +363,10 @@ impl PendingFields {
                 "{label} must take the plans and the types of field that its exchange began with."
             ));
         }
+        #[cfg(feature = "device")]
+        fields
+            .0
+            .retain_mut(|it| !it.finish_on_device(&mut self, label));
         let mut arrived = Vec::new();
         while let Some((request, peer)) = self.receives.pop().zip(self.peers.pop()) {
             arrived.push((
@@ -316,6 +390,9 @@ impl PendingFields {
 
 impl Drop for PendingFields {
     fn drop(&mut self) {
+        #[cfg(feature = "device")]
+        self.receives
+            .extend(self.flights.drain(..).flat_map(|it| it.1));
         (self.channel.iter()).for_each(|it| it.engine().free(&mut self.receives));
     }
 }

@@ -102,6 +102,18 @@ impl<T: Element> Ghosts<T> {
         })
     }
 
+    /// The same plan for fields on a GPU. Every rank must call it. See [`device`](crate::device).
+    ///
+    /// # Errors
+    /// The same on every rank, if the ranks disagree on the transport, or if it cannot be had.
+    #[cfg(feature = "device")]
+    #[track_caller]
+    pub fn on(&self, device: &crate::device::Device) -> Result<Self> {
+        Ok(Self {
+            route: Rc::new(self.route.on(device)?),
+        })
+    }
+
     forward_methods!();
     joint_methods!();
     reverse_methods!();

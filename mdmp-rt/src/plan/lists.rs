@@ -133,7 +133,7 @@ impl<T: Element> Pattern<T> {
     /// periodic wall. `map` also gets the number of the value's list, or range to send, from 0.
     ///
     /// It takes no communication, and other ranks need no map. A reverse exchange does not use it. The two plans
-    /// count as one where the order of exchanges matters.
+    /// count as one where the order of exchanges matters. On a GPU, the values go to the host and back for it.
     #[must_use]
     pub fn mapped(&self, map: impl Fn(usize, T) -> T + 'static) -> Self {
         let parts = Rc::clone(&self.parts);

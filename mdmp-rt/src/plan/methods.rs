@@ -5,7 +5,7 @@ use std::rc::Rc;
 use mdmp_engine::Label;
 
 use super::{Cells, ExchangeCall, Pending, PendingReverse, Role, Route};
-use crate::buffer::{Buffer, BufferMut, MadeOf};
+use crate::buffer::{Buffer, BufferMut, Input, MadeOf};
 use crate::element::Element;
 use crate::op::Operator;
 
@@ -80,7 +80,7 @@ impl<T: Element> Route<T> {
     /// `start`, for a source that it has admitted.
     #[track_caller]
     pub fn start_admitted(self: &Rc<Self>, source: &[T], label: Label) -> Pending<T> {
-        Pending::of_items(self, source, label)
+        Pending::of_input::<T>(self, &Input::slice(source), label)
     }
 
     #[must_use]

@@ -5,6 +5,8 @@
 mod axes;
 mod call;
 mod carrier;
+#[cfg(feature = "device")]
+mod device;
 mod exchange;
 mod fields;
 mod ghosts;

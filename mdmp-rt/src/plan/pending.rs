@@ -9,7 +9,7 @@ use mdmp_engine::Label;
 
 use super::exchange::{Exchange, Load};
 use super::route::{Role, Route};
-use crate::buffer::{Buffer, BufferMut, MadeOf};
+use crate::buffer::{Buffer, BufferMut, Input, MadeOf};
 use crate::element::Element;
 use crate::op::Operator;
 
@@ -26,14 +26,18 @@ impl<T: Element> Pending<T> {
         B: Buffer<M, Elem: MadeOf<T>> + ?Sized,
     {
         let label = Label::here("start");
-        let source = route.reading(Role::HoldsSource, source.input(), label);
-        route.admit(Role::HoldsSource, source.items().len(), label);
-        Self::of_items(route, source.items(), label)
+        let source = route.reading(Role::HoldsSource, source.source(), label);
+        route.admit(Role::HoldsSource, source.item_count(), label);
+        Self::of_input(route, &source, label)
     }
 
     /// For a source that the route has admitted.
     #[track_caller]
-    pub(crate) fn of_items(route: &Rc<Route<T>>, source: &[T], label: Label) -> Self {
+    pub(crate) fn of_input<E: MadeOf<T>>(
+        route: &Rc<Route<T>>,
+        source: &Input<'_, E>,
+        label: Label,
+    ) -> Self {
         let exchange = Exchange::forward(route, source, Load::WHOLE, label);
         route.channel.engine().flush();
         Self(exchange)
@@ -58,13 +62,8 @@ impl<T: Element> Pending<T> {
             .0
             .route
             .writing(Role::HoldsDestination, destination.output(), label);
-        destination.with_items(|destination| {
-            let offset = self
-                .0
-                .route
-                .admit(Role::HoldsDestination, destination.len(), label);
-            self.0.finish(&mut destination[offset..]);
-        });
+        let offset = (self.0.route).admit(Role::HoldsDestination, destination.item_count(), label);
+        self.0.finish(destination, offset);
     }
 
     #[track_caller]
@@ -87,9 +86,7 @@ impl<T: Element> Pending<T> {
     {
         let pending = Self::of_fields(route, fields, route.has_local_copies(), label);
         for field in fields {
-            route
-                .writing(Role::Joint, field.output(), label)
-                .with_items(|items| route.copy_locally_within(items));
+            route.copy_locally_within(route.writing(Role::Joint, field.output(), label));
         }
         pending
     }
@@ -99,17 +96,31 @@ impl<T: Element> Pending<T> {
     where
         B: Buffer<M, Elem: MadeOf<T>>,
     {
-        // A field that had to be copied is copied once, and not for each peer.
-        let mut copies = BTreeMap::new();
-        for (nth, field) in fields.iter().enumerate() {
-            let field = route.reading(Role::Joint, field.input(), label);
-            route.admit(Role::Joint, field.items().len(), label);
-            copies.extend(matches!(field.data, Cow::Owned(_)).then_some((nth, field)));
-        }
         let load = Load {
             fields: fields.len(),
             skips_own,
         };
+        #[cfg(feature = "device")]
+        if route.is_on_device() {
+            let fields = Vec::from_iter(
+                fields
+                    .iter()
+                    .map(|it| route.reading(Role::Joint, it.source(), label)),
+            );
+            for field in &fields {
+                route.admit(Role::Joint, field.item_count(), label);
+            }
+            let exchange = Exchange::on_device(route, &Vec::from_iter(&fields), load.own(), label);
+            route.channel.engine().flush();
+            return Self(exchange);
+        }
+        // A field that had to be copied is copied once, and not for each peer.
+        let mut copies = BTreeMap::new();
+        for (nth, field) in fields.iter().enumerate() {
+            let field = route.reading(Role::Joint, field.source(), label);
+            route.admit(Role::Joint, field.items().len(), label);
+            copies.extend(matches!(field.data, Cow::Owned(_)).then_some((nth, field)));
+        }
         let exchange = Exchange::forward_with(route, load, label, |leg, nth, part, stores| {
             match copies.get(&nth) {
                 Some(copy) => route.pack(leg, copy.items(), part, stores),
@@ -133,6 +144,13 @@ impl<T: Element> Pending<T> {
         for field in fields.iter_mut() {
             offset = route.admit(Role::HoldsDestination, field.output().item_count(), label);
         }
+        #[cfg(feature = "device")]
+        if route.is_on_device() {
+            let fields = fields
+                .iter_mut()
+                .map(|it| route.writing(Role::HoldsDestination, it.output(), label));
+            return self.0.finish_on_device(fields.collect(), offset);
+        }
         self.0.finish_with(|nth, unpack| {
             route
                 .writing(Role::HoldsDestination, fields[nth].output(), label)
@@ -153,8 +171,19 @@ impl<T: Element, O: Operator<T>> PendingReverse<T, O> {
         B: Buffer<M, Elem: MadeOf<T>> + ?Sized,
     {
         let label = Label::here("reverse");
-        let copies = route.reading(role, copies.input(), label);
-        let offset = route.admit(role, copies.items().len(), label);
+        let copies = route.reading(role, copies.source(), label);
+        let offset = route.admit(role, copies.item_count(), label);
+        #[cfg(feature = "device")]
+        if let Some((array, executor)) = copies.device.as_ref().zip(route.device.as_ref()) {
+            let exchange = Exchange::reverse(
+                &route.gathered(executor, 1),
+                &executor.gather(array, 1, offset, label),
+                &op,
+                label,
+            );
+            route.channel.engine().flush();
+            return Self(exchange, op);
+        }
         let exchange = Exchange::reverse(route, &copies.items()[offset..], &op, label);
         route.channel.engine().flush();
         Self(exchange, op)
@@ -178,10 +207,15 @@ impl<T: Element, O: Operator<T>> PendingReverse<T, O> {
         let originals = exchange
             .route
             .writing(Role::HoldsSource, originals.output(), label);
-        originals.with_items(|originals| {
-            (exchange.route).admit(Role::HoldsSource, originals.len(), label);
-            exchange.finish_reverse(originals, &op);
-        });
+        (exchange.route).admit(Role::HoldsSource, originals.item_count(), label);
+        #[cfg(feature = "device")]
+        if let Some((array, executor)) = originals.device().zip(exchange.route.device.clone()) {
+            let (mut exchange, mut values) = (exchange, executor.gather(array, 0, 0, label));
+            exchange.route = exchange.route.gathered(&executor, 0);
+            exchange.finish_reverse(&mut values, &op);
+            return executor.scatter(array, &values, label);
+        }
+        originals.with_items(|originals| exchange.finish_reverse(originals, &op));
     }
 }
 

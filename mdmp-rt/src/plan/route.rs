@@ -13,6 +13,7 @@ use super::carrier::Carrier;
 use super::mailboxes::Mailboxes;
 use super::reach::{Reach, lattices};
 use super::selection::Selection;
+use crate::buffer::{MadeOf, Output};
 use crate::comm::Channel;
 use crate::element::{Element, Values};
 use crate::lattice::Lattice;
@@ -118,7 +119,10 @@ pub struct Route<T> {
     pub(super) carrier: Option<Carrier<T>>,
     pub(super) mailboxes: Option<Arc<Mailboxes>>,
     /// The rank's message to itself as direct copies, for when both buffers are at hand.
-    local_copies: Vec<StridedCopy>,
+    pub(super) local_copies: Vec<StridedCopy>,
+    /// Present where forward exchanges go through a GPU.
+    #[cfg(feature = "device")]
+    pub(super) device: Option<Rc<super::device::Executor>>,
     required: Requirements,
     /// Worked out when the attribute first asks.
     pub(super) reach: OnceCell<Arc<Reach>>,
@@ -166,6 +170,8 @@ impl<T> Route<T> {
             carrier: None,
             mailboxes: None,
             local_copies: Vec::new(),
+            #[cfg(feature = "device")]
+            device: None,
             required,
             spare_requests: RefCell::default(),
             spare_values: RefCell::default(),
@@ -182,12 +188,32 @@ impl<T> Route<T> {
             earlier.iter().chain([&map]).for_each(|it| it(peer, values))
         };
         Self {
+            map: Some(Rc::new(both)),
+            ..self.alike(self.channel.clone())
+        }
+    }
+
+    /// One with the same legs and map, but with no carrier, mailboxes or local copies.
+    pub(super) fn alike(&self, channel: Channel) -> Self {
+        Self {
             sends: Arc::clone(&self.sends),
             receives: Arc::clone(&self.receives),
-            map: Some(Rc::new(both)),
+            map: self.map.clone(),
             reach: self.reach.clone(),
-            ..Self::new(self.channel.clone(), Vec::new(), Vec::new(), self.required)
+            #[cfg(feature = "device")]
+            device: self.device.clone(),
+            ..Self::new(channel, Vec::new(), Vec::new(), self.required)
         }
+    }
+
+    /// Whether its forward exchanges go through a GPU.
+    #[inline]
+    #[must_use]
+    pub fn is_on_device(&self) -> bool {
+        #[cfg(feature = "device")]
+        return self.device.is_some();
+        #[cfg(not(feature = "device"))]
+        false
     }
 
     /// Its channel.
@@ -274,13 +300,20 @@ impl<T> Route<T> {
         }
     }
 
-    pub(super) fn copy_locally_within(&self, joint: &mut [T])
+    pub(super) fn copy_locally_within<E: MadeOf<T>>(&self, joint: Output<'_, E>)
     where
         T: Copy,
     {
-        for copy in &self.local_copies {
-            copy.copy_within(joint);
+        // There, the launch that packs has made them.
+        #[cfg(feature = "device")]
+        if joint.device().is_some() {
+            return;
         }
+        joint.with_items(|items| {
+            self.local_copies
+                .iter()
+                .for_each(|copy| copy.copy_within(items))
+        });
     }
 
     /// Ends the job unless a buffer of `len` can play the role. Returns where in it a destination

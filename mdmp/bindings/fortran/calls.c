@@ -26,6 +26,7 @@ int mdmp_f_size(const uint64_t *comm) { return mdmp_size_at(ID(mdmp_comm, comm),
 double mdmp_f_wtime(const uint64_t *comm) { return mdmp_wtime_at(ID(mdmp_comm, comm), CALLER); }
 void mdmp_f_abort(const uint64_t *comm, int code) { mdmp_abort_at(ID(mdmp_comm, comm), code, CALLER); }
 void mdmp_f_progress(void) { mdmp_progress_at(CALLER); }
+void mdmp_f_synchronize(void) { mdmp_synchronize_at(CALLER); }
 void mdmp_f_finalize(void) { mdmp_finalize_at(CALLER); }
 
 void mdmp_f_send(const uint64_t *comm, array data, int to, const int *tag, pending *token) {
@@ -172,21 +173,6 @@ void mdmp_f_exchange(const uint64_t *plan, array field, array destination, pendi
 
 /* For the drop-in modules. */
 void mdmp_f_exchange_for_caller(const uint64_t *plan, array field, array destination) { exchange(plan, field, destination, NULL, OUTER_CALLER); }
-
-/* A box's extents, the frame that it has in this call, and the one that its plan was made for. */
-typedef struct framed {
-    int box[3];
-    mdmp_f_frame own, planned;
-} framed;
-
-/* The same, for arrays that may be longer than the plan's, or have other padding. */
-void mdmp_f_exchange_framed(const uint64_t *plan, array source, const framed *from, array destination, const framed *to) {
-    mdmp_f_copy *copies = NULL;
-    const mdmp_buffer input = source ? mdmp_f_reframe(source, from->box, &from->own, &from->planned, false, &copies) : MDMP_NO_BUFFER;
-    const mdmp_buffer output = mdmp_f_reframe(destination, to->box, &to->own, &to->planned, true, &copies);
-    mdmp_exchange_at(ID(mdmp_plan, plan), input, output, NULL, OUTER_CALLER);
-    give_back(copies);
-}
 
 mdmp_handle mdmp_f_on(const mdmp_handle *whole, int rank) { return mdmp_on_at(*whole, rank, CALLER); }
 

@@ -8,6 +8,7 @@ module mdmp_calls
                         MDMP_FLOAT_COMPLEX = 9, MDMP_DOUBLE_COMPLEX = 10
   integer, parameter :: MDMP_SUM = 0, MDMP_MAX = 1, MDMP_MIN = 2, MDMP_PROD = 3, &
                         MDMP_BIT_AND = 4, MDMP_BIT_OR = 5, MDMP_BIT_XOR = 6
+  integer, parameter :: MDMP_CUDA = 0, MDMP_HIP = 1
   integer, parameter :: MDMP_NOBODY = -1, MDMP_ANY = -3
   integer, parameter :: MDMP_KIND_BARRIER = 0, MDMP_KIND_BCAST = 1, MDMP_KIND_GATHER = 2, MDMP_KIND_SCATTER = 3, &
                         MDMP_KIND_ALLGATHER = 4, MDMP_KIND_ALLTOALL = 5, MDMP_KIND_REDUCE = 6, MDMP_KIND_ALLREDUCE = 7, &
@@ -50,6 +51,8 @@ module mdmp_calls
 
   interface
     subroutine mdmp_finalize() bind(C, name='mdmp_f_finalize')
+    end subroutine
+    subroutine mdmp_synchronize() bind(C, name='mdmp_f_synchronize')
     end subroutine
     subroutine mdmp_progress() bind(C, name='mdmp_f_progress')
     end subroutine

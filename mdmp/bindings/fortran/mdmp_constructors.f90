@@ -4,7 +4,8 @@ module mdmp_constructors
   implicit none
   private
   public :: mdmp_error, mdmp_init, mdmp_attach, mdmp_split, mdmp_request_new, mdmp_layout_new, mdmp_layout_bounds, &
-            mdmp_halo_new, mdmp_transpose_new, mdmp_ghosts_new, mdmp_heap_new, mdmp_heap_alloc, mdmp_free
+            mdmp_halo_new, mdmp_transpose_new, mdmp_ghosts_new, mdmp_heap_new, mdmp_heap_alloc, mdmp_free, &
+            mdmp_use_device, mdmp_choose_device, mdmp_plan_on_device
 
   interface mdmp_free
     module procedure free_comm, free_request, free_layout, free_plan, free_heap
@@ -55,6 +56,30 @@ contains
     type(mdmp_comm), intent(out) :: part
     integer, intent(out), optional :: stat
     call report(mdmp_split_at(comm%id, color, key, part, site()), stat)
+  end subroutine
+
+  ! `stream` is the value of a cudaStream_t or a hipStream_t. Without it, the default stream is used.
+  subroutine mdmp_use_device(api, stream, stat)
+    integer, intent(in) :: api
+    integer(c_intptr_t), intent(in), optional :: stream
+    integer, intent(out), optional :: stat
+    integer(c_intptr_t) :: handle
+    handle = 0
+    if (present(stream)) handle = stream
+    call report(mdmp_use_device_at(api, handle, site()), stat)
+  end subroutine
+
+  subroutine mdmp_choose_device(comm, api, stat)
+    type(mdmp_comm), intent(in) :: comm
+    integer, intent(in) :: api
+    integer, intent(out), optional :: stat
+    call report(mdmp_choose_device_at(comm%id, api, site()), stat)
+  end subroutine
+
+  subroutine mdmp_plan_on_device(plan, stat)
+    type(mdmp_plan), intent(in) :: plan
+    integer, intent(out), optional :: stat
+    call report(mdmp_plan_on_device_at(plan%id, site()), stat)
   end subroutine
 
   ! `count` is that of one rank's part.

@@ -1,10 +1,8 @@
 ! What the drop-in modules share.
 module mdmp_dropin
-  use, intrinsic :: iso_c_binding, only: c_int
   use mdmp
   use mdmp_raw, only: require
   implicit none
-  private :: c_int
 
   ! A transpose, or without `to` a halo. Their callers name no type, so each type's plan is made at its first use.
   type :: lazy_plan
@@ -12,17 +10,7 @@ module mdmp_dropin
     ! The one axis of a halo, whose faces are then wide, or else 0.
     integer :: axis = 0
     type(mdmp_plan) :: plans(MDMP_DOUBLE_COMPLEX)
-  end type
-
-  ! Where a box lies in an array.
-  type, bind(C) :: frame
-    integer(c_int) :: extents(3) = 0, start(3) = 0
-  end type
-
-  ! A box's extents, its frame in this call, and the one that its plan was made for. All follow the order of memory.
-  type, bind(C) :: framed
-    integer(c_int) :: box(3) = 0
-    type(frame) :: own, planned
+    logical :: is_on_device(MDMP_DOUBLE_COMPLEX) = .false.
   end type
 
   interface
@@ -31,14 +19,6 @@ module mdmp_dropin
       type(mdmp_plan), intent(in) :: plan
       type(*), dimension(..) :: field
       type(*), dimension(..), intent(inout), optional :: destination
-    end subroutine
-    subroutine exchange_framed(plan, source, from, destination, to) bind(C, name='mdmp_f_exchange_framed')
-      import
-      type(mdmp_plan), intent(in) :: plan
-      type(*), dimension(..), intent(in), optional :: source
-      type(framed), intent(in), optional :: from
-      type(*), dimension(..), intent(inout) :: destination
-      type(framed), intent(in) :: to
     end subroutine
   end interface
 

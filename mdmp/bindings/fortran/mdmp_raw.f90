@@ -102,6 +102,23 @@ module mdmp_raw
       type(mdmp_plan), intent(out) :: plan
       type(site), value :: at
     end function
+    integer(c_int) function mdmp_use_device_at(api, stream, at) bind(C)
+      import
+      integer(c_int), value :: api
+      integer(c_intptr_t), value :: stream
+      type(site), value :: at
+    end function
+    integer(c_int) function mdmp_choose_device_at(comm, api, at) bind(C)
+      import
+      integer(c_int64_t), value :: comm
+      integer(c_int), value :: api
+      type(site), value :: at
+    end function
+    integer(c_int) function mdmp_plan_on_device_at(plan, at) bind(C)
+      import
+      integer(c_int64_t), value :: plan
+      type(site), value :: at
+    end function
     integer(c_int) function mdmp_heap_new_at(comm, bytes, heap, at) bind(C)
       import
       integer(c_int64_t), value :: comm

@@ -12,6 +12,7 @@ typedef struct view {
 struct mdmp_f_copy {
     mdmp_f_copy *next;
     bool is_written;
+    /* With none, it is all of an array on the device, and `size` is its bytes. */
     int rank;
     size_t size;
     ptrdiff_t extents[CFI_MAX_RANK];
@@ -55,9 +56,10 @@ static void *fill(mdmp_f_copy *it) {
 }
 
 mdmp_buffer mdmp_f_pack(const CFI_cdesc_t *array, mdmp_buffer buffer, bool is_written, mdmp_f_copy **copies) {
+    if (mdmp_is_on_device(buffer.data)) mdmp_fail_at("A call", "is given a section of device memory that is not contiguous.", OUTER_CALLER);
     const size_t bytes = buffer.count * (buffer.type == MDMP_BYTE ? 1 : array->elem_len);
     mdmp_f_copy *it = add_copy(array->rank, array->elem_len, bytes, is_written, copies);
-    it->original.first = array->base_addr;
+    it->original.first = buffer.data;
     it->copy.first = (char *)it->cells;
     ptrdiff_t step = (ptrdiff_t)it->size;
     for (int axis = 0; axis < it->rank; axis++) {
@@ -70,9 +72,12 @@ mdmp_buffer mdmp_f_pack(const CFI_cdesc_t *array, mdmp_buffer buffer, bool is_wr
     return buffer;
 }
 
+static void copy_bytes(void *to, const void *from, size_t bytes) { mdmp_copy_at(MDMP_BUFFER(to, bytes), MDMP_BUFFER(from, bytes), OUTER_CALLER); }
+
 void mdmp_f_unpack(mdmp_f_copy *it) {
     while (it != NULL) {
-        if (it->is_written) move(it, it->rank - 1, &it->copy, it->copy.first, &it->original, it->original.first);
+        if (it->is_written && it->rank == 0) copy_bytes(it->original.first, it->cells, it->size);
+        else if (it->is_written) move(it, it->rank - 1, &it->copy, it->copy.first, &it->original, it->original.first);
         mdmp_f_copy *next = it->next;
         free(it);
         it = next;
@@ -92,9 +97,9 @@ static view view_of(void *array, const mdmp_f_frame *frame, size_t size) {
     return box;
 }
 
-mdmp_buffer mdmp_f_reframe(const CFI_cdesc_t *array, const int box[3], const mdmp_f_frame *own, const mdmp_f_frame *planned, bool is_written,
-                           mdmp_f_copy **copies) {
-    mdmp_buffer buffer = borrow(array, is_written, copies);
+mdmp_buffer mdmp_f_reframe(const CFI_cdesc_t *array, void *start, const int box[3], const mdmp_f_frame *own, const mdmp_f_frame *planned,
+                           bool is_written, mdmp_f_copy **copies) {
+    mdmp_buffer buffer = borrow_at(array, start, is_written, copies);
     bool fits = buffer.type != MDMP_BYTE && buffer.count >= cells_of(own->extents);
     for (int axis = 0; axis < 3; axis++) fits &= own->start[axis] >= 0 && own->start[axis] + box[axis] <= own->extents[axis];
     if (!fits) mdmp_fail_at("A call", "is given an array that is not of numbers, or is too small for its shape and offsets.", OUTER_CALLER);
@@ -102,6 +107,12 @@ mdmp_buffer mdmp_f_reframe(const CFI_cdesc_t *array, const int box[3], const mdm
     buffer.count = cells_of(box) == 0 ? 0 : cells_of(planned->extents);
     if (buffer.count == 0 || memcmp(own, planned, sizeof *own) == 0) return buffer;
 
+    if (mdmp_is_on_device(buffer.data)) {
+        const size_t bytes = cells_of(own->extents) * array->elem_len;
+        mdmp_f_copy *whole = add_copy(0, bytes, bytes, is_written, copies);
+        whole->original.first = buffer.data;
+        copy_bytes(buffer.data = whole->cells, whole->original.first, bytes);
+    }
     mdmp_f_copy *it = add_copy(3, array->elem_len, buffer.count * array->elem_len, is_written, copies);
     it->original = view_of(buffer.data, own, it->size);
     it->copy = view_of(it->cells, planned, it->size);

@@ -22,9 +22,9 @@ typedef struct mdmp_f_frame {
 mdmp_buffer mdmp_f_pack(const CFI_cdesc_t *, mdmp_buffer, bool is_written, mdmp_f_copy **);
 /* Unpacks those that were written, and frees them all. */
 void mdmp_f_unpack(mdmp_f_copy *);
-/* The box in the frame that a plan expects, which is a copy unless that is its own. */
-mdmp_buffer mdmp_f_reframe(const CFI_cdesc_t *, const int box[3], const mdmp_f_frame *own, const mdmp_f_frame *planned, bool is_written,
-                           mdmp_f_copy **);
+/* The box in the frame that a plan expects, which is a copy on the host unless that is its own. The array is at `start`. */
+mdmp_buffer mdmp_f_reframe(const CFI_cdesc_t *, void *start, const int box[3], const mdmp_f_frame *own, const mdmp_f_frame *planned,
+                           bool is_written, mdmp_f_copy **);
 
 static inline mdmp_type type_of(const CFI_cdesc_t *array) {
     const CFI_type_t type = array->type;
@@ -37,9 +37,8 @@ static inline mdmp_type type_of(const CFI_cdesc_t *array) {
     return type == CFI_type_int8_t ? MDMP_INT8 : MDMP_BYTE;
 }
 
-/* An absent array is no buffer. */
-static inline mdmp_buffer borrow(const CFI_cdesc_t *array, bool is_written, mdmp_f_copy **copies) {
-    if (array == NULL) return MDMP_NO_BUFFER;
+/* For an array whose cells are at `start`, which under OpenACC is not where its descriptor says. */
+static inline mdmp_buffer borrow_at(const CFI_cdesc_t *array, void *start, bool is_written, mdmp_f_copy **copies) {
     size_t count = 1;
     bool is_contiguous = true;
     for (int axis = 0; axis < array->rank; axis++) {
@@ -51,9 +50,14 @@ static inline mdmp_buffer borrow(const CFI_cdesc_t *array, bool is_written, mdmp
         is_contiguous &= extent == 1 || array->dim[axis].sm == (CFI_index_t)(count * array->elem_len);
         count *= extent < 0 ? 0 : (size_t)extent;
     }
-    mdmp_buffer buffer = {array->base_addr, count, type_of(array)};
+    mdmp_buffer buffer = {start, count, type_of(array)};
     if (buffer.type == MDMP_BYTE) buffer.count *= array->elem_len;
     return is_contiguous || buffer.count == 0 ? buffer : mdmp_f_pack(array, buffer, is_written, copies);
+}
+
+/* An absent array is no buffer. */
+static inline mdmp_buffer borrow(const CFI_cdesc_t *array, bool is_written, mdmp_f_copy **copies) {
+    return array == NULL ? MDMP_NO_BUFFER : borrow_at(array, array->base_addr, is_written, copies);
 }
 
 static inline void give_back(mdmp_f_copy *copies) {

@@ -237,6 +237,28 @@ int mdmp_ghosts_new_at(mdmp_comm, mdmp_type, size_t start, size_t count, const s
 void mdmp_exchange_at(mdmp_plan, mdmp_buffer source, mdmp_buffer destination, mdmp_token *, mdmp_site);
 void mdmp_reverse_at(mdmp_plan, mdmp_buffer field, mdmp_op, mdmp_site);
 
+/* ---- GPUs ----
+ *
+ * Once a device is named, sends, receives, collectives and plans take its pointers as they take the host's. Receives
+ * with a status, persistent requests and the heap refuse them. Work is ordered on the stream that was named last.
+ */
+
+typedef enum mdmp_api { MDMP_CUDA, MDMP_HIP } mdmp_api;
+
+/* Names this thread's current device, and a cudaStream_t or hipStream_t of it. Call it again to change the stream. */
+#define mdmp_use_device(api, stream) mdmp_use_device_at(api, stream, MDMP_HERE)
+/* Makes a device current, by this rank's place on its node, and names it with its default stream. Collective. */
+#define mdmp_choose_device(comm, api) mdmp_choose_device_at(comm, api, MDMP_HERE)
+/* Has a plan run on that device from now on. Collective. */
+#define mdmp_plan_on_device(plan) mdmp_plan_on_device_at(plan, MDMP_HERE)
+/* Waits for the stream. */
+#define mdmp_synchronize() mdmp_synchronize_at(MDMP_HERE)
+
+int mdmp_use_device_at(mdmp_api, void *stream, mdmp_site);
+int mdmp_choose_device_at(mdmp_comm, mdmp_api, mdmp_site);
+int mdmp_plan_on_device_at(mdmp_plan, mdmp_site);
+void mdmp_synchronize_at(mdmp_site);
+
 /* ---- Symmetric memory ---- */
 
 /* Names some elements of a heap. It means the same on every rank, so it may be sent. */
@@ -285,8 +307,13 @@ void mdmp_fence_at(mdmp_heap, mdmp_site);
 void mdmp_quiet_at(mdmp_heap, mdmp_site);
 void mdmp_heap_barrier_at(mdmp_heap, mdmp_site);
 
-/* Ends the job with "NAME at FILE:LINE WHAT", or with an empty name, just "WHAT". It is for the layers over this one. */
+/* ---- For mdmp's own layers over this one. These may change. ---- */
+
+/* Ends the job with "NAME at FILE:LINE WHAT", or with an empty name, just "WHAT". */
 void mdmp_fail_at(const char *name, const char *what, mdmp_site);
+bool mdmp_is_on_device(const void *);
+/* Copies bytes between the host and the device, and waits. */
+void mdmp_copy_at(mdmp_buffer to, mdmp_buffer from, mdmp_site);
 
 #ifdef __cplusplus
 }

@@ -276,6 +276,8 @@ template <class T> class Plan {
         return {here, [&](mdmp_plan *plan) { return mdmp_ghosts_new_at(comm, type_of<T>(), start, count, needed.data(), needed.size(), plan, here); }};
     }
     operator mdmp_plan() const { return plan_.raw; }
+    /// Has it run on the device that `mdmp_use_device` has named. Pass that memory as a `Span`.
+    void on_device(Here here = Here()) { detail::check(mdmp_plan_on_device_at(*this, here)); }
 
     template <class Data> Guard<Data> exchange_in_place(Data &&field, Here here = Here()) const {
         return {std::forward<Data>(field), here, [&](auto &it, mdmp_token *token) { mdmp_exchange_at(*this, {}, detail::write(it), token, here); }};

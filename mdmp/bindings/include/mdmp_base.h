@@ -40,15 +40,15 @@ static inline mdmp_site mdmp_site_of(const void *place, int line) {
     return site;
 }
 
-/* `count` elements of `size` bytes each. */
-static inline mdmp_buffer mdmp_buffer_of(const void *data, size_t count, mdmp_type type, size_t size) {
+/* `count` elements of `size` bytes each. The address is a number, since compilers take what a const pointer leads to for unwritten. */
+static inline mdmp_buffer mdmp_buffer_of(uintptr_t data, size_t count, mdmp_type type, size_t size) {
     const size_t bytes = count > SIZE_MAX / size ? SIZE_MAX : count * size;
-    mdmp_buffer buffer = {(void *)(uintptr_t)data, type == MDMP_BYTE ? bytes : count, type};
+    mdmp_buffer buffer = {(void *)data, type == MDMP_BYTE ? bytes : count, type};
     return buffer;
 }
 
 #define MDMP_HERE mdmp_site_of(__FILE__, __LINE__)
-#define MDMP_NO_BUFFER mdmp_buffer_of(NULL, 0, MDMP_NO_TYPE, 1)
+#define MDMP_NO_BUFFER mdmp_buffer_of(0, 0, MDMP_NO_TYPE, 1)
 
 /* MDMP_BUFFER(pointer, count) takes the type from the pointer. Any but the types above travels as bytes. */
 #ifdef __cplusplus
@@ -69,12 +69,16 @@ template <class T> constexpr mdmp_type type_of() {
     else return MDMP_BYTE;
 }
 
-template <class T> mdmp_buffer buffer_of(const T *data, size_t count) {
-    static_assert(!std::is_pointer_v<T> && std::is_trivially_destructible_v<T>, "this type cannot travel as its bytes");
-    return mdmp_buffer_of(data, count, type_of<T>(), sizeof(T));
+template <class T> mdmp_buffer buffer_of(T *data, size_t count) {
+    if constexpr (std::is_void_v<T>) {
+        return mdmp_buffer_of(reinterpret_cast<uintptr_t>(data), count, MDMP_BYTE, 1);
+    } else {
+        static_assert(!std::is_pointer_v<T> && std::is_trivially_destructible_v<T>, "this type cannot travel as its bytes");
+        return mdmp_buffer_of(reinterpret_cast<uintptr_t>(data), count, type_of<std::remove_cv_t<T>>(), sizeof(T));
+    }
 }
 
-inline mdmp_buffer buffer_of(const void *data, size_t count) { return mdmp_buffer_of(data, count, MDMP_BYTE, 1); }
+inline mdmp_buffer buffer_of(std::nullptr_t, size_t count) { return mdmp_buffer_of(0, count, MDMP_BYTE, 1); }
 } // namespace mdmp
 }
 #define MDMP_BUFFER(pointer, count) ::mdmp::buffer_of((pointer), (size_t)(count))
@@ -89,7 +93,7 @@ inline mdmp_buffer buffer_of(const void *data, size_t count) { return mdmp_buffe
              MDMP_POINTS_TO(unsigned long, sizeof(long) == 8 ? MDMP_UINT64 : MDMP_UINT32), \
              MDMP_POINTS_TO(long long, MDMP_INT64), MDMP_POINTS_TO(unsigned long long, MDMP_UINT64), default: MDMP_BYTE)
 #define MDMP_SIZE_OF(pointer) sizeof *_Generic((pointer), MDMP_POINTS_TO(void, ""), default: (pointer))
-#define MDMP_BUFFER(pointer, count) mdmp_buffer_of((pointer), (size_t)(count), MDMP_TYPE_OF(pointer), MDMP_SIZE_OF(pointer))
+#define MDMP_BUFFER(pointer, count) mdmp_buffer_of((uintptr_t)(pointer), (size_t)(count), MDMP_TYPE_OF(pointer), MDMP_SIZE_OF(pointer))
 #endif
 
 #endif

@@ -3,9 +3,12 @@
 use std::ffi::{c_int, c_void};
 use std::ops::Range;
 
+use mdmp::__private::{Input, Output, input, lasting_input, lasting_output, output};
 use mdmp::Element;
+use mdmp::device::DeviceSlice;
 
 use crate::call::{Outcome, refuse};
+use crate::device;
 
 /// `mdmp_type`.
 #[repr(transparent)]
@@ -146,18 +149,61 @@ impl Buffer {
         Ok(self)
     }
 
-    /// `T` is the type that `of` names. The slice lasts for as long as the header makes the program leave it alone.
     #[inline(always)]
-    pub fn read<T: Element>(self) -> Outcome<&'static [T]> {
-        // SAFETY: the program's promise, and the checks.
-        self.checked().map(|it| unsafe { &*it })
+    pub fn on_device<T: Element>(self) -> Outcome<Option<DeviceSlice<'static, T>>> {
+        device::holds(self.data)
+            .then(|| device::slice(self.data, self.count))
+            .transpose()
     }
 
-    /// The same. No other slice of this memory may be in use meanwhile.
+    /// For a call that takes host or device memory. `T` is the type that `of` names. The result lasts for as long as
+    /// the header makes the program leave the memory alone.
+    #[inline(always)]
+    pub fn input<T: Element>(self) -> Outcome<Input<'static, T>> {
+        if device::holds(self.data) {
+            return Ok(input(&device::slice::<T>(self.data, self.count)?).copied());
+        }
+        // SAFETY: the program's promise, and the checks.
+        self.checked::<T>().map(|it| input(unsafe { &*it }))
+    }
+
+    /// The same for a plan.
+    #[inline(always)]
+    pub fn source<T: Element>(self) -> Outcome<Input<'static, T>> {
+        self.on_device()?
+            .map_or_else(|| self.input(), |it| Ok(lasting_input(&it)))
+    }
+
+    /// The same to write. Nothing else may be using this memory meanwhile.
+    #[inline(always)]
+    pub fn output<T: Element>(self) -> Outcome<Output<'static, T>> {
+        if device::holds(self.data) {
+            return Ok(lasting_output(&device::slice(self.data, self.count)?));
+        }
+        // SAFETY: the same, and any bytes are values of each type that C can name.
+        self.checked::<T>().map(|it| output(unsafe { &mut *it }))
+    }
+
+    /// As [`Self::input`], for a call that takes only host memory.
+    #[inline(always)]
+    pub fn read<T: Element>(self) -> Outcome<&'static [T]> {
+        // SAFETY: as there.
+        self.on_host()?.checked().map(|it| unsafe { &*it })
+    }
+
+    /// As [`Self::output`], for such a call.
     #[inline(always)]
     pub fn write<T: Element>(self) -> Outcome<&'static mut [T]> {
-        // SAFETY: the same, and any bytes are values of each type that C can name.
-        self.checked().map(|it| unsafe { &mut *it })
+        // SAFETY: as there.
+        self.on_host()?.checked().map(|it| unsafe { &mut *it })
+    }
+
+    #[inline(always)]
+    fn on_host(self) -> Outcome<Self> {
+        if device::holds(self.data) {
+            return refuse("is given device memory, but needs the host's.");
+        }
+        Ok(self)
     }
 
     #[inline(always)]

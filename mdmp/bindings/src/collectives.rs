@@ -69,7 +69,7 @@ fn kind_of(code: c_int) -> Outcome<Kind> {
 macro_rules! launch {
     ($collective:ident, $call:ident, $may_be_in_place:ident, $token:ident) => {{
         let input = $collective.input::<T>($may_be_in_place)?;
-        let output = output($collective.output.write::<T>()?);
+        let output = $collective.output.output::<T>()?;
         match (input, $token) {
             (Some(input), None) => $call.run(input, output),
             (None, None) => $call.run_in_place(output),
@@ -95,7 +95,7 @@ impl Collective {
         if self.input.is_absent() || (may_be_in_place && self.input.is(self.output)) {
             return Ok(None);
         }
-        let values = input(self.input.expect(self.output.of)?.read::<T>()?);
+        let values = self.input.expect(self.output.of)?.input::<T>()?;
         Ok(Some(if self.input.overlaps::<T>(self.output) {
             values.copied()
         } else {

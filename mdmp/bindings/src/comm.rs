@@ -90,6 +90,7 @@ pub fn finish() -> Outcome {
         Rc::<AnyLayout>::drop_all();
         OpenHeap::drop_all();
         Comm::drop_all();
+        crate::device::forget();
     }
     Ok(())
 }

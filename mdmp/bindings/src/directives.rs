@@ -92,7 +92,7 @@ impl Directive {
         let (kind, root) = match self.kind {
             SEND => {
                 let call = rt::send(comm, peer as usize, natural(self.tag, "a tag")? as u32);
-                return typed!(self.input.of, T => self.input.read::<T>().map(|it| call.start_copied(input(it)))).map(|()| None);
+                return typed!(self.input.of, T => self.input.input::<T>().map(|it| call.start_copied(it))).map(|()| None);
             }
             RECV => {
                 let call = rt::recv(comm, peer as usize, natural(self.tag, "a tag")? as u32);

@@ -3,7 +3,7 @@
 //!
 //! # Safety
 //! Every function trusts its caller as C does. A pointer that is not null leads to what the header says. A buffer stays
-//! alive and is left alone until its transfer is complete. Only `buffer.rs` and `call.rs` follow pointers.
+//! alive and is left alone until its transfer is complete. Only `buffer.rs`, `call.rs` and `device.rs` follow pointers.
 
 #![cfg(feature = "mpi")]
 
@@ -11,6 +11,7 @@ mod buffer;
 mod call;
 mod collectives;
 mod comm;
+mod device;
 mod directives;
 mod grid;
 mod handles;

@@ -2,10 +2,11 @@
 
 use std::ffi::c_int;
 
-use mdmp::__private::{ExchangeCall, input, output};
+use mdmp::__private::{ExchangeCall, flush};
+use mdmp::device::Device;
 use mdmp::grid::{Halo, Transpose};
 use mdmp::op::Operator;
-use mdmp::{Element, Ghosts};
+use mdmp::{BufferMut, Element, Ghosts};
 
 use crate::buffer::{Buffer, List, Type, typed, with_operator};
 use crate::call::{Outcome, Site, refuse};
@@ -54,20 +55,19 @@ impl<T: Element> Plan<T> {
     /// Without a source, it works in place.
     fn exchange(&self, source: Buffer, destination: Buffer, token: Option<&mut Id>) -> Outcome {
         if !source.is_absent() && source.overlaps::<T>(destination) {
-            let source = source.read::<T>()?;
-            let pending = match self {
-                Self::Ghosts(plan) => plan.start(source),
-                Self::Halo(plan) => plan.start(source),
-                Self::Transpose(plan) => plan.start(source),
-            };
-            return Token::deferred(move || destination.write::<T>().map(|it| pending.finish(it)))
-                .hand_over(token);
+            // The source is read in full before the destination is written.
+            let staged = self.call().stage_alone(source.source::<T>()?);
+            flush();
+            return Token::deferred(move || {
+                destination.output::<T>().map(|it| staged.wait_into(it))
+            })
+            .hand_over(token);
         }
-        let (call, destination) = (self.call(), output(destination.write::<T>()?));
+        let (call, destination) = (self.call(), destination.output::<T>()?);
         if token.is_none() {
             match source.is_absent() {
                 true => call.run_in_place(destination),
-                false => call.run(input(source.read::<T>()?), destination),
+                false => call.run(source.source::<T>()?, destination),
             }
             return Ok(());
         }
@@ -75,13 +75,32 @@ impl<T: Element> Plan<T> {
         Token::new(unsafe {
             match source.is_absent() {
                 true => call.start_in_place(destination),
-                false => call.start(input(source.read::<T>()?), destination),
+                false => call.start(source.source::<T>()?, destination),
             }
         })
         .hand_over(token)
     }
 
-    fn reverse(&self, field: &mut [T], op: impl Operator<T>) -> Outcome {
+    fn on(&self, device: &Device) -> Outcome<Self> {
+        Ok(match self {
+            Self::Ghosts(plan) => Self::Ghosts(plan.on(device)?),
+            Self::Halo(plan) => Self::Halo(plan.on(device)?),
+            Self::Transpose(plan) => Self::Transpose(plan.on(device)?),
+        })
+    }
+
+    fn reverse(&self, field: Buffer, op: impl Operator<T>) -> Outcome {
+        match field.on_device::<T>()? {
+            Some(mut field) => self.reverse_in(&mut field, op),
+            None => self.reverse_in(field.write::<T>()?, op),
+        }
+    }
+
+    fn reverse_in<M>(
+        &self,
+        field: &mut (impl BufferMut<M, Elem = T> + ?Sized),
+        op: impl Operator<T>,
+    ) -> Outcome {
         match self {
             Self::Ghosts(plan) => plan.reverse_in_place(field, op),
             Self::Halo(plan) => plan.reverse_in_place(field, op),
@@ -162,6 +181,14 @@ extern "C" fn mdmp_transpose_new_at(
 }
 
 #[unsafe(no_mangle)]
+extern "C" fn mdmp_plan_on_device_at(plan: Id, site: Site) -> c_int {
+    site.construct("mdmp_plan_on_device", Some(&mut ()), || {
+        let device = crate::device::named()?;
+        AnyPlan::with(plan, |plan| typed!(plan.of, T => plan.typed::<T>().on(&device).map(|it| plan.plan = Box::new(it))))
+    })
+}
+
+#[unsafe(no_mangle)]
 extern "C" fn mdmp_exchange_at(
     plan: Id,
     source: Buffer,
@@ -180,6 +207,6 @@ extern "C" fn mdmp_exchange_at(
 #[unsafe(no_mangle)]
 extern "C" fn mdmp_reverse_at(plan: Id, field: Buffer, op: c_int, site: Site) {
     site.run("mdmp_reverse", || {
-        AnyPlan::with(plan, |plan| with_operator!(op, plan.of, T, op => plan.typed::<T>().reverse(field.expect(plan.of)?.write()?, op)))
+        AnyPlan::with(plan, |plan| with_operator!(op, plan.of, T, op => plan.typed::<T>().reverse(field.expect(plan.of)?, op)))
     });
 }

@@ -4,7 +4,7 @@ use std::cell::UnsafeCell;
 use std::ffi::c_int;
 use std::rc::Rc;
 
-use mdmp::__private::{self as rt, RecvCall, Request, SendCall, flush, input, output, resizable};
+use mdmp::__private::{self as rt, RecvCall, Request, SendCall, flush, resizable};
 use mdmp::{Any, Comm, Element};
 
 use crate::buffer::{Buffer, typed};
@@ -106,7 +106,7 @@ fn recv_call(comm: &Comm, from: c_int, tag: c_int) -> Outcome<RecvCall<'static>>
 #[inline(never)]
 fn start_send(call: SendCall, buffer: Buffer) -> Outcome<Token> {
     // SAFETY: see `Token`.
-    typed!(buffer.of, T => Ok(Token::new(unsafe { call.start(input(buffer.read::<T>()?)) })))
+    typed!(buffer.of, T => Ok(Token::new(unsafe { call.start(buffer.input::<T>()?) })))
 }
 
 #[inline(never)]
@@ -117,7 +117,7 @@ fn start_recv(
 ) -> Outcome<Token> {
     typed!(buffer.of, T => match status {
         // SAFETY: see `Token`.
-        None => Ok(Token::new(unsafe { call.start(output(buffer.write::<T>()?)) })),
+        None => Ok(Token::new(unsafe { call.start(buffer.output::<T>()?) })),
         status => Ok(start_up_to(call, buffer.write::<T>()?, status)),
     })
 }
@@ -174,7 +174,7 @@ extern "C" fn mdmp_send_at(
         Comm::with(comm, |comm| {
             let call = send_call(comm, to, tag)?;
             match token {
-                None => typed!(buffer.of, T => buffer.read::<T>().map(|it| call.run(input(it)))),
+                None => typed!(buffer.of, T => buffer.input::<T>().map(|it| call.run(it))),
                 token => start_send(call, buffer)?.hand_over(token),
             }
         })
@@ -196,7 +196,7 @@ extern "C" fn mdmp_recv_at(
             let call = recv_call(comm, from, tag)?;
             match (status, token) {
                 (None, None) => {
-                    typed!(buffer.of, T => buffer.write::<T>().map(|it| call.run(output(it))))
+                    typed!(buffer.of, T => buffer.output::<T>().map(|it| call.run(it)))
                 }
                 (status, token) => start_recv(call, buffer, status)?.hand_over(token),
             }

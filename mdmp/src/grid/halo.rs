@@ -166,6 +166,20 @@ impl<T: Element> Halo<T> {
         }
     }
 
+    /// The same plan for fields on a GPU. Every rank must call it. See [`device`](crate::device).
+    ///
+    /// # Errors
+    /// The same on every rank, if the ranks disagree on the transport, or if it cannot be had.
+    #[cfg(any(feature = "cuda", feature = "hip", feature = "opencl"))]
+    #[track_caller]
+    pub fn on(&self, device: &crate::device::Device) -> Result<Self> {
+        Ok(Self {
+            route: Rc::new(self.route.on(device)?),
+            axes: self.axes,
+            sweep: self.sweep.in_one_strip(),
+        })
+    }
+
     forward_methods!();
     joint_methods!();
     reverse_methods!();
@@ -175,7 +189,7 @@ impl<T: Element> Halo<T> {
     /// `work` gets the field and a block of global indices, one range for each axis. The blocks
     /// cover this rank's cells once: first the interior, in strips with a poll before each, and then,
     /// once the halo has arrived, the rim. For each cell, `work` may read as far as the halo is
-    /// wide. The blocks are the same in every run.
+    /// wide. The blocks are the same in every run. On a GPU the interior is one block.
     ///
     /// ```
     /// # use mdmp::grid::{Halo, Layout};

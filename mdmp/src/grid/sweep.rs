@@ -36,6 +36,17 @@ impl Sweep {
         }
     }
 
+    /// The same for a GPU, which needs no polls and wants few launches.
+    #[cfg(any(feature = "cuda", feature = "hip", feature = "opencl"))]
+    pub(super) fn in_one_strip(&self) -> Self {
+        let (interior, order) = (self.interior, [0, 1, 2, 3]);
+        Self {
+            interior,
+            strips: Tiling::new(interior.extents(), order, order, interior.cells().max(1)),
+            rim: self.rim.clone(),
+        }
+    }
+
     /// The interior, in the order of the array.
     pub(super) fn strips(&self) -> impl Iterator<Item = Brick> {
         (0..self.strips.len()).map(|nth| {

@@ -16,6 +16,8 @@ use super::layout::{Geometry, Layout};
 use super::moves::{Moves, Shares};
 use super::slices::Slices;
 use super::storage::Storage;
+#[cfg(any(feature = "cuda", feature = "hip", feature = "opencl"))]
+use crate::device::{Device, Transport};
 
 /// The bytes of a pipeline's tile. The largest, with its copies, still fits a core's own cache.
 const TILE: std::ops::RangeInclusive<usize> = 16 << 10..=256 << 10;
@@ -100,41 +102,96 @@ impl<T: Element> Transpose<T> {
     #[track_caller]
     pub fn inverse(&self) -> Self {
         let channel = Channel::open(self.comm(), Label::here("Transpose::inverse"));
-        Self::plan(channel, &self.to, &self.from, self.method)
+        let plan = Self::plan(channel, &self.to, &self.from, self.method);
+        #[cfg(any(feature = "cuda", feature = "hip", feature = "opencl"))]
+        if let Some((device, _)) = self.route.device() {
+            return plan.on_known(device);
+        }
+        plan
     }
 
     /// Times each method on these buffers, keeps the fastest and returns it. Every rank must call
     /// it, and all choose alike. It leaves `destination` as an exchange would.
+    ///
+    /// On a GPU it times the transports instead. GPU-aware MPI is among them only if the plan has it already.
     #[track_caller]
     pub fn autotune<M, N, A, B>(&mut self, source: &A, destination: &mut B) -> Method
     where
         A: Buffer<M, Elem: MadeOf<T>> + ?Sized,
         B: BufferMut<N, Elem: MadeOf<T>> + ?Sized,
     {
-        /// The first warms up, so it is rarely the best.
-        const RUNS: usize = 4;
-        let (label, mut least) = (Label::here("Transpose::autotune"), f64::INFINITY);
+        let mut least = f64::INFINITY;
+        let mut try_out = |best: &mut Self, plan: Self| {
+            let seconds =
+                plan.time(|| plan.__exchange().run(source.source(), destination.output()));
+            if seconds < least {
+                (*best, least) = (plan, seconds);
+            }
+        };
+        #[cfg(any(feature = "cuda", feature = "hip", feature = "opencl"))]
+        if let Some((device, asked)) = self
+            .route
+            .device()
+            .map(|(device, asked)| (device.clone(), asked))
+        {
+            for transport in [Transport::Staged, Transport::Peer, Transport::Mpi] {
+                if transport != Transport::Mpi || transport == asked {
+                    try_out(self, self.on_known(&device.via(transport)));
+                }
+            }
+            return self.method;
+        }
         for method in [Method::Pipelined, Method::Pairs, Method::AllToAll] {
-            let plan = Self::plan(
-                Channel::open(self.comm(), label),
-                &self.from,
-                &self.to,
-                method,
-            );
-            let mut best = f64::INFINITY;
-            for _ in 0..RUNS {
-                let began = Instant::now();
-                plan.__exchange().run(source.input(), destination.output());
-                // This also lines the ranks up for the next run.
-                let mut slowest = [began.elapsed().as_secs_f64()];
-                plan.route.channel().allreduce(&mut slowest, op::Max);
-                best = best.min(slowest[0]);
-            }
-            if best < least {
-                (*self, least) = (plan, best);
-            }
+            let channel = Channel::open(self.comm(), Label::here("Transpose::autotune"));
+            try_out(self, Self::plan(channel, &self.from, &self.to, method));
         }
         self.method
+    }
+
+    /// The seconds that the slowest rank takes, in the best of a few runs. Collective.
+    fn time(&self, mut exchange: impl FnMut()) -> f64 {
+        /// The first warms up, so it is rarely the best.
+        const RUNS: usize = 4;
+        let run = |_| {
+            let began = Instant::now();
+            exchange();
+            // This also lines the ranks up for the next run.
+            let mut slowest = [began.elapsed().as_secs_f64()];
+            self.route.channel().allreduce(&mut slowest, op::Max);
+            slowest[0]
+        };
+        (0..RUNS).map(run).fold(f64::INFINITY, f64::min)
+    }
+
+    /// The same plan for fields on a GPU, where its method is [`Method::Pairs`]. Either field may still be on the
+    /// host. Every rank must call it. See [`device`](crate::device).
+    ///
+    /// # Errors
+    /// The same on every rank, if the ranks disagree on the transport, or if it cannot be had.
+    #[cfg(any(feature = "cuda", feature = "hip", feature = "opencl"))]
+    #[track_caller]
+    pub fn on(&self, device: &Device) -> Result<Self> {
+        let channel = Channel::open(self.comm(), self.route.channel().label());
+        let plan = Self::plan(channel, &self.from, &self.to, Method::Pairs);
+        Ok(Self {
+            route: Rc::new(plan.route.on(device)?),
+            ..plan
+        })
+    }
+
+    /// The same for a call that cannot return an error.
+    #[cfg(any(feature = "cuda", feature = "hip", feature = "opencl"))]
+    #[track_caller]
+    fn on_known(&self, device: &Device) -> Self {
+        self.on(device)
+            .unwrap_or_else(|error| self.route.channel().fail(error))
+    }
+
+    /// How its data travels, if it is on a GPU.
+    #[cfg(any(feature = "cuda", feature = "hip", feature = "opencl"))]
+    #[must_use]
+    pub fn transport(&self) -> Option<Transport> {
+        Some(self.route.device()?.1)
     }
 
     /// The method in use.
@@ -162,6 +219,7 @@ impl<T: Element> Transpose<T> {
     ///
     /// In a job on several nodes the cells travel in slices, whatever the [`Method`], and need the
     /// workspace of [`Method::Pairs`]. On one node this is an `exchange!` between the two passes.
+    /// So it is on a GPU, whose fields go to the host for each pass.
     ///
     /// ```
     /// # use mdmp::grid::{Layout, Transpose};
@@ -191,12 +249,12 @@ impl<T: Element> Transpose<T> {
         let mut destination = route.writing(Role::Destination, destination.output(), label);
         route.admit(Role::Source, source.item_count(), label);
         route.admit(Role::Destination, destination.item_count(), label);
-        if !route.channel().has_far_peers() {
+        if !route.channel().has_far_peers() || route.is_on_device() {
             // Within a node there is nothing to hide, and the pipeline copies less.
             let before = |cells: &mut _| from.for_each_line(from.storage.owned, cells, &mut before);
             source.reborrow().with_items(before);
             self.__exchange()
-                .run(source.as_input(), destination.reborrow());
+                .run(source.as_source(), destination.reborrow());
             let after = |cells: &mut _| to.for_each_line(to.storage.owned, cells, &mut after);
             return destination.with_items(after);
         }

@@ -198,6 +198,12 @@ impl Engine {
         }
     }
 
+    /// Has every other thread call `prepare` before it drives the engine, and so calls MPI.
+    #[cfg(feature = "relay")]
+    pub fn prepare_guests(&self, prepare: impl Fn() + Send + 'static) {
+        self.enter(|state| state.on_visit = Some(Box::new(prepare)));
+    }
+
     /// How many messages this rank has sent, and how many peers it keeps state for.
     pub fn traffic(&self) -> (u64, usize) {
         self.enter(|state| (state.p2p.port.sent, state.p2p.port.peers()))

@@ -29,6 +29,9 @@ pub(crate) struct State {
     pub(super) moved_waits: Vec<RequestId>,
     /// Whether a thread other than the rank's has it.
     pub(super) is_visited: bool,
+    /// What such a thread does first.
+    #[cfg(feature = "relay")]
+    pub(super) on_visit: Option<Box<dyn Fn() + Send>>,
     pub(super) timeout: Option<Duration>,
     moved: Completions,
     /// What an idle call to the network costs here.
@@ -45,6 +48,8 @@ impl State {
             deferrals: Deferrals::default(),
             moved_waits: Vec::new(),
             is_visited: false,
+            #[cfg(feature = "relay")]
+            on_visit: None,
             timeout,
             moved: Completions::new(),
             quickest_step: Duration::MAX,
@@ -159,6 +164,8 @@ impl State {
         if self.p2p.port.life == Life::Failed {
             return Err(Box::new(Stopped));
         }
+        #[cfg(feature = "relay")]
+        self.on_visit.iter().for_each(|prepare| prepare());
         (self.is_visited, self.p2p.port.catches) = (true, true);
         let outcome = catch_unwind(AssertUnwindSafe(|| work(self)));
         (self.is_visited, self.p2p.port.catches) = (false, false);

@@ -40,6 +40,8 @@ impl<T: Element> Spot<T> {
         let (first, axes) = match &output.place {
             Place::Slice(slice) => (slice.as_ptr().addr(), vec![(slice.len(), 1)]),
             Place::Resize(_) | Place::Text(_) => return None,
+            #[cfg(feature = "device")]
+            Place::Device(_) => return None,
             #[cfg(feature = "ndarray")]
             Place::Strided(view) => view.parts(),
         };

@@ -1,9 +1,10 @@
 ! diezDecomp's generic interface, on mdmp. Axes count from 0, and an order lists them from fastest to slowest.
 !
-! Arguments that only tune diezDecomp are ignored, as are `work` and `stream`. A plan is made at its first use, for the offsets
+! Arguments that only tune diezDecomp are ignored, as is `work`. A plan is made at its first use, for the offsets
 ! of that call. Other offsets cost a copy, since one rank cannot know that another's have changed.
 module diezdecomp_api_generic
   use, intrinsic :: iso_fortran_env, only: int64
+  use, intrinsic :: iso_c_binding, only: c_bool, c_int, c_int64_t
   use mdmp_dropin
   implicit none
   private
@@ -18,6 +19,17 @@ module diezdecomp_api_generic
   type :: diezdecomp_parsed_mpi_ranks
     integer :: shape_mpi_ranks(0:2) = 0
     integer, allocatable :: mpi_ranks(:, :, :), flat_mpi_ranks(:, :)
+  end type
+
+  ! Where a box lies in an array.
+  type, bind(C) :: frame
+    integer(c_int) :: extents(3) = 0, start(3) = 0
+  end type
+
+  ! A box's extents, its frame in this call, and the one that its plan was made for. All follow the order of memory.
+  type, bind(C) :: framed
+    integer(c_int) :: box(3) = 0
+    type(frame) :: own, planned
   end type
 
   ! One rank's array. The first four follow xyz order, and the offsets that of memory.
@@ -41,7 +53,46 @@ module diezdecomp_api_generic
 
   type(mdmp_comm) :: attached
 
+  interface
+    logical(c_bool) function finds_device() bind(C, name='mdmp_f_finds_device')
+      import
+    end function
+    subroutine exchange_framed(plan, is_on_device, source, from, destination, to, stream) bind(C, name='mdmp_f_exchange_framed')
+      import
+      type(mdmp_plan), intent(in) :: plan
+      logical(c_bool), value :: is_on_device
+      type(*), dimension(..), intent(in), optional :: source
+      type(framed), intent(in), optional :: from
+      type(*), dimension(..), intent(inout) :: destination
+      type(framed), intent(in) :: to
+      integer(c_int64_t), intent(in), optional :: stream
+    end subroutine
+  end interface
+
 contains
+
+  ! A plan runs on the GPU if every rank is using one. Arrays on the host then pass through it. Collective.
+  subroutine execute(lazy, destination, to, stream, source, from)
+    type(lazy_plan), intent(inout) :: lazy
+    type(*), dimension(..), target :: destination
+    type(*), dimension(..), target, optional :: source
+    type(framed), intent(in) :: to
+    type(framed), intent(in), optional :: from
+    integer(int64), intent(in), optional :: stream
+    type(mdmp_plan) :: plan
+    integer :: type, users
+    type = mdmp_type_of(destination)
+    plan = lazy%plans(type)
+    if (plan%id == 0) then
+      plan = plan_for(lazy, destination)
+      users = merge(1, 0, logical(finds_device()))
+      call mdmp_allreduce(attached, users, MDMP_SUM)
+      call require(users == 0 .or. users == mdmp_size(attached), 'A call', 'finds that some ranks use a GPU, and others none.')
+      lazy%is_on_device(type) = users > 0
+      if (users > 0) call mdmp_plan_on_device(plan)
+    end if
+    call exchange_framed(plan, logical(lazy%is_on_device(type), c_bool), source, from, destination, to, stream)
+  end subroutine
 
   function mdmp_diezdecomp_world() result(world)
     type(mdmp_comm) :: world
@@ -178,7 +229,7 @@ contains
     integer(int64), intent(in), optional :: stream
     call place(tr%from, tr%plan%from, offset_3x2_in)
     call place(tr%to, tr%plan%to, offset_3x2_out)
-    call exchange_framed(plan_for(tr%plan, p_in), p_in, tr%from%cells, p_out, tr%to%cells)
+    call execute(tr%plan, p_out, tr%to%cells, stream, p_in, tr%from%cells)
   end subroutine
 
   subroutine diezdecomp_transp_execute_generic_buf(tr, p_in, p_out, work, offset_3x2_in, offset_3x2_out, stream)
@@ -213,7 +264,7 @@ contains
     if (present(offset3_start)) offsets(:, 1) = offset3_start
     if (rank(p) == 3) offsets(:, 2) = shape(p) - offsets(:, 1) - hl%field%cells%box
     call place(hl%field, hl%plan%from, offsets, hl%periodic)
-    call exchange_framed(plan_for(hl%plan, p), destination=p, to=hl%field%cells)
+    call execute(hl%plan, p, hl%field%cells, stream)
   end subroutine
 
   subroutine diezdecomp_summary_transp_autotuning(tr)

@@ -1,7 +1,8 @@
 //! Compiles and runs the snippets of the manual.
 
 macro_rules! pages {
-    ($($name:ident: $path:literal,)*) => {$(
+    ($($(#[$only:meta])? $name:ident: $path:literal,)*) => {$(
+        $(#[$only])?
         #[cfg(doctest)]
         #[doc = include_str!(concat!("../../../../", $path))]
         mod $name {}
@@ -15,6 +16,8 @@ pages! {
     data: "docs/data.md",
     files: "docs/files.md",
     from_mpi: "docs/from-mpi.md",
+    #[cfg(feature = "gpu")]
+    gpu: "docs/gpu.md",
     grids: "docs/grids.md",
     porting: "docs/porting.md",
     regions_and_plans: "docs/regions-and-plans.md",

@@ -217,6 +217,20 @@ impl StridedCopy {
         (self.from, loops.into_iter().chain([(1, self.run)]))
     }
 
+    /// The first cell on each side, and each loop's length with its step on each side.
+    pub fn nest(
+        &self,
+    ) -> (
+        [usize; 2],
+        impl Iterator<Item = (usize, [isize; 2])> + use<>,
+    ) {
+        let loops = self.loops.map(|each| (each.len, [each.from, each.to]));
+        (
+            [self.from, self.to],
+            [(self.run, [1, 1])].into_iter().chain(loops),
+        )
+    }
+
     /// Its [`spans`](Self::spans), if it has no gaps on either side.
     pub(crate) fn as_run(&self) -> Option<[Range<usize>; 2]> {
         (self.cells() == self.run).then(|| self.spans())

@@ -19,6 +19,7 @@ pub fn cases() -> Vec<Case> {
         case!(a_halo_is_wider_than_its_neighbours_and_the_grid).on(1..=5),
         case!(a_large_interior_comes_in_strips_before_the_rim).on(2..=2),
         case!(large_faces_stay_apart_while_a_rank_runs_ahead).on(2..=3),
+        case!(wide_faces_carry_boundary_values_into_the_corners),
         case!(a_dropped_token_derails_nothing),
         case!(a_warm_halo_stops_allocating).on(1..=2).alone(),
     ]
@@ -125,6 +126,30 @@ fn random_halos_hold_their_owners_values(comm: &Comm) {
         }
     }
     in_each_dimension!(comm, 5, check);
+}
+
+fn wide_faces_carry_boundary_values_into_the_corners(comm: &Comm) {
+    let grid = Layout::builder(comm, [8, 9]).halo([1, 2]).build().unwrap();
+    let [is, js] = grid.owned();
+    let (mut u, mut expected) = (vec![UNTOUCHED; grid.len()], vec![0; grid.len()]);
+    for cell in indices([is.start - 1..is.end + 1, js.start - 2..js.end + 2]) {
+        expected[grid.offset(cell)] = name(0, cell);
+        // A rank sets its own cells, and the boundary values that face them.
+        if contains(&grid.owned(), [cell[0].clamp(0, 7), cell[1].clamp(0, 8)]) {
+            u[grid.offset(cell)] = name(0, cell);
+        }
+    }
+    for axis in 0..2 {
+        exchange!(
+            Halo::<i64>::builder(&grid)
+                .axis(axis)
+                .wide_faces()
+                .build()
+                .unwrap(),
+            &mut u
+        );
+    }
+    assert_eq!(u, expected);
 }
 
 fn reverse_adds_each_copy_to_its_owner(comm: &Comm) {

@@ -240,4 +240,4 @@ macro_rules! in_each_dimension {
         }
     };
 }
-pub(super) use in_each_dimension;
+pub(crate) use in_each_dimension;
