@@ -135,7 +135,7 @@ impl<C: Talk> Wiring<'_, C> {
                 _ if process == *PROCESS => lock(&OFFERED)
                     .get(&offer)
                     .cloned()
-                    .filter(|it| stream.can_read(it)),
+                    .filter(|it| stream.reach(it)),
                 _ => stream.import([a, b, c, d, e, f, g, h], len as usize),
             };
             owner.passage = slots.map(|it| {

@@ -333,10 +333,9 @@ impl Stream {
 
     /// Fails if the program has destroyed the context.
     pub fn check(&self) -> Outcome {
-        self.driver()
-            .is_alive()
-            .then_some(())
-            .ok_or_else(|| "the device's context has been destroyed.".into())
+        self.driver().is_alive().then_some(()).ok_or_else(|| {
+            "the device's context has been destroyed, or a kernel has faulted.".into()
+        })
     }
 
     /// Leaves its context current on this thread.
@@ -410,10 +409,22 @@ impl Stream {
         self.raw.record()
     }
 
-    /// Waits for all that it has been given.
+    /// Waits for all that it has been given, and keeps this rank's transfers moving meanwhile.
     pub fn synchronize(&self) -> Outcome {
         self.check()?;
-        self.record()?.wait()
+        let event = self.record()?;
+        while mdmp_engine::in_flight() && !event.has_happened()? {
+            mdmp_engine::progress();
+            std::thread::yield_now();
+        }
+        event.wait()
+    }
+
+    /// Whether this thread has a current context of CUDA's.
+    #[must_use]
+    pub fn has_cuda_context() -> bool {
+        // SAFETY: there are no handles.
+        unsafe { driver::identify(Api::Cuda, None, 0) }.is_ok()
     }
 
     /// Waits for the stream, and fetches the bytes.
@@ -547,15 +558,19 @@ impl Stream {
         };
         let stream = &self.context.copiers[usize::from(!is_leaving)];
         // SAFETY: see the module. A segment is reached only through raw pointers, and its drop waits for this stream.
-        // Slots of another context have passed `can_read`.
+        // Slots of another context have passed `reach`.
         unsafe { self.driver().copy(stream.handle, to, from, piece.len) }?;
         stream.record()
     }
 
-    /// Whether it can copy from that memory of this process's.
-    pub(crate) fn can_read(&self, span: &Span) -> bool {
-        self.admit(span).is_ok()
-            || (span.has_address() && span.memory.driver.identity().api == self.api())
+    /// Prepares to copy from that memory of this process's. Says whether it can.
+    pub(crate) fn reach(&self, span: &Span) -> bool {
+        let (theirs, is_ours) = (span.memory.driver.identity(), self.admit(span).is_ok());
+        let is_peer = !is_ours && span.has_address() && theirs.api == self.api();
+        if is_peer {
+            self.driver().enable_peer(theirs);
+        }
+        is_ours || is_peer
     }
 
     /// Memory that other processes can map, and their name for it.
@@ -573,6 +588,10 @@ impl Stream {
         // SAFETY: see the module.
         let handle = unsafe { self.driver().export(span.memory.handle) }?;
         *lock(&span.memory.release) = Release::Never;
+        if exported.is_empty() {
+            // The list must last as long as the memory.
+            std::mem::forget(Arc::clone(&self.context));
+        }
         exported.push((span, handle));
         exported.last().cloned()
     }

@@ -91,7 +91,7 @@ impl<'a, T: Element> DeviceSlice<'a, T> {
     /// The program's own `len` elements at a device pointer or, for OpenCL, at the start of a `cl_mem`. Any allocator will do.
     ///
     /// # Errors
-    /// If that is host memory or another device's, or is too short.
+    /// If that is host memory or another device's, or is too short, which HIP cannot tell.
     ///
     /// # Safety
     /// The memory stays allocated for `'a`, and until the stream has run what it was given by then. For OpenCL, the

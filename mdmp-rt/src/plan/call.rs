@@ -270,6 +270,12 @@ impl<T: Element> StagedExchange<T> {
         self.exchange.is_done()
     }
 
+    /// The same after a poll.
+    #[must_use]
+    pub fn test(&self) -> bool {
+        self.exchange.test()
+    }
+
     /// Says that the attribute has moved its wait, which a use of a heap must then not overtake.
     #[inline]
     pub fn note_moved(&self) {

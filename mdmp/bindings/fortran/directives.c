@@ -45,6 +45,8 @@ DIRECTIVE(allgather, (array in, int count, array out), in, out, .kind = MDMP_DO_
 DIRECTIVE(bcast, (array data, int count, int root), NULL, data, .kind = MDMP_DO_BCAST, .actor = root)
 
 static int commit(mdmp_control control, mdmp_site site) {
+    /* Registered directives read their arrays only now. */
+    mdmp_f_repack(queued);
     const int result = mdmp_control_int(control, 0, site);
     give_back(queued);
     queued = NULL;

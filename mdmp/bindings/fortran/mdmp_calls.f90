@@ -1,4 +1,5 @@
 ! The types, constants and calls of the module mdmp that need no Fortran of their own. mdmp.h describes each.
+! Without `target`, gfortran would assume that a call has finished with its buffers when it returns.
 module mdmp_calls
   use, intrinsic :: iso_c_binding, only: c_bool, c_double, c_int, c_int64_t, c_null_ptr, c_ptr, c_size_t
   implicit none
@@ -79,7 +80,7 @@ module mdmp_calls
     subroutine mdmp_send(comm, data, to, tag, token) bind(C, name='mdmp_f_send')
       import
       type(mdmp_comm), intent(in) :: comm
-      type(*), dimension(..), intent(in), asynchronous :: data
+      type(*), dimension(..), intent(in), asynchronous, target :: data
       integer(c_int), value :: to
       integer(c_int), intent(in), optional :: tag
       type(mdmp_token), intent(out), optional :: token
@@ -88,11 +89,11 @@ module mdmp_calls
     subroutine mdmp_recv(comm, data, from, tag, token, status) bind(C, name='mdmp_f_recv')
       import
       type(mdmp_comm), intent(in) :: comm
-      type(*), dimension(..), intent(inout), asynchronous :: data
+      type(*), dimension(..), intent(inout), asynchronous, target :: data
       integer(c_int), value :: from
       integer(c_int), intent(in), optional :: tag
       type(mdmp_token), intent(out), optional :: token
-      type(mdmp_status), asynchronous, optional :: status
+      type(mdmp_status), asynchronous, target, optional :: status
     end subroutine
     subroutine mdmp_wait(token) bind(C, name='mdmp_f_wait')
       import
@@ -111,14 +112,14 @@ module mdmp_calls
     subroutine mdmp_region_send(region, data, to, tag) bind(C, name='mdmp_f_region_send')
       import
       type(mdmp_region), intent(inout) :: region
-      type(*), dimension(..), intent(in), asynchronous :: data
+      type(*), dimension(..), intent(in), asynchronous, target :: data
       integer(c_int), value :: to
       integer(c_int), intent(in), optional :: tag
     end subroutine
     subroutine mdmp_region_recv(region, data, from, tag) bind(C, name='mdmp_f_region_recv')
       import
       type(mdmp_region), intent(inout) :: region
-      type(*), dimension(..), intent(inout), asynchronous :: data
+      type(*), dimension(..), intent(inout), asynchronous, target :: data
       integer(c_int), value :: from
       integer(c_int), intent(in), optional :: tag
     end subroutine
@@ -138,15 +139,15 @@ module mdmp_calls
     subroutine mdmp_bcast(comm, data, root, token) bind(C, name='mdmp_f_bcast')
       import
       type(mdmp_comm), intent(in) :: comm
-      type(*), dimension(..), intent(inout), asynchronous :: data
+      type(*), dimension(..), intent(inout), asynchronous, target :: data
       integer(c_int), value :: root
       type(mdmp_token), intent(out), optional :: token
     end subroutine
     subroutine mdmp_gather(comm, part, all, root, counts, token) bind(C, name='mdmp_f_gather')
       import
       type(mdmp_comm), intent(in) :: comm
-      type(*), dimension(..), intent(in), asynchronous :: part
-      type(*), dimension(..), intent(inout), asynchronous :: all
+      type(*), dimension(..), intent(in), asynchronous, target :: part
+      type(*), dimension(..), intent(inout), asynchronous, target :: all
       integer(c_int), value :: root
       integer(c_int), dimension(:), intent(in), optional :: counts
       type(mdmp_token), intent(out), optional :: token
@@ -154,8 +155,8 @@ module mdmp_calls
     subroutine mdmp_scatter(comm, all, part, root, counts, token) bind(C, name='mdmp_f_scatter')
       import
       type(mdmp_comm), intent(in) :: comm
-      type(*), dimension(..), intent(in), asynchronous :: all
-      type(*), dimension(..), intent(inout), asynchronous :: part
+      type(*), dimension(..), intent(in), asynchronous, target :: all
+      type(*), dimension(..), intent(inout), asynchronous, target :: part
       integer(c_int), value :: root
       integer(c_int), dimension(:), intent(in), optional :: counts
       type(mdmp_token), intent(out), optional :: token
@@ -163,16 +164,16 @@ module mdmp_calls
     subroutine mdmp_allgather(comm, part, all, counts, token) bind(C, name='mdmp_f_allgather')
       import
       type(mdmp_comm), intent(in) :: comm
-      type(*), dimension(..), intent(in), asynchronous :: part
-      type(*), dimension(..), intent(inout), asynchronous :: all
+      type(*), dimension(..), intent(in), asynchronous, target :: part
+      type(*), dimension(..), intent(inout), asynchronous, target :: all
       integer(c_int), dimension(:), intent(in), optional :: counts
       type(mdmp_token), intent(out), optional :: token
     end subroutine
     subroutine mdmp_alltoall(comm, input, output, send_counts, recv_counts, token) bind(C, name='mdmp_f_alltoall')
       import
       type(mdmp_comm), intent(in) :: comm
-      type(*), dimension(..), intent(in), asynchronous :: input
-      type(*), dimension(..), intent(inout), asynchronous :: output
+      type(*), dimension(..), intent(in), asynchronous, target :: input
+      type(*), dimension(..), intent(inout), asynchronous, target :: output
       integer(c_int), dimension(:), intent(in), optional :: send_counts, recv_counts
       type(mdmp_token), intent(out), optional :: token
     end subroutine
@@ -180,36 +181,36 @@ module mdmp_calls
     subroutine mdmp_reduce(comm, data, op, root, token) bind(C, name='mdmp_f_reduce')
       import
       type(mdmp_comm), intent(in) :: comm
-      type(*), dimension(..), intent(inout), asynchronous :: data
+      type(*), dimension(..), intent(inout), asynchronous, target :: data
       integer(c_int), value :: op, root
       type(mdmp_token), intent(out), optional :: token
     end subroutine
     subroutine mdmp_allreduce(comm, data, op, token) bind(C, name='mdmp_f_allreduce')
       import
       type(mdmp_comm), intent(in) :: comm
-      type(*), dimension(..), intent(inout), asynchronous :: data
+      type(*), dimension(..), intent(inout), asynchronous, target :: data
       integer(c_int), value :: op
       type(mdmp_token), intent(out), optional :: token
     end subroutine
     subroutine mdmp_scan(comm, data, op, token) bind(C, name='mdmp_f_scan')
       import
       type(mdmp_comm), intent(in) :: comm
-      type(*), dimension(..), intent(inout), asynchronous :: data
+      type(*), dimension(..), intent(inout), asynchronous, target :: data
       integer(c_int), value :: op
       type(mdmp_token), intent(out), optional :: token
     end subroutine
     subroutine mdmp_exscan(comm, data, op, token) bind(C, name='mdmp_f_exscan')
       import
       type(mdmp_comm), intent(in) :: comm
-      type(*), dimension(..), intent(inout), asynchronous :: data
+      type(*), dimension(..), intent(inout), asynchronous, target :: data
       integer(c_int), value :: op
       type(mdmp_token), intent(out), optional :: token
     end subroutine
     subroutine mdmp_reduce_scatter(comm, all, part, op, counts, token) bind(C, name='mdmp_f_reduce_scatter')
       import
       type(mdmp_comm), intent(in) :: comm
-      type(*), dimension(..), intent(in), asynchronous :: all
-      type(*), dimension(..), intent(inout), asynchronous :: part
+      type(*), dimension(..), intent(in), asynchronous, target :: all
+      type(*), dimension(..), intent(inout), asynchronous, target :: part
       integer(c_int), value :: op
       integer(c_int), dimension(:), intent(in), optional :: counts
       type(mdmp_token), intent(out), optional :: token
@@ -218,31 +219,31 @@ module mdmp_calls
     subroutine mdmp_start(request, input) bind(C, name='mdmp_f_start')
       import
       type(mdmp_request), intent(in) :: request
-      type(*), dimension(..), intent(in), asynchronous, optional :: input
+      type(*), dimension(..), intent(in), asynchronous, target, optional :: input
     end subroutine
     subroutine mdmp_finish(request, output) bind(C, name='mdmp_f_finish')
       import
       type(mdmp_request), intent(in) :: request
-      type(*), dimension(..), intent(inout), asynchronous, optional :: output
+      type(*), dimension(..), intent(inout), asynchronous, target, optional :: output
     end subroutine
     ! Without a destination it works in place.
     subroutine mdmp_exchange(plan, field, destination, token) bind(C, name='mdmp_f_exchange')
       import
       type(mdmp_plan), intent(in) :: plan
-      type(*), dimension(..), asynchronous :: field
-      type(*), dimension(..), intent(inout), asynchronous, optional :: destination
+      type(*), dimension(..), asynchronous, target :: field
+      type(*), dimension(..), intent(inout), asynchronous, target, optional :: destination
       type(mdmp_token), intent(out), optional :: token
     end subroutine
     subroutine mdmp_reverse(plan, field, op) bind(C, name='mdmp_f_reverse')
       import
       type(mdmp_plan), intent(in) :: plan
-      type(*), dimension(..), intent(inout), asynchronous :: field
+      type(*), dimension(..), intent(inout), asynchronous, target :: field
       integer(c_int), value :: op
     end subroutine
     ! Such as MDMP_DOUBLE.
     function mdmp_type_of(field) bind(C, name='mdmp_f_type_of')
       import
-      type(*), dimension(..), intent(in), asynchronous :: field
+      type(*), dimension(..), intent(in), asynchronous, target :: field
       integer(c_int) :: mdmp_type_of
     end function
     function mdmp_on(array, rank) bind(C, name='mdmp_f_on')
@@ -265,19 +266,19 @@ module mdmp_calls
     subroutine mdmp_put(heap, data, to) bind(C, name='mdmp_f_put')
       import
       type(mdmp_heap), intent(in) :: heap
-      type(*), dimension(..), intent(in), asynchronous :: data
+      type(*), dimension(..), intent(in), asynchronous, target :: data
       type(mdmp_handle), intent(in) :: to
     end subroutine
     subroutine mdmp_get(heap, data, from) bind(C, name='mdmp_f_get')
       import
       type(mdmp_heap), intent(in) :: heap
-      type(*), dimension(..), intent(inout), asynchronous :: data
+      type(*), dimension(..), intent(inout), asynchronous, target :: data
       type(mdmp_handle), intent(in) :: from
     end subroutine
     subroutine mdmp_put_signal(heap, data, to, flag, increment) bind(C, name='mdmp_f_put_signal')
       import
       type(mdmp_heap), intent(in) :: heap
-      type(*), dimension(..), intent(in), asynchronous :: data
+      type(*), dimension(..), intent(in), asynchronous, target :: data
       type(mdmp_handle), intent(in) :: to, flag
       integer(c_int), value :: increment
     end subroutine
@@ -286,8 +287,8 @@ module mdmp_calls
       type(mdmp_heap), intent(in) :: heap
       integer(c_int), value :: action
       type(mdmp_handle), intent(in) :: word
-      type(*), dimension(..), intent(inout), asynchronous :: value
-      type(*), dimension(..), intent(in), asynchronous, optional :: expected
+      type(*), dimension(..), intent(inout), asynchronous, target :: value
+      type(*), dimension(..), intent(in), asynchronous, target, optional :: expected
     end subroutine
     subroutine mdmp_wait_until(heap, word, test, value) bind(C, name='mdmp_f_wait_until')
       import

@@ -10,7 +10,8 @@ module mdmp_dropin
     ! The one axis of a halo, whose faces are then wide, or else 0.
     integer :: axis = 0
     type(mdmp_plan) :: plans(MDMP_DOUBLE_COMPLEX)
-    logical :: is_on_device(MDMP_DOUBLE_COMPLEX) = .false.
+    ! That of the GPU on which each runs, or -1.
+    integer :: apis(MDMP_DOUBLE_COMPLEX) = -1
   end type
 
   interface

@@ -44,87 +44,87 @@ module mdmp_interface
     end subroutine
     function mdmp_send(buf, count, sender, dest, tag) bind(C, name='mdmp_i_send')
       import
-      type(*), dimension(..), intent(in), asynchronous :: buf
+      type(*), dimension(..), intent(in), asynchronous, target :: buf
       integer(c_int), value :: count, sender, dest, tag
       integer(c_int) :: mdmp_send
     end function
     subroutine mdmp_register_send(buf, count, sender, dest, tag) bind(C, name='mdmp_i_register_send')
       import
-      type(*), dimension(..), intent(in), asynchronous :: buf
+      type(*), dimension(..), intent(in), asynchronous, target :: buf
       integer(c_int), value :: count, sender, dest, tag
     end subroutine
     function mdmp_recv(buf, count, receiver, src, tag) bind(C, name='mdmp_i_recv')
       import
-      type(*), dimension(..), intent(inout), asynchronous :: buf
+      type(*), dimension(..), intent(inout), asynchronous, target :: buf
       integer(c_int), value :: count, receiver, src, tag
       integer(c_int) :: mdmp_recv
     end function
     subroutine mdmp_register_recv(buf, count, receiver, src, tag) bind(C, name='mdmp_i_register_recv')
       import
-      type(*), dimension(..), intent(inout), asynchronous :: buf
+      type(*), dimension(..), intent(inout), asynchronous, target :: buf
       integer(c_int), value :: count, receiver, src, tag
     end subroutine
     function mdmp_reduce(in, out, count, root, op) bind(C, name='mdmp_i_reduce')
       import
-      type(*), dimension(..), intent(in), asynchronous :: in
-      type(*), dimension(..), intent(inout), asynchronous :: out
+      type(*), dimension(..), intent(in), asynchronous, target :: in
+      type(*), dimension(..), intent(inout), asynchronous, target :: out
       integer(c_int), value :: count, root, op
       integer(c_int) :: mdmp_reduce
     end function
     subroutine mdmp_register_reduce(in, out, count, root, op) bind(C, name='mdmp_i_register_reduce')
       import
-      type(*), dimension(..), intent(in), asynchronous :: in
-      type(*), dimension(..), intent(inout), asynchronous :: out
+      type(*), dimension(..), intent(in), asynchronous, target :: in
+      type(*), dimension(..), intent(inout), asynchronous, target :: out
       integer(c_int), value :: count, root, op
     end subroutine
     function mdmp_allreduce(in, out, count, op) bind(C, name='mdmp_i_allreduce')
       import
-      type(*), dimension(..), intent(in), asynchronous :: in
-      type(*), dimension(..), intent(inout), asynchronous :: out
+      type(*), dimension(..), intent(in), asynchronous, target :: in
+      type(*), dimension(..), intent(inout), asynchronous, target :: out
       integer(c_int), value :: count, op
       integer(c_int) :: mdmp_allreduce
     end function
     subroutine mdmp_register_allreduce(in, out, count, op) bind(C, name='mdmp_i_register_allreduce')
       import
-      type(*), dimension(..), intent(in), asynchronous :: in
-      type(*), dimension(..), intent(inout), asynchronous :: out
+      type(*), dimension(..), intent(in), asynchronous, target :: in
+      type(*), dimension(..), intent(inout), asynchronous, target :: out
       integer(c_int), value :: count, op
     end subroutine
     function mdmp_gather(in, count, out, root) bind(C, name='mdmp_i_gather')
       import
-      type(*), dimension(..), intent(in), asynchronous :: in
+      type(*), dimension(..), intent(in), asynchronous, target :: in
       integer(c_int), value :: count, root
-      type(*), dimension(..), intent(inout), asynchronous :: out
+      type(*), dimension(..), intent(inout), asynchronous, target :: out
       integer(c_int) :: mdmp_gather
     end function
     subroutine mdmp_register_gather(in, count, out, root) bind(C, name='mdmp_i_register_gather')
       import
-      type(*), dimension(..), intent(in), asynchronous :: in
+      type(*), dimension(..), intent(in), asynchronous, target :: in
       integer(c_int), value :: count, root
-      type(*), dimension(..), intent(inout), asynchronous :: out
+      type(*), dimension(..), intent(inout), asynchronous, target :: out
     end subroutine
     function mdmp_allgather(in, count, out) bind(C, name='mdmp_i_allgather')
       import
-      type(*), dimension(..), intent(in), asynchronous :: in
+      type(*), dimension(..), intent(in), asynchronous, target :: in
       integer(c_int), value :: count
-      type(*), dimension(..), intent(inout), asynchronous :: out
+      type(*), dimension(..), intent(inout), asynchronous, target :: out
       integer(c_int) :: mdmp_allgather
     end function
     subroutine mdmp_register_allgather(in, count, out) bind(C, name='mdmp_i_register_allgather')
       import
-      type(*), dimension(..), intent(in), asynchronous :: in
+      type(*), dimension(..), intent(in), asynchronous, target :: in
       integer(c_int), value :: count
-      type(*), dimension(..), intent(inout), asynchronous :: out
+      type(*), dimension(..), intent(inout), asynchronous, target :: out
     end subroutine
     function mdmp_bcast(buf, count, root) bind(C, name='mdmp_i_bcast')
       import
-      type(*), dimension(..), intent(inout), asynchronous :: buf
+      type(*), dimension(..), intent(inout), asynchronous, target :: buf
       integer(c_int), value :: count, root
       integer(c_int) :: mdmp_bcast
     end function
     subroutine mdmp_register_bcast(buf, count, root) bind(C, name='mdmp_i_register_bcast')
       import
-      type(*), dimension(..), intent(inout), asynchronous :: buf
+      type(*), dimension(..), intent(inout), asynchronous, target :: buf
       integer(c_int), value :: count, root
     end subroutine
   end interface

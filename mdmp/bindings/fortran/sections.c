@@ -55,6 +55,10 @@ static void *fill(mdmp_f_copy *it) {
     return it->cells;
 }
 
+void mdmp_f_repack(mdmp_f_copy *it) {
+    for (; it != NULL; it = it->next) fill(it);
+}
+
 mdmp_buffer mdmp_f_pack(const CFI_cdesc_t *array, mdmp_buffer buffer, bool is_written, mdmp_f_copy **copies) {
     if (mdmp_is_on_device(buffer.data)) mdmp_fail_at("A call", "is given a section of device memory that is not contiguous.", OUTER_CALLER);
     const size_t bytes = buffer.count * (buffer.type == MDMP_BYTE ? 1 : array->elem_len);

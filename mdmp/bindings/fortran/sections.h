@@ -20,6 +20,8 @@ typedef struct mdmp_f_frame {
 } mdmp_f_frame;
 
 mdmp_buffer mdmp_f_pack(const CFI_cdesc_t *, mdmp_buffer, bool is_written, mdmp_f_copy **);
+/* Packs them again, from what their sections hold now. */
+void mdmp_f_repack(mdmp_f_copy *);
 /* Unpacks those that were written, and frees them all. */
 void mdmp_f_unpack(mdmp_f_copy *);
 /* The box in the frame that a plan expects, which is a copy on the host unless that is its own. The array is at `start`. */

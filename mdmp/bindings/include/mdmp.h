@@ -113,7 +113,7 @@ void mdmp_region_end_at(mdmp_region, mdmp_site);
 /* ---- Collectives ----
  *
  * Each buffer has its whole length. Give one buffer twice to work in place, except in a gather or a scatter. Off the root,
- * the buffer of all parts may be empty. With a token the call only starts, and with NULL it waits.
+ * the buffer of all parts, or of the result, may be NULL. With a token the call only starts, and with NULL it waits.
  */
 
 typedef enum mdmp_kind {
@@ -311,6 +311,7 @@ void mdmp_heap_barrier_at(mdmp_heap, mdmp_site);
 
 /* Ends the job with "NAME at FILE:LINE WHAT", or with an empty name, just "WHAT". */
 void mdmp_fail_at(const char *name, const char *what, mdmp_site);
+bool mdmp_has_cuda_context(void);
 bool mdmp_is_on_device(const void *);
 /* Copies bytes between the host and the device, and waits. */
 void mdmp_copy_at(mdmp_buffer to, mdmp_buffer from, mdmp_site);

@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::ffi::{c_int, c_void};
 
-use mdmp::__private::{self as rt, Input, MoveCall, ReduceCall, Reduces, input, output};
+use mdmp::__private::{self as rt, Input, MoveCall, ReduceCall, Reduces};
 use mdmp::{Comm, Element, Hints, persistent};
 
 use crate::buffer::{Buffer, List, Type, typed, with_operator};
@@ -125,6 +125,30 @@ impl Collective {
     #[inline(always)]
     pub fn launch(&self, comm: &Comm, token: Option<&mut Option<Token>>) -> Outcome {
         let (kind, root) = (kind_of(self.kind)?, natural(self.root, "its root")?);
+        // Off the root, the buffer that is not used may be a null pointer, which has no type.
+        let (input, output) = match kind {
+            Kind::Gather if root != comm.rank() => (self.input, self.input.first(0)),
+            Kind::Scatter if root != comm.rank() => (self.output.first(0), self.output),
+            Kind::Reduce if root != comm.rank() && !self.input.is_absent() => {
+                (self.input, self.input.first(0))
+            }
+            _ => (self.input, self.output),
+        };
+        Self {
+            input,
+            output,
+            ..*self
+        }
+        .launch_as(comm, (kind, root), token)
+    }
+
+    #[inline(always)]
+    fn launch_as(
+        &self,
+        comm: &Comm,
+        (kind, root): (Kind, usize),
+        token: Option<&mut Option<Token>>,
+    ) -> Outcome {
         let (sends, receives) = (
             self.send_counts.read(comm.size()),
             self.recv_counts.read(comm.size()),
@@ -315,7 +339,8 @@ extern "C" fn mdmp_start_at(request: Id, input: Buffer, site: Site) {
             let of = it.of;
             request_type!(of, T => {
                 let request = it.typed::<T>(false)?;
-                if !input.is_absent() {
+                // Off the root, a request may have no such buffer.
+                if !input.is_absent() && !request.input_mut().is_empty() {
                     copy(input.expect(of)?.read()?, request.input_mut())?;
                 }
                 // The next use of the request waits instead.
@@ -334,7 +359,7 @@ extern "C" fn mdmp_finish_at(request: Id, output: Buffer, site: Site) {
             let of = it.of;
             request_type!(of, T => {
                 let result = it.typed::<T>(true)?.output();
-                if !output.is_absent() {
+                if !output.is_absent() && !result.is_empty() {
                     copy(result, output.expect(of)?.write()?)?;
                 }
                 it.is_active = false;

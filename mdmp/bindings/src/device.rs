@@ -99,6 +99,11 @@ extern "C" fn mdmp_is_on_device(pointer: *const c_void) -> bool {
 }
 
 #[unsafe(no_mangle)]
+extern "C" fn mdmp_has_cuda_context() -> bool {
+    mdmp_device::Stream::has_cuda_context()
+}
+
+#[unsafe(no_mangle)]
 extern "C" fn mdmp_copy_at(to: Buffer, from: Buffer, site: Site) {
     site.run("A copy", || {
         let (to, from) = (to.expect(Type::BYTE)?, from.expect(Type::BYTE)?);

@@ -7,7 +7,7 @@ use std::cell::RefCell;
 use std::ffi::c_int;
 use std::mem::ManuallyDrop;
 
-use mdmp::__private::{self as rt, flush, input};
+use mdmp::__private::{self as rt, flush};
 use mdmp::Comm;
 
 use crate::buffer::{Buffer, List, typed};
@@ -104,20 +104,13 @@ impl Directive {
             5 => (Kind::Allgather, 0),
             _ => (Kind::Bcast, actor),
         };
-        let (mut input, mut output, is_root) =
-            (self.input, self.output, root as usize == comm.rank());
-        // Off the root, the program's output may be null.
-        match kind {
-            Kind::Reduce if !is_root => output = input,
-            Kind::Gather if !is_root => output = output.first(0),
-            Kind::Gather | Kind::Allgather => {
-                let is_in_place = input.is(output);
-                output.count = input.count.saturating_mul(comm.size());
-                if is_in_place {
-                    input = typed!(input.of, T => Ok(output.after::<T>(comm.rank() * input.count).first(input.count)))?;
-                }
+        let (mut input, mut output) = (self.input, self.output);
+        if kind == Kind::Allgather || (kind == Kind::Gather && root as usize == comm.rank()) {
+            let is_in_place = input.is(output);
+            output.count = input.count.saturating_mul(comm.size());
+            if is_in_place {
+                input = typed!(input.of, T => Ok(output.after::<T>(comm.rank() * input.count).first(input.count)))?;
             }
-            _ => {}
         }
         let (send_counts, recv_counts) = (List::ABSENT, List::ABSENT);
         let mut token = None;

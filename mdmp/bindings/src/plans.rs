@@ -1,6 +1,7 @@
 //! `Ghosts`, halos and transposes.
 
 use std::ffi::c_int;
+use std::rc::Rc;
 
 use mdmp::__private::{ExchangeCall, flush};
 use mdmp::device::Device;
@@ -58,10 +59,17 @@ impl<T: Element> Plan<T> {
             // The source is read in full before the destination is written.
             let staged = self.call().stage_alone(source.source::<T>()?);
             flush();
-            return Token::deferred(move || {
-                destination.output::<T>().map(|it| staged.wait_into(it))
-            })
-            .hand_over(token);
+            let staged = Rc::new(staged);
+            let watched = Rc::downgrade(&staged);
+            let is_done = move || watched.upgrade().is_none_or(|it| it.test());
+            let finish = move || {
+                destination.output::<T>().map(|it| {
+                    Rc::into_inner(staged)
+                        .expect("it is never cloned")
+                        .wait_into(it)
+                })
+            };
+            return Token::deferred(is_done, finish).hand_over(token);
         }
         let (call, destination) = (self.call(), destination.output::<T>()?);
         if token.is_none() {

@@ -20,6 +20,8 @@ pub struct Token {
     request: Option<Request<'static>>,
     /// Its last step.
     then: Option<Box<dyn FnOnce() -> Outcome>>,
+    /// Polls for one that has no request.
+    is_done: Option<Box<dyn Fn() -> bool>>,
 }
 
 pub struct Region {
@@ -36,13 +38,18 @@ impl Token {
         Self {
             request: Some(request),
             then: None,
+            is_done: None,
         }
     }
 
     /// For an operation that only its last step waits for.
-    pub fn deferred(then: impl FnOnce() -> Outcome + 'static) -> Self {
+    pub fn deferred(
+        is_done: impl Fn() -> bool + 'static,
+        then: impl FnOnce() -> Outcome + 'static,
+    ) -> Self {
         Self {
             request: None,
+            is_done: Some(Box::new(is_done)),
             then: Some(Box::new(then)),
         }
     }
@@ -158,6 +165,7 @@ pub fn start_up_to<T: Element>(
     Token {
         request: Some(request),
         then: Some(Box::new(then)),
+        is_done: None,
     }
 }
 
@@ -214,7 +222,7 @@ extern "C" fn mdmp_test_at(token: Id, site: Site) -> bool {
     site.run("mdmp_test", || {
         Token::with(token, |token| match &token.request {
             Some(request) => Ok(request.test()),
-            None => token.complete().map(|()| true),
+            None => Ok(token.is_done.as_ref().is_none_or(|it| it())),
         })
     })
 }

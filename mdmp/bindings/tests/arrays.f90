@@ -11,6 +11,7 @@ program arrays
   rank = mdmp_rank(comm); ranks = mdmp_size(comm)
   left = modulo(rank - 1, ranks); right = modulo(rank + 1, ranks)
   call sections()
+  call a_wait_may_change_a_scalar()
   call collectives()
   call plans()
   call symmetric_memory()
@@ -46,6 +47,18 @@ contains
     call check(word == 'mesh....' .and. status%source == left .and. status%count == 4, 'status')
   end subroutine
 
+  ! The optimiser must not keep its value across the wait.
+  subroutine a_wait_may_change_a_scalar()
+    integer, asynchronous :: got
+    type(mdmp_token) :: token
+    call mdmp_recv(comm, got, left, 3, token)
+    got = -1
+    call mdmp_barrier(comm)
+    call mdmp_send(comm, rank, right, 3)
+    call mdmp_wait(token)
+    call check(got == left, 'scalar')
+  end subroutine
+
   subroutine collectives()
     integer :: table(2, ranks), list(ranks*(ranks - 1)/2), other, nth, total
     complex :: turn
@@ -66,6 +79,11 @@ contains
       call mdmp_finish(request, total)
       call check(total == nth*ranks, 'request')
     end do
+    call mdmp_free(request)
+    call mdmp_request_new(comm, MDMP_KIND_REDUCE, MDMP_INT32, 1, request, op=MDMP_SUM, root=0)
+    call mdmp_start(request, 1)
+    call mdmp_finish(request, total)
+    call check(total == merge(ranks, 2*ranks, rank == 0), 'rooted request')
     call mdmp_free(request)
   end subroutine
 

@@ -62,8 +62,16 @@ static void collectives(void) {
     CHECK(value == 10 * rank * size);
     mdmp_alltoall(comm, all, each, size, NULL);
     for (int other = 0; other < size; other++) CHECK(each[other] == 10 * rank);
-    mdmp_gather(comm, &left, 1, all, rank == 0 ? size : 0, 0, NULL);
-    mdmp_scatter(comm, all, size, &value, 1, 0, NULL);
+    if (rank == 0) {
+        mdmp_gather(comm, &left, 1, all, size, 0, NULL);
+        mdmp_scatter(comm, all, size, &value, 1, 0, NULL);
+        mdmp_reduce(comm, &rank, each, 1, MDMP_MAX, 0, NULL);
+        CHECK(each[0] == size - 1);
+    } else {
+        mdmp_gather(comm, &left, 1, NULL, 0, 0, NULL);
+        mdmp_scatter(comm, NULL, 0, &value, 1, 0, NULL);
+        mdmp_reduce(comm, &rank, NULL, 1, MDMP_MAX, 0, NULL);
+    }
     CHECK(value == left);
 
     const size_t counts[MOST] = {0, 1, 2, 3, 4, 5, 6, 7};
@@ -99,7 +107,11 @@ static void plans(void) {
     mdmp_exchange_in_place(halo, u, a.len, NULL);
     for (size_t n = 0; n < a.len; n++) CHECK(u[n] == (float)((a.start[0] * 8 + 64 + (ptrdiff_t)n) % 72));
     mdmp_token token;
+    /* A test does not wait for rank 1, which starts only after it. */
+    mdmp_recv(comm, &rank, 0, rank == 1 ? 0 : MDMP_NOBODY, 9);
     mdmp_exchange(transpose, u, a.len, u, b.len, &token);
+    CHECK(rank != 0 || size == 1 || !mdmp_test(token));
+    mdmp_send(comm, &rank, 0, rank == 0 && size > 1 ? 1 : MDMP_NOBODY, 9);
     mdmp_wait(token);
     for (ptrdiff_t j = 0; j < b.count[1]; j++) {
         for (ptrdiff_t i = 0; i < 9; i++) CHECK(u[i * b.strides[0] + j * b.strides[1]] == (float)(8 * i + b.start[1] + j));

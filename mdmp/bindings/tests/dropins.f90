@@ -22,9 +22,10 @@ contains
     integer, asynchronous :: table(2, 8)
     call mdmp_comm_init()
     rank = mdmp_get_rank(); ranks = mdmp_get_size()
-    table = rank
+    table = -1
     call mdmp_register_recv(table(2, :), 8, rank, rank - 1, 0)
     call mdmp_register_send(table(1, :), 2, rank, rank + 1, 0)
+    table = rank
     status = mdmp_commit()
     call check(all(table(2, :2) == max(rank - 1, 0)) .and. all(table(2, 3:) == rank), 'commit')
     status = mdmp_allgather(table(1, :), 1, table(2, :))

@@ -49,6 +49,19 @@ impl Handle {
         open().map_err(|error| format!("{blame}: {error}."))
     }
 
+    /// The empty file that the first rank has just made. An NFS client may still take its name for the file that had
+    /// it last, which is now the checkpoint. It forgets that once it sees that the folder has changed.
+    fn open_new(channel: &Channel, paths: (&Path, &Path)) -> Result<Self, String> {
+        drop(fs::read_dir(folder_of(paths.0)));
+        let handle = Self::open(channel, paths, true)?;
+        match handle.len()? {
+            0 => Ok(handle),
+            _ => Err(handle.problem(
+                "it sees another temporary file than the new one, so the file system is stale",
+            )),
+        }
+    }
+
     pub(super) fn for_reading(channel: &Channel, path: &Path) -> Result<Self, String> {
         Self::open(channel, (path, path), false)
     }
@@ -128,7 +141,10 @@ pub(super) fn replace<C>(
     facts.add("path", path);
     let checked = channel.agree(&facts, checked)?;
     // Through a link, it is the file behind it that is replaced.
-    let target = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+    let beside = |link: PathBuf| path.parent().unwrap_or(path).join(link);
+    let target = fs::canonicalize(path)
+        .or_else(|_| fs::read_link(path).map(beside))
+        .unwrap_or_else(|_| path.to_owned());
     let (partial, is_first) = (partial_name(&target), channel.comm().rank() == 0);
     let on_first_rank = |step: &dyn Fn() -> io::Result<()>| {
         let done = if is_first { step() } else { Ok(()) };
@@ -137,20 +153,29 @@ pub(super) fn replace<C>(
     };
     on_first_rank(&|| create(&partial, &target))?;
     let fill = || {
-        let mut handle = channel.agree_on(Handle::open(channel, (&partial, path), true))?;
+        let mut handle = channel.agree_on(Handle::open_new(channel, (&partial, path)))?;
         write(checked, &mut handle)?;
         channel.agree_on(handle.sync())?;
         on_first_rank(&|| {
             if let Ok(old) = fs::metadata(&target) {
                 fs::set_permissions(&partial, old.permissions())?;
             }
-            fs::rename(&partial, &target)
+            fs::rename(&partial, &target)?;
+            // So that the new name outlasts a power cut. Not every system can do this to a folder.
+            drop(File::open(folder_of(&target)).and_then(|it| it.sync_all()));
+            Ok(())
         })
     };
     fill().inspect_err(|_| {
         // The first error is the one to report.
         let _ = on_first_rank(&|| fs::remove_file(&partial));
     })
+}
+
+fn folder_of(file: &Path) -> &Path {
+    file.parent()
+        .filter(|it| *it != Path::new(""))
+        .unwrap_or(Path::new("."))
 }
 
 /// It is always the same, so that killed jobs leave no more than one behind.

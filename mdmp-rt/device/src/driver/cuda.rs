@@ -13,6 +13,8 @@ use super::{
 use crate::table::{THREADS, WORDS};
 
 const NOT_READY: c_int = 600;
+/// From here on, the errors of a kernel, which every later call repeats.
+const FIRST_FAULT: c_int = 700;
 const NON_BLOCKING: c_uint = 1;
 const NO_TIMING: c_uint = 2;
 const PORTABLE: c_uint = 1;
@@ -86,12 +88,14 @@ enum Own {
     Cuda {
         current: unsafe extern "C" fn(*mut Handle) -> c_int,
         set_current: unsafe extern "C" fn(Handle) -> c_int,
+        enable_peer: unsafe extern "C" fn(Handle, c_uint) -> c_int,
         primary: unsafe extern "C" fn(*mut Handle, c_int) -> c_int,
         error_name: unsafe extern "C" fn(c_int, *mut *const c_char) -> c_int,
     },
     Hip {
         current: unsafe extern "C" fn(*mut c_int) -> c_int,
         set_current: unsafe extern "C" fn(c_int) -> c_int,
+        enable_peer: unsafe extern "C" fn(c_int, c_uint) -> c_int,
         error_name: unsafe extern "C" fn(c_int) -> *const c_char,
         /// HIP keeps the last error for the program to find, even one that mdmp has expected.
         forget_error: unsafe extern "C" fn() -> c_int,
@@ -120,6 +124,7 @@ impl Library {
                 let own = Own::Cuda {
                     current: function(it, "cuCtxGetCurrent")?,
                     set_current: function(it, "cuCtxSetCurrent")?,
+                    enable_peer: function(it, "cuCtxEnablePeerAccess")?,
                     primary: function(it, "cuDevicePrimaryCtxRetain")?,
                     error_name: function(it, "cuGetErrorName")?,
                 };
@@ -138,6 +143,7 @@ impl Library {
             let own = Own::Hip {
                 current: function(it, "hipGetDevice")?,
                 set_current: function(it, "hipSetDevice")?,
+                enable_peer: function(it, "hipDeviceEnablePeerAccess")?,
                 error_name: function(it, "hipGetErrorName")?,
                 forget_error: function(it, "hipGetLastError")?,
             };
@@ -201,13 +207,19 @@ impl Library {
     }
 
     /// It needs no current context, and takes any address.
-    fn attribute(&self, address: Handle, attribute: Attribute) -> Option<usize> {
+    fn ask(&self, address: Handle, attribute: Attribute) -> Result<usize, c_int> {
         // Some are narrower, and fill its low bytes.
         let mut value = 0_u64;
         // SAFETY: see the module.
         let code =
             unsafe { (self.0.attribute)((&raw mut value).cast(), attribute as c_int, address) };
-        self.check(code, "").ok().map(|()| value as usize)
+        self.check(code, "")
+            .map(|()| value as usize)
+            .map_err(|_| code)
+    }
+
+    fn attribute(&self, address: Handle, attribute: Attribute) -> Option<usize> {
+        self.ask(address, attribute).ok()
     }
 }
 
@@ -409,11 +421,24 @@ impl Driver for Cuda {
 
     fn is_on_a_device(&self, address: Handle) -> bool {
         // HIP has renumbered its types of memory, so the canary says which is the device's.
-        let kind = |address| self.library.attribute(address, Attribute::MemoryType);
-        kind(address).is_some_and(|it| {
-            Some(it) == kind(self.canary.0)
-                || self.library.attribute(address, Attribute::IsManaged) == Some(1)
-        })
+        match self.library.ask(address, Attribute::MemoryType) {
+            Ok(kind) => {
+                Some(kind) == self.library.attribute(self.canary.0, Attribute::MemoryType)
+                    || self.library.attribute(address, Attribute::IsManaged) == Some(1)
+            }
+            // Its next use will then report the fault, where the host would crash on it.
+            Err(code) => code >= FIRST_FAULT,
+        }
+    }
+
+    fn enable_peer(&self, other: Identity) {
+        // SAFETY: see the module. If it fails, copies go through the host.
+        drop(self.call("", |_| unsafe {
+            match self.library.1 {
+                Own::Cuda { enable_peer, .. } => enable_peer(other.context, 0),
+                Own::Hip { enable_peer, .. } => enable_peer(other.context as c_int, 0),
+            }
+        }));
     }
 
     unsafe fn admit(&self, memory: Handle, bytes: usize) -> Outcome {
@@ -448,7 +473,8 @@ impl Driver for Cuda {
             .zip(ask(Attribute::RangeSize))
             .map(|(start, size)| (start + size).saturating_sub(memory))
         {
-            Some(room) if room < bytes => Err(format!(
+            // HIP gives the size in 32 bits, and none for memory that it did not allocate.
+            Some(room) if room < bytes && self.identity.api == Api::Cuda => Err(format!(
                 "{memory:#x} has room for {room} bytes, not {bytes}."
             )),
             _ => Ok(()),

@@ -98,6 +98,8 @@ pub(crate) trait Driver: Send + Sync {
     }
     /// Checks that the program's memory is this device's, and is that long.
     unsafe fn admit(&self, memory: Handle, bytes: usize) -> Outcome;
+    /// Lets its copies go straight to the memory of another context, which is live.
+    fn enable_peer(&self, _other: Identity) {}
     /// Says whether it could.
     unsafe fn pin(&self, _host: *mut u8, _bytes: usize) -> bool {
         false
@@ -180,12 +182,27 @@ pub(crate) unsafe fn open(identity: Identity) -> Outcome<Arc<dyn Driver>> {
     }
 }
 
-/// The first of these libraries that loads. It stays loaded.
+/// The one of these libraries that the program has loaded, or else the first that loads. It stays loaded.
 fn load(names: &[&str], advice: &str) -> Outcome<&'static libloading::Library> {
     // SAFETY: these are the makers' own libraries, which may be loaded at any time.
-    let library = names
-        .iter()
-        .find_map(|&name| unsafe { libloading::Library::new(name) }.ok());
+    let library = unsafe {
+        // Another version would know none of the program's streams.
+        #[cfg(target_os = "linux")]
+        let loaded = names.iter().find_map(|&name| {
+            use libloading::os::unix::{Library, RTLD_LAZY};
+            const RTLD_NOLOAD: i32 = 4;
+            Library::open(Some(name), RTLD_LAZY | RTLD_NOLOAD)
+                .ok()
+                .map(Into::into)
+        });
+        #[cfg(not(target_os = "linux"))]
+        let loaded = None;
+        loaded.or_else(|| {
+            names
+                .iter()
+                .find_map(|&name| libloading::Library::new(name).ok())
+        })
+    };
     Ok(Box::leak(Box::new(library.ok_or_else(|| {
         format!("{} cannot be loaded. {advice}", names[0])
     })?)))

@@ -319,7 +319,9 @@ impl Driver for OpenCl {
             .map(|it| it.to_int())
         {
             Ok(code @ ..0) | Err(code) => Err(failing("complete its work")(code)),
-            Ok(status) => Ok(status == event::CL_COMPLETE),
+            // SAFETY: see the module. It returns at once, and only a wait makes the results visible to other queues.
+            Ok(event::CL_COMPLETE) => unsafe { self.wait(event) }.map(|()| true),
+            Ok(_) => Ok(false),
         }
     }
 

@@ -6,7 +6,7 @@ module diezdecomp_api_cans
   use mdmp_dropin, only: along_axes, cells_before, choose_grid, mdmp_rank, mdmp_size, require
   implicit none
   private :: int64, along_axes, cells_before, choose_grid, mdmp_rank, mdmp_size, require, mdmp_diezdecomp_world, &
-             mdmp_diezdecomp_is_filled, halo_plan, grid_of, offsets_of, check_pencil
+             mdmp_diezdecomp_is_filled, mdmp_diezdecomp_complete, halo_plan, grid_of, offsets_of, check_pencil
 
   integer, parameter :: diezdecomp_rank_null = -1
   ! These tune diezDecomp, and mdmp ignores them.
@@ -164,6 +164,7 @@ contains
       call diezdecomp_transp_execute_generic_nobuf(tr, p_in, p_out, offsets_of(in_halo, in_pad), &
                                                    offsets_of(out_halo, out_pad), stream)
     end associate
+    if (sync) call mdmp_diezdecomp_complete()
   end subroutine
 
   subroutine diezdecomp_boilerplate_halos(gd, p, work, nh_xyz, offsets, periods, dim, axis, stream, sync, print)
@@ -192,6 +193,7 @@ contains
       gd%halos = [gd%halos, new]
     end if
     call diezdecomp_halos_execute_generic(gd%halos(nth)%hl, p, work, given(:, 1), stream)
+    if (sync) call mdmp_diezdecomp_complete()
     if (present(print)) then
       if (print) call diezdecomp_summary_halo_autotuning(gd%halos(nth)%hl)
     end if
@@ -200,7 +202,7 @@ contains
   integer function diezdecompTransposeXtoY(ch, gd, input, output, work, dtype, input_halo_extents, output_halo_extents, &
                                            input_padding, output_padding, stream) result(status)
     include 'transpose.inc'
-    call diezdecomp_boilerplate_transpose(gd, input, output, work, 0, 1, .true., stream, .true., &
+    call diezdecomp_boilerplate_transpose(gd, input, output, work, 0, 1, .true., stream, .false., &
                                           input_halo_extents, output_halo_extents, input_padding, output_padding)
     status = 0
   end function
@@ -208,7 +210,7 @@ contains
   integer function diezdecompTransposeYtoX(ch, gd, input, output, work, dtype, input_halo_extents, output_halo_extents, &
                                            input_padding, output_padding, stream) result(status)
     include 'transpose.inc'
-    call diezdecomp_boilerplate_transpose(gd, input, output, work, 1, 0, .true., stream, .true., &
+    call diezdecomp_boilerplate_transpose(gd, input, output, work, 1, 0, .true., stream, .false., &
                                           input_halo_extents, output_halo_extents, input_padding, output_padding)
     status = 0
   end function
@@ -216,7 +218,7 @@ contains
   integer function diezdecompTransposeYtoZ(ch, gd, input, output, work, dtype, input_halo_extents, output_halo_extents, &
                                            input_padding, output_padding, stream) result(status)
     include 'transpose.inc'
-    call diezdecomp_boilerplate_transpose(gd, input, output, work, 1, 2, .true., stream, .true., &
+    call diezdecomp_boilerplate_transpose(gd, input, output, work, 1, 2, .true., stream, .false., &
                                           input_halo_extents, output_halo_extents, input_padding, output_padding)
     status = 0
   end function
@@ -224,7 +226,7 @@ contains
   integer function diezdecompTransposeZtoY(ch, gd, input, output, work, dtype, input_halo_extents, output_halo_extents, &
                                            input_padding, output_padding, stream) result(status)
     include 'transpose.inc'
-    call diezdecomp_boilerplate_transpose(gd, input, output, work, 2, 1, .true., stream, .true., &
+    call diezdecomp_boilerplate_transpose(gd, input, output, work, 2, 1, .true., stream, .false., &
                                           input_halo_extents, output_halo_extents, input_padding, output_padding)
     status = 0
   end function
@@ -232,7 +234,7 @@ contains
   integer function diezdecompTransposeXtoZ(ch, gd, input, output, work, dtype, input_halo_extents, output_halo_extents, &
                                            input_padding, output_padding, stream) result(status)
     include 'transpose.inc'
-    call diezdecomp_boilerplate_transpose(gd, input, output, work, 0, 2, .true., stream, .true., &
+    call diezdecomp_boilerplate_transpose(gd, input, output, work, 0, 2, .true., stream, .false., &
                                           input_halo_extents, output_halo_extents, input_padding, output_padding)
     status = 0
   end function
@@ -240,26 +242,26 @@ contains
   integer function diezdecompTransposeZtoX(ch, gd, input, output, work, dtype, input_halo_extents, output_halo_extents, &
                                            input_padding, output_padding, stream) result(status)
     include 'transpose.inc'
-    call diezdecomp_boilerplate_transpose(gd, input, output, work, 2, 0, .true., stream, .true., &
+    call diezdecomp_boilerplate_transpose(gd, input, output, work, 2, 0, .true., stream, .false., &
                                           input_halo_extents, output_halo_extents, input_padding, output_padding)
     status = 0
   end function
 
   integer function diezdecompUpdateHalosX(ch, gd, p, work, dtype, nh_xyz, periods, dim, offsets, stream) result(status)
     include 'halos.inc'
-    call diezdecomp_boilerplate_halos(gd, p, work, nh_xyz, offsets, periods, dim, 1, stream, .true.)
+    call diezdecomp_boilerplate_halos(gd, p, work, nh_xyz, offsets, periods, dim, 1, stream, .false.)
     status = 0
   end function
 
   integer function diezdecompUpdateHalosY(ch, gd, p, work, dtype, nh_xyz, periods, dim, offsets, stream) result(status)
     include 'halos.inc'
-    call diezdecomp_boilerplate_halos(gd, p, work, nh_xyz, offsets, periods, dim, 2, stream, .true.)
+    call diezdecomp_boilerplate_halos(gd, p, work, nh_xyz, offsets, periods, dim, 2, stream, .false.)
     status = 0
   end function
 
   integer function diezdecompUpdateHalosZ(ch, gd, p, work, dtype, nh_xyz, periods, dim, offsets, stream) result(status)
     include 'halos.inc'
-    call diezdecomp_boilerplate_halos(gd, p, work, nh_xyz, offsets, periods, dim, 3, stream, .true.)
+    call diezdecomp_boilerplate_halos(gd, p, work, nh_xyz, offsets, periods, dim, 3, stream, .false.)
     status = 0
   end function
 end module

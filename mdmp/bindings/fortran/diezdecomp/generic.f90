@@ -4,7 +4,7 @@
 ! of that call. Other offsets cost a copy, since one rank cannot know that another's have changed.
 module diezdecomp_api_generic
   use, intrinsic :: iso_fortran_env, only: int64
-  use, intrinsic :: iso_c_binding, only: c_bool, c_int, c_int64_t
+  use, intrinsic :: iso_c_binding, only: c_int, c_int64_t
   use mdmp_dropin
   implicit none
   private
@@ -13,7 +13,7 @@ module diezdecomp_api_generic
             diezdecomp_generic_fill_tr_obj, diezdecomp_transp_execute_generic_buf, diezdecomp_transp_execute_generic_nobuf, &
             diezdecomp_generic_fill_hl_obj, diezdecomp_halos_execute_generic, &
             diezdecomp_summary_transp_autotuning, diezdecomp_summary_halo_autotuning, &
-            mdmp_diezdecomp_world, mdmp_diezdecomp_is_filled
+            mdmp_diezdecomp_world, mdmp_diezdecomp_is_filled, mdmp_diezdecomp_complete
 
   ! The ranks as a Cartesian grid, in xyz order.
   type :: diezdecomp_parsed_mpi_ranks
@@ -54,13 +54,16 @@ module diezdecomp_api_generic
   type(mdmp_comm) :: attached
 
   interface
-    logical(c_bool) function finds_device() bind(C, name='mdmp_f_finds_device')
+    integer(c_int) function api_in_use(array) bind(C, name='mdmp_f_api_in_use')
       import
+      type(*), dimension(..), intent(in) :: array
     end function
-    subroutine exchange_framed(plan, is_on_device, source, from, destination, to, stream) bind(C, name='mdmp_f_exchange_framed')
+    subroutine mdmp_diezdecomp_complete() bind(C, name='mdmp_f_complete_exchange')
+    end subroutine
+    subroutine exchange_framed(plan, api, source, from, destination, to, stream) bind(C, name='mdmp_f_exchange_framed')
       import
       type(mdmp_plan), intent(in) :: plan
-      logical(c_bool), value :: is_on_device
+      integer(c_int), value :: api
       type(*), dimension(..), intent(in), optional :: source
       type(framed), intent(in), optional :: from
       type(*), dimension(..), intent(inout) :: destination
@@ -71,7 +74,7 @@ module diezdecomp_api_generic
 
 contains
 
-  ! A plan runs on the GPU if every rank is using one. Arrays on the host then pass through it. Collective.
+  ! A plan runs on the GPU if any rank is using one. Arrays on the host then pass through it. Collective.
   subroutine execute(lazy, destination, to, stream, source, from)
     type(lazy_plan), intent(inout) :: lazy
     type(*), dimension(..), target :: destination
@@ -80,18 +83,20 @@ contains
     type(framed), intent(in), optional :: from
     integer(int64), intent(in), optional :: stream
     type(mdmp_plan) :: plan
-    integer :: type, users
+    integer :: type
     type = mdmp_type_of(destination)
     plan = lazy%plans(type)
     if (plan%id == 0) then
       plan = plan_for(lazy, destination)
-      users = merge(1, 0, logical(finds_device()))
-      call mdmp_allreduce(attached, users, MDMP_SUM)
-      call require(users == 0 .or. users == mdmp_size(attached), 'A call', 'finds that some ranks use a GPU, and others none.')
-      lazy%is_on_device(type) = users > 0
-      if (users > 0) call mdmp_plan_on_device(plan)
+      associate (api => lazy%apis(type))
+        api = api_in_use(destination)
+        if (present(source)) api = max(api, api_in_use(source))
+        call mdmp_allreduce(attached, api, MDMP_MAX)
+        if (api >= 0) call mdmp_use_device(api)
+        if (api >= 0) call mdmp_plan_on_device(plan)
+      end associate
     end if
-    call exchange_framed(plan, logical(lazy%is_on_device(type), c_bool), source, from, destination, to, stream)
+    call exchange_framed(plan, lazy%apis(type), source, from, destination, to, stream)
   end subroutine
 
   function mdmp_diezdecomp_world() result(world)

@@ -63,10 +63,12 @@ fn constructors_name_the_cause(comm: &Comm) {
     let (mut u, mut on_host) = (gpu.zeros::<u8>(4).unwrap(), [0_u8; 4]);
     // SAFETY: each is refused.
     unsafe {
-        says(
-            DeviceSlice::from_raw(&gpu, u.as_mut_ptr(), 1 << 40).err(),
-            "has room for",
-        );
+        if api() != Api::Hip {
+            says(
+                DeviceSlice::from_raw(&gpu, u.as_mut_ptr(), 1 << 40).err(),
+                "has room for",
+            );
+        }
         if api() != Api::OpenCl {
             says(
                 DeviceSlice::from_raw(&gpu, on_host.as_mut_ptr(), 4).err(),

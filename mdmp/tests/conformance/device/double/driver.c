@@ -247,6 +247,7 @@ int cuDevicePrimaryCtxRetain(object **context, int device) {
     return current = former, *context = primaries[device], OK;
 }
 
+int cuCtxEnablePeerAccess(void) { IN_CONTEXT; return OK; }
 int cuDevicePrimaryCtxRelease_v2(int device) { return (void)device, OK; }
 
 /* ---- Memory ---- */
@@ -416,7 +417,7 @@ SAME(hipMemcpyHtoDAsync, cuMemcpyHtoDAsync_v2) SAME(hipMemcpyDtoHAsync, cuMemcpy
 SAME(hipMemsetD8Async, cuMemsetD8Async) SAME(hipEventCreateWithFlags, cuEventCreate) SAME(hipEventRecord, cuEventRecord)
 SAME(hipEventQuery, cuEventQuery) SAME(hipEventSynchronize, cuEventSynchronize) SAME(hipEventDestroy, cuEventDestroy_v2)
 SAME(hipModuleLoadData, cuModuleLoadData) SAME(hipModuleUnload, cuModuleUnload) SAME(hipModuleGetFunction, cuModuleGetFunction)
-SAME(hipModuleLaunchKernel, cuLaunchKernel)
+SAME(hipModuleLaunchKernel, cuLaunchKernel) SAME(hipDeviceEnablePeerAccess, cuCtxEnablePeerAccess)
 
 /* ---- The compilers, whose result is their source ---- */
 
