@@ -100,8 +100,18 @@ typedef struct mdmp_status {
 #define mdmp_region_commit(region) mdmp_region_commit_at(region, MDMP_HERE)
 #define mdmp_region_end(region) mdmp_region_end_at(region, MDMP_HERE)
 
-void mdmp_send_at(mdmp_comm, mdmp_buffer, int to, int tag, mdmp_token *, mdmp_site);
-void mdmp_recv_at(mdmp_comm, mdmp_buffer, int from, int tag, mdmp_status *, mdmp_token *, mdmp_site);
+/* These two take their structs apart: copying one that was just written stalls the processor until the last message has left. */
+void mdmp_send_parts(mdmp_comm, void *data, size_t count, mdmp_type, int to, int tag, mdmp_token *, const void *place, int line);
+void mdmp_recv_parts(mdmp_comm, void *data, size_t count, mdmp_type, int from, int tag, mdmp_status *, mdmp_token *, const void *place, int line);
+
+static inline void mdmp_send_at(mdmp_comm comm, mdmp_buffer buffer, int to, int tag, mdmp_token *token, mdmp_site site) {
+    mdmp_send_parts(comm, buffer.data, buffer.count, buffer.type, to, tag, token, site.place, site.line);
+}
+
+static inline void mdmp_recv_at(mdmp_comm comm, mdmp_buffer buffer, int from, int tag, mdmp_status *status, mdmp_token *token, mdmp_site site) {
+    mdmp_recv_parts(comm, buffer.data, buffer.count, buffer.type, from, tag, status, token, site.place, site.line);
+}
+
 void mdmp_wait_at(mdmp_token, mdmp_site);
 bool mdmp_test_at(mdmp_token, mdmp_site);
 mdmp_region mdmp_region_begin_at(mdmp_comm, mdmp_site);

@@ -94,6 +94,12 @@ pub struct Buffer {
 }
 
 impl Buffer {
+    /// For parts that the program has given.
+    #[inline(always)]
+    pub fn new(data: *mut c_void, count: usize, of: Type) -> Self {
+        Self { data, count, of }
+    }
+
     /// Whether it stands for no buffer at all.
     #[inline(always)]
     pub fn is_absent(self) -> bool {

@@ -91,6 +91,12 @@ thread_local! {
 }
 
 impl Site {
+    /// For parts that the program has given.
+    #[inline(always)]
+    pub fn new(place: *const c_void, line: c_int) -> Self {
+        Self { place, line }
+    }
+
     #[inline(always)]
     fn call(self, name: &'static str, advice: Option<&'static str>) -> &'static ForeignCall {
         let key = (name.as_ptr().addr(), self.place.addr(), self.line);

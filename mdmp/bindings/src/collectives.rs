@@ -127,12 +127,11 @@ impl Collective {
         let (kind, root) = (kind_of(self.kind)?, natural(self.root, "its root")?);
         // Off the root, the buffer that is not used may be a null pointer, which has no type.
         let (input, output) = match kind {
-            Kind::Gather if root != comm.rank() => (self.input, self.input.first(0)),
-            Kind::Scatter if root != comm.rank() => (self.output.first(0), self.output),
-            Kind::Reduce if root != comm.rank() && !self.input.is_absent() => {
+            Kind::Gather | Kind::Reduce if root != comm.rank() && !self.input.is_absent() => {
                 (self.input, self.input.first(0))
             }
-            _ => (self.input, self.output),
+            Kind::Scatter if root != comm.rank() => (self.output.first(0), self.output),
+            _ => return self.launch_as(comm, (kind, root), token),
         };
         Self {
             input,
@@ -142,7 +141,6 @@ impl Collective {
         .launch_as(comm, (kind, root), token)
     }
 
-    #[inline(always)]
     fn launch_as(
         &self,
         comm: &Comm,

@@ -65,10 +65,13 @@ pub trait Held: Sized {
     /// `work` must not use another object of this kind.
     #[inline(always)]
     fn with<R>(id: Id, work: impl FnOnce(&mut Self) -> Outcome<R>) -> Outcome<R> {
-        Self::with_table(|table| match table.slots.get_mut(id.slot()) {
-            Some((known, Some(object))) if *known == id => work(object),
-            _ => id.refuse(Self::KIND),
-        })
+        Self::with_table(
+            #[inline(always)]
+            |table| match table.slots.get_mut(id.slot()) {
+                Some((known, Some(object))) if *known == id => work(object),
+                _ => id.refuse(Self::KIND),
+            },
+        )
     }
 
     #[inline(always)]
@@ -107,7 +110,7 @@ macro_rules! held {
             #[inline(always)]
             fn with_table<R>(work: impl FnOnce(&mut $crate::handles::Table<Self>) -> R) -> R {
                 thread_local!(static TABLE: $crate::handles::Shelf<$type> = const { $crate::handles::shelf() });
-                TABLE.with(|table| work(&mut table.borrow_mut()))
+                TABLE.with(#[inline(always)] |table| work(&mut table.borrow_mut()))
             }
         }
     };

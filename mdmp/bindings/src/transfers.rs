@@ -1,15 +1,16 @@
 //! Sends and receives, and the tokens and regions that hold them.
 
 use std::cell::UnsafeCell;
-use std::ffi::c_int;
+use std::ffi::{c_int, c_void};
 use std::rc::Rc;
 
-use mdmp::__private::{self as rt, RecvCall, Request, SendCall, flush, resizable};
+use mdmp::__private::{self as rt, RecvCall, Request, SendCall, flush, input, output, resizable};
 use mdmp::{Any, Comm, Element};
 
-use crate::buffer::{Buffer, typed};
+use crate::buffer::{Buffer, Type, typed};
 use crate::call::{Outcome, Site, natural, refuse};
 use crate::comm::{comm_of, peer};
+use crate::device;
 use crate::handles::{Held, Id, held};
 
 const ANY: c_int = -3;
@@ -170,46 +171,103 @@ pub fn start_up_to<T: Element>(
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn mdmp_send_at(
+extern "C" fn mdmp_send_parts(
     comm: Id,
-    buffer: Buffer,
+    data: *mut c_void,
+    count: usize,
+    of: Type,
     to: c_int,
     tag: c_int,
     token: Option<&mut Id>,
-    site: Site,
+    place: *const c_void,
+    line: c_int,
 ) {
-    site.run("mdmp_send", || {
-        Comm::with(comm, |comm| {
-            let call = send_call(comm, to, tag)?;
-            match token {
-                None => typed!(buffer.of, T => buffer.input::<T>().map(|it| call.run(it))),
-                token => start_send(call, buffer)?.hand_over(token),
-            }
-        })
-    });
+    Site::new(place, line).run(
+        "mdmp_send",
+        #[inline(always)]
+        || {
+            Comm::with(
+                comm,
+                #[inline(always)]
+                |comm| match token {
+                    None => typed!(of, T => send_now::<T>(comm, data, count, of, (to, tag))),
+                    token => start_send(send_call(comm, to, tag)?, Buffer::new(data, count, of))?
+                        .hand_over(token),
+                },
+            )
+        },
+    );
+}
+
+/// Its arguments are scalars for the header's reason.
+#[inline(never)]
+fn send_now<T: Element>(
+    comm: &Comm,
+    data: *mut c_void,
+    count: usize,
+    of: Type,
+    (to, tag): (c_int, c_int),
+) -> Outcome {
+    let buffer = Buffer::new(data, count, of);
+    if device::holds(data) {
+        return start_send(send_call(comm, to, tag)?, buffer)?.complete();
+    }
+    let values = buffer.read::<T>()?;
+    rt::send(comm, peer(to)?, tag_of(tag)?).run(input(values));
+    Ok(())
+}
+
+#[inline(never)]
+fn recv_now<T: Element>(
+    comm: &Comm,
+    data: *mut c_void,
+    count: usize,
+    of: Type,
+    (from, tag): (c_int, c_int),
+) -> Outcome {
+    let buffer = Buffer::new(data, count, of);
+    if device::holds(data) || from == ANY || tag == ANY {
+        return start_recv(recv_call(comm, from, tag)?, buffer, None)?.complete();
+    }
+    let room = buffer.write::<T>()?;
+    rt::recv(comm, peer(from)?, tag_of(tag)?).run(output(room));
+    Ok(())
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn mdmp_recv_at(
+extern "C" fn mdmp_recv_parts(
     comm: Id,
-    buffer: Buffer,
+    data: *mut c_void,
+    count: usize,
+    of: Type,
     from: c_int,
     tag: c_int,
     status: Option<&'static mut Status>,
     token: Option<&mut Id>,
-    site: Site,
+    place: *const c_void,
+    line: c_int,
 ) {
-    site.run("mdmp_recv", || {
-        Comm::with(comm, |comm| {
-            let call = recv_call(comm, from, tag)?;
-            match (status, token) {
-                (None, None) => {
-                    typed!(buffer.of, T => buffer.output::<T>().map(|it| call.run(it)))
-                }
-                (status, token) => start_recv(call, buffer, status)?.hand_over(token),
-            }
-        })
-    });
+    Site::new(place, line).run(
+        "mdmp_recv",
+        #[inline(always)]
+        || {
+            Comm::with(
+                comm,
+                #[inline(always)]
+                |comm| match (status, token) {
+                    (None, None) => {
+                        typed!(of, T => recv_now::<T>(comm, data, count, of, (from, tag)))
+                    }
+                    (status, token) => start_recv(
+                        recv_call(comm, from, tag)?,
+                        Buffer::new(data, count, of),
+                        status,
+                    )?
+                    .hand_over(token),
+                },
+            )
+        },
+    );
 }
 
 #[unsafe(no_mangle)]

@@ -24,6 +24,8 @@ pub struct Streaming {
     /// The seconds that a byte took in the fastest write of the last spell, and in the last cached write.
     streamed: f32,
     cached: f32,
+    /// [`SLOW`], or more.
+    slow: f32,
     slow_writes: u16,
     left_of_spell: u16,
 }
@@ -34,6 +36,7 @@ impl Default for Streaming {
             // Until it has been measured.
             streamed: 1.0 / 12e9,
             cached: 0.0,
+            slow: SLOW,
             slow_writes: 0,
             left_of_spell: 0,
         }
@@ -41,6 +44,14 @@ impl Default for Streaming {
 }
 
 impl Streaming {
+    /// For a writer whose source is in no cache, and whose writes are therefore slow for that reason too.
+    pub(crate) fn from_memory() -> Self {
+        Self {
+            slow: 1.5 * SLOW,
+            ..Self::default()
+        }
+    }
+
     /// Has `write` write `len` bytes.
     #[inline(always)]
     pub fn write(&mut self, len: usize, write: impl FnOnce(Stores)) {
@@ -67,13 +78,13 @@ impl Streaming {
         if self.left_of_spell > 0 {
             self.left_of_spell -= 1;
             self.streamed = self.streamed.min(pace);
-            if self.left_of_spell == SPELL - TRIAL && self.cached <= SLOW * self.streamed {
+            if self.left_of_spell == SPELL - TRIAL && self.cached <= self.slow * self.streamed {
                 self.left_of_spell = 0;
             }
             return;
         }
         self.cached = pace;
-        self.slow_writes = if pace > SLOW * self.streamed {
+        self.slow_writes = if pace > self.slow * self.streamed {
             self.slow_writes + 1
         } else {
             0

@@ -5,13 +5,15 @@ use std::sync::atomic::{Ordering, fence};
 
 use super::slots::Slots;
 use super::{Cursor, PeerPassage, Run, WHERE};
-use crate::memory::{Stores, StridedCopy, bytes_of};
+use crate::memory::{Stores, Streaming, StridedCopy, bytes_of};
 use crate::p2p::{Landing, Length, Messages, RequestId};
 
 pub(super) struct Outflow {
     /// Each with whether its peer has mapped the slots.
     legs: Vec<(PeerPassage, bool)>,
     pub(super) slots: Slots,
+    /// One for all near peers, which take the same slots in turn.
+    streaming: Streaming,
     next: Cursor,
     /// How many tiles this exchange has sent, and how many it will.
     sent: usize,
@@ -27,6 +29,7 @@ impl Outflow {
             unanswered: VecDeque::with_capacity(slots.count),
             legs,
             slots,
+            streaming: Streaming::from_memory(),
             next: Cursor::default(),
             sent: 0,
         }
@@ -76,7 +79,12 @@ impl Outflow {
                 // The peer's reads of the slot came before its answer.
                 fence(Ordering::Acquire);
                 let slot = self.slots.tile(start, len);
-                slot.copy_cells(job.source, &copy, job.cell, Stores::Cached);
+                let write = |stores| slot.copy_cells(job.source, &copy, job.cell, stores);
+                if *is_shared {
+                    self.streaming.write(len, write);
+                } else {
+                    write(Stores::Cached);
+                }
                 fence(Ordering::Release);
                 slot.as_send()
             }
