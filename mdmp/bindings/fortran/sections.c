@@ -59,11 +59,10 @@ void mdmp_f_repack(mdmp_f_copy *it) {
     for (; it != NULL; it = it->next) fill(it);
 }
 
-mdmp_buffer mdmp_f_pack(const CFI_cdesc_t *array, mdmp_buffer buffer, bool is_written, mdmp_f_copy **copies) {
-    if (mdmp_is_on_device(buffer.data)) mdmp_fail_at("A call", "is given a section of device memory that is not contiguous.", OUTER_CALLER);
-    const size_t bytes = buffer.count * (buffer.type == MDMP_BYTE ? 1 : array->elem_len);
-    mdmp_f_copy *it = add_copy(array->rank, array->elem_len, bytes, is_written, copies);
-    it->original.first = buffer.data;
+void *mdmp_f_pack(const CFI_cdesc_t *array, void *start, size_t count, bool is_written, mdmp_f_copy **copies) {
+    if (mdmp_is_on_device(start)) mdmp_fail_at("A call", "is given a section of device memory that is not contiguous.", OUTER_CALLER);
+    mdmp_f_copy *it = add_copy(array->rank, array->elem_len, count * array->elem_len, is_written, copies);
+    it->original.first = start;
     it->copy.first = (char *)it->cells;
     ptrdiff_t step = (ptrdiff_t)it->size;
     for (int axis = 0; axis < it->rank; axis++) {
@@ -72,8 +71,7 @@ mdmp_buffer mdmp_f_pack(const CFI_cdesc_t *array, mdmp_buffer buffer, bool is_wr
         it->copy.steps[axis] = step;
         step *= it->extents[axis];
     }
-    buffer.data = fill(it);
-    return buffer;
+    return fill(it);
 }
 
 static void copy_bytes(void *to, const void *from, size_t bytes) { mdmp_copy_at(MDMP_BUFFER(to, bytes), MDMP_BUFFER(from, bytes), OUTER_CALLER); }

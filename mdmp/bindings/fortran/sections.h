@@ -11,6 +11,9 @@
 /* The same where one of mdmp's own modules lies in between. */
 #define OUTER_CALLER mdmp_site_of(NULL, 0)
 
+/* So that a buffer stays in registers. */
+#define INLINE static inline __attribute__((always_inline))
+
 /* A list of packed copies. */
 typedef struct mdmp_f_copy mdmp_f_copy;
 
@@ -19,7 +22,8 @@ typedef struct mdmp_f_frame {
     int extents[3], start[3];
 } mdmp_f_frame;
 
-mdmp_buffer mdmp_f_pack(const CFI_cdesc_t *, mdmp_buffer, bool is_written, mdmp_f_copy **);
+/* Returns the copy of the `count` cells that begin at `start`. */
+void *mdmp_f_pack(const CFI_cdesc_t *, void *start, size_t count, bool is_written, mdmp_f_copy **);
 /* Packs them again, from what their sections hold now. */
 void mdmp_f_repack(mdmp_f_copy *);
 /* Unpacks those that were written, and frees them all. */
@@ -40,7 +44,7 @@ static inline mdmp_type type_of(const CFI_cdesc_t *array) {
 }
 
 /* For an array whose cells are at `start`, which under OpenACC is not where its descriptor says. */
-static inline mdmp_buffer borrow_at(const CFI_cdesc_t *array, void *start, bool is_written, mdmp_f_copy **copies) {
+INLINE mdmp_buffer borrow_at(const CFI_cdesc_t *array, void *start, bool is_written, mdmp_f_copy **copies) {
     size_t count = 1;
     bool is_contiguous = true;
     for (int axis = 0; axis < array->rank; axis++) {
@@ -52,13 +56,13 @@ static inline mdmp_buffer borrow_at(const CFI_cdesc_t *array, void *start, bool 
         is_contiguous &= extent == 1 || array->dim[axis].sm == (CFI_index_t)(count * array->elem_len);
         count *= extent < 0 ? 0 : (size_t)extent;
     }
-    mdmp_buffer buffer = {start, count, type_of(array)};
-    if (buffer.type == MDMP_BYTE) buffer.count *= array->elem_len;
-    return is_contiguous || buffer.count == 0 ? buffer : mdmp_f_pack(array, buffer, is_written, copies);
+    if (!is_contiguous && count > 0) start = mdmp_f_pack(array, start, count, is_written, copies);
+    const mdmp_type type = type_of(array);
+    return (mdmp_buffer){start, type == MDMP_BYTE ? count * array->elem_len : count, type};
 }
 
 /* An absent array is no buffer. */
-static inline mdmp_buffer borrow(const CFI_cdesc_t *array, bool is_written, mdmp_f_copy **copies) {
+INLINE mdmp_buffer borrow(const CFI_cdesc_t *array, bool is_written, mdmp_f_copy **copies) {
     return array == NULL ? MDMP_NO_BUFFER : borrow_at(array, array->base_addr, is_written, copies);
 }
 
