@@ -219,7 +219,7 @@ impl<'a, T: Element> Input<'a, T> {
     #[inline]
     #[allow(clippy::len_without_is_empty)]
     pub fn len(&self) -> usize {
-        self.lone.items::<T>(self.data.len())
+        self.lone.items::<T>(self.count())
     }
 
     /// A copy that borrows nothing. Device memory needs none, since its plan reads it at the start.
