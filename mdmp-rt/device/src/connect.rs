@@ -281,6 +281,17 @@ impl Pipes {
         {
             for ((peer, passage, queue), range) in pipes.iter().zip(ranges) {
                 let transfers = to(*peer);
+                // The engine counts only what its messages hold.
+                if !matches!(passage, Passage::Messages(..)) {
+                    batch.count_beside(
+                        transfers[0].label,
+                        if is_leaving {
+                            [range.len(), 0]
+                        } else {
+                            [0, range.len()]
+                        },
+                    );
+                }
                 let (passage, stream, turn) = (passage.clone(), stream.clone(), Arc::clone(&turn));
                 let flow = Flow {
                     passage,

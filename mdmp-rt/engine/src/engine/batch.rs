@@ -162,6 +162,14 @@ impl Batch<'_> {
             .enter_batch(|state| state.p2p.port.note_data(label, bytes, 0));
     }
 
+    /// The same for bytes that a relay sends, and receives, by other means than its messages.
+    #[cfg(feature = "relay")]
+    #[track_caller]
+    pub fn count_beside(&self, label: Label, [sent, received]: [usize; 2]) {
+        self.0
+            .enter_batch(|state| state.p2p.port.note_data(label, sent, received));
+    }
+
     /// Operands that are [buffers](Self::buffer). The wait shows the output to its caller.
     #[track_caller]
     pub fn own(&self, input: ByteBuf, output: ByteBuf) -> Operands {

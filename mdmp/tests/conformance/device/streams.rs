@@ -19,6 +19,10 @@ pub fn cases() -> Vec<Case> {
             .on(2..=2)
             .with(&[("MDMP_PROGRESS", "thread")]),
         case!(the_attribute_moves_the_wait).on(2..=2),
+        case!(the_profile_has_its_bytes)
+            .on(2..=2)
+            .with(&[("MDMP_PROFILE", "1")])
+            .says(&["4 32 B 32 B"]),
         case!(a_finish_may_use_another_stream).on(1..=1),
         case!(a_warm_halo_is_two_launches_and_nothing_else)
             .on(2..=2)
@@ -125,6 +129,12 @@ fn the_attribute_moves_the_wait(comm: &Comm) {
     recv!(comm, &mut (), from = (comm.rank() == 1).then_some(0));
     let tell = || send!(comm, &(), to = (comm.rank() == 0).then_some(1));
     assert_eq!(early(&halo, &mut u, &tell), exchanged(comm));
+}
+
+/// Each of two ranks sends two cells.
+fn the_profile_has_its_bytes(comm: &Comm) {
+    let (halo, mut u) = ring(comm, &gpu(comm));
+    exchange!(halo, &mut u);
 }
 
 fn a_finish_may_use_another_stream(comm: &Comm) {
