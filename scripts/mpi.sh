@@ -94,6 +94,7 @@ build_double() {
 need_devices() {
     local missing=()
     [ -e /etc/OpenCL/vendors/pocl.icd ] || missing+=(pocl-opencl-icd)
+    compgen -G '/usr/lib/*/libOpenCL.so.1' >/dev/null || missing+=(ocl-icd-libopencl1)
     command -v oclgrind >/dev/null || missing+=(oclgrind)
     compgen -G '/usr/lib/*/libgomp-plugin-nvptx.so.1' >/dev/null || missing+=(libgomp-plugin-nvptx1)
     install_packages "${missing[@]}"

@@ -23,6 +23,7 @@ pub fn cases() -> Vec<Case> {
         case!(a_field_takes_several_rounds).on(2..=3),
         case!(numpy_and_vtk_read_what_is_written).on(3..=3),
         case!(what_numpy_writes_is_read).on(2..=2),
+        case!(a_link_is_followed_even_to_a_new_file).on(2..=2),
         case!(a_failed_write_keeps_the_old_file).on(2..=2),
     ]
 }
@@ -254,6 +255,23 @@ fn assert_refused(comm: &Comm, outcome: mdmp::Result<()>, cause: &str) {
         error.contains(cause) && error.contains("files.rs:") && all.iter().all(|it| *it == error),
         "{all:?}"
     );
+}
+
+fn a_link_is_followed_even_to_a_new_file(comm: &Comm) {
+    in_a_folder(comm, |folder| {
+        let link = folder.join("link.npy");
+        if comm.rank() == 0 {
+            std::os::unix::fs::symlink("real.npy", &link).unwrap();
+        }
+        for value in [1_u8, 2] {
+            io::write_npy(comm, &link, &[value]).unwrap();
+            assert_eq!(
+                io::read_npy_evenly::<u8>(comm, folder.join("real.npy")).unwrap(),
+                [value]
+            );
+        }
+        assert!(link.is_symlink());
+    });
 }
 
 fn a_failed_write_keeps_the_old_file(comm: &Comm) {
