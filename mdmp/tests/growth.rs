@@ -143,6 +143,11 @@ fn life(comm: &Comm) -> (Vec<Cost>, usize) {
         silent("start", started),
         silent("first run", ALLOCATED.get() - started),
     ];
+    // A dropped heap goes on sending in the background, which must not be billed to the next step.
+    while mdmp::__private::in_flight() {
+        mdmp::progress();
+        std::thread::yield_now();
+    }
     // The engine's tables grow by doubling, which blurs a first run. A new communicator plans anew.
     costs.extend(program(&comm.duplicate()));
     (costs, traffic(comm).1)
@@ -176,9 +181,8 @@ fn no_cost_of_a_rank_grows_faster_than_documented() {
             "ring" | "halo" => (few.bytes + 512, few.messages),
             // The result has twice the ranks.
             "split" => (2 * few.bytes + 512, 2 * few.messages),
-            // The logarithm grows by a third, at which a list may double. A table grows fourfold. The
-            // busiest rank may also be answering a peer that is late.
-            _ => (2 * few.bytes + 512, few.messages * 3 / 2 + 2),
+            // The logarithm grows by a third, at which a list may double. A table grows fourfold.
+            _ => (2 * few.bytes + 512, few.messages * 3 / 2),
         };
         assert!(
             many.bytes <= bytes && many.messages <= messages,
