@@ -121,13 +121,6 @@ impl<T: Element> Transpose<T> {
         B: BufferMut<N, Elem: MadeOf<T>> + ?Sized,
     {
         let mut least = f64::INFINITY;
-        let mut try_out = |best: &mut Self, plan: Self| {
-            let seconds =
-                plan.time(|| plan.__exchange().run(source.source(), destination.output()));
-            if seconds < least {
-                (*best, least) = (plan, seconds);
-            }
-        };
         #[cfg(any(feature = "cuda", feature = "hip", feature = "opencl"))]
         if let Some((device, asked)) = self
             .route
@@ -136,31 +129,47 @@ impl<T: Element> Transpose<T> {
         {
             for transport in [Transport::Staged, Transport::Peer, Transport::Mpi] {
                 if transport != Transport::Mpi || transport == asked {
-                    try_out(self, self.on_known(&device.via(transport)));
+                    let plan = self.on_known(&device.via(transport));
+                    self.keep_if_faster(plan, &mut least, source, destination);
                 }
             }
             return self.method;
         }
         for method in [Method::Pipelined, Method::Pairs, Method::AllToAll] {
             let channel = Channel::open(self.comm(), Label::here("Transpose::autotune"));
-            try_out(self, Self::plan(channel, &self.from, &self.to, method));
+            let plan = Self::plan(channel, &self.from, &self.to, method);
+            self.keep_if_faster(plan, &mut least, source, destination);
         }
         self.method
     }
 
-    /// The seconds that the slowest rank takes, in the best of a few runs. Collective.
-    fn time(&self, mut exchange: impl FnMut()) -> f64 {
+    /// Becomes `plan` if the best of a few runs takes the slowest rank under `least` seconds. Collective.
+    #[track_caller]
+    fn keep_if_faster<M, N, A, B>(
+        &mut self,
+        plan: Self,
+        least: &mut f64,
+        source: &A,
+        destination: &mut B,
+    ) where
+        A: Buffer<M, Elem: MadeOf<T>> + ?Sized,
+        B: BufferMut<N, Elem: MadeOf<T>> + ?Sized,
+    {
         /// The first warms up, so it is rarely the best.
         const RUNS: usize = 4;
-        let run = |_| {
+        let mut best = f64::INFINITY;
+        // In a closure, reports would name this line instead of the caller's.
+        for _ in 0..RUNS {
             let began = Instant::now();
-            exchange();
+            plan.__exchange().run(source.source(), destination.output());
             // This also lines the ranks up for the next run.
             let mut slowest = [began.elapsed().as_secs_f64()];
-            self.route.channel().allreduce(&mut slowest, op::Max);
-            slowest[0]
-        };
-        (0..RUNS).map(run).fold(f64::INFINITY, f64::min)
+            plan.route.channel().allreduce(&mut slowest, op::Max);
+            best = best.min(slowest[0]);
+        }
+        if best < *least {
+            (*self, *least) = (plan, best);
+        }
     }
 
     /// The same plan for fields on a GPU, where its method is [`Method::Pairs`]. Either field may still be on the

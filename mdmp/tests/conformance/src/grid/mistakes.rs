@@ -15,6 +15,8 @@ pub fn cases() -> Vec<Case> {
             "destination of 3 elements",
             "needs 20400",
         ]),
+        case!(a_short_source_while_tuning)
+            .fails_with(&[&format!("exchange! {HERE}"), "source of 3 elements"]),
         case!(a_field_without_its_halo).fails_with(&[
             "exchange_all",
             HERE,
@@ -67,6 +69,11 @@ fn a_short_destination(comm: &Comm) {
         to.truncate(3);
     }
     exchange!(plan, &from, &mut to);
+}
+
+fn a_short_source_while_tuning(comm: &Comm) {
+    let (mut plan, from, mut to) = pipeline(comm);
+    plan.autotune(&from[..3], &mut to);
 }
 
 fn a_field_without_its_halo(comm: &Comm) {
