@@ -129,7 +129,7 @@ impl<T: Element> Exchange<T> {
             if let Some(len) =
                 mail.and_then(|it| it.put(leg.peer, |room, stores| pack(leg, room, stores)))
             {
-                batch.count_sent(label, len);
+                batch.count_beside(label, [len, 0]);
                 batch.send_copy(&transfer(leg), &[], 0);
             } else {
                 let message = message_of(leg, &mut pack);

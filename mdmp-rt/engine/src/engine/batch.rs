@@ -154,16 +154,8 @@ impl Batch<'_> {
             .enter_batch(|state| state.p2p.port.note(move || Event::Called(label)));
     }
 
-    /// Has it count bytes that leave through shared memory.
+    /// Has it count bytes that travel by other means than its messages: through shared memory, or between devices.
     #[inline]
-    #[track_caller]
-    pub fn count_sent(&self, label: Label, bytes: usize) {
-        self.0
-            .enter_batch(|state| state.p2p.port.note_data(label, bytes, 0));
-    }
-
-    /// The same for bytes that a relay sends, and receives, by other means than its messages.
-    #[cfg(feature = "relay")]
     #[track_caller]
     pub fn count_beside(&self, label: Label, [sent, received]: [usize; 2]) {
         self.0
