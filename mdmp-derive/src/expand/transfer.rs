@@ -358,7 +358,7 @@ impl<'a> Parts<'a> {
             .choice
             .copies_input
             .then(|| quote_spanned!(span=> .copied()));
-        let (lets, arguments) = match &buffers[..] {
+        let (mut lets, arguments) = match &buffers[..] {
             [input, output] => (
                 quote_spanned! {span=>
                     let (__input, __output) = (#input #copied, #output);
@@ -371,9 +371,16 @@ impl<'a> Parts<'a> {
                 quote_spanned!(span=> __buffer),
             ),
         };
+        let is_listed = self.placement.slot.is_some() && self.forks().is_empty();
         let mut request = if self.replaces().is_some() {
             let hoist = self.hoist_name();
             quote_spanned!(span=> unsafe { __call.resume(#hoist, #arguments) })
+        } else if is_listed
+            && self.transfer.family() == Family::Recv
+            && !self.transfer.directive.form.is_one_sided()
+        {
+            lets.extend(quote_spanned!(span=> let __request = unsafe { __call.start_after(&#name, #arguments) };));
+            quote_spanned!(span=> __request)
         } else {
             quote_spanned!(span=> unsafe { __call.#start(#arguments) })
         };

@@ -51,7 +51,8 @@ pub use group::Group;
 pub use label::ForeignCall;
 pub use label::{Address, Label, OpName, Rank, Site};
 pub use p2p::{
-    Context, Envelope, LONGEST_JOINED, Landing, Length, RawRequest, RawStatus, Traffic, Transfer,
+    Context, Envelope, LONGEST_JOINED, Landing, Length, Likeness, RawRequest, RawStatus, Traffic,
+    Transfer,
 };
 pub use rma::{HeapId, Location, NOT_ALLOCATED, RemoteAccess};
 pub use sync::lock;

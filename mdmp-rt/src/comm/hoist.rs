@@ -96,10 +96,15 @@ impl Drop for Hoist {
 }
 
 impl Comm {
+    #[inline(always)]
+    pub(super) fn has_hoists(&self) -> bool {
+        self.0.hoists.count.get() > 0
+    }
+
     /// Ends the job if a transfer that is about to start has been overtaken.
     #[inline(always)]
     pub(crate) fn check_hoists(&self, direction: Direction, envelope: Envelope, label: Label) {
-        if self.0.hoists.count.get() > 0 {
+        if self.has_hoists() {
             self.0
                 .hoists
                 .check(self, direction, envelope, label.what, label.at);

@@ -7,7 +7,9 @@
 use std::panic::Location;
 
 use mdmp_engine::memory::{Byte, SendBuf};
-use mdmp_engine::{Datatype, Envelope, Label, Landing, Rank, RawRequest, Traffic, Transfer};
+use mdmp_engine::{
+    Datatype, Envelope, Label, Landing, Likeness, Rank, RawRequest, Traffic, Transfer,
+};
 
 use super::hoist::Direction;
 use super::{Comm, Sender};
@@ -71,6 +73,23 @@ impl Comm {
         send(self, (it.to?, it.tag as u32), it.caller, datatype, data)
     }
 
+    /// The short cut for a short send that is like the one before it. Says whether it has sent.
+    #[inline]
+    pub(crate) fn send_again(&self, it: Outgoing, datatype: &Datatype, data: &[Byte]) -> bool {
+        it.to.is_some_and(
+            #[inline(always)]
+            |to| {
+                let like = Likeness::new(
+                    self.context(Traffic::PointToPoint),
+                    to,
+                    datatype,
+                    it.caller.1.into(),
+                );
+                !self.has_hoists() && self.engine().send_again(like, it.tag as u32, data)
+            },
+        )
+    }
+
     /// Sends a copy of a message of length `len`.
     #[inline(always)]
     pub(crate) fn send_copy(
@@ -96,12 +115,14 @@ impl Comm {
             batch.send_copy(&transfer, data, len);
             batch.leave_open();
         }
-        if let Some(to) = it.to {
+        if let Some(to) = it.to
+            && !(data.len() == len && self.send_again(it, datatype, data))
+        {
             send(self, (to, it.tag as u32), it.caller, datatype, data, len);
         }
     }
 
-    /// Starts a receive that lands at `landing(place)`. It has no request if it is from nobody, or has joined `earlier`.
+    /// Starts a receive that lands at `landing(place)`. It has no request if it is from nobody.
     #[inline(always)]
     pub(crate) fn receive<P>(
         &self,
@@ -109,9 +130,7 @@ impl Comm {
         datatype: &'static Datatype,
         place: P,
         landing: impl FnOnce(P) -> Landing,
-        earlier: Option<&RawRequest>,
     ) -> Option<RawRequest> {
-        #[expect(clippy::too_many_arguments)]
         #[inline(never)]
         fn receive<P>(
             comm: &Comm,
@@ -121,21 +140,48 @@ impl Comm {
             datatype: &'static Datatype,
             place: P,
             landing: impl FnOnce(P) -> Landing,
-            earlier: Option<&RawRequest>,
         ) -> Option<RawRequest> {
             let transfer = comm.incoming(from, tag, datatype, caller.label())?;
-            let (batch, landing) = (comm.engine().batch(), landing(place));
-            let has_joined = earlier.is_some_and(|it| batch.join(it, &transfer, landing));
-            let request = if has_joined {
-                None
-            } else {
-                Some(batch.receive(&transfer, landing))
-            };
+            let batch = comm.engine().batch();
+            let request = batch.receive(&transfer, landing(place));
             batch.leave_open();
-            request
+            Some(request)
         }
-        receive(
-            self, it.from, it.tag, it.caller, datatype, place, landing, earlier,
+        receive(self, it.from, it.tag, it.caller, datatype, place, landing)
+    }
+
+    /// The peer and the tag of a receive that could [join](Self::join) another.
+    #[inline(always)]
+    pub(crate) fn joinable(&self, it: Incoming) -> Option<(usize, u32)> {
+        match it.from {
+            Sender::Rank(from) if !self.has_hoists() => Some((from, it.tag?)),
+            _ => None,
+        }
+    }
+
+    /// Starts a short receive as a part of an `earlier` one that is like it. Says whether it has.
+    #[inline(always)]
+    pub(crate) fn join(
+        &self,
+        earlier: &RawRequest,
+        it: Incoming,
+        datatype: &Datatype,
+        landing: Landing,
+    ) -> bool {
+        self.joinable(it).is_some_and(
+            #[inline(always)]
+            |(from, tag)| {
+                let like = Likeness::new(
+                    self.context(Traffic::PointToPoint),
+                    from,
+                    datatype,
+                    it.caller.1.into(),
+                );
+                let batch = self.engine().batch();
+                let has_joined = batch.join(earlier, like, tag, landing);
+                batch.leave_open();
+                has_joined
+            },
         )
     }
 

@@ -1,5 +1,6 @@
 //! Transfers that may or may not be in flight: started in a branch or a loop, or waited for in one.
 
+use std::collections::VecDeque;
 use std::ops::ControlFlow;
 use std::task::Poll;
 
@@ -10,7 +11,7 @@ use crate::buffer::{BufferMut, Input, MadeOf, Output, Place, resizable};
 use crate::comm::Sender;
 use crate::element::{Element, as_bytes_mut};
 use crate::heap::GetCall;
-use crate::p2p::{RecvCall, Staged};
+use crate::p2p::{Joined, RecvCall, Staged};
 use crate::plan::{ExchangeCall, Side, StagedExchange};
 use crate::request::Request;
 use mdmp_engine::end_job_on_panic;
@@ -51,6 +52,12 @@ impl<'a> Requests<'a> {
         }
     }
 
+    /// The latest, once there are enough for a loop's receives to be worth joining.
+    #[inline(always)]
+    pub(super) fn last(&self) -> Option<&Request<'a>> {
+        self.rest.last()
+    }
+
     /// Waits for all, in the order of their starts.
     #[inline]
     #[track_caller]
@@ -64,17 +71,69 @@ impl<'a> Requests<'a> {
     }
 }
 
+/// A queue whose first item allocates nothing.
+struct Queue<T> {
+    first: Option<T>,
+    rest: Vec<T>,
+    /// The rest, once they have begun to leave.
+    leaving: std::vec::IntoIter<T>,
+}
+
+impl<T> Default for Queue<T> {
+    #[inline]
+    fn default() -> Self {
+        Self {
+            first: None,
+            rest: Vec::new(),
+            leaving: std::vec::IntoIter::default(),
+        }
+    }
+}
+
+impl<T> Queue<T> {
+    #[inline(always)]
+    fn is_empty(&self) -> bool {
+        self.rest.is_empty() && self.first.is_none() && self.leaving.len() == 0
+    }
+
+    #[inline(always)]
+    fn has_several(&self) -> bool {
+        !self.rest.is_empty()
+    }
+
+    #[inline(always)]
+    fn push(&mut self, item: T) {
+        if self.is_empty() {
+            self.first = Some(item);
+        } else {
+            self.rest.push(item);
+        }
+    }
+
+    #[inline(always)]
+    fn pop(&mut self) -> Option<T> {
+        if self.leaving.len() == 0 {
+            if self.first.is_some() || self.rest.is_empty() {
+                return self.first.take();
+            }
+            self.leaving = std::mem::take(&mut self.rest).into_iter();
+        }
+        self.leaving.next()
+    }
+}
+
 /// The staged receives of one directive, each with the subscripts `I` of its place. One alone
 /// allocates nothing.
 ///
 /// Generated code waits with `while let Some(at) = list.due() { list.land(&mut place[at]) }`. That
 /// names the place a second time, so one that the program's own code leads to is received at once.
 pub struct Arrivals<S, I> {
-    first: Option<(S, I)>,
-    rest: Vec<(S, I)>,
-    /// The rest, once the waits have reached them.
-    leaving: std::vec::IntoIter<(S, I)>,
-    landing: Option<S>,
+    /// Each with its length if it is one of the `joined`, and otherwise with zero.
+    places: Queue<(I, usize)>,
+    staged: Queue<S>,
+    joined: VecDeque<Joined>,
+    /// That length, for the one that is due.
+    due: usize,
     /// The cells and the length of each vector that a receive has taken.
     lent: Vec<([Span; AXES], usize)>,
     /// Whom the latest receive is from.
@@ -87,10 +146,10 @@ impl<S, I> Default for Arrivals<S, I> {
     #[inline]
     fn default() -> Self {
         Self {
-            first: None,
-            rest: Vec::new(),
-            leaving: std::vec::IntoIter::default(),
-            landing: None,
+            places: Queue::default(),
+            staged: Queue::default(),
+            joined: VecDeque::new(),
+            due: 0,
             lent: Vec::new(),
             sender: Sender::Nobody,
             area: Area::EMPTY,
@@ -102,7 +161,7 @@ impl<S, I> Drop for Arrivals<S, I> {
     /// Only a panic gets past every wait, and the messages would be lost if it were caught.
     #[inline]
     fn drop(&mut self) {
-        if !self.is_empty() {
+        if !self.places.is_empty() {
             end_job_on_panic();
         }
     }
@@ -117,49 +176,25 @@ impl<S, I> Arrivals<S, I> {
 
     #[inline(always)]
     fn push(&mut self, staged: S, subscripts: I) {
-        if self.is_empty() {
-            self.first = Some((staged, subscripts));
-        } else {
-            self.rest.push((staged, subscripts));
-        }
-    }
-
-    #[inline(always)]
-    fn is_empty(&self) -> bool {
-        self.rest.is_empty() && self.first.is_none() && self.leaving.len() == 0
-    }
-
-    #[inline(always)]
-    fn pop(&mut self) -> Option<(S, I)> {
-        if self.leaving.len() == 0 {
-            if self.first.is_some() {
-                return self.first.take();
-            }
-            if self.rest.is_empty() {
-                return None;
-            }
-            self.leaving = std::mem::take(&mut self.rest).into_iter();
-        }
-        self.leaving.next()
+        self.staged.push(staged);
+        self.places.push((subscripts, 0));
     }
 
     /// Picks the oldest to land next, and returns its subscripts.
     #[inline(always)]
     pub fn due(&mut self) -> Option<I> {
-        let (staged, subscripts) = self.pop()?;
-        if self.is_empty() {
+        let (subscripts, len) = self.places.pop()?;
+        if self.places.is_empty() {
             self.area.clear();
             self.lent.clear();
         }
-        // The last one was taken, so there is nothing to drop.
-        std::mem::forget(self.landing.replace(staged));
+        self.due = len;
         Some(subscripts)
     }
 
-    /// The one that is due.
     #[inline(always)]
-    pub fn take(&mut self) -> S {
-        self.landing.take().expect("a receive is due")
+    fn take(&mut self) -> S {
+        self.staged.pop().expect("a receive is due")
     }
 }
 
@@ -171,24 +206,28 @@ impl<T: Element, I> Arrivals<Staged<'static, T>, I> {
         if !cells.is_standard || matches!(output.place, Place::Text(_)) {
             return call.run(output);
         }
-        let staged = if let Place::Resize(vec) = output.place {
-            call.lend(vec, true)
+        if let Place::Resize(vec) = output.place {
+            return self.add(&cells, call.lend(vec, true), at);
+        }
+        // Only a run of receives from one rank is worth joining.
+        let follows = std::mem::replace(&mut self.sender, call.sender()) == call.sender();
+        if let Some(len) = call
+            .joinable_len(&output)
+            .filter(|_| follows && self.places.has_several())
+        {
+            call.stage_joined(&mut self.joined, &output, len);
+            self.area.add(&cells);
+            self.places.push((at, len));
         } else {
-            // Only a run of receives from one rank is worth joining.
-            let follows = std::mem::replace(&mut self.sender, call.sender()) == call.sender();
-            let staged = match self.rest.last().filter(|_| follows) {
-                Some((last, _)) => call.stage_after(last, &output),
-                None => call.stage(&output),
-            };
+            let staged = call.stage(&output);
             if staged.is_null() {
                 return;
             }
-            if checks_enabled() {
-                poison(output);
-            }
-            staged
-        };
-        self.add(&cells, staged, at);
+            self.add(&cells, staged, at);
+        }
+        if checks_enabled() {
+            poison(output);
+        }
     }
 
     /// The same for an element of a container. If that is a long vector, the receive takes it out
@@ -234,6 +273,9 @@ impl<T: Element, I> Arrivals<Staged<'static, T>, I> {
     #[inline(always)]
     #[track_caller]
     pub fn land<M, B: BufferMut<M, Elem = T> + ?Sized>(&mut self, buffer: &mut B) {
+        if self.due > 0 {
+            return self.land_into(buffer.output());
+        }
         match (self.take(), buffer.as_vec()) {
             (staged, Some(vec)) if staged.is_lent() => staged.wait_into(resizable(vec)),
             (staged, _) => staged.wait_into(buffer.output()),
@@ -244,7 +286,11 @@ impl<T: Element, I> Arrivals<Staged<'static, T>, I> {
     #[inline(always)]
     #[track_caller]
     pub fn land_into(&mut self, output: Output<'_, T>) {
-        self.take().wait_into(output);
+        if self.due == 0 {
+            self.take().wait_into(output);
+        } else if self.joined[0].land(self.due, output) {
+            self.joined.pop_front();
+        }
     }
 
     /// Starts a get for `output`. One from a near rank needs no wait, unless an earlier get would
@@ -262,7 +308,7 @@ impl<T: Element, I> Arrivals<Staged<'static, T>, I> {
         if !cells.is_standard {
             return call.run(output);
         }
-        let may_write = self.is_empty() || !self.area.meets(&cells);
+        let may_write = self.places.is_empty() || !self.area.meets(&cells);
         if let Some(staged) = call.stage(output.reborrow(), may_write) {
             if checks_enabled() {
                 poison(output);

@@ -6,6 +6,7 @@
 
 use mdmp_engine::Deferred;
 
+use super::Requests;
 use super::managed::{Held, Storage};
 use crate::buffer::{Input, MadeOf, Output, Place};
 use crate::collective::{MoveCall, ReduceCall};
@@ -55,6 +56,26 @@ starts! {
         where [O: Reduces<A, M> + 'a] => call.of(Some(input), output);
     [impl<O> ReduceCall<O>] start_in_place[T: Element, M](call, output: Output<'a, T>)
         where [O: Reduces<T, M> + 'a] => call.of::<T, T, M>(None, output);
+}
+
+impl<'s> RecvCall<'s> {
+    /// A `start` that may become a part of the last of `list`.
+    ///
+    /// # Safety
+    /// See the module. The result is added to that list.
+    #[inline(always)]
+    #[track_caller]
+    pub unsafe fn start_after<'a, T: Element>(
+        self,
+        list: &Requests<'_>,
+        output: Output<'a, T>,
+    ) -> Request<'a>
+    where
+        's: 'a,
+    {
+        // SAFETY: the caller's promise. The list holds the borrows of all its requests until the last has been waited for.
+        unsafe { RecvCall::<'a>::of(self, output).start_after(list.last()) }
+    }
 }
 
 impl RecvCall<'static> {

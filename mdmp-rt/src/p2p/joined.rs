@@ -1,113 +1,92 @@
 //! The short staged receives of a loop, joined so that they share one request, one buffer and one wait.
 
-use std::cell::{Cell, OnceCell, RefCell};
-use std::rc::Rc;
-
 use mdmp_engine::memory::ByteBuf;
 use mdmp_engine::{Datatype, Landing, RawRequest};
 
+use crate::buffer::Output;
 use crate::comm::{Comm, Incoming, handle};
+use crate::element::{Element, Values, unit};
 use crate::request::Request;
 
 /// The most bytes that the receives of one request have.
 const ROOM: usize = 32 << 10;
 
-struct Joined {
+/// Their messages lie one after another, in the order of the receives.
+pub(crate) struct Joined {
     comm: Comm,
     /// Until it has been waited for.
-    request: RefCell<Option<RawRequest>>,
-    used: Cell<usize>,
+    request: Option<RawRequest>,
     /// From then on.
-    messages: OnceCell<ByteBuf>,
-}
-
-/// One of the receives.
-pub(super) struct Part {
-    joined: Rc<Joined>,
-    start: usize,
+    messages: ByteBuf,
+    /// The bytes of all the messages, and of those that have been taken.
     len: usize,
+    taken: usize,
 }
 
-impl Part {
-    /// Starts a receive of `len` bytes from somebody, which joins the request of `last` if it can.
-    #[inline(always)]
-    pub(super) fn receive(
+impl Joined {
+    /// Starts the first receive, of `len` bytes from somebody.
+    #[inline(never)]
+    pub(super) fn new(
         comm: &Comm,
         from: Incoming,
         datatype: &'static Datatype,
         len: usize,
-        last: Option<&Self>,
     ) -> Self {
-        let has_room = |it: &&Rc<Joined>| it.used.get() + len <= ROOM && it.comm.is(comm);
-        let last = last.map(|it| &it.joined).filter(has_room);
-        let (start, earlier) = (
-            last.map_or(0, |it| it.used.get()),
-            last.map(|it| it.request.borrow()),
-        );
-        let earlier = earlier.as_ref().and_then(|it| it.as_ref());
-        let landing = |(start, len)| Landing::Part(start, len);
-        let joined = match (
-            comm.receive(from, datatype, (start, len), landing, earlier),
-            last,
-        ) {
-            (None, Some(last)) => Rc::clone(last),
-            (request, _) => Joined::new(comm, request),
-        };
-        joined.used.set(start + len);
-        Self { joined, start, len }
-    }
-
-    /// Waits for all of them, and returns this receive's message.
-    #[inline(always)]
-    #[track_caller]
-    pub(super) fn wait(&self) -> &[u8] {
-        let messages = match self.joined.messages.get() {
-            Some(messages) => messages,
-            None => self.joined.wait(),
-        };
-        // A receive of no bytes adds none to the buffer.
-        messages
-            .get(self.start..self.start + self.len)
-            .unwrap_or_default()
-    }
-
-    pub(super) fn is_done(&self) -> bool {
-        self.joined
-            .comm
-            .engine()
-            .are_done(&*self.joined.request.borrow())
-    }
-
-    #[inline(always)]
-    pub(super) fn note_moved(&self) {
-        if let Some(request) = &*self.joined.request.borrow() {
-            self.joined.comm.engine().note_moved(request);
+        let request = comm.receive(from, datatype, len, |len| Landing::Part(0, len));
+        request.iter().for_each(|it| comm.engine().note_moved(it));
+        Self {
+            comm: handle(comm),
+            request,
+            messages: ByteBuf::default(),
+            len,
+            taken: 0,
         }
     }
-}
 
-impl Joined {
-    #[inline(never)]
-    fn new(comm: &Comm, request: Option<RawRequest>) -> Rc<Self> {
-        Rc::new(Self {
-            comm: handle(comm),
-            request: RefCell::new(request),
-            used: Cell::new(0),
-            messages: OnceCell::new(),
-        })
+    /// Starts another, if it can join them. Says whether it has.
+    #[inline(always)]
+    pub(super) fn add(
+        &mut self,
+        comm: &Comm,
+        from: Incoming,
+        datatype: &Datatype,
+        len: usize,
+    ) -> bool {
+        let Some(request) = self.request.as_ref().filter(|_| self.len + len <= ROOM) else {
+            return false;
+        };
+        let has_joined = comm.join(request, from, datatype, Landing::Part(self.len, len));
+        if has_joined {
+            self.len += len;
+            // It may have been complete until now.
+            comm.engine().note_moved(request);
+        }
+        has_joined
+    }
+
+    /// Waits for all of them, and copies the next message, of `len` bytes. Says whether that was the last.
+    #[inline(always)]
+    #[track_caller]
+    pub(crate) fn land<T: Element>(&mut self, len: usize, output: Output<'_, T>) -> bool {
+        if self.request.is_some() {
+            self.wait();
+        }
+        output.fill(Values::received(
+            &self.messages[self.taken..][..len],
+            len / unit::<T>(),
+        ));
+        self.taken += len;
+        self.taken == self.len
     }
 
     #[cold]
     #[track_caller]
-    fn wait(&self) -> &ByteBuf {
+    fn wait(&mut self) {
         let engine = self.comm.engine();
         engine.assert_can_enter();
-        let request = self
-            .request
-            .take()
-            .expect("a wait that unwinds ends the job");
-        let messages = engine.wait(request, |_, buffer| std::mem::take(buffer));
-        self.messages.get_or_init(|| messages)
+        if let Some(request) = self.request.take() {
+            self.messages = engine.wait(request, |_, buffer| std::mem::take(buffer));
+        }
     }
 }
 
@@ -116,6 +95,6 @@ impl Drop for Joined {
         drop(Request::new(handle(&self.comm), self.request.take()));
         self.comm
             .engine()
-            .recycle(self.messages.take().unwrap_or_default());
+            .recycle(std::mem::take(&mut self.messages));
     }
 }

@@ -9,6 +9,7 @@ mod recv;
 mod send;
 
 pub use disjoint::disjoint;
+pub(crate) use joined::Joined;
 pub(crate) use recv::Ahead;
 pub use recv::{RecvCall, Staged, recv};
 pub use send::{SendCall, send};

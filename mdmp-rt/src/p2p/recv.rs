@@ -1,11 +1,12 @@
 //! `recv!`.
 
+use std::collections::VecDeque;
 use std::marker::PhantomData;
 use std::panic::Location;
 
 use mdmp_engine::{Datatype, Deferred, LONGEST_JOINED, Label, Landing, Length, RawRequest};
 
-use super::joined::Part;
+use super::joined::Joined;
 use crate::buffer::{BufferMut, Input, Output, Place, Resizable, resizable};
 use crate::comm::{Caller, Comm, Direction, Hoist, Incoming, Origin, Sender, TagFilter, handle};
 use crate::element::{Element, Values, datatype, unit};
@@ -102,41 +103,42 @@ impl<'s> RecvCall<'s> {
     #[track_caller]
     fn stage_as<T>(self, datatype: &'static Datatype, length: Length) -> Staged<'s, T> {
         self.comm.engine().assert_can_enter();
-        let raw = (self.comm).receive(self.incoming, datatype, length, Landing::Buffer, None);
+        let raw = (self.comm).receive(self.incoming, datatype, length, Landing::Buffer);
         let mut request = Request::new(self.comm, raw);
         request.report(self.matched);
         Staged(Stage::Own(request), PhantomData)
     }
 
-    /// The same for one that is like `last`, and whose wait directly follows that one's. If it is short, they share a wait.
+    /// The length of its message, if that is short enough to share a wait with others.
     #[inline(always)]
-    #[track_caller]
-    pub(crate) fn stage_after<T: Element>(
-        self,
-        last: &Staged<'_, T>,
-        output: &Output<'_, T>,
-    ) -> Staged<'s, T> {
+    pub(crate) fn joinable_len<T: Element>(&self, output: &Output<'_, T>) -> Option<usize> {
         let is_plain =
             size_of::<T>() > 0 && self.matched.source.is_none() && self.matched.tag.is_none();
-        let (true, Length::Exactly(len @ 1..=LONGEST_JOINED)) =
-            (is_plain && self.has_peer(), output.length())
-        else {
-            return self.stage(output);
-        };
-        self.comm.engine().assert_can_enter();
-        let last = if let Stage::Joined(part) = &last.0 {
-            Some(part)
-        } else {
-            None
-        };
-        let part = Part::receive(
-            &self.comm,
-            self.incoming,
-            output.lone.datatype::<T>(),
-            len,
-            last,
-        );
-        Staged(Stage::Joined(part), PhantomData)
+        match output.length() {
+            Length::Exactly(len @ 1..=LONGEST_JOINED) if is_plain => {
+                self.comm.joinable(self.incoming).map(|_| len)
+            }
+            _ => None,
+        }
+    }
+
+    /// Stages such a receive as a part of the last of `joined`, or else as the first of a new one.
+    #[inline(always)]
+    #[track_caller]
+    pub(crate) fn stage_joined<T: Element>(
+        self,
+        joined: &mut VecDeque<Joined>,
+        output: &Output<'_, T>,
+        len: usize,
+    ) {
+        let (comm, datatype) = (&self.comm, output.lone.datatype::<T>());
+        if !joined
+            .back_mut()
+            .is_some_and(|it| it.add(comm, self.incoming, datatype, len))
+        {
+            comm.engine().assert_can_enter();
+            joined.push_back(Joined::new(comm, self.incoming, datatype, len));
+        }
     }
 
     #[inline]
@@ -214,7 +216,6 @@ pub struct Staged<'s, T>(Stage<'s, T>, PhantomData<fn() -> T>);
 
 enum Stage<'s, T> {
     Own(Request<'s>),
-    Joined(Part),
     Lent(Box<LentVec<T>>),
 }
 
@@ -229,7 +230,6 @@ impl<T: Element> Staged<'_, T> {
     pub(crate) fn note_moved(&self) {
         match &self.0 {
             Stage::Own(request) => request.note_moved(),
-            Stage::Joined(part) => part.note_moved(),
             Stage::Lent(lent) => lent.request.note_moved(),
         }
     }
@@ -238,7 +238,7 @@ impl<T: Element> Staged<'_, T> {
     pub(crate) fn defer(self) -> Option<Deferred> {
         match self.0 {
             Stage::Own(request) => request.defer_or_wait(),
-            _ => unreachable!("it has a request of its own"),
+            Stage::Lent(_) => unreachable!("it has a request of its own"),
         }
     }
 
@@ -262,10 +262,6 @@ impl<T: Element> Staged<'_, T> {
                     |status, bytes| output.fill(Values::received(bytes, status.len / unit::<T>())),
                 );
             }
-            Stage::Joined(part) => {
-                let bytes = part.wait();
-                output.fill(Values::received(bytes, bytes.len() / unit::<T>()));
-            }
             Stage::Lent(lent) => match output.place {
                 Place::Resize(vec) => *vec = lent.wait(),
                 _ => unreachable!("a vector is put back where it was taken from"),
@@ -278,7 +274,6 @@ impl<T: Element> Staged<'_, T> {
     pub fn is_done(&self) -> bool {
         match &self.0 {
             Stage::Own(request) => request.is_done(),
-            Stage::Joined(part) => part.is_done(),
             Stage::Lent(lent) => lent.request.is_done(),
         }
     }

@@ -34,7 +34,22 @@ impl<'a, F: FnOnce(Starter<'_, 'a>)> Unstarted<F> {
     /// The request must be waited for or dropped, never leaked.
     #[inline(always)]
     pub(crate) unsafe fn start(self) -> Request<'a> {
-        self.begin()
+        self.begin(None)
+    }
+
+    /// The same, but a short receive may become a part of `earlier`.
+    ///
+    /// # Safety
+    /// The result must also be kept until `earlier` has been waited for or dropped.
+    #[inline(always)]
+    pub(crate) unsafe fn start_after(self, earlier: Option<&Request<'_>>) -> Request<'a> {
+        let earlier = earlier.filter(|it| it.extras.is_none());
+        let request = self.begin(earlier.and_then(|it| it.raw.as_ref()));
+        if let (Some(earlier), true) = (earlier, request.is_null()) {
+            // It may have been complete until now.
+            earlier.note_moved();
+        }
+        request
     }
 }
 
@@ -120,11 +135,12 @@ impl<'r, 'a> Starter<'r, 'a> {
         if size_of::<T>() == 0 {
             return self.comm.send_copy(to, datatype, &[], input.message_len());
         }
-        // SAFETY: see the module.
-        *self.raw = self
-            .comm
-            .send(to, datatype, unsafe { SendBuf::new(input.bytes()) });
-        self.keep(input);
+        if !self.comm.send_again(to, datatype, input.bytes()) {
+            // SAFETY: see the module.
+            let data = unsafe { SendBuf::new(input.bytes()) };
+            *self.raw = self.comm.send(to, datatype, data);
+            self.keep(input);
+        }
     }
 
     #[inline(always)]
@@ -141,31 +157,25 @@ impl<'r, 'a> Starter<'r, 'a> {
             .filter(|_| matched.source.is_none() && matched.tag.is_none());
         *self.raw = match output.place {
             Place::Slice(slice) if size_of::<T>() > 0 => {
-                // SAFETY: see the module. A request that it joins is kept by the same region.
-                comm.receive(
-                    from,
-                    datatype,
-                    unsafe { room(slice) },
-                    Landing::Memory,
-                    earlier,
-                )
+                // SAFETY: see the module. Whoever keeps the request that it joins answers for this receive too.
+                let room = unsafe { room(slice) };
+                if earlier.is_some_and(|it| comm.join(it, from, datatype, Landing::Memory(room))) {
+                    return;
+                }
+                comm.receive(from, datatype, room, Landing::Memory)
             }
-            // SAFETY: see the module.
-            Place::Resize(vec) => comm.receive(
-                from,
-                datatype,
-                unsafe { growing(vec) },
-                Landing::Vector,
-                None,
-            ),
+            Place::Resize(vec) => {
+                // SAFETY: see the module.
+                comm.receive(from, datatype, unsafe { growing(vec) }, Landing::Vector)
+            }
             Place::Text(ref mut text) => {
                 text.replace(Vec::new());
-                let raw = comm.receive(from, datatype, output.length(), Landing::Buffer, None);
+                let raw = comm.receive(from, datatype, output.length(), Landing::Buffer);
                 self.then(move |bytes| output.fill(Values::received(bytes, bytes.len())));
                 raw
             }
             _ => {
-                let raw = comm.receive(from, datatype, output.length(), Landing::Buffer, None);
+                let raw = comm.receive(from, datatype, output.length(), Landing::Buffer);
                 if size_of::<T>() > 0 {
                     self.then_fill(output);
                 }

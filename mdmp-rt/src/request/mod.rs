@@ -72,14 +72,14 @@ impl<'a, F: FnOnce(Starter<'_, 'a>)> Unstarted<F> {
     #[inline(always)]
     #[track_caller]
     pub(crate) fn run(self) {
-        self.begin().wait();
+        self.begin(None).wait();
     }
 
     /// Whoever calls this answers for the request.
     #[inline(always)]
-    fn begin(self) -> Request<'a> {
+    fn begin(self, earlier: Option<&RawRequest>) -> Request<'a> {
         let Self(comm, start) = self;
-        let (raw, extras) = Starting::run(&comm, None, start);
+        let (raw, extras) = Starting::run(&comm, earlier, start);
         Request {
             comm,
             raw,

@@ -7,7 +7,7 @@ use crate::datatype::Datatype;
 use crate::label::Label;
 use crate::memory::{Byte, ByteBuf, SendBuf};
 use crate::observe::Event;
-use crate::p2p::{Envelope, Landing, RawRequest, Transfer};
+use crate::p2p::{Envelope, Landing, Likeness, RawRequest, Transfer};
 use crate::task::{Continuation, Operands, Schedule};
 
 /// Starts transfers, and gathers their short messages into one frame for each peer. The frames leave when it is
@@ -20,6 +20,17 @@ impl Engine {
     #[inline(always)]
     pub fn batch(&self) -> Batch<'_> {
         Batch(self)
+    }
+
+    /// Adds a short send to an open batch whose latest send is `like` it. If it says that it has not, nothing has happened.
+    #[inline(always)]
+    pub fn send_again(&self, like: Likeness, tag: u32, data: &[Byte]) -> bool {
+        self.is_in_batch()
+            && !Owed::GETS.is_due()
+            && self.inside(
+                #[inline(always)]
+                |state| state.p2p.send_again(like, tag, data),
+            )
     }
 
     /// Sends what has been gathered.
@@ -111,15 +122,16 @@ impl Batch<'_> {
         }))
     }
 
-    /// Starts a receive as a part of an earlier one, so that one wait completes both. Says whether it did: the two must
-    /// differ at most in their tags, and land in memory or in parts no longer than [`LONGEST_JOINED`](crate::LONGEST_JOINED).
+    /// Starts a receive as a part of an earlier one that is `like` it, so that one wait completes both. Says whether
+    /// it has: each must land in memory or in a part no longer than [`LONGEST_JOINED`](crate::LONGEST_JOINED).
     #[inline(always)]
     #[track_caller]
-    pub fn join(&self, earlier: &RawRequest, transfer: &Transfer, landing: Landing) -> bool {
-        self.0.enter_batch(
-            #[inline(always)]
-            |state| state.p2p.join(self.0.id_of(earlier), transfer, landing),
-        )
+    pub fn join(&self, earlier: &RawRequest, like: Likeness, tag: u32, landing: Landing) -> bool {
+        earlier.engine == self.0.number
+            && self.0.enter_batch(
+                #[inline(always)]
+                |state| state.p2p.join(earlier.id, like, tag, landing),
+            )
     }
 
     /// A request that is already complete, as if this rank had sent `message` to itself.

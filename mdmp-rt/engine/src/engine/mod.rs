@@ -258,10 +258,15 @@ impl Engine {
     #[inline(always)]
     #[track_caller]
     fn enter_batch<R>(&self, work: impl FnOnce(&mut State) -> R) -> R {
-        if !self.is_batching.get() || self.state.whereabouts() != Whereabouts::AtHand {
+        if !self.is_in_batch() {
             self.begin_batch();
         }
         self.inside(work)
+    }
+
+    #[inline(always)]
+    fn is_in_batch(&self) -> bool {
+        self.is_batching.get() && self.state.whereabouts() == Whereabouts::AtHand
     }
 
     #[inline(never)]

@@ -48,10 +48,15 @@ impl Owed {
         OWED.set(OWED.get() | self.0);
     }
 
+    #[inline(always)]
+    pub(super) fn is_due(self) -> bool {
+        OWED.get() & self.0 != 0
+    }
+
     /// Makes those waits.
     #[inline(always)]
     pub fn settle(self) {
-        if OWED.get() & self.0 != 0 {
+        if self.is_due() {
             self.pay();
         }
     }

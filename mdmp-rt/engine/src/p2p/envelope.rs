@@ -3,7 +3,7 @@
 use std::hash::{Hash, Hasher};
 
 use crate::datatype::Datatype;
-use crate::label::{Address, Label, Rank};
+use crate::label::{Address, Label, Rank, Site};
 
 /// Keeps apart the messages of different communicators, and of each kind of [`Traffic`] on one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -135,7 +135,40 @@ pub struct Transfer {
     pub label: Label,
 }
 
+/// What the transfers of one loop have in common: all but their tags and buffers.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Likeness {
+    site: usize,
+    named_peer: usize,
+    context: Context,
+    signature: u32,
+}
+
+impl Likeness {
+    /// That of a transfer which [`Transfer::new`] makes.
+    #[inline(always)]
+    pub fn new(context: Context, named_peer: usize, datatype: &Datatype, at: Site) -> Self {
+        let (site, signature) = (at.address(), datatype.fingerprint);
+        Self {
+            site,
+            named_peer,
+            context,
+            signature,
+        }
+    }
+}
+
 impl Transfer {
+    #[inline(always)]
+    pub(super) fn likeness(&self) -> Likeness {
+        Likeness {
+            site: self.label.at.address(),
+            named_peer: self.named_peer as usize,
+            context: self.envelope.context,
+            signature: self.signature,
+        }
+    }
+
     /// One whose signature is just its datatype.
     #[inline(always)]
     pub fn new(

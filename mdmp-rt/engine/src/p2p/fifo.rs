@@ -30,8 +30,8 @@ impl<T: Copy> Fifo<T> {
     }
 
     #[inline(always)]
-    pub(super) fn pop_front(&mut self) -> Option<T> {
-        let item = *self.items.get(self.gone)?;
+    pub(super) fn pop_front_if(&mut self, is_wanted: impl FnOnce(&T) -> bool) -> Option<T> {
+        let item = *self.items.get(self.gone).filter(|it| is_wanted(it))?;
         self.gone += 1;
         if self.gone == self.items.len() {
             self.items.clear();

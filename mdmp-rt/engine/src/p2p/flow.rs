@@ -157,6 +157,12 @@ impl Flow {
         self.receivers.entry(peer).or_default()
     }
 
+    /// How much a link's records may weigh before flow control must see a send.
+    #[inline(always)]
+    pub(super) fn weight_before_a_mark(&self) -> u64 {
+        if self.is_pause_due() { 0 } else { self.stride }
+    }
+
     /// Follows every message's record.
     #[inline(always)]
     pub(super) fn count_records(&mut self, port: &mut Port, link: LinkId, transfer: &Transfer) {

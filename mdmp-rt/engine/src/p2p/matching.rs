@@ -134,8 +134,8 @@ impl<T: Copy> PostedReceives<T> {
     /// Removes the oldest receive of all, if it names just this envelope.
     #[inline(always)]
     pub(super) fn take_oldest(&mut self, envelope: Envelope) -> Option<T> {
-        let is_next = self.recent.first()?.0 == envelope && self.hashed.nodes.is_empty();
-        is_next.then(|| self.recent.pop_front())?.map(|it| it.1)
+        let is_next = |it: &(Envelope, T)| it.0 == envelope && self.hashed.nodes.is_empty();
+        Some(self.recent.pop_front_if(is_next)?.1)
     }
 
     /// Removes the oldest receive that a message with this envelope matches.
@@ -145,7 +145,7 @@ impl<T: Copy> PostedReceives<T> {
         {
             return Some(receive);
         }
-        while let Some((pattern, receive)) = self.recent.pop_front() {
+        while let Some((pattern, receive)) = self.recent.pop_front_if(|_| true) {
             if pattern == envelope || pattern.overlaps(envelope) {
                 return Some(receive);
             }
@@ -162,7 +162,7 @@ impl<T: Copy> PostedReceives<T> {
 
     /// Removes a receive that has this pattern, if it is posted and `may_go` agrees.
     pub(super) fn remove(&mut self, pattern: Envelope, mut may_go: impl FnMut(T) -> bool) -> bool {
-        while let Some((pattern, receive)) = self.recent.pop_front() {
+        while let Some((pattern, receive)) = self.recent.pop_front_if(|_| true) {
             self.hash(pattern, receive);
         }
         let (first, nodes) = (self.hashed.first(pattern), &self.hashed.nodes);

@@ -23,7 +23,7 @@ use crate::memory::{ByteBuf, Keeper};
 use crate::observe::Event;
 use crate::port::Port;
 use crate::transport::Ticket;
-pub use envelope::{Context, Envelope, Traffic, Transfer};
+pub use envelope::{Context, Envelope, Likeness, Traffic, Transfer};
 pub(crate) use flow::{ADVICE, Flow};
 pub(crate) use lanes::Lanes;
 use matching::PostedReceives;
@@ -34,7 +34,7 @@ use receive::Receive;
 pub(crate) use report::{COUNTS, Report};
 pub(crate) use request::{Kind, Listener, RequestId, RequestTable};
 pub use request::{Landing, Length, RawRequest, RawStatus};
-use send::Departure;
+use send::{Departure, Latest};
 use sites::Sites;
 pub(crate) use unexpected::Notice;
 use unexpected::Unexpected;
@@ -51,6 +51,7 @@ pub(crate) struct Messages {
     preposts: Preposts,
     lanes: Lanes,
     sites: Sites,
+    latest: Option<Latest>,
     /// Payloads that leave with the next flush, behind their headers.
     departures: Vec<Departure>,
     /// How many payloads the transport is watching.
@@ -70,6 +71,7 @@ impl Messages {
             unexpected: Unexpected::new(),
             preposts: Preposts::default(),
             sites: Sites::default(),
+            latest: None,
             departures: Vec::new(),
             payloads: 0,
         }
@@ -134,9 +136,7 @@ impl Messages {
     /// Completes a request or, if it has several receives, one of them.
     #[inline(always)]
     pub(crate) fn finish(&mut self, id: RequestId) {
-        let it = &mut self.requests[id];
-        it.outstanding -= 1;
-        if it.outstanding == 0 && (it.listener.is_some() | it.is_freed | it.is_traced) {
+        if self.requests[id].count_down() {
             self.announce(id);
         }
     }

@@ -1,13 +1,14 @@
 //! The receiving side. Every message takes the same path: it is matched, checked, and placed.
 
-use super::envelope::{Context, Envelope, Transfer};
+use super::envelope::{Context, Envelope, Likeness, Transfer};
 use super::prepost::Prepost;
+use super::request::RequestState;
 use super::unexpected::Notice;
 use super::{Kind, Landing, Length, Listener, Messages, RawStatus, Report, RequestId};
 use crate::label::Rank;
-use crate::memory::{ByteBuf, Pinned, RecvBuf, RecvVec, bytes_of, write};
+use crate::memory::{ByteBuf, Pinned, Pool, RecvBuf, RecvVec, bytes_of, write};
 use crate::observe::{Event, Message};
-use crate::port::{Content, Header};
+use crate::port::{Content, Header, Port};
 use crate::transport::{LEAST_EAGER, Lane};
 
 /// The longest receive that can join another's request. Its message is always eager.
@@ -42,7 +43,10 @@ impl Messages {
     ) -> RequestId {
         let request = self.requests.insert(transfer, Kind::Receive(landing));
         let it = &mut self.requests[request];
-        (it.listener, it.may_be_joined) = (listener, landing.is_short());
+        (it.listener, it.may_be_joined) = (
+            listener,
+            landing.is_short() && transfer.envelope.peer().is_some(),
+        );
         if listener.is_none() && self.port.is_observed() {
             self.note_receive(request);
         }
@@ -58,22 +62,23 @@ impl Messages {
     /// Each is matched by itself, but they share an entry in the table and a wait, which are most of what a short
     /// receive costs.
     #[inline(always)]
-    pub(crate) fn join(&mut self, id: RequestId, transfer: &Transfer, landing: Landing) -> bool {
+    pub(crate) fn join(
+        &mut self,
+        id: RequestId,
+        like: Likeness,
+        tag: u32,
+        landing: Landing,
+    ) -> bool {
         let request = &mut self.requests[id];
-        let (first, next) = (&request.transfer, transfer);
-        let is_alike = (first.envelope.context, first.envelope.peer)
-            == (next.envelope.context, next.envelope.peer)
-            && first.label.at.address() == next.label.at.address()
-            && first.datatype == next.datatype
-            && request.may_be_joined;
-        if !(is_alike && landing.is_short()) {
+        if !(request.may_be_joined && request.transfer.likeness() == like && landing.is_short()) {
             return false;
         }
+        let Envelope { context, peer, .. } = request.transfer.envelope;
         request.outstanding += 1;
         if self.port.is_observed() {
             self.note_receive(id);
         }
-        self.post(transfer.envelope, id, landing);
+        self.post(Envelope::new(context, Some(peer), Some(tag)), id, landing);
         true
     }
 
@@ -100,14 +105,33 @@ impl Messages {
             self.admit_payload(source, len, lane);
         }
         match self.posted.take_oldest(notice.envelope) {
+            // The same step in each arm. Knowing the landing lets the compiler shorten it for those that loops use.
+            Some(Receive {
+                request,
+                landing: landing @ Landing::Memory(_),
+            }) => self.meet(Receive { request, landing }, notice, content),
+            Some(Receive {
+                request,
+                landing: landing @ Landing::Part(..),
+            }) => self.meet(Receive { request, landing }, notice, content),
             Some(receive) => self.meet(receive, notice, content),
-            // A copy, so that the original can stay in registers.
-            None => self.arrive_out_of_turn(Notice { ..notice }, content),
+            // In parts, so that the notice can stay in registers.
+            None => self.arrive_out_of_turn(source, header, notice.number, content),
         }
     }
 
     #[inline(never)]
-    fn arrive_out_of_turn(&mut self, notice: Notice, content: Content<'_>) {
+    fn arrive_out_of_turn(
+        &mut self,
+        source: Rank,
+        header: Header,
+        number: u64,
+        content: Content<'_>,
+    ) {
+        let notice = Notice {
+            number,
+            ..Notice::new(source, header, content.len())
+        };
         match self.posted.take(notice.envelope) {
             Some(receive) => self.meet(receive, notice, content),
             None => self.keep(notice, content),
@@ -116,18 +140,30 @@ impl Messages {
 
     #[inline(always)]
     fn meet(&mut self, receive: Receive, notice: Notice, content: Content<'_>) {
-        self.accept(receive, notice);
-        let id = receive.request;
-        let ticket = match self.requests[id].prepost {
+        let Receive {
+            request: id,
+            landing,
+        } = receive;
+        let (request, length) = (&mut self.requests[id], landing.length());
+        if !request.accept(length, notice, &mut self.port) {
+            self.fail_mismatch(id, length, notice.envelope.peer, notice.header, notice.len);
+        }
+        let ticket = match request.prepost {
             Prepost::Needless => None,
-            _ => self.preposts.end(&mut self.requests[id]),
+            _ => self.preposts.end(request),
         };
-        match (content, ticket) {
-            (Content::Eager(bytes), None) => self.deliver(receive, bytes),
-            (Content::Count(_), None) => self.deliver_bytes(id, &[]),
-            (Content::Rendezvous { lane, .. }, None) => self.receive_payload(id, lane),
-            (Content::Rendezvous { .. }, Some(ticket)) => self.watch(ticket, id),
+        let bytes = match (content, ticket) {
+            (Content::Eager(bytes), None) => bytes,
+            (Content::Count(_), None) => &[],
+            (Content::Rendezvous { lane, .. }, None) => return self.receive_payload(id, lane),
+            (Content::Rendezvous { .. }, Some(ticket)) => return self.watch(ticket, id),
             (_, Some(_)) => self.port.fail_damaged(notice.envelope.peer),
+        };
+        if let Err(fault) = request.place(landing, bytes, &mut self.port.pool) {
+            self.fail_for(id, fault);
+        }
+        if request.count_down() {
+            self.announce(id);
         }
     }
 
@@ -151,53 +187,23 @@ impl Messages {
 
     /// Ends the job unless the message is of the type and length that the receive expects.
     #[inline(always)]
-    pub(super) fn accept(&mut self, receive: Receive, notice: Notice) {
-        let request = &mut self.requests[receive.request];
-        let length = receive.landing.length();
-        if request.transfer.signature != notice.header.signature || !length.accepts(notice.len) {
-            self.fail_mismatch(receive.request, length, Notice { ..notice });
+    pub(super) fn accept(&mut self, Receive { request, landing }: Receive, notice: Notice) {
+        if !self.requests[request].accept(landing.length(), notice, &mut self.port) {
+            self.fail_mismatch(
+                request,
+                landing.length(),
+                notice.envelope.peer,
+                notice.header,
+                notice.len,
+            );
         }
-        request.status = RawStatus {
-            source: notice.envelope.peer,
-            tag: notice.header.tag,
-            len: notice.len,
-        };
-        let transfer = &request.transfer;
-        self.port.note(move || {
-            Event::Matched(Message {
-                label: transfer.label,
-                peer: notice.envelope.peer,
-                tag: notice.envelope.program_tag(),
-                bytes: transfer.datatype.bytes(notice.len),
-                number: notice.number,
-            })
-        });
     }
 
     /// Completes an accepted receive with these bytes.
-    #[inline(always)]
-    fn deliver(
-        &mut self,
-        Receive {
-            request: id,
-            landing,
-        }: Receive,
-        bytes: &[u8],
-    ) {
-        self.check(id, bytes);
-        let request = &mut self.requests[id];
-        match landing {
-            Landing::Memory(room) => room.fill(bytes),
-            Landing::Part(start, len) => {
-                if request.buffer.len() < start + len {
-                    self.port.pool.lengthen(&mut request.buffer, start + len);
-                }
-                write(&mut request.buffer[start..start + len], bytes_of(bytes));
-            }
-            Landing::Buffer(_) => request.buffer = self.port.pool.copy_of(bytes_of(bytes)),
-            Landing::Vector(vec) => self.make_room(id, vec).fill(bytes),
-        }
-        self.finish(id);
+    fn deliver(&mut self, Receive { request, landing }: Receive, bytes: &[u8]) {
+        let placed = self.requests[request].place(landing, bytes, &mut self.port.pool);
+        placed.unwrap_or_else(|fault| self.fail_for(request, fault));
+        self.finish(request);
     }
 
     /// The same for a request that has one receive.
@@ -216,25 +222,13 @@ impl Messages {
     #[inline]
     pub(super) fn deliver_held(&mut self, receive: Receive, buffer: ByteBuf) {
         if let Landing::Buffer(_) = receive.landing {
-            self.check(receive.request, &buffer);
+            let checked = self.requests[receive.request].check(&buffer);
+            checked.unwrap_or_else(|fault| self.fail_for(receive.request, fault));
             self.requests[receive.request].buffer = buffer;
             return self.finish(receive.request);
         }
         self.deliver(receive, &buffer);
         self.port.pool.give(buffer);
-    }
-
-    /// Ends the job unless the bytes are as many as the header said, and are values.
-    #[inline(always)]
-    fn check(&mut self, id: RequestId, bytes: &[u8]) {
-        let request = &self.requests[id];
-        let (datatype, RawStatus { source, len, .. }) = (request.transfer.datatype, request.status);
-        if bytes.len() != datatype.bytes(len) {
-            self.port.fail_damaged(source);
-        }
-        if !datatype.admits(bytes) {
-            self.fail_invalid(id);
-        }
     }
 
     /// Posts the payload of an accepted receive, and has it complete that.
@@ -253,21 +247,12 @@ impl Messages {
         let request = &self.requests[id];
         // Bytes that need a check reach the program's memory only after it.
         let is_direct = bytes == len && request.transfer.datatype.validate.is_none();
-        match request.landing() {
-            Landing::Memory(room) if is_direct => Pinned::lent(room),
-            Landing::Vector(vec) if is_direct => self.make_room(id, vec),
-            _ => match self.port.pool.try_take(bytes) {
-                Some(buffer) => Pinned::of_buffer(buffer),
-                None => self.fail_memory(id, len),
-            },
-        }
-    }
-
-    fn make_room(&mut self, id: RequestId, vec: RecvVec) -> Pinned<RecvBuf> {
-        let request = &self.requests[id];
-        let len = request.status.len;
-        let room = vec.reserve(len, request.transfer.datatype.bytes(len));
-        room.unwrap_or_else(|| self.fail_memory(id, len))
+        let room = match request.landing() {
+            Landing::Memory(room) if is_direct => Some(Pinned::lent(room)),
+            Landing::Vector(vec) if is_direct => request.reserve(vec),
+            _ => self.port.pool.try_take(bytes).map(Pinned::of_buffer),
+        };
+        room.unwrap_or_else(|| self.fail_for(id, Fault::NoMemory(len)))
     }
 
     #[cold]
@@ -288,33 +273,125 @@ impl Messages {
     }
 
     #[cold]
-    fn fail_mismatch(&mut self, id: RequestId, length: Length, notice: Notice) -> ! {
+    fn fail_mismatch(
+        &mut self,
+        id: RequestId,
+        length: Length,
+        source: Rank,
+        header: Header,
+        len: usize,
+    ) -> ! {
+        let notice = Notice::new(source, header, len);
         let what = Report(self).mismatch(&self.requests[id].transfer, length, &notice);
         self.port.fail(what)
     }
 
     #[cold]
-    fn fail_invalid(&mut self, id: RequestId) -> ! {
-        let request = &self.requests[id];
-        let (
-            Transfer {
-                label, datatype, ..
-            },
-            source,
-        ) = (request.transfer, request.status.source);
-        self.port.fail(format_args!(
-            "{label} received bytes from rank {source} that are no valid {}: a bool, a char or an enum is out of range.",
-            (datatype.name)()
-        ))
+    fn fail_for(&mut self, id: RequestId, fault: Fault) -> ! {
+        let RequestState {
+            transfer, status, ..
+        } = self.requests[id];
+        let source = transfer.envelope.peer().unwrap_or(status.source);
+        match fault {
+            Fault::Damaged => self.port.fail_damaged(source),
+            Fault::Invalid => self.port.fail(format_args!(
+                "{} received bytes from rank {source} that are no valid {}: a bool, a char or an enum is out of range.",
+                transfer.label,
+                (transfer.datatype.name)()
+            )),
+            Fault::NoMemory(len) => self.port.fail(format_args!(
+                "there is no memory for a message of {len} bytes from rank {source}."
+            )),
+        }
+    }
+}
+
+/// Why a message that was accepted cannot be placed.
+#[derive(Clone, Copy)]
+enum Fault {
+    Damaged,
+    Invalid,
+    NoMemory(usize),
+}
+
+/// The steps of a receive. They are methods of its request, so that a message looks that up only once.
+impl RequestState {
+    /// Takes a message's status, if it is of the type and length that the receive expects. Says whether it is.
+    #[inline(always)]
+    fn accept(&mut self, length: Length, notice: Notice, port: &mut Port) -> bool {
+        let Notice {
+            envelope,
+            header,
+            len,
+            number,
+        } = notice;
+        if self.transfer.signature != header.signature || !length.accepts(len) {
+            return false;
+        }
+        let (source, tag) = (envelope.peer, header.tag);
+        self.status = RawStatus { source, tag, len };
+        if port.is_observed() {
+            self.note_matched(number, port);
+        }
+        true
     }
 
     #[cold]
-    fn fail_memory(&mut self, id: RequestId, len: usize) -> ! {
-        let request = &self.requests[id];
-        let source = (request.transfer.envelope.peer()).unwrap_or(request.status.source);
-        self.port.fail(format_args!(
-            "there is no memory for a message of {len} bytes from rank {source}."
-        ))
+    fn note_matched(&self, number: u64, port: &mut Port) {
+        let Transfer {
+            envelope,
+            datatype,
+            label,
+            ..
+        } = self.transfer;
+        port.note(|| {
+            Event::Matched(Message {
+                label,
+                peer: self.status.source,
+                tag: envelope
+                    .context
+                    .is_point_to_point()
+                    .then_some(self.status.tag),
+                bytes: datatype.bytes(self.status.len),
+                number,
+            })
+        });
+    }
+
+    /// The bytes must be as many as the header said, and be values.
+    #[inline(always)]
+    fn check(&self, bytes: &[u8]) -> Result<(), Fault> {
+        let datatype = self.transfer.datatype;
+        if bytes.len() != datatype.bytes(self.status.len) {
+            return Err(Fault::Damaged);
+        }
+        datatype.admits(bytes).then_some(()).ok_or(Fault::Invalid)
+    }
+
+    #[inline(always)]
+    fn place(&mut self, landing: Landing, bytes: &[u8], pool: &mut Pool) -> Result<(), Fault> {
+        self.check(bytes)?;
+        match landing {
+            Landing::Memory(room) => room.fill(bytes),
+            Landing::Part(start, len) => {
+                if self.buffer.len() < start + len {
+                    pool.lengthen(&mut self.buffer, start + len);
+                }
+                write(&mut self.buffer[start..start + len], bytes_of(bytes));
+            }
+            Landing::Buffer(_) => self.buffer = pool.copy_of(bytes_of(bytes)),
+            Landing::Vector(vec) => (self.reserve(vec))
+                .ok_or(Fault::NoMemory(self.status.len))?
+                .fill(bytes),
+        }
+        Ok(())
+    }
+
+    fn reserve(&self, vec: RecvVec) -> Option<Pinned<RecvBuf>> {
+        vec.reserve(
+            self.status.len,
+            self.transfer.datatype.bytes(self.status.len),
+        )
     }
 }
 

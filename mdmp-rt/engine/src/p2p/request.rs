@@ -121,6 +121,13 @@ pub(crate) struct RequestState {
 }
 
 impl RequestState {
+    /// Counts one of its operations as complete. Says whether all now are, and somebody must be told.
+    #[inline(always)]
+    pub(super) fn count_down(&mut self) -> bool {
+        self.outstanding -= 1;
+        self.outstanding == 0 && (self.listener.is_some() | self.is_freed | self.is_traced)
+    }
+
     #[inline]
     pub(crate) fn landing(&self) -> Landing {
         match self.kind {

@@ -1,6 +1,6 @@
 //! The sending side.
 
-use super::envelope::{Context, Transfer};
+use super::envelope::{Context, Envelope, Likeness, Transfer};
 use super::{Kind, Listener, Messages, RequestId};
 use crate::label::Rank;
 use crate::memory::{Byte, ByteBuf, Pinned, SendBuf, bytes_of};
@@ -15,7 +15,37 @@ pub(super) struct Departure {
     request: RequestId,
 }
 
+/// A send whose site its peer knows of. The next one in a loop differs from it only in its tag and data.
+pub(super) struct Latest {
+    transfer: Transfer,
+    link: LinkId,
+    header: Header,
+}
+
 impl Messages {
+    /// Adds a short message to the frame that holds the latest send, if the two are alike. Says whether it has.
+    ///
+    /// It writes the record that [`Self::send`] would, but has nothing to look up, which halves its cost.
+    #[inline(always)]
+    pub(crate) fn send_again(&mut self, like: Likeness, tag: u32, data: &[Byte]) -> bool {
+        let Some(latest) = (self.latest.as_ref()).filter(|it| it.transfer.likeness() == like)
+        else {
+            return false;
+        };
+        let header = Header {
+            tag,
+            ..latest.header
+        };
+        let headroom = self.flow.weight_before_a_mark();
+        if !self.port.append(latest.link, header, data, headroom) {
+            return false;
+        }
+        if self.port.is_observed() {
+            self.note_sent_again(tag, data.len());
+        }
+        true
+    }
+
     /// Starts a send of length `len`. Returns a request unless `data` is already free again.
     #[inline(always)]
     pub(crate) fn send(
@@ -137,6 +167,15 @@ impl Messages {
         let header = self.sites.header(&mut self.port, link, transfer);
         self.port.sent += 1;
         let lane = if data.len() == len && len <= self.port.link(link).limits.eager {
+            // A lone send is not worth remembering.
+            if transfer.envelope.context.is_point_to_point() && !self.port.link(link).is_sent() {
+                let transfer = *transfer;
+                self.latest = Some(Latest {
+                    transfer,
+                    link,
+                    header,
+                });
+            }
             (self.port).push(link, Record::Message(header, Content::Eager(data)));
             None
         } else {
@@ -170,6 +209,18 @@ impl Messages {
         });
         self.port.push(link, Record::Message(header, content));
         lane
+    }
+
+    #[cold]
+    fn note_sent_again(&mut self, tag: u32, bytes: usize) {
+        if let Some(Latest {
+            mut transfer, link, ..
+        }) = self.latest
+        {
+            let Envelope { context, peer, .. } = transfer.envelope;
+            transfer.envelope = Envelope::new(context, Some(peer), Some(tag));
+            self.note_sent(link, transfer, bytes);
+        }
     }
 
     #[cold]

@@ -87,6 +87,25 @@ impl Port {
         self.outbox.push(link, record, &mut *self.transport);
     }
 
+    /// Adds a short message to a frame that has begun, unless that would have to grow or leave, or the link would
+    /// reach `most_weight`. Says whether it has.
+    #[inline(always)]
+    pub(crate) fn append(
+        &mut self,
+        link: LinkId,
+        header: Header,
+        data: &[Byte],
+        most_weight: u64,
+    ) -> bool {
+        let link = self.outbox.link(link);
+        let fits = link.has_room(data.len(), most_weight);
+        if fits {
+            self.sent += 1;
+            link.write(Record::Message(header, Content::Eager(data)));
+        }
+        fits
+    }
+
     /// Sends a message that is eager only if there is room. Says whether it has.
     pub(crate) fn try_send(&mut self, link: LinkId, header: Header, data: &[Byte]) -> bool {
         data.len() <= self.link(link).limits.eager_if_room

@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use super::wire::{Header, OVERHEAD, Record, begin_eager};
 use crate::label::Rank;
 use crate::memory::{Byte, ByteBuf};
-use crate::transport::{Limits, Transport};
+use crate::transport::{LEAST_EAGER, Limits, Transport};
 
 /// Only this many links keep a frame longer than `SHORT_FRAME` for their next. Otherwise a rank that
 /// has once sent to all would hold a full frame for each.
@@ -79,15 +79,14 @@ impl Outbox {
         record: Record<'_, Byte>,
         transport: &mut dyn Transport,
     ) {
-        let (link, size) = (&mut self.links[id.0], record.size());
-        if link.frame.len() + size > link.limits.frame {
+        let link = &mut self.links[id.0];
+        if link.frame.len() + record.size() > link.limits.frame {
             link.send(transport);
         }
-        link.weight += (size + BOOKKEEPING - OVERHEAD) as u64;
         if !std::mem::replace(&mut link.is_open, true) {
             self.open.push(id.0);
         }
-        record.write(&mut link.frame);
+        link.write(record);
     }
 
     /// Sends the frame with one more eager message, straight from its data, if the transport has room now.
@@ -129,6 +128,20 @@ impl Outbox {
 }
 
 impl Link {
+    #[inline(always)]
+    pub(super) fn has_room(&self, len: usize, most_weight: u64) -> bool {
+        self.is_open
+            && len <= LEAST_EAGER
+            && self.frame.len() + OVERHEAD + len <= self.limits.frame.min(self.frame.capacity())
+            && self.weight + ((len + BOOKKEEPING) as u64) < most_weight
+    }
+
+    #[inline(always)]
+    pub(super) fn write(&mut self, record: Record<'_, Byte>) {
+        self.weight += (record.size() + BOOKKEEPING - OVERHEAD) as u64;
+        record.write(&mut self.frame);
+    }
+
     /// Whether all its records have left.
     pub(crate) fn is_sent(&self) -> bool {
         self.frame.is_empty()

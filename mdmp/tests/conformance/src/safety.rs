@@ -209,15 +209,19 @@ fn an_operator_drops_staged_receives(comm: &Comm) {
         let (call, cells) = (hidden::recv(comm, peer, 0), hidden::Cells::WHOLE);
         staged.stage(call, cells, hidden::output(&mut 0_u64), ());
     }
-    let mut own: Vec<_> = std::iter::from_fn(|| staged.due().map(|()| staged.take())).collect();
-    // The first two have an operation each, and the rest share one.
-    let bundled = RefCell::new(own.split_off(2));
+    // The first two have a request each, and the rest share one.
+    for _ in 0..2 {
+        send!(comm, &7_u64, to = peer);
+        staged.due().unwrap();
+        staged.land(&mut 0_u64);
+    }
+    let joined = RefCell::new(Some(staged));
     let op = |a: u8, _: u8| {
-        let _ = catch_unwind(AssertUnwindSafe(|| drop(bundled.take())));
+        let _ = catch_unwind(AssertUnwindSafe(|| drop(joined.take())));
         a
     };
     allreduce!(comm, &mut 0, op = op);
-    (0..5).for_each(|_| send!(comm, &7_u64, to = peer));
+    (0..3).for_each(|_| send!(comm, &7_u64, to = peer));
 }
 
 /// The receive must not stay posted once its wait has unwound, though the panic is caught.
