@@ -15,6 +15,8 @@ use crate::memory::bytes::Byte;
 const LONG_ROW: usize = 4096;
 /// The same for cached stores. Beyond this, `memcpy` gains more from its wider vectors.
 const SHORT_ROW: usize = 1024;
+/// From here, a row may well be in no cache, and `memcpy` reads such memory at half the speed that it could.
+const VERY_LONG_ROW: usize = 64 << 10;
 const STREAMS_AT_ONCE: usize = 4;
 /// In a shorter row, too many of the lines are shared with other data to gain by streaming.
 pub(super) const SHORTEST_STREAM: usize = 4 * LINE;
@@ -48,6 +50,7 @@ unsafe fn copy(
         32 => scatter::<32>,
         SHORTEST_STREAM.. if streamed && stores == Stores::HandedOver => stream_rows::<false>,
         SHORTEST_STREAM.. if streamed => stream_rows::<true>,
+        VERY_LONG_ROW.. => fetch_rows,
         _ => copy_rows,
     };
     let [inner, outer, ref rest @ ..] = loops;
@@ -174,6 +177,28 @@ unsafe fn copy_rows(plane: Plane) {
         for row in grouped..inner.len {
             // SAFETY: the run is in the plane.
             unsafe { plane.copy_run(outer, row, run) };
+        }
+    }
+}
+
+/// Copies each row line by line, and asks for the lines ahead.
+unsafe fn fetch_rows(plane: Plane) {
+    const AHEAD: usize = 2 << 10;
+    let Plane { run, inner, .. } = plane;
+    for outer in 0..plane.outer.len {
+        for row in 0..inner.len {
+            let (from, to) = (plane.source(outer, row), plane.destination(outer, row));
+            let head = to.addr().wrapping_neg() % LINE;
+            // SAFETY: each line is inside the run. The first and the last may overlap their neighbours.
+            unsafe {
+                copy_nonoverlapping(from, to, LINE);
+                for line in 0..(run - head) / LINE {
+                    let at = head + line * LINE;
+                    prefetch(from.wrapping_add(at + AHEAD));
+                    copy_nonoverlapping(from.add(at), to.add(at), LINE);
+                }
+                copy_nonoverlapping(from.add(run - LINE), to.add(run - LINE), LINE);
+            }
         }
     }
 }
