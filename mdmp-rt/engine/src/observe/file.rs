@@ -45,8 +45,8 @@ pub(crate) struct TraceFile {
 
 struct State {
     file: File,
+    /// A thread writes them out, and ends when it finds that none is left.
     drafts: Vec<Weak<Draft>>,
-    has_writer: bool,
     /// After an error, or once the job is ending.
     is_closed: bool,
 }
@@ -67,7 +67,6 @@ impl TraceFile {
             state: Mutex::new(State {
                 file,
                 drafts: Vec::new(),
-                has_writer: false,
                 is_closed: false,
             }),
         });
@@ -80,13 +79,10 @@ impl TraceFile {
     pub(super) fn draft(self: &Arc<Self>) -> Arc<Draft> {
         let (draft, mut state) = (Arc::default(), lock(&self.state));
         state.drafts.push(Arc::downgrade(&draft));
-        if !state.has_writer {
+        if state.drafts.len() == 1 {
             let (file, thread) = (Arc::clone(self), std::thread::Builder::new());
             // Without the thread, drafts are still written when they are full or finished.
-            let writer = thread
-                .name("mdmp trace".to_owned())
-                .spawn(move || file.keep_writing());
-            state.has_writer = writer.is_ok();
+            _ = (thread.name("mdmp trace".to_owned())).spawn(move || file.keep_writing());
         }
         draft
     }
@@ -97,7 +93,6 @@ impl TraceFile {
             let mut state = lock(&self.state);
             self.write_drafts(&mut state);
             if state.drafts.is_empty() {
-                state.has_writer = false;
                 return;
             }
         }
@@ -167,23 +162,22 @@ fn begin(path: &Path) -> io::Result<(File, Nanos)> {
 /// `events` ends with a tail.
 fn append(mut file: &File, events: &str) -> io::Result<()> {
     lock_byte(file, WRITING, Hold::Alone)?;
-    let written = file
-        .seek(SeekFrom::End(-(TAIL.len() as i64)))
-        .and_then(|end| {
-            let mut tail = [0; TAIL.len()];
-            file.read_exact(&mut tail)?;
-            if tail != TAIL.as_bytes() {
-                return Ok(());
-            }
+    let mut replace_tail = || {
+        let end = file.seek(SeekFrom::End(-(TAIL.len() as i64)))?;
+        let mut tail = [0; TAIL.len()];
+        file.read_exact(&mut tail)?;
+        if tail != TAIL.as_bytes() {
+            return Ok(());
+        }
+        file.seek(SeekFrom::Start(end))?;
+        file.write_all(events.as_bytes()).or_else(|error| {
+            // The disk may be full, but it had room for the tail before.
             file.seek(SeekFrom::Start(end))?;
-            file.write_all(events.as_bytes()).or_else(|error| {
-                // The disk may be full, but it had room for the tail before.
-                file.seek(SeekFrom::Start(end))?;
-                file.write_all(TAIL.as_bytes())?;
-                file.set_len(end + TAIL.len() as u64).and(Err(error))
-            })
-        });
-    written.and(lock_byte(file, WRITING, Hold::Not))
+            file.write_all(TAIL.as_bytes())?;
+            file.set_len(end + TAIL.len() as u64).and(Err(error))
+        })
+    };
+    replace_tail().and(lock_byte(file, WRITING, Hold::Not))
 }
 
 /// The two locks between processes, each on one byte of the file.

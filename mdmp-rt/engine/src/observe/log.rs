@@ -5,9 +5,7 @@ use crate::label::Rank;
 
 pub(super) fn note(rank: Rank, size: Rank, elapsed: Nanos, event: Event<'_>) {
     let describe = |message: Message, verb, side| {
-        let Message {
-            label, peer, bytes, ..
-        } = message;
+        let (label, peer, bytes) = (message.label, message.peer, message.bytes);
         let tag = message.tag.map(|tag| format!(" (tag {tag})"));
         let tag = tag.unwrap_or_default();
         format!("{label} {verb} {bytes} B {side} rank {peer}{tag}")
@@ -28,14 +26,10 @@ pub(super) fn note(rank: Rank, size: Rank, elapsed: Nanos, event: Event<'_>) {
         | Event::Resumed
         | Event::Left
         | Event::Returned
-        | Event::Failed(_) => {
-            return;
-        }
+        | Event::Failed(_) => return,
     };
-    let line = format!(
-        "mdmp: rank {rank} of {size}, {:.6} s: {what}\n",
-        elapsed as f64 * 1e-9
-    );
+    let seconds = elapsed as f64 * 1e-9;
+    let line = format!("mdmp: rank {rank} of {size}, {seconds:.6} s: {what}\n");
     // One write, so that the lines of several processes do not interleave.
     eprint!("{line}");
 }

@@ -12,8 +12,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use crate::config::Config;
-use crate::label::Label;
-use crate::label::Rank;
+use crate::label::{Label, Rank};
 #[cfg(feature = "mpi")]
 pub(crate) use clock::offset_from_round_trips;
 pub(crate) use clock::{Nanos, now};

@@ -2,10 +2,12 @@
 
 use rustc_hash::FxHashMap;
 
-use super::summary::{Counts, Summary};
+use super::summary::{
+    BLOCKED, CALLS, Counts, EARLY, FRAMES, HIDDEN, IN_FLIGHT, KERNELS, MESSAGES, RECEIVED, SENT,
+    Summary,
+};
 use super::{Event, Nanos};
-use crate::label::Label;
-use crate::label::Rank;
+use crate::label::{Label, Rank};
 
 #[derive(Default)]
 pub(super) struct Profile {
@@ -41,7 +43,7 @@ impl FrameTally {
     fn settle(&mut self, rows: &mut [Row]) {
         let share = 1.0 / self.rows.len() as f64;
         for row in self.rows.drain(..) {
-            rows[row].counts.frames += share;
+            rows[row].counts[FRAMES] += share;
         }
     }
 }
@@ -50,7 +52,7 @@ impl Profile {
     /// Reads the clock only where it must.
     pub(super) fn note(&mut self, event: Event<'_>, now: impl FnOnce() -> Nanos) {
         match event {
-            Event::Called(label) => self.counts(label).calls += 1,
+            Event::Called(label) => self.counts(label)[CALLS] += 1.0,
             Event::Started(_, label) => {
                 let row = self.row(label);
                 self.rows[row].open += 1;
@@ -64,8 +66,8 @@ impl Profile {
                 if self.rows[row].open == 0 {
                     let (now, away) = self.times(now());
                     let Row { counts, opened, .. } = &mut self.rows[row];
-                    counts.in_flight += now - opened.0;
-                    counts.hidden += away - opened.1;
+                    counts[IN_FLIGHT] += (now - opened.0) as f64;
+                    counts[HIDDEN] += (away - opened.1) as f64;
                 }
             }
             Event::Sent(message, number) => {
@@ -75,28 +77,28 @@ impl Profile {
                     frame.settle(&mut self.rows);
                 }
                 frame.rows.push(row);
-                self.rows[row].counts.messages += 1;
-                self.rows[row].counts.sent += message.bytes as u64;
+                self.rows[row].counts[MESSAGES] += 1.0;
+                self.rows[row].counts[SENT] += message.bytes as f64;
             }
-            Event::Matched(message) => self.counts(message.label).received += message.bytes as u64,
+            Event::Matched(message) => self.counts(message.label)[RECEIVED] += message.bytes as f64,
             Event::Completions {
                 label,
                 sent,
                 received,
             } => {
                 let counts = self.counts(label);
-                counts.sent += sent as u64;
-                counts.received += received as u64;
+                counts[SENT] += sent as f64;
+                counts[RECEIVED] += received as f64;
             }
             Event::Overlapped { label, early } => {
                 let counts = self.counts(label);
-                counts.kernels += 1;
-                counts.early += early;
+                counts[KERNELS] += 1.0;
+                counts[EARLY] += early;
             }
             Event::Blocked(label) => self.blocked = Some((self.row(label), now())),
             Event::Resumed => {
                 if let Some((row, since)) = self.blocked.take() {
-                    self.rows[row].counts.blocked += now() - since;
+                    self.rows[row].counts[BLOCKED] += (now() - since) as f64;
                 }
             }
             Event::Left => self.left = Some(now()),
@@ -159,8 +161,9 @@ mod tests {
         ] {
             profile.note(event, || time);
         }
-        let times = |counts: &mut Counts| (counts.in_flight, counts.blocked, counts.hidden);
-        assert_eq!(times(profile.counts(a)), (90, 50, 30));
-        assert_eq!(times(profile.counts(b)), (105, 0, 37));
+        let times =
+            |counts: &mut Counts| [IN_FLIGHT, BLOCKED, HIDDEN].map(|it| counts[it] as Nanos);
+        assert_eq!(times(profile.counts(a)), [90, 50, 30]);
+        assert_eq!(times(profile.counts(b)), [105, 0, 37]);
     }
 }

@@ -13,8 +13,7 @@ use rustc_hash::FxHashMap;
 use super::clock::{Nanos, now};
 use super::file::Draft;
 use super::{Event, Message, Timeline};
-use crate::label::Label;
-use crate::label::Rank;
+use crate::label::{Label, Rank};
 use crate::sync::lock;
 
 /// A draft this long is written out at once, which bounds a rank's memory.
@@ -64,20 +63,12 @@ impl Trace {
                 sent,
                 received,
             } => {
-                self.tick();
                 let args = format_args!(r#""args":{{"sent":{sent},"received":{received}}}"#);
                 self.add('i', Some(label), format_args!(r#""cat":"data",{args}"#));
             }
-            Event::Blocked(label) => {
-                self.tick();
-                self.add('B', Some(label), r#""cat":"wait""#);
-            }
-            Event::Resumed => {
-                self.tick();
-                self.add('E', None, r#""cat":"wait""#);
-            }
+            Event::Blocked(label) => self.add('B', Some(label), r#""cat":"wait""#),
+            Event::Resumed => self.add('E', None, r#""cat":"wait""#),
             Event::Failed(report) => {
-                self.tick();
                 let fields = format!(
                     r#""name":"failure","cat":"failure","s":"g","args":{{"report":{}}}"#,
                     Quoted(report)
@@ -89,7 +80,6 @@ impl Trace {
     }
 
     fn flight(&mut self, phase: char, op: usize, label: Label) {
-        self.tick();
         let id = mix((self.timeline.job, self.rank, op));
         let fields = format_args!(r#""cat":"flight","id2":{{"local":"{id:#x}"}}"#);
         self.add(phase, Some(label), fields);
@@ -97,7 +87,6 @@ impl Trace {
 
     /// An arrow's end belongs to the slice around it, so each has a slice of a nanosecond.
     fn message(&mut self, message: Message, is_sent: bool) {
-        self.tick();
         let Message { peer, bytes, .. } = message;
         let (category, side, ends, phase) = if is_sent {
             ("send", "to", (self.rank, peer), 's')
@@ -115,13 +104,12 @@ impl Trace {
         self.add(phase, None, fields);
     }
 
-    /// Reads the clock. Slices must not touch, however coarse it is.
-    fn tick(&mut self) {
-        let Timeline { file, offset, .. } = &self.timeline;
-        self.latest = (now() + offset - file.began).max(self.latest + 2);
-    }
-
     fn add(&mut self, phase: char, label: Option<Label>, fields: impl Display) {
+        // An arrow's end has the time of its slice. Slices must not touch, however coarse the clock is.
+        if !matches!(phase, 's' | 'f') {
+            let Timeline { file, offset, .. } = &self.timeline;
+            self.latest = (now() + offset - file.began).max(self.latest + 2);
+        }
         let (track, micros, nanos) = (&self.track, self.latest / 1000, self.latest % 1000);
         let name = label.map_or("", |label| {
             let name = || format!(r#""name":{},"#, Quoted(&label.place()));

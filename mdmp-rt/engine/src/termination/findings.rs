@@ -1,4 +1,5 @@
-//! What a report of a deadlock or of unreceived messages says about each rank.
+//! The answer to a wave: counts of messages, and what a report of a deadlock or of unreceived messages says about
+//! each rank.
 //!
 //! Ranks that are in the same state at the same line form a class, of which a report names only the
 //! first few. So the one odd rank of a thousand is still named.
@@ -24,6 +25,8 @@ const STEPS: &str = "messages of ";
 
 #[derive(Default)]
 pub(super) struct Findings {
+    pub(super) sent: u64,
+    pub(super) received: u64,
     waiting: u64,
     unreceived: u64,
     /// How many findings belong to classes that there was no room for.
@@ -39,70 +42,71 @@ struct Class {
 }
 
 impl Findings {
-    pub(super) fn add(&mut self, other: Self) {
-        self.waiting = self.waiting.saturating_add(other.waiting);
-        self.unreceived = self.unreceived.saturating_add(other.unreceived);
-        self.dropped = self.dropped.saturating_add(other.dropped);
-        other.classes.into_iter().for_each(|it| self.add_class(it));
+    fn totals(&mut self) -> [&mut u64; 5] {
+        [
+            &mut self.sent,
+            &mut self.received,
+            &mut self.waiting,
+            &mut self.unreceived,
+            &mut self.dropped,
+        ]
     }
 
-    fn add_class(&mut self, new: Class) {
+    /// Adds an example to its class, and `count` to the class's count.
+    fn add(&mut self, name: &str, example: (Rank, String), count: u64) {
         let has_room = self.classes.len() < MOST_CLASSES;
-        match self.classes.iter_mut().find(|class| class.name == new.name) {
+        match self.classes.iter_mut().find(|class| class.name == name) {
             Some(class) => {
-                class.count = class.count.saturating_add(new.count);
-                class.examples.extend(new.examples);
+                class.count = class.count.saturating_add(count);
+                class.examples.push(example);
                 class.examples.sort_by_key(|&(rank, _)| rank);
                 class.examples.truncate(MOST_EXAMPLES);
             }
-            None if has_room => self.classes.push(new),
-            None => self.dropped = self.dropped.saturating_add(new.count),
+            None if has_room => self.classes.push(Class {
+                name: name.to_owned(),
+                count,
+                examples: vec![example],
+            }),
+            None => self.dropped = self.dropped.saturating_add(count),
         }
     }
 
-    pub(super) fn write(&self, bytes: &mut Vec<u8>) {
+    /// What a parent can [merge](Self::merge) into its own.
+    pub(super) fn into_bytes(mut self) -> Vec<u8> {
         fn put(bytes: &mut Vec<u8>, word: u64, text: &str) {
             let text = &text.as_bytes()[..text.len().min(LONGEST_TEXT)];
             bytes.extend([word, text.len() as u64].map(u64::to_ne_bytes).concat());
             bytes.extend(text);
         }
-        let counts = [self.waiting, self.unreceived, self.dropped];
-        bytes.extend(counts.map(u64::to_ne_bytes).concat());
+        let mut bytes = self.totals().map(|total| total.to_ne_bytes()).concat();
         for class in &self.classes {
-            put(bytes, class.count, &class.name);
+            put(&mut bytes, class.count, &class.name);
             bytes.extend((class.examples.len() as u64).to_ne_bytes());
             for (rank, line) in &class.examples {
-                put(bytes, (*rank).into(), line);
+                put(&mut bytes, (*rank).into(), line);
             }
         }
+        bytes
     }
 
     /// Returns `None` if the bytes are damaged.
-    pub(super) fn read(mut bytes: &[u8]) -> Option<Self> {
+    pub(super) fn merge(&mut self, mut bytes: &[u8]) -> Option<()> {
         fn take(bytes: &mut &[u8]) -> Option<(u64, String)> {
             let (word, len) = (take_word(bytes)?, take_word(bytes)?.try_into().ok()?);
             let text = String::from_utf8_lossy(bytes.split_off(..len)?);
             Some((word, text.into_owned()))
         }
-        let mut findings = Self {
-            waiting: take_word(&mut bytes)?,
-            unreceived: take_word(&mut bytes)?,
-            dropped: take_word(&mut bytes)?,
-            classes: Vec::new(),
-        };
-        while !bytes.is_empty() {
-            let ((count, name), mut examples) = (take(&mut bytes)?, Vec::new());
-            for _ in 0..take_word(&mut bytes)?.min(MOST_EXAMPLES as u64) {
-                let (rank, line) = take(&mut bytes)?;
-                examples.push((rank.try_into().ok()?, line));
-            }
-            findings.add_class(Class {
-                name,
-                count,
-                examples,
-            });
+        for total in self.totals() {
+            *total = total.saturating_add(take_word(&mut bytes)?);
         }
-        Some(findings)
+        while !bytes.is_empty() {
+            let (mut count, name) = take(&mut bytes)?;
+            for _ in 0..take_word(&mut bytes)? {
+                let (rank, line) = take(&mut bytes)?;
+                self.add(&name, (rank as Rank, line), std::mem::take(&mut count));
+            }
+        }
+        Some(())
     }
 
     /// A collective's messages add nothing to the news that a rank waits in it.
@@ -139,40 +143,36 @@ impl Findings {
         }
         Some(Failure::of_job(report))
     }
-}
 
-impl Findings {
-    /// Of a rank that waits for `awaited`, or else has finished.
-    pub(super) fn of_rank(p2p: &Messages, awaited: Option<RequestId>) -> Self {
-        let report = Report(p2p);
+    /// Adds this rank, which waits for `awaited` or else has finished.
+    pub(super) fn add_own(&mut self, p2p: &Messages, awaited: Option<RequestId>) {
+        let (report, port) = (Report(p2p), &p2p.port);
         let unreceived = report.unreceived();
-        let mut findings = Findings {
-            waiting: awaited.is_some().into(),
-            unreceived: unreceived.len() as u64,
-            ..Findings::default()
-        };
-        let mut add = |name: String, line: String, count: usize| {
-            findings.add_class(Class {
-                name,
-                count: count as u64,
-                examples: vec![(p2p.port.rank, line)],
-            });
-        };
-        match awaited {
-            Some(id) => {
-                let (label, notes) = (
-                    p2p.requests[id].transfer.label,
-                    report.notes(id, &unreceived),
-                );
-                let kind = if notes.is_empty() {
-                    ""
-                } else {
-                    ", with a like note"
-                };
-                let name = format!("{WAITING}{label}{kind}");
-                add(name, report.wait(id) + &notes, 1);
-            }
-            None => add(FINISHED.to_owned(), "has finished".to_owned(), 1),
+        let is_waiting = awaited.is_some().into();
+        let own = [
+            port.sent,
+            port.received,
+            is_waiting,
+            unreceived.len() as u64,
+        ];
+        for (total, own) in self.totals().into_iter().zip(own) {
+            *total = total.saturating_add(own);
+        }
+        let mut add = |name: &str, line, count| self.add(name, (port.rank, line), count as u64);
+        if let Some(id) = awaited {
+            let label = p2p.requests[id].transfer.label;
+            let notes = report.notes(id, &unreceived);
+            let kind = match notes.is_empty() {
+                true => "",
+                false => ", with a like note",
+            };
+            add(
+                &format!("{WAITING}{label}{kind}"),
+                report.wait(id) + &notes,
+                1,
+            );
+        } else {
+            add(FINISHED, "has finished".to_owned(), 1);
         }
         if let Some(notice) = report.first_parked() {
             let (limit, sender) = (size(p2p.flow.limit()), report.sender(&notice));
@@ -181,20 +181,21 @@ impl Findings {
                  and has no room for more from rank {}, sent by {sender}.\n        {ADVICE}",
                 notice.envelope.peer
             );
-            add("ranks at the limit".to_owned(), line, 1);
+            add("ranks at the limit", line, 1);
         }
         let site = |notice: &Notice| (notice.envelope.peer, notice.header.site);
         for run in unreceived.chunk_by(|a, b| site(a) == site(b)) {
             let sender = report.sender(&run[0]);
             let is_tagged = run[0].envelope.context.is_point_to_point();
             let kind = if is_tagged { MESSAGES } else { STEPS };
-            let (shown, hidden) = run.split_at(run.len().min(MOST_EXAMPLES));
-            for (nth, notice) in shown.iter().enumerate() {
-                let count = if nth == 0 { 1 + hidden.len() } else { 1 };
-                let name = format!("{kind}{sender}");
-                add(name, report.never_received(notice), count);
+            let (name, mut count) = (format!("{kind}{sender}"), run.len());
+            for notice in run.iter().take(MOST_EXAMPLES) {
+                add(
+                    &name,
+                    report.never_received(notice),
+                    std::mem::take(&mut count),
+                );
             }
         }
-        findings
     }
 }

@@ -14,7 +14,6 @@ mod findings;
 use std::ops::Range;
 
 use crate::label::Rank;
-use crate::memory::take_word;
 use crate::observe::Summary;
 use crate::p2p::{Messages, RequestId};
 use crate::port::{Control, Life, Port};
@@ -24,47 +23,21 @@ const FAN_OUT: Rank = 4;
 
 #[derive(Default)]
 pub(crate) struct Termination {
-    /// The wave that this rank has yet to answer.
-    wave: Option<Gathering<Tally>>,
+    stage: Stage,
+    /// How many children have yet to add their part to what this stage gathers.
+    silent_children: usize,
     /// On rank 0, what the last wave counted as received.
     earlier_received: Option<u64>,
-    have_all_finished: bool,
-    profile: Option<Gathering<Summary>>,
-}
-
-/// The sum over this rank's subtree, as far as it has come in.
-struct Gathering<T> {
-    sum: T,
-    silent_children: usize,
 }
 
 #[derive(Default)]
-struct Tally {
-    sent: u64,
-    received: u64,
-    findings: Findings,
-}
-
-impl Tally {
-    fn add(&mut self, other: Self) {
-        self.sent = self.sent.wrapping_add(other.sent);
-        self.received = self.received.wrapping_add(other.received);
-        self.findings.add(other.findings);
-    }
-
-    fn to_bytes(&self) -> Vec<u8> {
-        let mut bytes = [self.sent, self.received].map(u64::to_ne_bytes).concat();
-        self.findings.write(&mut bytes);
-        bytes
-    }
-
-    fn from_bytes(mut bytes: &[u8]) -> Option<Self> {
-        Some(Self {
-            sent: take_word(&mut bytes)?,
-            received: take_word(&mut bytes)?,
-            findings: Findings::read(bytes)?,
-        })
-    }
+enum Stage {
+    #[default]
+    BetweenWaves,
+    /// This rank has yet to answer a wave, for itself and its subtree.
+    Asked(Findings),
+    /// With the subtree's profile, until it has been passed on.
+    AllFinished(Option<Summary>),
 }
 
 fn parent(port: &Port) -> Option<Rank> {
@@ -76,65 +49,60 @@ fn children(port: &Port) -> Range<Rank> {
     first..first.saturating_add(FAN_OUT).min(port.size)
 }
 
-/// Passes a word down the tree, and begins to gather the answers.
-fn ask_children<T>(port: &mut Port, kind: Control, sum: T) -> Gathering<T> {
-    children(port).for_each(|child| port.send_control(child, kind, &[]));
-    let silent_children = children(port).len();
-    Gathering {
-        sum,
-        silent_children,
-    }
-}
-
 impl Termination {
     pub(crate) fn have_all_finished(&self) -> bool {
-        self.have_all_finished
+        matches!(self.stage, Stage::AllFinished(_))
     }
 
     /// Returns `None` if the record is damaged.
     #[cold]
     pub(crate) fn read(&mut self, port: &mut Port, kind: Control, body: &[u8]) -> Option<()> {
-        match (kind, &mut self.wave, &mut self.profile) {
-            (Control::Ask, None, _) => self.wave = Some(ask_children(port, kind, Tally::default())),
-            (Control::Answer, Some(wave), _) => {
-                wave.sum.add(Tally::from_bytes(body)?);
-                wave.silent_children = wave.silent_children.checked_sub(1)?;
+        match (kind, &mut self.stage) {
+            (Control::Ask | Control::AllFinished, Stage::BetweenWaves) => self.begin(port, kind),
+            (Control::Answer, Stage::Asked(findings)) => {
+                findings.merge(body)?;
+                self.silent_children = self.silent_children.checked_sub(1)?;
             }
-            (Control::AllFinished, None, _) => self.announce_end(port),
-            (Control::ProfilePart, _, Some(profile)) => profile.sum.merge(body)?,
-            (Control::ProfileEnd, _, Some(it)) => {
-                it.silent_children = it.silent_children.checked_sub(1)?
+            (Control::ProfilePart, Stage::AllFinished(Some(profile))) => profile.merge(body)?,
+            (Control::ProfileEnd, Stage::AllFinished(Some(_))) => {
+                self.silent_children = self.silent_children.checked_sub(1)?;
             }
             _ => return None,
         }
         Some(())
     }
 
+    /// Passes a wave or the news of the end down the tree, and begins to gather what comes back.
+    fn begin(&mut self, port: &mut Port, kind: Control) {
+        self.stage = match kind {
+            Control::Ask => Stage::Asked(Findings::default()),
+            _ => Stage::AllFinished(port.observer.take().and_then(|it| it.finish())),
+        };
+        self.silent_children = children(port).len();
+        children(port).for_each(|child| port.send_control(child, kind, &[]));
+    }
+
     /// Takes the turn of a passive rank, which waits for `awaited` or else has finished.
     pub(crate) fn be_passive(&mut self, p2p: &mut Messages, awaited: Option<RequestId>) {
-        while p2p.port.life == Life::Open && !self.have_all_finished {
-            if p2p.port.rank == 0 && self.wave.is_none() {
-                self.wave = Some(ask_children(&mut p2p.port, Control::Ask, Tally::default()));
+        while p2p.port.life == Life::Open {
+            if p2p.port.rank == 0 && matches!(self.stage, Stage::BetweenWaves) {
+                self.begin(&mut p2p.port, Control::Ask);
             }
-            let Some(Gathering { sum: mut tally, .. }) =
-                self.wave.take_if(|it| it.silent_children == 0)
-            else {
+            let (Stage::Asked(findings), 0) = (&mut self.stage, self.silent_children) else {
                 break;
             };
-            tally.add(Tally {
-                sent: p2p.port.sent,
-                received: p2p.port.received,
-                findings: Findings::of_rank(p2p, awaited),
-            });
+            let mut findings = std::mem::take(findings);
+            findings.add_own(p2p, awaited);
+            self.stage = Stage::BetweenWaves;
             let port = &mut p2p.port;
             if let Some(parent) = parent(port) {
-                port.send_control(parent, Control::Answer, &tally.to_bytes());
-            } else if self.earlier_received.replace(tally.received) == Some(tally.sent) {
-                match tally.findings.failure(port.size) {
+                port.send_control(parent, Control::Answer, &findings.into_bytes());
+            } else if self.earlier_received.replace(findings.received) == Some(findings.sent) {
+                match findings.failure(port.size) {
                     Some(failure) => port.stop(Some(failure)),
-                    None => self.announce_end(port),
+                    None => self.begin(port, Control::AllFinished),
                 }
-            } else if port.size == 1 && tally.sent != tally.received {
+            } else if port.size == 1 && findings.sent != findings.received {
                 // A message to itself is in transit, and only a poll will fetch it.
                 break;
             }
@@ -142,39 +110,26 @@ impl Termination {
         p2p.flush();
     }
 
-    fn announce_end(&mut self, port: &mut Port) {
-        self.have_all_finished = true;
-        let summary = port.observer.take().and_then(|it| it.finish());
-        let Gathering {
-            sum,
-            silent_children,
-        } = ask_children(port, Control::AllFinished, summary);
-        self.profile = sum.map(|sum| Gathering {
-            sum,
-            silent_children,
-        });
-    }
-
     /// Passes the profile on if it is whole, or prints it. Says whether there is none left to wait for.
     pub(crate) fn deliver_profile(&mut self, port: &mut Port) -> bool {
-        match (
-            self.profile.take_if(|it| it.silent_children == 0),
-            parent(port),
-        ) {
+        let Stage::AllFinished(profile) = &mut self.stage else {
+            return false;
+        };
+        match (profile.take_if(|_| self.silent_children == 0), parent(port)) {
             (None, _) => {}
             (Some(whole), None) => {
-                let table = whole.sum.to_string();
+                let table = whole.to_string();
                 // One write, so that nothing comes between its lines.
                 eprint!("{table}");
             }
             (Some(whole), Some(parent)) => {
-                for part in whole.sum.parts() {
+                for part in whole.parts() {
                     port.send_control(parent, Control::ProfilePart, &part);
                 }
                 port.send_control(parent, Control::ProfileEnd, &[]);
                 port.flush();
             }
         }
-        self.profile.is_none()
+        profile.is_none()
     }
 }
