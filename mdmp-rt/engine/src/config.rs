@@ -69,14 +69,13 @@ pub(crate) fn trace_path() -> Option<PathBuf> {
 /// Whether `MDMP_RANKS` asks for threads, if perhaps in words that cannot be read.
 #[cfg(feature = "mpi")]
 pub(crate) fn wants_threads() -> bool {
-    std::env::var_os("MDMP_RANKS").is_some_and(|raw| !raw.to_string_lossy().trim().is_empty())
+    ENVIRONMENT.get("MDMP_RANKS").is_some()
 }
 
 /// Whether `MDMP_ANY_MPI` is on. It is read before MPI starts, and so apart from a [`Config`].
 #[cfg(feature = "mpi")]
 pub(crate) fn allows_any_mpi() -> Result<bool, String> {
-    let switch = Variables(&|name| std::env::var_os(name)).switch("MDMP_ANY_MPI")?;
-    Ok(switch.unwrap_or(false))
+    ENVIRONMENT.switch("MDMP_ANY_MPI", false)
 }
 
 /// "512m", "1.5 gib" or "1048576". All units are binary.
@@ -95,7 +94,7 @@ fn parse_size(text: &str) -> Option<u64> {
 
 impl Config {
     pub(crate) fn from_env() -> Result<Self, String> {
-        Self::read(&Variables(&|name| std::env::var_os(name)))
+        Self::read(&ENVIRONMENT)
     }
 
     fn read(variables: &Variables<'_>) -> Result<Self, String> {
@@ -110,25 +109,17 @@ impl Config {
             ("native", CollectiveEngine::Native),
             ("portable", CollectiveEngine::Portable),
         ];
+        let rank_range = format!("a whole number from 1 to {MOST_THREAD_RANKS}");
+        let sizes = "a size of at least 1M, such as 500M or 8G";
+        let unmatched_limit = variables.parse("MDMP_UNMATCHED_LIMIT", sizes, parse_size);
         Ok(Self {
-            ranks: variables.parse(
-                "MDMP_RANKS",
-                &format!("a whole number from 1 to {MOST_THREAD_RANKS}"),
-                |text| {
-                    let ranks = text.parse().ok()?;
-                    (1..=MOST_THREAD_RANKS).contains(&ranks).then_some(ranks)
-                },
-            )?,
-            shared_memory: variables.switch("MDMP_SHARED_MEMORY")?.unwrap_or(true),
-            progress: variables
-                .choice("MDMP_PROGRESS", &progress)?
-                .unwrap_or(Progress::Auto),
-            collectives: variables
-                .choice("MDMP_COLLECTIVES", &collectives)?
-                .unwrap_or(CollectiveEngine::Auto),
-            check: variables
-                .switch("MDMP_CHECK")?
-                .unwrap_or(cfg!(debug_assertions)),
+            ranks: variables.parse("MDMP_RANKS", &rank_range, |text| {
+                (text.parse().ok()).filter(|ranks| (1..=MOST_THREAD_RANKS).contains(ranks))
+            })?,
+            shared_memory: variables.switch("MDMP_SHARED_MEMORY", true)?,
+            progress: variables.choice("MDMP_PROGRESS", &progress)?,
+            collectives: variables.choice("MDMP_COLLECTIVES", &collectives)?,
+            check: variables.switch("MDMP_CHECK", cfg!(debug_assertions))?,
             seed: variables.parse("MDMP_SEED", "a whole number from 0 to 2^64 - 1", |text| {
                 text.parse().ok()
             })?,
@@ -136,29 +127,20 @@ impl Config {
                 let timeout = Duration::try_from_secs_f64(text.parse().ok()?).ok()?;
                 (!timeout.is_zero()).then_some(timeout)
             })?,
-            unmatched_limit: variables
-                .parse(
-                    "MDMP_UNMATCHED_LIMIT",
-                    "a size of at least 1M, such as 500M or 8G",
-                    parse_size,
-                )?
-                .unwrap_or(DEFAULT_UNMATCHED_LIMIT),
-            profile: variables.switch("MDMP_PROFILE")?.unwrap_or(false),
-            debug: variables.switch("MDMP_DEBUG")?.unwrap_or(false),
+            unmatched_limit: unmatched_limit?.unwrap_or(DEFAULT_UNMATCHED_LIMIT),
+            profile: variables.switch("MDMP_PROFILE", false)?,
+            debug: variables.switch("MDMP_DEBUG", false)?,
         })
     }
 
     /// The settings that shape the protocol, which all ranks must share.
     #[cfg(feature = "mpi")]
-    pub(crate) fn shared_settings(&self) -> Vec<(&'static str, i32)> {
-        vec![
+    pub(crate) fn shared_settings(&self) -> [(&'static str, i64); 6] {
+        [
             ("MDMP_SHARED_MEMORY", self.shared_memory.into()),
             ("MDMP_CHECK", self.check.into()),
-            ("MDMP_COLLECTIVES", self.collectives as i32),
-            (
-                "MDMP_UNMATCHED_LIMIT",
-                (self.unmatched_limit >> 20).try_into().unwrap_or(i32::MAX),
-            ),
+            ("MDMP_COLLECTIVES", self.collectives as i64),
+            ("MDMP_UNMATCHED_LIMIT", (self.unmatched_limit >> 20) as i64),
             ("MDMP_PROFILE", self.profile.into()),
             ("MDMP_TRACE", trace_path().is_some().into()),
         ]
@@ -167,41 +149,43 @@ impl Config {
 
 struct Variables<'a>(&'a dyn Fn(&str) -> Option<OsString>);
 
+const ENVIRONMENT: Variables<'_> = Variables(&|name| std::env::var_os(name));
+
 impl Variables<'_> {
     /// An empty value counts as unset, which is how job scripts clear a variable.
+    fn get(&self, name: &str) -> Option<String> {
+        let raw = (self.0)(name)?.to_string_lossy().into_owned();
+        (!raw.trim().is_empty()).then_some(raw)
+    }
+
     fn parse<T>(
         &self,
         name: &str,
         allowed: &str,
         parse: impl Fn(&str) -> Option<T>,
     ) -> Result<Option<T>, String> {
-        let Some(raw) = (self.0)(name) else {
-            return Ok(None);
+        let read = |raw: String| {
+            parse(&raw.trim().to_lowercase())
+                .ok_or_else(|| format!("{name} is {raw:?}, but it must be {allowed}."))
         };
-        let raw = raw.to_string_lossy();
-        let text = raw.trim().to_lowercase();
-        if text.is_empty() {
-            return Ok(None);
-        }
-        parse(&text)
-            .map(Some)
-            .ok_or_else(|| format!("{name} is {raw:?}, but it must be {allowed}."))
+        self.get(name).map(read).transpose()
     }
 
-    fn switch(&self, name: &str) -> Result<Option<bool>, String> {
-        self.parse(name, "0 or 1", |text| match text {
+    fn switch(&self, name: &str, default: bool) -> Result<bool, String> {
+        let is_on = self.parse(name, "0 or 1", |text| match text {
             "0" | "false" | "off" | "no" => Some(false),
             "1" | "true" | "on" | "yes" => Some(true),
             _ => None,
-        })
+        })?;
+        Ok(is_on.unwrap_or(default))
     }
 
-    fn choice<T: Copy>(&self, name: &str, choices: &[(&str, T)]) -> Result<Option<T>, String> {
+    /// The first choice is the default.
+    fn choice<T: Copy>(&self, name: &str, choices: &[(&str, T)]) -> Result<T, String> {
         let words: Vec<_> = choices.iter().map(|&(word, _)| word).collect();
-        self.parse(name, &format!("one of {}", words.join(", ")), |text| {
-            let found = choices.iter().find(|&&(word, _)| word == text);
-            found.map(|&(_, choice)| choice)
-        })
+        let find = |text: &str| words.iter().position(|&word| word == text);
+        let nth = self.parse(name, &format!("one of {}", words.join(", ")), find)?;
+        Ok(choices[nth.unwrap_or(0)].1)
     }
 }
 

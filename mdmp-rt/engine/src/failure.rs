@@ -5,7 +5,7 @@ use std::backtrace::{Backtrace, BacktraceStatus};
 use std::cell::{Cell, RefCell};
 use std::fmt::Display;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Condvar, Mutex, Once, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, Once, OnceLock, mpsc};
 use std::time::Duration;
 
 use crate::sync::lock;
@@ -98,14 +98,6 @@ pub(crate) struct Stopped;
 /// Where the ranks of a job that are threads find its first failure.
 pub(crate) type Fate = Arc<OnceLock<Failure>>;
 
-/// Runs a rank of the job that has this `fate`.
-pub(crate) fn sharing<R>(fate: &Fate, rank: impl FnOnce() -> R) -> R {
-    let outer = FATE.replace(Some(Arc::clone(fate)));
-    let value = rank();
-    FATE.set(outer);
-    value
-}
-
 /// Unwinds a rank whose job has failed. In a destructor that runs for an earlier unwinding, that would
 /// abort the process with no report, so there it reports and exits.
 pub(crate) fn stop() -> ! {
@@ -130,8 +122,10 @@ struct Panic {
 /// What the standard hook would have printed. It is printed late unless a report takes its place,
 /// since the program may catch the panic, or hang while it unwinds.
 struct Held {
-    notice: Arc<(Mutex<Option<String>>, Condvar)>,
+    notice: Arc<Mutex<Option<String>>>,
     backtrace: String,
+    /// Dropping it ends the thread that would print the notice late.
+    _timer: mpsc::Sender<()>,
 }
 
 impl Held {
@@ -144,32 +138,30 @@ impl Held {
         let thread = std::thread::current();
         let name = thread.name().unwrap_or("<unnamed>");
         let notice = format!("thread '{name}' panicked at {location}:\n{text}{backtrace}\n");
-        let notice = Arc::new((Mutex::new(Some(notice)), Condvar::new()));
-        let shared = Arc::clone(&notice);
-        let timer = std::thread::Builder::new().spawn(move || {
-            let (notice, gone) = &*shared;
-            let notice = lock(notice);
-            let waited = gone.wait_timeout_while(notice, HELD_FOR, |notice| notice.is_some());
-            if let Some(notice) = waited.unwrap_or_else(PoisonError::into_inner).0.take() {
-                eprint!("{notice}");
-            }
-        });
-        timer.ok().map(|_| Self { notice, backtrace })
-    }
-
-    fn take(&self) -> Option<String> {
-        let (notice, gone) = &*self.notice;
-        let notice = lock(notice).take();
-        gone.notify_one();
-        notice
+        let notice = Arc::new(Mutex::new(Some(notice)));
+        let (shared, (_timer, dropped)) = (Arc::clone(&notice), mpsc::channel());
+        let print_late = move || {
+            _ = dropped.recv_timeout(HELD_FOR);
+            print_once(&shared);
+        };
+        std::thread::Builder::new().spawn(print_late).ok()?;
+        Some(Self {
+            notice,
+            backtrace,
+            _timer,
+        })
     }
 }
 
 impl Drop for Held {
     fn drop(&mut self) {
-        if let Some(notice) = self.take() {
-            eprint!("{notice}");
-        }
+        print_once(&self.notice);
+    }
+}
+
+fn print_once(notice: &Mutex<Option<String>>) {
+    if let Some(notice) = lock(notice).take() {
+        eprint!("{notice}");
     }
 }
 
@@ -179,11 +171,14 @@ thread_local! {
     static HOLDS_PANICS: Cell<bool> = const { Cell::new(false) };
 }
 
-/// Runs one rank of several. If all panic alike, the job's one report is all that is printed.
-pub(crate) fn holding_panics<R>(holds: bool, rank: impl FnOnce() -> R) -> R {
-    let outer = HOLDS_PANICS.replace(holds && cfg!(panic = "unwind"));
+/// Runs a rank, whose job has a `fate` if it is one of threads. If it `holds` its panics, and all ranks panic alike,
+/// the job's one report is all that is printed.
+pub(crate) fn as_rank<R>(fate: Option<&Fate>, holds: bool, rank: impl FnOnce() -> R) -> R {
+    let outer_fate = FATE.replace(fate.cloned());
+    let outer_holds = HOLDS_PANICS.replace(holds && cfg!(panic = "unwind"));
     let value = rank();
-    HOLDS_PANICS.set(outer);
+    HOLDS_PANICS.set(outer_holds);
+    FATE.set(outer_fate);
     if !std::thread::panicking() {
         drop(LAST_PANIC.try_with(RefCell::take));
     }
@@ -206,13 +201,14 @@ pub(crate) fn watch_panics() {
             let is_held = LAST_PANIC.try_with(|last| {
                 // A panic that follows another may abort the process.
                 let is_first = last.take().is_none();
-                let (location, text) = (info.location()?.to_string(), text_of(info.payload()));
+                let location = info.location()?.to_string();
+                let text = text_of(info.payload()).to_owned();
                 let holds = is_standard && is_first && HOLDS_PANICS.get();
-                let held = holds.then(|| Held::new(&location, text)).flatten();
+                let held = holds.then(|| Held::new(&location, &text)).flatten();
                 let is_held = held.is_some();
                 last.replace(Some(Panic {
                     location,
-                    text: text.to_owned(),
+                    text,
                     held,
                 }));
                 is_held.then_some(())
@@ -229,7 +225,10 @@ pub(crate) fn describe_panic(payload: Option<&(dyn Any + Send)>) -> String {
     let text = payload.map(text_of);
     match (LAST_PANIC.try_with(RefCell::take).ok().flatten(), text) {
         (Some(last), text) if text.is_none_or(|text| text == last.text) => {
-            let held = last.held.as_ref().filter(|held| held.take().is_some());
+            let held = last
+                .held
+                .as_ref()
+                .filter(|held| lock(&held.notice).take().is_some());
             let backtrace = held.map_or("", |held| &held.backtrace);
             format!("panicked at {}: {}{backtrace}", last.location, last.text)
         }

@@ -8,7 +8,7 @@ use mdmp_engine::memory::{NO_STAMP, PAGE, Stamp};
 use rustc_hash::FxHashMap;
 
 use super::arrays::{Lengths, Local, Symmetric};
-use super::handle::{COLLECTIVE, Handle, Raw, TEAM, UNEVEN};
+use super::handle::{COLLECTIVE, Handle, TEAM, UNEVEN};
 use super::space::Space;
 use super::sync::Meeting;
 use super::{Heap, Team};
@@ -74,8 +74,7 @@ impl Heap {
     /// The heap is then as it was.
     #[track_caller]
     pub fn alloc<T: Element>(&self, len: usize) -> Result<Symmetric<T>> {
-        let (team, label) = (&*self.0, Label::here("Heap::alloc"));
-        team.prepare(label);
+        let (team, label) = self.begin("Heap::alloc");
         let (comm, rank, mut facts) = (team.comm(), team.comm().rank(), Facts::of_type::<T>());
         facts.add("heap", format_args!("#{:x}", team.id));
         let (lengths, longest) = Lengths::of_all(comm, len, label);
@@ -90,23 +89,20 @@ impl Heap {
             return Err(error);
         }
 
-        let flag = if matches!(lengths, Lengths::Even { .. }) {
-            0
-        } else {
-            UNEVEN
-        };
+        let is_even = matches!(lengths, Lengths::Even { .. });
         let (mut ledger, size) = (team.ledger.borrow_mut(), size_of::<T>());
         ledger.space.take_slot(own.start, longest * size, own.len());
         let entry = (own.start, size, lengths.clone());
         ledger.arrays.insert(stamp, entry);
         ledger.arrays_made = made;
-        let whole = Handle::new(Raw {
+        let whole = Handle {
             heap: team.id,
             offset: own.start,
             len: longest,
             host: TEAM,
-            stamp: stamp | flag,
-        });
+            stamp: if is_even { stamp } else { stamp | UNEVEN },
+            ..Handle::NULL
+        };
         Ok(Symmetric {
             whole,
             lengths,
@@ -119,7 +115,7 @@ impl Heap {
     #[expect(clippy::needless_pass_by_value, reason = "the array is gone")]
     pub fn free<T>(&self, array: Symmetric<T>) {
         let (team, label) = (&*self.0, Label::here("Heap::free"));
-        if array.whole.raw.heap != team.id {
+        if array.whole.heap != team.id {
             team.fail(label, "is given an array of another heap.");
         }
         let stamp = array.stamp();
@@ -153,8 +149,7 @@ impl Heap {
     /// If the rank lacks the room or the memory. The heap is then as it was.
     #[track_caller]
     pub fn alloc_local<T: Element>(&self, len: usize) -> Result<Local<T>> {
-        let (team, label) = (&*self.0, Label::here("Heap::alloc_local"));
-        team.prepare(label);
+        let (team, label) = self.begin("Heap::alloc_local");
         let block = team
             .take_block::<T>(len)
             .map_err(|problem| refusal(label, problem))?;
@@ -162,13 +157,14 @@ impl Heap {
         let stamp = next_stamp(&mut ledger.blocks_made);
         ledger.blocks.insert(block.start, (block.end, stamp));
         team.arena.stamp(block.clone(), stamp);
-        Ok(Local(Handle::new(Raw {
+        Ok(Local(Handle {
             heap: team.id,
             offset: block.start,
             len,
             host: team.comm().rank() as u32,
             stamp,
-        })))
+            ..Handle::NULL
+        }))
     }
 
     /// Frees an array from [`alloc_local`](Self::alloc_local), given as itself or as a handle at its
@@ -177,25 +173,19 @@ impl Heap {
     /// Freeing anything else, or one array twice, ends the job.
     #[track_caller]
     pub fn free_local<T>(&self, array: impl Into<Handle<T>>) {
-        let handle = array.into();
-        let (team, label, raw) = (&*self.0, Label::here("Heap::free_local"), handle.raw);
-        team.prepare(label);
+        let (handle, (team, label)) = (array.into(), self.begin("Heap::free_local"));
         team.require_own(handle, label);
-        let block = team.ledger.borrow().blocks.get(&raw.offset).copied();
-        let Some((end, _)) = block.filter(|&(_, stamp)| [stamp, NO_STAMP].contains(&raw.stamp))
+        let block = team.ledger.borrow().blocks.get(&handle.offset).copied();
+        let Some((end, _)) = block.filter(|&(_, stamp)| [stamp, NO_STAMP].contains(&handle.stamp))
         else {
-            team.fail(
-                label,
-                format_args!(
-                    "is given {handle:?},\n      which has been freed already, or is not the start of an array from `alloc_local`."
-                ),
-            );
+            let why = "has been freed already, or is not the start of an array from `alloc_local`.";
+            team.refuse_because(handle, label, why);
         };
         let mut ledger = team.ledger.borrow_mut();
-        ledger.blocks.remove(&raw.offset);
-        ledger.space.free_block(raw.offset..end);
-        team.arena.stamp(raw.offset..end, NO_STAMP);
-        team.arena.clear(raw.offset..end, false);
+        ledger.blocks.remove(&handle.offset);
+        ledger.space.free_block(handle.offset..end);
+        team.arena.stamp(handle.offset..end, NO_STAMP);
+        team.arena.clear(handle.offset..end, false);
     }
 }
 

@@ -8,7 +8,7 @@ use mdmp_engine::memory::Stamp;
 
 #[cfg(doc)]
 use super::Heap;
-use super::handle::{Handle, Raw, UNEVEN};
+use super::handle::{Handle, UNEVEN};
 use crate::comm::Comm;
 use crate::op;
 
@@ -70,12 +70,12 @@ impl<T> Symmetric<T> {
         let Some(len) = self.lengths.of(rank) else {
             panic!("mdmp: this array's heap has no rank {rank}.");
         };
-        Handle::new(Raw {
+        Handle {
             len,
             host: rank as u32,
             stamp: self.stamp(),
-            ..self.whole.raw
-        })
+            ..self.whole
+        }
     }
 
     /// This rank's part.
@@ -95,7 +95,7 @@ impl<T> Symmetric<T> {
 
     #[inline]
     pub(super) fn stamp(&self) -> Stamp {
-        self.whole.raw.stamp & !UNEVEN
+        self.whole.stamp & !UNEVEN
     }
 }
 

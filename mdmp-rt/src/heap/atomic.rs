@@ -200,12 +200,11 @@ impl Heap {
     ) where
         B: Buffer<M, Elem: MadeOf<T>> + ?Sized,
     {
-        let (team, to, label) = (&*self.0, to.into(), Label::here("Heap::put_signal"));
+        let (to, (team, label)) = (to.into(), self.begin("Heap::put_signal"));
         let update = match signal {
             Signal::Set(value) => Update::new(AtomicOp::Swap, value.to_bits()),
             Signal::Add(value) => Update::new(AtomicOp::Add, value.to_bits()),
         };
-        team.prepare(label);
         let spot = team.locate_word(flag, label);
         let values = values.input();
         let far = team.aim(to, values.items(), label);
@@ -232,20 +231,18 @@ impl Heap {
     /// change the word, and obeys `MDMP_TIMEOUT`.
     #[track_caller]
     pub fn wait_until<W: Word>(&self, word: Handle<W>, until: Until<W>) -> W {
-        let label = Label::here("Heap::wait_until");
-        self.0.prepare(label);
-        self.0.require_own(word, label);
-        self.0.locate_word(word, label);
-        self.0.watch(word, until, label).1
+        let (team, label) = self.begin("Heap::wait_until");
+        team.require_own(word, label);
+        team.locate_word(word, label);
+        team.watch(word, until, label).1
     }
 
     /// The same for any of a handle's words. Returns the index and the value of the first that meets the condition.
     #[track_caller]
     pub fn wait_until_any<W: Word>(&self, words: Handle<W>, until: Until<W>) -> (usize, W) {
-        let label = Label::here("Heap::wait_until_any");
-        self.0.prepare(label);
-        self.0.require_own(words, label);
-        self.0.watch(words, until, label)
+        let (team, label) = self.begin("Heap::wait_until_any");
+        team.require_own(words, label);
+        team.watch(words, until, label)
     }
 }
 
@@ -257,14 +254,10 @@ impl Team {
             self.fail(label, "is given no words, and would wait for ever.");
         };
         let (width, load, mut found) = (size_of::<W>(), Update::new(AtomicOp::Load, 0), None);
-        let read = |nth| {
-            (
-                nth,
-                W::from_bits(arena.update(run.offset + nth * width, width, load)),
-            )
-        };
+        let read = |nth| W::from_bits(arena.update(run.offset + nth * width, width, load));
         self.comm().engine().watch(label, || {
-            found = (0..words.len()).map(read).find(|it| until.admits(it.1));
+            let mut values = (0..words.len()).map(read).enumerate();
+            found = values.find(|it| until.admits(it.1));
             found.is_some()
         });
         found.expect("the wait has ended")

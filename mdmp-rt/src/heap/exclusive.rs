@@ -59,8 +59,7 @@ impl Heap {
     /// ```
     #[track_caller]
     pub fn exclusive<R>(&self, compute: impl FnOnce(&mut Exclusive<'_>) -> R) -> R {
-        let (team, label) = (&*self.0, Label::here("Heap::exclusive"));
-        team.prepare(label);
+        let (team, label) = self.begin("Heap::exclusive");
         team.is_exclusive.set(true);
         team.meet(Meeting::PhaseBegins, label);
         let lent = RefCell::default();
@@ -91,10 +90,8 @@ impl Exclusive<'_> {
         let mut lent = self.lent.borrow_mut();
         let before = lent.range(..runs.end()).next_back();
         if before.is_some_and(|(_, &end)| end > runs.offset) {
-            let what = format_args!(
-                "is given {handle:?},\n      which overlaps a slice from earlier in this phase. Keep that one, or call `reset` first."
-            );
-            team.fail(label, what);
+            let why = "overlaps a slice from earlier in this phase. Keep that one, or call `reset` first.";
+            team.refuse_because(handle, label, why);
         }
         lent.insert(runs.offset, runs.end());
         let start = arena.start(runs.offset, runs.width);
@@ -102,11 +99,8 @@ impl Exclusive<'_> {
         unsafe {
             // An earlier slice may have written padding.
             freeze(start);
-            team.require_values::<T>(
-                std::slice::from_raw_parts(start.cast(), runs.width),
-                handle.len(),
-                label,
-            );
+            let bytes = std::slice::from_raw_parts(start.cast(), runs.width);
+            team.require_values::<T>(bytes, handle.len(), label);
             std::slice::from_raw_parts_mut(start.cast(), handle.len())
         }
     }

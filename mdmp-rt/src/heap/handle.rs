@@ -5,7 +5,7 @@ use std::hash::{Hash, Hasher};
 use std::marker::PhantomData;
 use std::ops::{Bound, RangeBounds};
 
-use mdmp_engine::memory::Stamp;
+use mdmp_engine::memory::{NO_STAMP, Stamp};
 use mdmp_engine::{HeapId, fingerprint};
 
 use crate::element::Element;
@@ -18,26 +18,20 @@ pub(super) const COLLECTIVE: Stamp = 1;
 /// Set beside the stamp of a handle that may be longer than its host's part of the array.
 pub(super) const UNEVEN: Stamp = 2;
 
-/// A handle without its type. Any bytes make one, so a heap checks it at every use.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-#[repr(C)]
-pub(super) struct Raw {
-    pub(super) heap: HeapId,
-    pub(super) offset: usize,
-    pub(super) len: usize,
-    pub(super) host: u32,
-    pub(super) stamp: Stamp,
-}
-
 /// Names a run of `T` in a [`Heap`](super::Heap): which heap, which rank or the whole team, an
 /// offset and a length.
 ///
 /// It means the same on every rank, and is an [`Element`]: send it, or store it in the heap to link
 /// one allocation to another. It owns and borrows nothing, and is checked each time it is used.
-#[repr(transparent)]
+#[repr(C)]
 pub struct Handle<T> {
-    pub(super) raw: Raw,
-    element: PhantomData<fn() -> T>,
+    // Any bytes make one, so a heap trusts none of these.
+    pub(super) heap: HeapId,
+    pub(super) offset: usize,
+    pub(super) len: usize,
+    pub(super) host: u32,
+    pub(super) stamp: Stamp,
+    pub(super) element: PhantomData<fn() -> T>,
 }
 
 /// Every so-manieth element of a handle, from [`Handle::step_by`]. `put!` and `get!` take one
@@ -49,48 +43,41 @@ pub struct Strided<T> {
 
 impl<T> Handle<T> {
     /// Names nothing. Its bytes are zeros, so it is what a fresh allocation of handles holds.
-    pub const NULL: Self = Self::new(Raw {
+    pub const NULL: Self = Self {
         heap: 0,
         offset: 0,
         len: 0,
         host: 0,
-        stamp: 0,
-    });
-
-    #[inline]
-    pub(super) const fn new(raw: Raw) -> Self {
-        Self {
-            raw,
-            element: PhantomData,
-        }
-    }
+        stamp: NO_STAMP,
+        element: PhantomData,
+    };
 
     /// Whether it is [`NULL`](Self::NULL).
     #[inline]
     #[must_use]
     pub fn is_null(self) -> bool {
-        self.raw.heap == 0
+        self.heap == 0
     }
 
     /// The number of elements.
     #[inline]
     #[must_use]
     pub fn len(self) -> usize {
-        self.raw.len
+        self.len
     }
 
     /// Whether it has no elements.
     #[inline]
     #[must_use]
     pub fn is_empty(self) -> bool {
-        self.raw.len == 0
+        self.len == 0
     }
 
     /// The rank that hosts it, as the heap's communicator numbers it, or `None` if the team does.
     #[inline]
     #[must_use]
     pub fn rank(self) -> Option<usize> {
-        (self.raw.host != TEAM).then_some(self.raw.host as usize)
+        (self.host != TEAM).then_some(self.host as usize)
     }
 
     /// Where it begins in its host's memory, in bytes. Unlike a handle, that fits an atomic word.
@@ -98,7 +85,7 @@ impl<T> Handle<T> {
     #[inline]
     #[must_use]
     pub fn offset(self) -> usize {
-        self.raw.offset
+        self.offset
     }
 
     /// The same elements of a collective array, on this rank.
@@ -111,12 +98,12 @@ impl<T> Handle<T> {
     #[track_caller]
     pub fn on(self, rank: usize) -> Self {
         assert!(
-            self.raw.host == TEAM,
+            self.host == TEAM,
             "mdmp: `on` picks a rank for a handle that the team hosts, but this is {self:?}."
         );
         let host = u32::try_from(rank).ok().filter(|&host| host != TEAM);
         let host = host.unwrap_or_else(|| panic!("mdmp: no heap has a rank {rank}."));
-        Self::new(Raw { host, ..self.raw })
+        Self { host, ..self }
     }
 
     /// The one element at `index`.
@@ -128,7 +115,7 @@ impl<T> Handle<T> {
     #[must_use]
     #[track_caller]
     pub fn at(self, index: usize) -> Self {
-        if index >= self.raw.len {
+        if index >= self.len {
             self.refuse(format_args!("index {index}"));
         }
         self.part(index, 1)
@@ -151,9 +138,9 @@ impl<T> Handle<T> {
         let end = match range.end_bound() {
             Bound::Included(&end) => end as u128 + 1,
             Bound::Excluded(&end) => end as u128,
-            Bound::Unbounded => self.raw.len as u128,
+            Bound::Unbounded => self.len as u128,
         };
-        if start > end || end > self.raw.len as u128 {
+        if start > end || end > self.len as u128 {
             self.refuse(format_args!("the range {start}..{end}"));
         }
         self.part(start as usize, (end - start) as usize)
@@ -176,11 +163,17 @@ impl<T> Handle<T> {
     fn part(self, start: usize, len: usize) -> Self {
         // Only a handle of arbitrary bytes can saturate, and it then fits no heap.
         let skipped = start.saturating_mul(size_of::<T>());
-        Self::new(Raw {
-            offset: self.raw.offset.saturating_add(skipped),
+        let offset = self.offset.saturating_add(skipped);
+        Self {
+            offset,
             len,
-            ..self.raw
-        })
+            ..self
+        }
+    }
+
+    /// What tells it from a handle of other elements.
+    fn identity(self) -> (HeapId, usize, usize, u32) {
+        (self.heap, self.offset, self.len, self.host)
     }
 
     #[cold]
@@ -241,7 +234,7 @@ impl<T> Copy for Strided<T> {}
 /// Handles are equal if they name the same elements.
 impl<T> PartialEq for Handle<T> {
     fn eq(&self, other: &Self) -> bool {
-        self.raw.identity() == other.raw.identity()
+        self.identity() == other.identity()
     }
 }
 
@@ -249,13 +242,7 @@ impl<T> Eq for Handle<T> {}
 
 impl<T> Hash for Handle<T> {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        self.raw.identity().hash(state);
-    }
-}
-
-impl Raw {
-    fn identity(self) -> Self {
-        Self { stamp: 0, ..self }
+        self.identity().hash(state);
     }
 }
 
@@ -271,7 +258,7 @@ impl<T> fmt::Debug for Handle<T> {
         if self.is_null() {
             return f.write_str("Handle(null)");
         }
-        let (name, Raw { offset, len, .. }) = (std::any::type_name::<T>(), self.raw);
+        let (name, Self { offset, len, .. }) = (std::any::type_name::<T>(), self);
         write!(f, "Handle({len} × {name} at offset {offset} of ")?;
         match self.rank() {
             Some(rank) => write!(f, "rank {rank})"),

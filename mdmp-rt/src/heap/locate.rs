@@ -1,9 +1,11 @@
 //! From a handle, which may be any bytes, to memory that is known to be in the heap.
 
-use mdmp_engine::memory::{Arena, NO_STAMP, PAGE, Runs};
+use std::fmt::Display;
+
+use mdmp_engine::memory::{Arena, PAGE, Runs};
 use mdmp_engine::{Label, Location, NOT_ALLOCATED, Owed, RemoteAccess};
 
-use super::handle::{Handle, Raw, Strided, TEAM, UNEVEN};
+use super::handle::{Handle, Strided, TEAM, UNEVEN};
 use super::{Heap, Team};
 
 /// Where an access goes.
@@ -23,13 +25,13 @@ impl Heap {
     #[must_use]
     #[track_caller]
     pub fn handle_at<T>(&self, rank: usize, offset: usize, len: usize) -> Handle<T> {
-        let whole = Handle::new(Raw {
+        let whole = Handle {
             heap: self.0.id,
             offset,
             len,
             host: TEAM,
-            stamp: NO_STAMP,
-        });
+            ..Handle::NULL
+        };
         whole.on(rank)
     }
 }
@@ -39,11 +41,11 @@ impl Team {
     /// inline: `len` adjacent elements of a near rank, with nothing to wait for or to look up.
     #[inline(always)]
     pub(super) fn shortcut<T>(&self, elements: Strided<T>, len: usize) -> Option<(&Arena, Runs)> {
-        let (handle, raw) = (elements.whole, elements.whole.raw);
-        let arena = self.arena_of(raw.host as usize)?;
-        let runs = Runs::run(raw.offset, len.checked_mul(size_of::<T>())?);
-        let is_plain = (raw.heap, raw.len, elements.step) == (self.id, len, 1)
-            && raw.stamp & UNEVEN == 0
+        let handle = elements.whole;
+        let arena = self.arena_of(handle.host as usize)?;
+        let runs = Runs::run(handle.offset, len.checked_mul(size_of::<T>())?);
+        let is_plain = (handle.heap, handle.len, elements.step) == (self.id, len, 1)
+            && handle.stamp & UNEVEN == 0
             && is_aligned(handle)
             && !(self.is_exclusive.get() || Owed::any() || arena.is_stamped());
         (is_plain && runs.fits(arena.size())).then_some((arena, runs))
@@ -51,14 +53,10 @@ impl Team {
 
     /// Ends the job unless the elements are aligned, and inside a rank's part of this heap.
     pub(super) fn locate<T>(&self, elements: Strided<T>, label: Label) -> Spot<'_> {
-        let handle = elements.whole;
-        let (raw, size) = (handle.raw, size_of::<T>());
-        let host = raw.host as usize;
-        let Some(room) = self
-            .sizes
-            .of(host)
-            .filter(|_| raw.heap == self.id && is_aligned(handle))
-        else {
+        let (handle, size) = (elements.whole, size_of::<T>());
+        let host = handle.host as usize;
+        let room = self.sizes.of(host);
+        let Some(room) = room.filter(|_| handle.heap == self.id && is_aligned(handle)) else {
             self.refuse(handle, label);
         };
         let count = elements.len();
@@ -66,10 +64,10 @@ impl Team {
             return Spot::Nowhere;
         }
         let runs = if elements.step == 1 || count == 1 {
-            Runs::run(raw.offset, count.saturating_mul(size))
+            Runs::run(handle.offset, count.saturating_mul(size))
         } else {
             Runs {
-                offset: raw.offset,
+                offset: handle.offset,
                 width: size,
                 stride: elements.step.saturating_mul(size),
                 count,
@@ -78,10 +76,10 @@ impl Team {
         if !runs.fits(room) {
             self.refuse(handle, label);
         }
-        if raw.stamp & UNEVEN != 0 {
+        if handle.stamp & UNEVEN != 0 {
             self.require_part(handle, runs.end(), label);
         }
-        let (heap, stamp) = (self.id, raw.stamp & !UNEVEN);
+        let (heap, stamp) = (self.id, handle.stamp & !UNEVEN);
         match self.arena_of(host) {
             Some(arena) if arena.is_live(runs, stamp) => Spot::Near(arena, runs),
             Some(_) => self.refuse_freed(handle, label),
@@ -95,7 +93,7 @@ impl Team {
 
     /// Ends the job unless this rank hosts the handle.
     pub(super) fn require_own<T>(&self, handle: Handle<T>, label: Label) {
-        if handle.raw.heap != self.id || handle.raw.host as usize >= self.comm().size() {
+        if handle.heap != self.id || handle.host as usize >= self.comm().size() {
             self.refuse(handle, label);
         }
         if handle.rank() != Some(self.comm().rank()) {
@@ -107,17 +105,16 @@ impl Team {
     /// A handle that came from the team's is as long as the longest part, not as its host's.
     #[inline(never)]
     fn require_part<T>(&self, handle: Handle<T>, end: usize, label: Label) {
-        let Raw { stamp, host, .. } = handle.raw;
+        let Handle { stamp, host, .. } = handle;
         let part = self.ledger.borrow().part(stamp & !UNEVEN, host as usize);
         match part {
             Some(part) if end <= part.end => {}
-            Some(part) => self.fail(
-                label,
-                format_args!(
-                    "is given {handle:?},\n      which is out of range: that rank's part of the array has {} elements.",
-                    part.len() / size_of::<T>()
-                ),
-            ),
+            Some(part) => {
+                let len = part.len() / size_of::<T>();
+                let why =
+                    format!("is out of range: that rank's part of the array has {len} elements.");
+                self.refuse_because(handle, label, why)
+            }
             None => self.refuse_freed(handle, label),
         }
     }
@@ -132,11 +129,11 @@ impl Team {
         if handle.is_null() {
             self.fail(label, "is given a null handle.");
         }
-        let why = match self.sizes.of(handle.raw.host as usize) {
-            _ if handle.raw.heap != self.id => {
+        let why = match self.sizes.of(handle.host as usize) {
+            _ if handle.heap != self.id => {
                 "belongs to another heap, or is not a handle at all.".to_owned()
             }
-            None if handle.raw.host == TEAM => {
+            None if handle.host == TEAM => {
                 "names no one rank. Pick one with `.on(rank)`.".to_owned()
             }
             None => format!("is on no rank of this heap's {}.", self.comm().size()),
@@ -145,10 +142,19 @@ impl Team {
             }
             Some(size) => format!("is out of range: that heap has {size} bytes."),
         };
-        self.fail(
-            label,
-            format_args!("is given {handle:?},\n      which {why}"),
-        )
+        self.refuse_because(handle, label, why)
+    }
+
+    /// `why` follows "which".
+    #[cold]
+    pub(super) fn refuse_because<T>(
+        &self,
+        handle: Handle<T>,
+        label: Label,
+        why: impl Display,
+    ) -> ! {
+        let what = format_args!("is given {handle:?},\n      which {why}");
+        self.fail(label, what)
     }
 }
 

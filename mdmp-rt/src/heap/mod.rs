@@ -84,6 +84,17 @@ struct Team {
     quarantine: Cell<Vec<u8>>,
 }
 
+impl Heap {
+    /// Names a call of the program's, and [prepares](Team::prepare) for it.
+    #[inline]
+    #[track_caller]
+    fn begin(&self, what: &'static str) -> (&Team, Label) {
+        let label = Label::here(what);
+        self.0.prepare(label);
+        (&self.0, label)
+    }
+}
+
 impl Team {
     /// A near rank's memory.
     #[inline(always)]

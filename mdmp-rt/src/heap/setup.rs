@@ -27,13 +27,9 @@ impl Heap {
     pub fn new(comm: &Comm, bytes: usize) -> Result<Self> {
         let label = Label::here("Heap::new");
         let (channel, engine, rank) = (Channel::open(comm, label), comm.engine(), comm.rank());
-        let (shared_memory_ranks, is_stamped) = (
-            engine.shared_memory_ranks().into_iter(),
-            engine.config().check,
-        );
-        let mut neighbours: Vec<_> = shared_memory_ranks
-            .filter_map(|it| comm.group().to_comm_rank(it))
-            .collect();
+        let is_stamped = engine.config().check;
+        let sharers = engine.shared_memory_ranks().into_iter();
+        let mut neighbours = Vec::from_iter(sharers.filter_map(|it| comm.group().to_comm_rank(it)));
         neighbours.retain(|&it| it != rank);
         neighbours.sort_unstable();
         let arena = bytes.checked_next_multiple_of(GRAIN).and_then(|size| {
@@ -49,15 +45,9 @@ impl Heap {
         let open = |(&host, segment): (&usize, Option<_>)| {
             Some((host, Arena::new(segment?, sizes.of(host)?, is_stamped)?))
         };
-        let mut near: Vec<_> = neighbours
-            .iter()
-            .zip(shared.segments)
-            .filter_map(open)
-            .collect();
-        near.insert(
-            near.partition_point(|it| it.0 < rank),
-            (rank, arena.clone()),
-        );
+        let mapped = neighbours.iter().zip(shared.segments).filter_map(open);
+        let mut near: Vec<_> = mapped.chain([(rank, arena.clone())]).collect();
+        near.sort_by_key(|it| it.0);
         // No heap is named zero, which is the null handle's.
         let name = RandomState::new().hash_one(rank) | 1;
         let mut most = [
@@ -100,15 +90,11 @@ impl Heap {
 
 #[cfg(feature = "mpi")]
 impl Team {
-    /// Makes a window if MPI can, and frees those of the team's heaps that all ranks have dropped. Collective.
+    /// Makes a window if MPI can. Collective, and after a meeting or another collective.
     pub(super) fn open_window(&self, label: Label) {
         let (comm, engine) = (self.comm(), self.comm().engine());
-        if let Some(communicator) = comm.communicator() {
-            let mut ballot = engine.window_ballot(comm.number());
-            comm.allreduce(&mut ballot, op::And, label);
-            let team = (communicator, comm.number());
-            (self.has_window).set(engine.open_window(team, &ballot, (self.id, &self.arena), label));
-        }
+        let open = |ranks| engine.open_window((ranks, comm.number()), self.id, &self.arena, label);
+        self.has_window.set(comm.communicator().is_some_and(open));
     }
 
     /// Collective, and straight after a meeting.

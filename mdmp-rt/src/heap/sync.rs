@@ -40,9 +40,8 @@ impl Heap {
     /// Returns once every rank has called it, and all their puts are complete. Collective.
     #[track_caller]
     pub fn barrier(&self) {
-        let label = Label::here("Heap::barrier");
-        self.0.prepare(label);
-        self.0.meet(Meeting::Barrier, label);
+        let (team, label) = self.begin("Heap::barrier");
+        team.meet(Meeting::Barrier, label);
     }
 }
 

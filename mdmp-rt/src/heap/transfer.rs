@@ -235,11 +235,8 @@ impl Team {
     #[inline(never)]
     fn stage_far<T: Element>(&self, target: RemoteAccess) -> RawRequest {
         let batch = self.comm().engine().batch();
-        let request = batch.get(
-            target,
-            datatype::<T>(),
-            Landing::Buffer(Length::Exactly(target.at.runs.len())),
-        );
+        let landing = Landing::Buffer(Length::Exactly(target.at.runs.len()));
+        let request = batch.get(target, datatype::<T>(), landing);
         batch.leave_open();
         request
     }

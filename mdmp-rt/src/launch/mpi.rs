@@ -66,7 +66,7 @@ impl Comm {
 /// Starts an engine for the ranks of `user`. Collective.
 fn wrap(user: &impl ::mpi::traits::Communicator, label: Label) -> Comm {
     let ranks = launch::duplicate(user, label);
-    let is_kept = ranks.all_of(&[mpi::is_main_thread()])[0];
+    let [is_kept] = ranks.all_of(&[mpi::is_main_thread()]);
     if is_kept {
         collect(&ranks);
     }
@@ -82,13 +82,8 @@ fn keep(comm: &Comm, user: &impl ::mpi::traits::Communicator) {
     let (users, ours) = (Mark::default(), Mark::default());
     ours.put_on(comm.as_mpi().expect("it has a mirror"));
     users.put_on(user);
-    WRAPPED.with_borrow_mut(|all| {
-        all.push(Wrapped {
-            comm: handle(comm),
-            users,
-            ours,
-        })
-    });
+    let comm = handle(comm);
+    WRAPPED.with_borrow_mut(|all| all.push(Wrapped { comm, users, ours }));
     launch::close_at_finalize(take_engines);
 }
 
@@ -110,13 +105,13 @@ fn collect(ranks: &Communicator) {
     let is_unused = |it: &Wrapped| {
         !(it.comm.is_held_elsewhere() || it.comm.engine().is_open() && it.users.is_on_any())
     };
-    let ballot: Vec<_> = WRAPPED.with_borrow(|all| {
+    let ballot = |all: &Vec<_>| {
         all.iter()
             .filter(|it| has_them(it))
             .map(is_unused)
             .collect()
-    });
-    let mut votes = ranks.all_of(&ballot).into_iter();
+    };
+    let mut votes = ranks.vote(WRAPPED.with_borrow(ballot));
     let is_spent = |it: &mut Wrapped| has_them(it) && votes.next() == Some(true);
     let spent: Vec<_> = WRAPPED.with_borrow_mut(|all| all.extract_if(.., is_spent).collect());
     for Wrapped { comm, .. } in spent {

@@ -85,7 +85,7 @@ impl Engine {
         let member = team
             .to_comm_rank(self.rank())
             .expect("a rank is of its own team");
-        self.enter(|state| state.rma.expose(heap, arena, team, member));
+        self.enter(|state| state.rma.expose(heap, arena, &team, member));
     }
 
     /// Says that this rank will start no more accesses to the heap. If it cannot, the heap lasts until the end of the run.
@@ -133,32 +133,21 @@ impl Engine {
 impl Engine {
     fn with_windows<R>(&self, work: impl FnOnce(&mut crate::mpi::OpenWindows) -> R) -> R {
         self.enter(|state| {
-            work(
-                state
-                    .p2p
-                    .port
-                    .transport
-                    .windows()
-                    .expect("ranks are processes")
-                    .open(),
-            )
+            let windows = state.p2p.port.transport.windows();
+            work(windows.expect("ranks are processes").open())
         })
     }
 
-    /// This rank's votes on the windows of the communicator with this number. A vote counts if all ranks cast it.
-    pub fn window_ballot(&self, team: u32) -> Vec<bool> {
-        self.with_windows(|windows| windows.ballot(team))
-    }
-
-    /// Frees the windows that the ballot allows, and makes one for a heap if MPI can. Says whether it has. Collective.
+    /// Makes a window for a heap if MPI can, and says whether it has. It first frees those of the same `team`, which is a
+    /// communicator and its number, that all ranks have left. Collective.
     pub fn open_window(
         &self,
         team: (&crate::mpi::Communicator, u32),
-        ballot: &[bool],
-        heap: (HeapId, &Arena),
+        heap: HeapId,
+        arena: &Arena,
         label: Label,
     ) -> bool {
-        self.with_windows(|windows| windows.renew(team, ballot, heap, label))
+        self.with_windows(|windows| windows.open(team, heap, arena, label))
     }
 
     /// Frees a heap's window, which no rank may be using. Collective.

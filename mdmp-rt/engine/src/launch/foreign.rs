@@ -27,38 +27,21 @@ const LAUNCHERS: [(&str, [&str; 2]); 7] = [
 ];
 const SRUN: &str = "srun";
 
-/// How this process was started.
-struct Launch {
-    launcher: &'static str,
-    size: usize,
-    rank: Option<usize>,
-}
-
-fn launch() -> Option<Launch> {
+/// The launcher that started this process, how many it has started, and which of them this is.
+fn launch() -> Option<(&'static str, usize, Option<usize>)> {
     let number = |variable| std::env::var(variable).ok()?.trim().parse::<usize>().ok();
     // What is typed into the shell of `srun --pty` runs once.
     let is_typed = std::env::var_os("SLURM_PTY_PORT").is_some();
     let mut launchers = LAUNCHERS
         .into_iter()
         .filter(|it| !(is_typed && it.0 == SRUN));
-    launchers.find_map(|(launcher, [size, rank])| {
-        Some(Launch {
-            launcher,
-            size: number(size)?,
-            rank: number(rank),
-        })
-    })
+    launchers.find_map(|(name, [size, rank])| Some((name, number(size)?, number(rank))))
 }
 
 /// Ends the process if it was launched as one of several. Call it on finding only one rank, with the
 /// name of the MPI library in use.
 pub(super) fn refuse_launch(library: Option<&str>) {
-    let Some(Launch {
-        launcher,
-        size: size @ 2..,
-        ..
-    }) = launch()
-    else {
+    let Some((launcher, size @ 2.., _)) = launch() else {
         return;
     };
     let cause = match library {
@@ -80,8 +63,7 @@ pub(super) fn refuse_launch(library: Option<&str>) {
 /// Ends a process that cannot talk to the others of its launch, which all fail alike. Only the first
 /// reports.
 pub(super) fn exit_as_one(failure: &Failure) -> ! {
-    let rank = launch().and_then(|it| it.rank);
-    if rank.is_none_or(|rank| rank == 0) {
+    if !matches!(launch(), Some((.., Some(1..)))) {
         failure.exit();
     }
     // A launcher may end the first process as soon as another has failed.

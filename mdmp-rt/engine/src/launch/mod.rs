@@ -3,8 +3,6 @@
 mod exit;
 mod foreign;
 #[cfg(feature = "mpi")]
-mod leave;
-#[cfg(feature = "mpi")]
 mod mpi;
 #[cfg(feature = "mpi")]
 mod swap;
@@ -15,14 +13,18 @@ use std::hash::{BuildHasher, RandomState};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use crate::config::{self, Config, MOST_THREAD_RANKS};
 use crate::engine::Engine;
-use crate::failure::{Failure, describe_panic, holding_panics, watch_panics};
+use crate::failure::{Failure, as_rank, describe_panic, watch_panics};
 use crate::observe::TraceFile;
 #[cfg(feature = "mpi")]
+pub use crate::transport::mpi::Running;
+use crate::transport::threads::Fabric;
+#[cfg(feature = "mpi")]
 pub use mpi::{
-    Running, abort, attach, close_at_finalize, duplicate, run_processes, start_mpi, wants_processes,
+    abort, attach, close_at_finalize, duplicate, run_processes, start_mpi, wants_processes,
 };
 
 thread_local! {
@@ -48,6 +50,18 @@ impl Settings {
 /// Tells an engine's events from those of any other in the same trace.
 fn job_number() -> u64 {
     RandomState::new().hash_one(())
+}
+
+/// Waits for other threads for no longer than `grace`. Says whether they `are_done`.
+fn finish_within(grace: Duration, are_done: impl Fn() -> bool) -> bool {
+    let deadline = Instant::now() + grace;
+    while !are_done() {
+        if Instant::now() > deadline {
+            return false;
+        }
+        std::thread::sleep(Duration::from_millis(1));
+    }
+    true
 }
 
 /// Whether `MDMP_CHECK` is on for this rank.
@@ -79,11 +93,17 @@ pub fn run_threads<T: Send>(ranks: usize, program: impl Fn(&Rc<Engine>) -> T + S
 }
 
 /// Runs one rank until all have finished. Returns `None` once the job's failure is on record.
-fn run_rank<T>(engine: &Rc<Engine>, program: impl FnOnce() -> T) -> Option<T> {
+///
+/// Ranks that are threads have a `fabric`.
+fn run_rank<T>(
+    engine: &Rc<Engine>,
+    fabric: Option<&Arc<Fabric>>,
+    program: impl FnOnce() -> T,
+) -> Option<T> {
     let outer_checks = CHECKS.replace(engine.config().check);
-    let value = holding_panics(engine.size() > 1, || {
+    let value = as_rank(fabric.map(|it| &it.fate), engine.size() > 1, || {
         let outcome = catch_unwind(AssertUnwindSafe(|| {
-            let value = program();
+            let value = exit::watched(engine, fabric, program);
             Engine::close(&[Rc::clone(engine)]);
             value
         }));

@@ -2,15 +2,14 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
-use std::sync::OnceLock;
 
-use super::{CHECKS, Settings, exit, foreign, job_number, run_rank, swap};
+use super::{CHECKS, Settings, foreign, job_number, run_rank, swap};
 use crate::config::{self, Config};
 use crate::engine::{Engine, Sharers};
 use crate::failure::{Failure, describe_panic};
 use crate::label::Label;
 use crate::observe::Timeline;
-use crate::transport::mpi::{self, Communicator, Mark, Mpi, Session};
+use crate::transport::mpi::{self, Communicator, Mark, Mpi, Running};
 
 /// Whether a job's ranks are MPI's processes, as they are unless `MDMP_RANKS` asks for threads.
 pub fn wants_processes() -> bool {
@@ -31,23 +30,17 @@ pub fn run_processes<C, T>(
     let outer_checks = CHECKS.get();
     let (engine, wrapped) = wrap(&world);
     CHECKS.set(outer_checks);
-    let (rank, size) = (engine.rank() as usize, engine.size() as usize);
-    let value = run_rank(&engine, || {
-        exit::watched(rank, size, None, || program(&wrapped))
-    });
+    let value = run_rank(&engine, None, || program(&wrapped));
     earlier.inspect(|mark| mark.put_on(world.rsmpi()));
     value.unwrap_or_else(|| mpi::abort(&engine.failure("panicked after MPI was finalised.")))
 }
-
-/// MPI, for a program that is not inside [`run_processes`]. Dropping it finalises MPI if it also started it.
-pub struct Running(#[expect(dead_code, reason = "it is kept for its drop")] Session);
 
 /// Initialises MPI, unless it is running.
 #[must_use]
 pub fn start_mpi() -> Running {
     let wants_thread = Config::from_env().is_ok_and(|it| it.progress.has_thread());
     swap::refuse_incompatible();
-    Running(Session::open(wants_thread).unwrap_or_else(|error| Failure::of_job(error).exit()))
+    Running::open(wants_thread).unwrap_or_else(|error| Failure::of_job(error).exit())
 }
 
 /// Ends the job for a mistake that no engine is there to report.
@@ -79,46 +72,27 @@ pub fn attach(ranks: &Communicator, label: Label) -> Rc<Engine> {
             offset,
         }
     });
-    let transport = Mpi::new(
-        ranks,
-        config.shared_memory,
-        config.progress.has_thread(),
-        label,
-    );
+    let wants_thread = config.progress.has_thread();
+    let transport = Mpi::new(ranks, config.shared_memory, wants_thread, label);
     let near =
         (transport.shared_memory_ranks()).map_or(Sharers::None, |it| Sharers::Processes(it.into()));
     CHECKS.set(config.check);
-    Engine::start(
-        Box::new(transport),
-        (ranks.rank(), ranks.size()),
-        near,
-        config,
-        timeline,
-    )
+    let place = (ranks.rank(), ranks.size());
+    Engine::start(Box::new(transport), place, near, config, timeline)
 }
 
 /// Ends the job, with one report, unless every rank has settings and they fit together. Collective.
 fn agree(ranks: &Communicator, settings: Result<Settings, Failure>) -> Settings {
-    let ours = if settings.is_err() {
-        ranks.rank().into()
-    } else {
-        i64::MAX
-    };
-    let settings = match (settings, ranks.least(&[ours])[0]) {
-        (Err(failure), reporter) => mpi::abort_in_turn(&failure, reporter == ours),
-        (Ok(settings), i64::MAX) => settings,
-        (Ok(_), reporter) => {
+    let settings = match (ranks.lowest(settings.is_err()), settings) {
+        (reporter, Err(failure)) => mpi::abort_in_turn(&failure, reporter == Some(ranks.rank())),
+        (None, Ok(settings)) => settings,
+        (Some(reporter), Ok(_)) => {
             let what = format_args!("rank {reporter} has an MDMP_* variable that is wrong.");
             mpi::abort_in_turn(&Failure::of_job(what), false)
         }
     };
-    // The least of a value and of its negative give its range.
     let shared = settings.config.shared_settings();
-    let both: Vec<_> = shared
-        .iter()
-        .flat_map(|&(_, it)| [it, -it].map(i64::from))
-        .collect();
-    if let Some(index) = ranks.least(&both).chunks(2).position(|it| it[0] != -it[1]) {
+    if let Some(index) = ranks.first_difference(shared.map(|(_, value)| value)) {
         let failure = Failure::of_job(format_args!(
             "{} differs between ranks. Have the launcher pass it to every node.",
             shared[index].0
@@ -130,9 +104,8 @@ fn agree(ranks: &Communicator, settings: Result<Settings, Failure>) -> Settings 
 
 /// Has `MPI_Finalize` first see off the last messages of the engines that `take` gives. Only the first call counts.
 pub fn close_at_finalize(take: fn() -> Vec<Rc<Engine>>) {
-    static TAKE: OnceLock<fn() -> Vec<Rc<Engine>>> = OnceLock::new();
-    fn close_all() {
-        let mut engines = TAKE.get().map_or(Vec::new(), |take| take());
+    mpi::on_finalize(move || {
+        let mut engines = take();
         engines.retain(|engine| engine.is_open());
         let Some(first) = engines.first() else { return };
         // rsmpi finalises while a panic unwinds, and the other ranks would wait for ever.
@@ -143,8 +116,5 @@ pub fn close_at_finalize(take: fn() -> Vec<Rc<Engine>>) {
             first.abandon(|| panic.clone());
             mpi::abort(&first.failure(panic));
         }
-    }
-    if TAKE.set(take).is_ok() {
-        mpi::on_finalize(close_all);
-    }
+    });
 }

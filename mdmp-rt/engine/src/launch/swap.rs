@@ -27,13 +27,8 @@ pub(super) fn warn(ranks: &Communicator) {
     static HAS_LOOKED: AtomicBool = AtomicBool::new(false);
     let is_first = !HAS_LOOKED.swap(true, Ordering::Relaxed);
     let swap = is_first.then(unmeant).flatten();
-    let ours = if swap.is_some() {
-        ranks.rank().into()
-    } else {
-        i64::MAX
-    };
-    let reporter = ranks.least(&[ours])[0];
-    if let Some(swap) = swap.filter(|_| reporter == ours) {
+    let is_reporter = ranks.lowest(swap.is_some()) == Some(ranks.rank());
+    if let Some(swap) = swap.filter(|_| is_reporter) {
         let rank = Communicator::world().rank();
         let warning = format!("mdmp: warning: on rank {rank}, {swap}\n");
         _ = std::io::stderr().write_all(warning.as_bytes());

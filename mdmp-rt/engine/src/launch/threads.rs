@@ -4,11 +4,11 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread::{self, Scope, ScopedJoinHandle};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use super::{Settings, exit, job_number, run_rank};
+use super::{Settings, finish_within, job_number, run_rank};
 use crate::engine::{Engine, Sharers};
-use crate::failure::{Failure, sharing};
+use crate::failure::Failure;
 use crate::label::Rank;
 use crate::observe::Timeline;
 use crate::transport::threads::{Fabric, Threads};
@@ -25,8 +25,6 @@ struct Job {
     /// Tells it from the other jobs in a trace.
     number: u64,
     running: AtomicUsize,
-    /// How many of those have yet to return from the program.
-    working: Arc<AtomicUsize>,
     reported: std::sync::Once,
 }
 
@@ -41,7 +39,6 @@ impl Job {
             settings,
             number: job_number(),
             running: AtomicUsize::new(size),
-            working: Arc::new(AtomicUsize::new(size)),
             reported: std::sync::Once::new(),
         }
     }
@@ -61,14 +58,7 @@ impl Job {
             Sharers::None
         };
         let engine = Engine::start(transport, place, near, config, timeline);
-        let program = || {
-            let value = exit::watched(rank, self.size, Some(Arc::clone(&self.working)), || {
-                program(&engine)
-            });
-            self.working.fetch_sub(1, Ordering::Release);
-            value
-        };
-        let value = sharing(&self.fabric.fate, || run_rank(&engine, program));
+        let value = run_rank(&engine, Some(&self.fabric), || program(&engine));
         self.running.fetch_sub(1, Ordering::Release);
         if let Some(failure) = self.fabric.failure() {
             self.reported.call_once(|| self.await_others(failure));
@@ -77,17 +67,12 @@ impl Job {
     }
 
     fn await_others(&self, failure: &Failure) {
-        let deadline = Instant::now() + GRACE;
-        while self.running.load(Ordering::Acquire) > 0 {
-            if Instant::now() > deadline {
-                // The others run on, and cannot be stopped.
-                return if self.fabric.reports {
-                    failure.exit()
-                } else {
-                    failure.print()
-                };
+        if !finish_within(GRACE, || self.running.load(Ordering::Acquire) == 0) {
+            // The others run on, and cannot be stopped.
+            failure.print();
+            if self.fabric.reports {
+                failure.exit();
             }
-            thread::sleep(Duration::from_millis(1));
         }
     }
 
@@ -119,8 +104,7 @@ impl Job {
 
 /// Runs rank 0 on this thread, so that its value need not be `Send`.
 pub(super) fn run<T>(settings: Settings, program: impl Fn(&Rc<Engine>) -> T + Sync) -> T {
-    let size = settings.config.ranks.unwrap_or(1);
-    let job = Job::new(size, settings, true);
+    let job = Job::new(settings.config.ranks.unwrap_or(1), settings, true);
     let value = thread::scope(|scope| {
         for rank in 1..job.size {
             job.spawn(scope, rank, |engine| drop(program(engine)));

@@ -51,14 +51,10 @@ impl Segment {
         let mut key = [std::process::id().into(), NO_FILE, len as u64, a, b];
         let file = (scope == Scope::Processes).then(|| system::create(&mut key));
         let file = file.flatten();
+        let mut options = MmapOptions::new();
         let map = match &file {
-            Some(file) => MmapOptions::new().len(len).map_raw(file).ok()?,
-            None => (MmapOptions::new()
-                .len(len)
-                .no_reserve_swap()
-                .map_anon()
-                .ok()?)
-            .into(),
+            Some(file) => options.len(len).map_raw(file).ok()?,
+            None => options.len(len).no_reserve_swap().map_anon().ok()?.into(),
         };
         let file = Mutex::new(file);
         Some(Arc::new(Self { map, key, file }))
@@ -124,10 +120,8 @@ impl Segment {
     /// No reference to these bytes exists.
     pub(super) unsafe fn discard(&self, range: Range<usize>) -> Option<Range<usize>> {
         assert!(range.end <= self.len());
-        let page = system::page()?;
-        let pages = range.start.next_multiple_of(page)..range.end / page * page;
         // SAFETY: the caller's promise.
-        (!pages.is_empty() && unsafe { system::discard(self, &pages) }).then_some(pages)
+        unsafe { system::discard(self, range) }
     }
 }
 
@@ -150,7 +144,7 @@ mod system {
         unsafe { libc::sysconf(name) }.try_into().ok()
     }
 
-    pub(super) fn page() -> Option<usize> {
+    fn page() -> Option<usize> {
         setting(libc::_SC_PAGESIZE)
     }
 
@@ -212,13 +206,20 @@ mod system {
 
     /// # Safety
     /// As for [`Segment::discard`].
-    pub(super) unsafe fn discard(segment: &Segment, pages: &Range<usize>) -> bool {
+    pub(super) unsafe fn discard(segment: &Segment, range: Range<usize>) -> Option<Range<usize>> {
+        let page = page()?;
+        let pages = range.start.next_multiple_of(page)..range.end / page * page;
         let advice = match segment.key[1] {
             NO_FILE => UncheckedAdvice::DontNeed,
             _ => UncheckedAdvice::Remove,
         };
         // SAFETY: the caller's promise.
-        unsafe { (segment.map).unchecked_advise_range(advice, pages.start, pages.len()) }.is_ok()
+        let advise = || unsafe {
+            segment
+                .map
+                .unchecked_advise_range(advice, pages.start, pages.len())
+        };
+        (!pages.is_empty() && advise().is_ok()).then_some(pages)
     }
 }
 
@@ -226,10 +227,6 @@ mod system {
 #[cfg(not(all(target_os = "linux", not(miri))))]
 mod system {
     use super::{File, MmapRaw, Range, Segment, SegmentKey, io};
-
-    pub(super) fn page() -> Option<usize> {
-        None
-    }
 
     pub(super) fn memory() -> Option<usize> {
         None
@@ -247,8 +244,8 @@ mod system {
         Ok(())
     }
 
-    pub(super) unsafe fn discard(_: &Segment, _: &Range<usize>) -> bool {
-        false
+    pub(super) unsafe fn discard(_: &Segment, _: Range<usize>) -> Option<Range<usize>> {
+        None
     }
 }
 

@@ -1,8 +1,8 @@
 //! Carries out the accesses of far ranks.
 
-use super::{Access, Location, Rma, RmaMessage, answering, room_for_data, transfer};
+use super::{Access, Location, Rma, RmaMessage, answering, room_for_data};
 use crate::label::Rank;
-use crate::memory::{Arena, Pinned, Runs, Update, bytes_of};
+use crate::memory::{Arena, ByteBuf, Pinned, Runs, Update, bytes_of};
 use crate::p2p::{Kind, Landing, Lanes, Length, Messages, Notice, Report};
 use crate::port::{Content, Header};
 
@@ -32,28 +32,26 @@ impl Rma {
             RmaMessage::Put(at) => {
                 let arena = self.admit(p2p, notice, at)?;
                 (data.len() == at.runs.len()).then(|| arena.write(at.runs, bytes_of(data)))?;
-                self.answer(p2p, source, RmaMessage::Acknowledge, |_| {});
+                self.answer(p2p, source, RmaMessage::Acknowledge);
             }
             RmaMessage::Signal(at, update) => {
                 self.apply(p2p, notice, at, update)?;
-                self.answer(p2p, source, RmaMessage::Acknowledge, |_| {});
+                self.answer(p2p, source, RmaMessage::Acknowledge);
             }
             RmaMessage::Update(at, update, access) => {
                 let old = [self.apply(p2p, notice, at, update)?];
-                self.answer(p2p, source, RmaMessage::Reply(access), |it| {
+                self.tell(p2p, &answering(source), RmaMessage::Reply(access), |it| {
                     it.extend(bytes_of(&old))
                 });
             }
             RmaMessage::Get(at, access) => {
                 let (arena, len) = (self.admit(p2p, notice, at)?, at.runs.len());
-                (len <= room_for_data(p2p, source)).then_some(())?;
-                self.answer(p2p, source, RmaMessage::Reply(access), |it| {
-                    arena.read(at.runs, it.grow(len))
-                });
-            }
-            RmaMessage::GetPayload(at) => {
-                let arena = self.admit(p2p, notice, at)?;
-                send_got(p2p, source, &arena, at.runs);
+                if len <= room_for_data(p2p, source) {
+                    let read = |it: &mut ByteBuf| arena.read(at.runs, it.grow(len));
+                    self.tell(p2p, &answering(source), RmaMessage::Reply(access), read);
+                } else {
+                    send_got(p2p, source, &arena, at.runs);
+                }
             }
             RmaMessage::Reply(access) => self.reply_arrived(p2p, source, access, data)?,
             RmaMessage::Acknowledge => self.put_completed(p2p, source)?,
@@ -65,7 +63,7 @@ impl Rma {
 
     /// The origin has checked the bounds, but only the host knows what is allocated.
     fn admit(&self, p2p: &mut Messages, notice: &Notice, at: Location) -> Option<Arena> {
-        let arena = self.exposures.arena(at.heap)?;
+        let arena = &self.exposures.get(&at.heap)?.arena;
         at.runs.fits(arena.size()).then_some(())?;
         if !arena.is_live(at.runs, at.stamp) {
             let (source, call) = (notice.envelope.peer, Report(p2p).sender(notice).to_owned());
@@ -89,23 +87,14 @@ impl Rma {
 
     fn receive_put(&mut self, p2p: &mut Messages, source: Rank, arena: Arena, runs: Runs) {
         let kind = Kind::Receive(Landing::Buffer(Length::Exactly(runs.len())));
-        let request = p2p.requests.insert(&transfer(source, answering()), kind);
+        let request = p2p.requests.insert(&answering(source), kind);
         p2p.requests[request].status.len = runs.len();
         let room = match runs.is_run() {
             true => arena.pinned(runs.offset, runs.width),
             false => p2p.room(request, runs.len(), runs.len()),
         };
-        let ticket = p2p
-            .port
-            .transport
-            .receive_payload(source, Lanes::PUTS, room);
-        let access = Access::Incoming {
-            request,
-            source,
-            arena,
-            runs,
-        };
-        self.follow(p2p, request, access);
+        let ticket = (p2p.port.transport).receive_payload(source, Lanes::PUTS, room);
+        self.follow(p2p, request, Access::Incoming(request, source, arena, runs));
         p2p.watch(ticket, request);
     }
 }
@@ -118,9 +107,7 @@ fn send_got(p2p: &mut Messages, origin: Rank, arena: &Arena, runs: Runs) {
         arena.read(runs, &mut packed);
         Pinned::of_buffer(packed)
     };
-    let request = p2p
-        .requests
-        .insert(&transfer(origin, answering()), Kind::Send);
+    let request = p2p.requests.insert(&answering(origin), Kind::Send);
     let ticket = p2p
         .port
         .transport

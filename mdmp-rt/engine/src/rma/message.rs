@@ -22,22 +22,19 @@ pub(super) enum RmaMessage {
     /// An update whose result nobody wants. It is acknowledged like a put.
     Signal(Location, Update),
     Acknowledge,
+    /// A reply answers it or, if the data is too long for one, a payload.
     Get(Location, usize),
-    /// A get that a payload answers.
-    GetPayload(Location),
     Update(Location, Update, usize),
     /// The data follows.
     Reply(usize),
-    /// The sender has dropped the heap. It tells the heap's first rank.
+    /// The sender and the ranks below it in the heap's tree have dropped the heap.
     Leave(HeapId),
     /// Every rank has dropped the heap.
     Release(HeapId),
 }
 
-type Words = [u64; 11];
-
 /// The most that a message adds to its data.
-pub(super) const OVERHEAD: usize = size_of::<Words>();
+pub(super) const OVERHEAD: usize = size_of::<[u64; 11]>();
 
 impl RmaMessage {
     pub(super) fn write(self, bytes: &mut ByteBuf) {
@@ -48,16 +45,14 @@ impl RmaMessage {
             Self::Release(heap) => (3, heap, None, None),
             Self::Put(place) => (4, 0, Some(place), None),
             Self::Get(place, access) => (5, access as u64, Some(place), None),
-            Self::GetPayload(place) => (6, 0, Some(place), None),
-            Self::Signal(place, update) => (7, 0, Some(place), Some(update)),
-            Self::Update(place, update, access) => (8, access as u64, Some(place), Some(update)),
+            Self::Signal(place, update) => (6, 0, Some(place), Some(update)),
+            Self::Update(place, update, access) => (7, access as u64, Some(place), Some(update)),
         };
         let mut push = |words: &[u64]| bytes.extend(bytes_of(words));
         push(&[kind, number]);
-        if let Some(place) = place {
-            let at = place.runs;
-            push(&[place.heap, place.stamp.into()]);
-            push(&[at.offset, at.width, at.stride, at.count].map(|word| word as u64));
+        if let Some(Location { heap, runs, stamp }) = place {
+            push(&[heap, stamp.into()]);
+            push(&[runs.offset, runs.width, runs.stride, runs.count].map(|word| word as u64));
         }
         if let Some(update) = update {
             push(&[update.action as u64, update.operand, update.expected]);
@@ -66,40 +61,39 @@ impl RmaMessage {
 
     /// Takes the message off `bytes`, which leaves its data. Returns `None` if it is damaged.
     pub(super) fn read(bytes: &mut &[u8]) -> Option<Self> {
-        let mut word = || take_word(bytes);
-        let (kind, number) = (word()?, word()?);
-        match kind {
-            0 => return Some(Self::Acknowledge),
-            1 => return Some(Self::Reply(number.try_into().ok()?)),
-            2 => return Some(Self::Leave(number)),
-            3 => return Some(Self::Release(number)),
-            4..=8 => {}
-            _ => return None,
-        }
-        let (access, heap, stamp) = (number.try_into().ok()?, word()?, word()?.try_into().ok()?);
-        let mut size = || usize::try_from(word()?).ok();
-        let runs = Runs {
-            offset: size()?,
-            width: size()?,
-            stride: size()?,
-            count: size()?,
-        };
-        let place = Location { heap, runs, stamp };
-        let mut update = || {
-            Some(Update {
-                action: *AtomicOp::ALL.get(usize::try_from(word()?).ok()?)?,
-                operand: word()?,
-                expected: word()?,
-            })
-        };
+        let (kind, number) = (take_word(bytes)?, take_word(bytes)?);
         Some(match kind {
-            4 => Self::Put(place),
-            5 => Self::Get(place, access),
-            6 => Self::GetPayload(place),
-            7 => Self::Signal(place, update()?),
-            _ => Self::Update(place, update()?, access),
+            0 => Self::Acknowledge,
+            1 => Self::Reply(number as usize),
+            2 => Self::Leave(number),
+            3 => Self::Release(number),
+            4 => Self::Put(take_location(bytes)?),
+            5 => Self::Get(take_location(bytes)?, number as usize),
+            6 => Self::Signal(take_location(bytes)?, take_update(bytes)?),
+            7 => Self::Update(take_location(bytes)?, take_update(bytes)?, number as usize),
+            _ => return None,
         })
     }
+}
+
+fn take_location(bytes: &mut &[u8]) -> Option<Location> {
+    let (heap, stamp) = (take_word(bytes)?, take_word(bytes)?.try_into().ok()?);
+    let mut size = || usize::try_from(take_word(bytes)?).ok();
+    let runs = Runs {
+        offset: size()?,
+        width: size()?,
+        stride: size()?,
+        count: size()?,
+    };
+    Some(Location { heap, runs, stamp })
+}
+
+fn take_update(bytes: &mut &[u8]) -> Option<Update> {
+    Some(Update {
+        action: *AtomicOp::ALL.get(take_word(bytes)? as usize)?,
+        operand: take_word(bytes)?,
+        expected: take_word(bytes)?,
+    })
 }
 
 #[cfg(test)]
@@ -129,7 +123,6 @@ mod tests {
             RmaMessage::Signal(place, updates[1]),
             RmaMessage::Acknowledge,
             RmaMessage::Get(place, 8),
-            RmaMessage::GetPayload(place),
             RmaMessage::Reply(10),
             RmaMessage::Leave(11),
             RmaMessage::Release(12),

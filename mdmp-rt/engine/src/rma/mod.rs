@@ -21,7 +21,7 @@ use crate::label::{Address, Label, Rank};
 use crate::memory::{Arena, ByteBuf, Runs, bytes_of};
 use crate::p2p::{Listener, Messages, RequestId, Transfer};
 pub use crate::transport::HeapId;
-use exposure::Exposures;
+use exposure::Exposure;
 pub use host::NOT_ALLOCATED;
 pub use message::Location;
 use message::RmaMessage;
@@ -31,7 +31,9 @@ pub(crate) use origin::Way;
 
 #[derive(Default)]
 pub(crate) struct Rma {
-    exposures: Exposures,
+    exposures: FxHashMap<HeapId, Exposure>,
+    /// Heaps that this rank has dropped with accesses in flight, which the news must not overtake.
+    leaving: Vec<HeapId>,
     /// By host. Only those with puts that are incomplete.
     puts: FxHashMap<Rank, Puts>,
     /// How many gets and atomic operations await their data, and the latest of them.
@@ -48,13 +50,8 @@ enum Access {
     Read(Option<RequestId>),
     /// A put through a window, to this host.
     WindowPut(Rank),
-    /// A put that is arriving here. Unless it is one run, it is scattered from the request's buffer.
-    Incoming {
-        request: RequestId,
-        source: Rank,
-        arena: Arena,
-        runs: Runs,
-    },
+    /// A put that is arriving here, from this origin. Unless it is one run, it is scattered from the request's buffer.
+    Incoming(RequestId, Rank, Arena, Runs),
 }
 
 impl Rma {
@@ -80,16 +77,11 @@ impl Rma {
             match self.accesses.remove(number) {
                 Access::Read(_) => self.reads -= 1,
                 Access::WindowPut(host) => _ = self.put_completed(p2p, host),
-                Access::Incoming {
-                    request,
-                    source,
-                    arena,
-                    runs,
-                } => {
+                Access::Incoming(request, origin, arena, runs) => {
                     p2p.collect(request, |_, packed| {
                         (!runs.is_run()).then(|| arena.write(runs, bytes_of(packed)))
                     });
-                    self.answer(p2p, source, RmaMessage::Acknowledge, |_| {});
+                    self.answer(p2p, origin, RmaMessage::Acknowledge);
                 }
             }
         }
@@ -106,37 +98,24 @@ impl Rma {
     fn tell(
         &mut self,
         p2p: &mut Messages,
-        (rank, label): (Rank, Label),
+        to: &Transfer,
         message: RmaMessage,
         append: impl FnOnce(&mut ByteBuf),
     ) {
         self.draft.resize(0);
         message.write(&mut self.draft);
         append(&mut self.draft);
-        p2p.send_copy(
-            &transfer(rank, label),
-            bytes_of(&self.draft),
-            self.draft.len(),
-        );
+        p2p.send_copy(to, bytes_of(&self.draft), self.draft.len());
     }
 
-    /// The same, for no call of this rank's program.
-    fn answer(
-        &mut self,
-        p2p: &mut Messages,
-        rank: Rank,
-        message: RmaMessage,
-        append: impl FnOnce(&mut ByteBuf),
-    ) {
-        self.tell(p2p, (rank, answering()), message, append);
+    /// The same with no data, and for no call of this rank's program.
+    fn answer(&mut self, p2p: &mut Messages, rank: Rank, message: RmaMessage) {
+        self.tell(p2p, &answering(rank), message, |_| {});
     }
 }
 
-fn answering() -> Label {
-    Label::here("a heap's answer")
-}
-
-fn transfer(rank: Rank, label: Label) -> Transfer {
+fn answering(rank: Rank) -> Transfer {
+    let label = Label::here("a heap's answer");
     Transfer::internal(Some(Address { rank, named: rank }), Datatype::BYTE, label)
 }
 

@@ -55,10 +55,6 @@ impl RemoteAccess {
     fn transfer(self, datatype: &'static Datatype) -> Transfer {
         Transfer::internal(Some(self.host), datatype, self.label)
     }
-
-    fn addressed(self) -> (Rank, Label) {
-        (self.host.rank, self.label)
-    }
 }
 
 impl Rma {
@@ -86,13 +82,12 @@ impl Rma {
         p2p.port.note_data(label, data.len(), 0);
         let is_short = target.is_short(p2p);
         self.count_put(host.rank, !is_short);
+        let transfer = target.transfer(Datatype::BYTE);
         if is_short {
-            self.tell(p2p, target.addressed(), RmaMessage::Put(at), |it| {
-                it.extend(data)
-            });
+            self.tell(p2p, &transfer, RmaMessage::Put(at), |it| it.extend(data));
             return None;
         }
-        let (data, transfer) = (pin(&mut p2p.port.pool), target.transfer(Datatype::BYTE));
+        let data = pin(&mut p2p.port.pool);
         let request = if let Some(window) = target.window(p2p) {
             let ticket = window.put(at.heap, host.named, at.runs.offset, data);
             let request = p2p.requests.insert(&transfer, Kind::Send);
@@ -100,7 +95,7 @@ impl Rma {
             p2p.watch(ticket, request);
             request
         } else {
-            self.tell(p2p, target.addressed(), RmaMessage::Put(at), |_| {});
+            self.ask(p2p, target, RmaMessage::Put(at));
             p2p.depart(&transfer, Lanes::PUTS, data)
         };
         p2p.trace(request);
@@ -110,12 +105,7 @@ impl Rma {
     /// Updates a word with no reply. It completes like a put.
     pub(crate) fn signal(&mut self, p2p: &mut Messages, target: RemoteAccess, update: Update) {
         self.count_put(target.host.rank, false);
-        self.tell(
-            p2p,
-            target.addressed(),
-            RmaMessage::Signal(target.at, update),
-            |_| {},
-        );
+        self.ask(p2p, target, RmaMessage::Signal(target.at, update));
     }
 
     /// The request's buffer gets what the word held before, as eight bytes.
@@ -128,12 +118,7 @@ impl Rma {
         let landing = Landing::Buffer(Length::Exactly(size_of::<u64>()));
         let request = self.begin_read(p2p, target, Datatype::BYTE, landing);
         let access = self.follow(p2p, request, Access::Read(Some(request)));
-        self.tell(
-            p2p,
-            target.addressed(),
-            RmaMessage::Update(target.at, update, access),
-            |_| {},
-        );
+        self.ask(p2p, target, RmaMessage::Update(target.at, update, access));
         request
     }
 
@@ -146,24 +131,22 @@ impl Rma {
         landing: Landing,
     ) -> RequestId {
         let RemoteAccess { host, at, .. } = target;
-        let (request, len) = (
-            self.begin_read(p2p, target, datatype, landing),
-            at.runs.len(),
-        );
+        let request = self.begin_read(p2p, target, datatype, landing);
+        let len = at.runs.len();
         assert_eq!(p2p.requests[request].status.len, len);
         // Behind a put, a message is quicker than waiting until the window may be used.
         let is_windowed = target.window(p2p).is_some() && !self.puts.contains_key(&host.rank);
         if target.is_short(p2p) && !is_windowed {
             let access = self.follow(p2p, request, Access::Read(Some(request)));
-            self.tell(p2p, target.addressed(), RmaMessage::Get(at, access), |_| {});
+            self.ask(p2p, target, RmaMessage::Get(at, access));
             return request;
         }
-        self.follow(p2p, request, Access::Read(None));
+        let access = self.follow(p2p, request, Access::Read(None));
         let room = p2p.room(request, len, len);
         let ticket = match target.window(p2p).filter(|_| is_windowed) {
             Some(window) => window.get(at.heap, host.named, at.runs.offset, room),
             None => {
-                self.tell(p2p, target.addressed(), RmaMessage::GetPayload(at), |_| {});
+                self.ask(p2p, target, RmaMessage::Get(at, access));
                 p2p.port
                     .transport
                     .receive_payload(host.rank, Lanes::GETS, room)
@@ -171,6 +154,10 @@ impl Rma {
         };
         p2p.watch(ticket, request);
         request
+    }
+
+    fn ask(&mut self, p2p: &mut Messages, target: RemoteAccess, message: RmaMessage) {
+        self.tell(p2p, &target.transfer(Datatype::BYTE), message, |_| {});
     }
 
     fn count_put(&mut self, host: Rank, is_payload: bool) {

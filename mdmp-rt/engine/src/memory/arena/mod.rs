@@ -188,14 +188,9 @@ impl Arena {
     pub fn read(&self, runs: Runs, room: &mut [u8]) {
         assert!(runs.fits(self.size) && runs.len() == room.len());
         if runs.is_run() {
+            let to = room.as_mut_ptr().cast();
             // SAFETY: the run is inside the arena, and as long as the room.
-            unsafe {
-                copy_racing(
-                    self.base.add(runs.offset),
-                    room.as_mut_ptr().cast(),
-                    room.len(),
-                )
-            };
+            unsafe { copy_racing(self.base.add(runs.offset), to, room.len()) };
         } else {
             self.gather(runs, room);
         }
@@ -252,12 +247,8 @@ impl Arena {
         }
     }
 
-    /// Gives back what memory it can, once no rank will use the arena again.
-    pub(crate) fn abandon(&self) {
-        self.discard(0..self.size);
-    }
-
-    fn discard(&self, range: Range<usize>) -> Option<Range<usize>> {
+    /// Gives back the whole pages of a range, which then read as zeros. Returns them, if there are any.
+    pub(crate) fn discard(&self, range: Range<usize>) -> Option<Range<usize>> {
         // SAFETY: an arena's bytes may change at any time, so nothing refers to them.
         unsafe { self.segment.discard(range) }
     }

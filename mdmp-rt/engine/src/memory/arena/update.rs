@@ -63,50 +63,36 @@ impl Update {
 }
 
 macro_rules! apply {
-    ($word:expr, $float:ty, $action:expr, $operand:expr, $expected:expr) => {
-        match $action {
-            AtomicOp::Load => $word.load(SeqCst),
-            AtomicOp::Swap => $word.swap($operand, SeqCst),
+    ($word:expr, $float:ty, $update:expr) => {{
+        let (word, operand) = ($word, $update.operand as _);
+        match $update.action {
+            AtomicOp::Load => word.load(SeqCst),
+            AtomicOp::Swap => word.swap(operand, SeqCst),
             AtomicOp::CompareAndSwap => {
-                let (Ok(old) | Err(old)) =
-                    $word.compare_exchange($expected, $operand, SeqCst, SeqCst);
-                old
+                let outcome = word.compare_exchange($update.expected as _, operand, SeqCst, SeqCst);
+                outcome.unwrap_or_else(|old| old)
             }
-            AtomicOp::Add => $word.fetch_add($operand, SeqCst),
-            AtomicOp::And => $word.fetch_and($operand, SeqCst),
-            AtomicOp::Or => $word.fetch_or($operand, SeqCst),
-            AtomicOp::Xor => $word.fetch_xor($operand, SeqCst),
+            AtomicOp::Add => word.fetch_add(operand, SeqCst),
+            AtomicOp::And => word.fetch_and(operand, SeqCst),
+            AtomicOp::Or => word.fetch_or(operand, SeqCst),
+            AtomicOp::Xor => word.fetch_xor(operand, SeqCst),
             AtomicOp::AddFloat => {
-                let add = |old| {
-                    Some((<$float>::from_bits(old) + <$float>::from_bits($operand)).to_bits())
-                };
-                let (Ok(old) | Err(old)) = $word.fetch_update(SeqCst, SeqCst, add);
-                old
+                let add = |old| (<$float>::from_bits(old) + <$float>::from_bits(operand)).to_bits();
+                let outcome = word.fetch_update(SeqCst, SeqCst, |old| Some(add(old)));
+                outcome.unwrap_or_else(|old| old)
             }
         }
-    };
+    }};
 }
 
 impl Arena {
     /// Returns what the word held before.
     #[inline]
     pub fn update(&self, offset: usize, width: usize, update: Update) -> u64 {
-        let Update {
-            action,
-            operand,
-            expected,
-        } = update;
         if width == 8 {
-            apply!(self.word64(offset), f64, action, operand, expected)
+            apply!(self.word64(offset), f64, update)
         } else {
-            apply!(
-                self.word32(offset),
-                f32,
-                action,
-                operand as u32,
-                expected as u32
-            )
-            .into()
+            apply!(self.word32(offset), f32, update).into()
         }
     }
 }

@@ -1,6 +1,6 @@
 //! The MPI communicators that stand behind mdmp's.
 
-use std::ffi::{c_int, c_void};
+use std::ffi::c_int;
 use std::fmt::Display;
 use std::mem::ManuallyDrop;
 use std::ptr::null_mut;
@@ -9,8 +9,8 @@ use mpi::collective::SystemOperation;
 use mpi::ffi;
 use mpi::topology::{CommunicatorRelation, SimpleCommunicator};
 use mpi::traits::{
-    AsRaw, Communicator as _, CommunicatorCollectives as _, Destination as _, FromRaw as _,
-    Source as _,
+    AsRaw, Communicator as _, CommunicatorCollectives as _, Destination as _, Equivalence,
+    FromRaw as _, Source as _,
 };
 
 use super::session::abort_in_turn;
@@ -41,14 +41,19 @@ impl Communicator {
         if user.as_raw() == SimpleCommunicator::world().as_raw() {
             return Self::world();
         }
+        Self::duplicate(user, call)
+    }
+
+    fn duplicate(parent: &impl mpi::traits::Communicator, call: impl Display) -> Self {
         // SAFETY: the handle is live, and MPI writes a new one.
-        Self::made(user, call, |from, new| unsafe {
-            ffi::MPI_Comm_dup(from, new)
-        })
+        unsafe { Self::made(parent, call, |from, new| ffi::MPI_Comm_dup(from, new)) }
     }
 
     /// Makes one from `parent`, for the user's `call`. MPI's own report of a shortage would not name that.
-    fn made(
+    ///
+    /// # Safety
+    /// If `make` returns zero, it has written the handle of a new communicator.
+    unsafe fn made(
         parent: &impl mpi::traits::Communicator,
         call: impl Display,
         make: impl FnOnce(ffi::MPI_Comm, *mut ffi::MPI_Comm) -> c_int,
@@ -92,10 +97,7 @@ impl Communicator {
 
     /// Collective. Errors on the duplicate end the job, whatever the user chose for the original.
     pub(crate) fn private_duplicate(&self, call: impl Display) -> Self {
-        // SAFETY: the handle is live, and MPI writes a new one.
-        let duplicate = Self::made(self.rsmpi(), call, |from, new| unsafe {
-            ffi::MPI_Comm_dup(from, new)
-        });
+        let duplicate = Self::duplicate(self.rsmpi(), call);
         // SAFETY: both handles are live.
         unsafe { ffi::MPI_Comm_set_errhandler(duplicate.raw(), ffi::RSMPI_ERRORS_ARE_FATAL) };
         duplicate
@@ -104,10 +106,14 @@ impl Communicator {
     /// Collective. `color` and `key` are ranks of this communicator.
     #[must_use]
     pub fn split(&self, color: Rank, key: Rank, call: impl Display) -> Self {
+        let (color, key) = (color.cast_signed(), key.cast_signed());
+        assert!(color >= 0);
         // SAFETY: the handle is live, and the colour is defined, so MPI writes a new one.
-        Self::made(self.rsmpi(), call, |from, new| unsafe {
-            ffi::MPI_Comm_split(from, color.cast_signed(), key.cast_signed(), new)
-        })
+        unsafe {
+            Self::made(self.rsmpi(), call, |from, new| {
+                ffi::MPI_Comm_split(from, color, key, new)
+            })
+        }
     }
 
     /// The same ranks as a graph. Collective, and the ranks must agree on the edges.
@@ -120,20 +126,22 @@ impl Communicator {
         let [sources, destinations] = [sources, destinations]
             .map(|ranks| ranks.iter().map(|&rank| rank as c_int).collect::<Vec<_>>());
         // SAFETY: each list is as long as its count says, and MPI writes a new communicator.
-        Self::made(self.rsmpi(), call, |from, new| unsafe {
-            ffi::MPI_Dist_graph_create_adjacent(
-                from,
-                sources.len() as c_int,
-                sources.as_ptr(),
-                ffi::RSMPI_UNWEIGHTED(),
-                destinations.len() as c_int,
-                destinations.as_ptr(),
-                ffi::RSMPI_UNWEIGHTED(),
-                ffi::RSMPI_INFO_NULL,
-                0,
-                new,
-            )
-        })
+        unsafe {
+            Self::made(self.rsmpi(), call, |from, new| {
+                ffi::MPI_Dist_graph_create_adjacent(
+                    from,
+                    sources.len() as c_int,
+                    sources.as_ptr(),
+                    ffi::RSMPI_UNWEIGHTED(),
+                    destinations.len() as c_int,
+                    destinations.as_ptr(),
+                    ffi::RSMPI_UNWEIGHTED(),
+                    ffi::RSMPI_INFO_NULL,
+                    0,
+                    new,
+                )
+            })
+        }
     }
 
     /// Collective.
@@ -153,38 +161,58 @@ impl Communicator {
     /// The ranks that share memory with this one, in their order. Collective.
     pub(super) fn split_by_node(&self, call: impl Display) -> Self {
         // SAFETY: the handle is live, and MPI writes a new one.
-        Self::made(self.rsmpi(), call, |from, new| unsafe {
-            ffi::MPI_Comm_split_type(
-                from,
-                ffi::RSMPI_COMM_TYPE_SHARED,
-                self.0.rank(),
-                ffi::RSMPI_INFO_NULL,
-                new,
-            )
-        })
+        unsafe {
+            let (kind, info) = (ffi::RSMPI_COMM_TYPE_SHARED, ffi::RSMPI_INFO_NULL);
+            let split = |from, new| ffi::MPI_Comm_split_type(from, kind, self.0.rank(), info, new);
+            Self::made(self.rsmpi(), call, split)
+        }
     }
 
     /// Every rank's word. Collective.
-    pub(super) fn gather(&self, word: u32) -> Vec<u32> {
-        let mut all = vec![0; self.size() as usize];
+    pub(super) fn gather<W: Equivalence + Copy>(&self, word: W) -> Vec<W> {
+        let mut all = vec![word; self.size() as usize];
         self.0.all_gather_into(&word, &mut all[..]);
         all
     }
 
     /// The least of each value over the ranks. Every agreement that must be reached through MPI itself is one
-    /// of these. Collective.
-    pub(crate) fn least(&self, values: &[i64]) -> Vec<i64> {
-        let mut least = values.to_vec();
+    /// of these. MPI trusts all ranks to give equally many, so the callers fix that number or compare it.
+    fn least(&self, values: impl IntoIterator<Item = i64>) -> Vec<i64> {
+        let values = Vec::from_iter(values);
+        let mut least = values.clone();
         if !values.is_empty() {
-            (self.0).all_reduce_into(values, &mut least[..], SystemOperation::min());
+            (self.0).all_reduce_into(&values[..], &mut least[..], SystemOperation::min());
         }
         least
     }
 
+    /// The lowest rank that is a candidate. Collective.
+    pub(crate) fn lowest(&self, is_candidate: bool) -> Option<Rank> {
+        let ours = is_candidate.then(|| self.rank().into());
+        self.least([ours.unwrap_or(i64::MAX)])[0].try_into().ok()
+    }
+
+    /// The index of the first value that is not the same on all ranks. Collective.
+    pub(crate) fn first_difference<const N: usize>(&self, values: [i64; N]) -> Option<usize> {
+        // The least of a number and of its complement give its range.
+        let least = self.least(values.into_iter().flat_map(|it| [it, !it]));
+        least.chunks(2).position(|it| it[0] != !it[1])
+    }
+
     /// For each vote, whether all ranks have cast it. Collective.
-    pub fn all_of(&self, votes: &[bool]) -> Vec<bool> {
-        let votes: Vec<_> = votes.iter().map(|&vote| vote.into()).collect();
-        self.least(&votes).into_iter().map(|it| it == 1).collect()
+    pub fn all_of<const N: usize>(&self, votes: &[bool; N]) -> [bool; N] {
+        let least = self.least(votes.map(i64::from));
+        std::array::from_fn(|nth| least[nth] == 1)
+    }
+
+    /// The same for a list.
+    ///
+    /// # Panics
+    /// Unless it is equally long on all ranks.
+    pub fn vote(&self, votes: Vec<bool>) -> impl Iterator<Item = bool> + use<> {
+        assert_eq!(self.first_difference([votes.len() as i64]), None);
+        let least = self.least(votes.into_iter().map(i64::from));
+        least.into_iter().map(|it| it == 1)
     }
 
     /// Sends an empty message, and waits for nothing.
@@ -224,28 +252,13 @@ impl Talk for Communicator {
     }
 }
 
-pub(super) fn attribute(
-    communicator: &impl mpi::traits::Communicator,
-    key: c_int,
-) -> Option<*mut c_void> {
-    let (mut value, mut found) = (null_mut::<c_void>(), 0);
-    // SAFETY: the handle is live, MPI checks the key, and it writes one pointer and one flag.
-    unsafe {
-        ffi::MPI_Comm_get_attr(
-            communicator.as_raw(),
-            key,
-            (&raw mut value).cast(),
-            &raw mut found,
-        )
-    };
-    (found != 0).then_some(value)
-}
-
 /// The greatest tag that this library allows.
 pub(super) fn greatest_tag() -> u32 {
-    let bound = attribute(Communicator::world().rsmpi(), ffi::MPI_TAG_UB as c_int);
-    bound.map_or(32767, |bound| {
-        // SAFETY: the value of `MPI_TAG_UB` is a pointer to an integer that MPI owns.
-        unsafe { bound.cast::<c_int>().read() }.cast_unsigned()
-    })
+    let (mut bound, mut found) = (std::ptr::null::<u32>(), 0);
+    // SAFETY: MPI writes one flag and one pointer, which for `MPI_TAG_UB` is to an integer that it owns.
+    unsafe {
+        let (world, key) = (ffi::RSMPI_COMM_WORLD, ffi::MPI_TAG_UB as c_int);
+        ffi::MPI_Comm_get_attr(world, key, (&raw mut bound).cast(), &raw mut found);
+        if found == 0 { 32767 } else { *bound }
+    }
 }

@@ -35,7 +35,7 @@ impl File {
     /// # Panics
     /// Unless MPI is running, and this is its main thread.
     pub fn open(path: &Path, is_written: bool) -> io::Result<Self> {
-        assert!(is_running() && is_main_thread());
+        assert!(is_main_thread());
         let name = CString::new(path.as_os_str().as_encoded_bytes())?;
         let mode = if is_written {
             ffi::MPI_MODE_WRONLY
@@ -45,20 +45,18 @@ impl File {
         // SAFETY: the name ends in a zero, and MPI writes one handle.
         unsafe {
             let (mut file, own) = (ffi::RSMPI_FILE_NULL, ffi::RSMPI_COMM_SELF);
-            check(ffi::MPI_File_open(
-                own,
-                name.as_ptr(),
-                mode as c_int,
-                ffi::RSMPI_INFO_NULL,
-                &raw mut file,
-            ))?;
-            let file = Self(file);
-            check(ffi::MPI_File_set_errhandler(
-                file.0,
-                ffi::RSMPI_ERRORS_RETURN,
-            ))?;
+            let (name, mode, info) = (name.as_ptr(), mode as c_int, ffi::RSMPI_INFO_NULL);
+            check(ffi::MPI_File_open(own, name, mode, info, &raw mut file))?;
+            let (file, handler) = (Self(file), ffi::RSMPI_ERRORS_RETURN);
+            check(ffi::MPI_File_set_errhandler(file.0, handler))?;
             Ok(file)
         }
+    }
+
+    /// A file may outlive MPI, and its handle is then no longer one.
+    fn raw(&self) -> ffi::MPI_File {
+        assert!(is_running());
+        self.0
     }
 
     /// `call` moves that many bytes. A library may report a failure only by moving fewer.
@@ -79,32 +77,20 @@ impl File {
     /// # Errors
     /// Unless all the bytes have been read.
     pub fn read_at(&self, offset: u64, bytes: &mut [u8]) -> io::Result<()> {
+        let (file, at) = (self.raw(), bytes.as_mut_ptr().cast());
         // SAFETY: the file is open, and the count is that of the bytes.
         Self::transfer(bytes.len(), |len, status| unsafe {
-            ffi::MPI_File_read_at(
-                self.0,
-                offset as _,
-                bytes.as_mut_ptr().cast(),
-                len,
-                ffi::RSMPI_UINT8_T,
-                status,
-            )
+            ffi::MPI_File_read_at(file, offset as _, at, len, ffi::RSMPI_UINT8_T, status)
         })
     }
 
     /// # Errors
     /// Unless all the bytes have been written.
     pub fn write_at(&self, offset: u64, bytes: &[u8]) -> io::Result<()> {
+        let (file, at) = (self.raw(), bytes.as_ptr().cast());
         // SAFETY: the same.
         let written = Self::transfer(bytes.len(), |len, status| unsafe {
-            ffi::MPI_File_write_at(
-                self.0,
-                offset as _,
-                bytes.as_ptr().cast(),
-                len,
-                ffi::RSMPI_UINT8_T,
-                status,
-            )
+            ffi::MPI_File_write_at(file, offset as _, at, len, ffi::RSMPI_UINT8_T, status)
         });
         // Open MPI does not pass on the system's reason.
         written
@@ -117,7 +103,7 @@ impl File {
     /// MPI's.
     pub fn sync(&self) -> io::Result<()> {
         // SAFETY: the file is open.
-        check(unsafe { ffi::MPI_File_sync(self.0) })
+        check(unsafe { ffi::MPI_File_sync(self.raw()) })
     }
 }
 

@@ -22,7 +22,7 @@ pub(crate) use collective::{Arithmetic, Blocks, Collective, Handle, Number, Rout
 pub use communicator::Communicator;
 pub use file::File;
 pub(crate) use identity::Swap;
-pub use session::{Mark, is_main_thread, is_running};
-pub(crate) use session::{Session, abort, abort_in_turn, abort_job, library_name, on_finalize};
+pub use session::{Mark, Running, is_main_thread, is_running};
+pub(crate) use session::{abort, abort_in_turn, abort_job, library_name, on_finalize};
 pub(crate) use traffic::Mpi;
 pub(crate) use window::OpenWindows;

@@ -1,64 +1,49 @@
 //! Starting and ending MPI, and the attributes through which it tells of such ends.
 
-use std::cell::Cell;
-use std::ffi::{c_int, c_void};
-use std::ptr::null_mut;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex};
+use std::thread::ThreadId;
 use std::time::Duration;
 
+use mpi::attribute::CommAttribute;
 use mpi::environment::{self, Threading, Universe};
 use mpi::ffi;
-use mpi::traits::Communicator;
+use mpi::topology::SimpleCommunicator;
+use mpi::traits::{AnyCommunicator, AsRaw, Communicator};
 
-use super::communicator::attribute;
 use crate::failure::{Failure, begin_exit};
+use crate::sync::lock;
 use crate::system;
 
 /// A use of MPI. Dropping it finalises MPI if it also started it.
-pub(crate) struct Session {
-    _universe: Option<Universe>,
-    /// Last, so that no other thread comes in before MPI is finalised.
-    _claim: Option<Claim>,
+pub struct Running {
+    universe: Option<Universe>,
+    is_outermost: bool,
 }
 
-/// The one thread that has a session. A second would mix its collectives with the first's, and
+/// The one thread that is using MPI. A second would mix its collectives with the first's, and
 /// could be inside MPI while the first finalises it.
-struct Claim;
+static USER: Mutex<Option<ThreadId>> = Mutex::new(None);
 
-static IS_CLAIMED: AtomicBool = AtomicBool::new(false);
-thread_local! {
-    static HAS_CLAIM: Cell<bool> = const { Cell::new(false) };
+impl Drop for Running {
+    fn drop(&mut self) {
+        // First, so that no other thread comes in before MPI is finalised.
+        self.universe = None;
+        lock(&USER).take_if(|_| self.is_outermost);
+    }
 }
 
-impl Claim {
-    /// `None` if this thread has it already.
-    fn take() -> Result<Option<Self>, &'static str> {
-        if HAS_CLAIM.get() {
-            return Ok(None);
-        }
-        if IS_CLAIMED.swap(true, Ordering::Acquire) {
+impl Running {
+    /// Initialises MPI, or attaches to it. `threaded` asks that other threads may call it too.
+    pub(crate) fn open(threaded: bool) -> Result<Self, &'static str> {
+        let (mut user, this_thread) = (lock(&USER), std::thread::current().id());
+        let is_outermost = user.is_none();
+        if *user.get_or_insert(this_thread) != this_thread {
             return Err(
                 "`mdmp::run` is called while another thread is inside it, but a process is one \
                  rank. In tests, which run side by side, use `mdmp::run_threads`.",
             );
         }
-        HAS_CLAIM.set(true);
-        Ok(Some(Self))
-    }
-}
-
-impl Drop for Claim {
-    fn drop(&mut self) {
-        HAS_CLAIM.set(false);
-        IS_CLAIMED.store(false, Ordering::Release);
-    }
-}
-
-impl Session {
-    /// Initialises MPI, or attaches to it. `threaded` asks that other threads may call it too.
-    pub(crate) fn open(threaded: bool) -> Result<Self, &'static str> {
-        let claim = Claim::take()?;
+        drop(user);
         if environment::is_finalized() {
             return Err(
                 "MPI has been finalised, and a process can start it only once. To call `mdmp::run` \
@@ -77,8 +62,8 @@ impl Session {
             );
         }
         Ok(Self {
-            _universe: universe.map(|(universe, _)| universe),
-            _claim: claim,
+            universe: universe.map(|(universe, _)| universe),
+            is_outermost,
         })
     }
 }
@@ -88,12 +73,11 @@ pub fn is_running() -> bool {
     environment::is_initialized() && !environment::is_finalized()
 }
 
-/// Whether this thread initialised it.
+/// Whether it is running, and this thread initialised it.
 pub fn is_main_thread() -> bool {
     let mut flag = 0;
-    // SAFETY: the call only writes the flag.
-    unsafe { ffi::MPI_Is_thread_main(&raw mut flag) };
-    flag != 0
+    // SAFETY: MPI is running, and the call only writes the flag.
+    is_running() && unsafe { ffi::MPI_Is_thread_main(&raw mut flag) } == 0 && flag != 0
 }
 
 /// "Open MPI v4.1.4" or "MPICH Version: 4.0.2".
@@ -145,62 +129,41 @@ pub(crate) fn abort_job(code: i32) {
 }
 
 /// Has `MPI_Finalize` call `hook` first, while MPI still works. The standard gives that meaning to
-/// an attribute of `MPI_COMM_SELF`. `hook` must not unwind.
-pub(crate) fn on_finalize(hook: fn()) {
-    unsafe extern "C" fn run(
-        _: ffi::MPI_Comm,
-        _: c_int,
-        hook: *mut c_void,
-        _: *mut c_void,
-    ) -> c_int {
-        // SAFETY: the attribute's value is the function that `on_finalize` stored.
-        let hook = unsafe { std::mem::transmute::<*mut c_void, fn()>(hook) };
-        hook();
-        0
+/// the deletion of an attribute of `MPI_COMM_SELF`. `hook` must not unwind. Only the first of its type counts.
+pub(crate) fn on_finalize<F: Fn() + Clone + 'static>(hook: F) {
+    #[derive(Clone)]
+    struct Hook<F: Fn()>(F);
+    impl<F: Fn() + Clone + 'static> CommAttribute for Hook<F> {}
+    impl<F: Fn()> Drop for Hook<F> {
+        fn drop(&mut self) {
+            self.0();
+        }
     }
-    let mut key = 0;
-    // SAFETY: MPI is running, and both callbacks have the signatures that it expects.
-    unsafe {
-        ffi::MPI_Comm_create_keyval(Some(do_not_copy), Some(run), &raw mut key, null_mut());
-        ffi::MPI_Comm_set_attr(ffi::RSMPI_COMM_SELF, key, hook as *mut c_void);
+    let mut own = SimpleCommunicator::self_comm();
+    if own.get_attr::<Hook<F>>().is_none() {
+        own.set_attr(Hook(hook));
     }
-}
-
-/// Keeps an attribute from passing to a duplicate of its communicator.
-unsafe extern "C" fn do_not_copy(
-    _: ffi::MPI_Comm,
-    _: c_int,
-    _: *mut c_void,
-    _: *mut c_void,
-    _: *mut c_void,
-    copied: *mut c_int,
-) -> c_int {
-    // SAFETY: MPI passes a flag to write.
-    unsafe { copied.write(0) };
-    0
 }
 
 /// Tells MPI's communicators apart, which their handles cannot, for those are reused once freed. It is an attribute
 /// that a communicator carries until it is freed, or gets another.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Mark(Arc<()>);
+
+impl CommAttribute for Mark {}
 
 impl Mark {
     /// The one that a communicator carries.
     pub fn on(communicator: &impl Communicator) -> Option<Self> {
-        let value = attribute(communicator, mark_key())?.cast_const().cast();
-        // SAFETY: the attribute holds a count of this `Arc`.
-        unsafe {
-            Arc::<()>::increment_strong_count(value);
-            Some(Self(Arc::from_raw(value)))
-        }
+        communicator.get_attr().cloned()
     }
 
     /// Replaces that with this one.
     pub fn put_on(&self, communicator: &impl Communicator) {
-        let value = Arc::into_raw(Arc::clone(&self.0)).cast_mut().cast();
-        // SAFETY: the handle and the key are live, and the key's callback takes the count back.
-        unsafe { ffi::MPI_Comm_set_attr(communicator.as_raw(), mark_key(), value) };
+        let (key, value) = (Self::get_key(), Box::into_raw(Box::new(self.clone())));
+        // SAFETY: this is rsmpi's `set_attr`, which asks for a `&mut` that the program has not given. The handle and
+        // the key are live, and the key's callback takes the box back.
+        unsafe { ffi::MPI_Comm_set_attr(communicator.as_raw(), key.as_raw(), value.cast()) };
     }
 
     /// Whether a communicator carries it, or may again.
@@ -213,26 +176,4 @@ impl PartialEq for Mark {
     fn eq(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.0, &other.0)
     }
-}
-
-fn mark_key() -> c_int {
-    unsafe extern "C" fn release(
-        _: ffi::MPI_Comm,
-        _: c_int,
-        value: *mut c_void,
-        _: *mut c_void,
-    ) -> c_int {
-        // SAFETY: MPI calls this once for each value that `put_on` has stored.
-        drop(unsafe { Arc::<()>::from_raw(value.cast_const().cast()) });
-        0
-    }
-    static KEY: OnceLock<c_int> = OnceLock::new();
-    *KEY.get_or_init(|| {
-        let mut key = 0;
-        // SAFETY: MPI is running, and both callbacks have the signatures that it expects.
-        unsafe {
-            ffi::MPI_Comm_create_keyval(Some(do_not_copy), Some(release), &raw mut key, null_mut())
-        };
-        key
-    })
 }

@@ -32,33 +32,28 @@ pub(super) struct Window {
     team: u32,
     heap: HeapId,
     /// The size of each rank's arena, or one for all. MPI checks no bounds.
-    sizes: Vec<i64>,
+    sizes: Vec<usize>,
     is_left: bool,
     arena: Arena,
 }
 
 impl OpenWindows {
-    /// For each window of the team, whether this rank has left it; and last, whether it has room for another.
-    pub(crate) fn ballot(&self, team: u32) -> Vec<bool> {
-        let ours = self.0.iter().filter(|it| it.team == team);
-        let has_room = self.0.len() < MOST_WINDOWS;
-        ours.map(|it| it.is_left).chain([has_room]).collect()
-    }
-
-    /// Frees the windows that all ranks have voted to, and makes one for `heap` if all have room. Says whether it
+    /// Frees the team's windows that all ranks have left, and makes one for `heap` if all have room. Says whether it
     /// has. Collective.
-    pub(crate) fn renew(
+    pub(crate) fn open(
         &mut self,
         (ranks, team): (&Communicator, u32),
-        ballot: &[bool],
-        (heap, arena): (HeapId, &Arena),
+        heap: HeapId,
+        arena: &Arena,
         call: impl Display,
     ) -> bool {
-        let mut votes = ballot.iter();
-        let is_spent = |it: &mut Window| it.team == team && votes.next() == Some(&true);
+        let has_room = self.0.len() < MOST_WINDOWS;
+        let ours = self.0.iter().filter(|it| it.team == team);
+        let mut votes = ranks.vote(ours.map(|it| it.is_left).chain([has_room]).collect());
+        let is_spent = |it: &mut Window| it.team == team && votes.next() == Some(true);
         self.0.extract_if(.., is_spent).for_each(Window::free);
         let create = || Window::create(ranks.private_duplicate(call), team, heap, arena);
-        let window = (ballot.last() == Some(&true)).then(create).flatten();
+        let window = (votes.next() == Some(true)).then(create).flatten();
         window.map(|it| self.0.push(it)).is_some()
     }
 
@@ -87,7 +82,7 @@ impl OpenWindows {
     ) -> Option<&Window> {
         let window = self.0.iter().rfind(|it| it.heap == heap)?;
         let size = window.sizes[member as usize % window.sizes.len()];
-        (len <= CHUNK && offset.checked_add(len)? <= size as usize).then_some(window)
+        (len <= CHUNK && offset.checked_add(len)? <= size).then_some(window)
     }
 }
 
@@ -95,40 +90,30 @@ impl Window {
     /// Collective. Returns `None` on every rank where the library cannot make a window that is
     /// coherent with the processor's own loads and stores.
     fn create(private: Communicator, team: u32, heap: HeapId, arena: &Arena) -> Option<Self> {
-        // SAFETY: the handles are live, and the window keeps its memory alive.
+        let (size, mut is_unified) = (arena.size(), false);
+        // SAFETY: the handles are live, and the window keeps its memory alive. The value of `MPI_WIN_MODEL` is a
+        // pointer to an integer that MPI owns.
         let raw = unsafe {
-            let mut raw = ffi::RSMPI_WIN_NULL;
-            ffi::MPI_Comm_set_errhandler(private.raw(), ffi::RSMPI_ERRORS_RETURN);
-            let code = ffi::MPI_Win_create(
-                arena.start(0, arena.size()).cast(),
-                arena.size() as ffi::MPI_Aint,
-                1,
-                ffi::RSMPI_INFO_NULL,
-                private.raw(),
-                &raw mut raw,
-            );
-            ffi::MPI_Comm_set_errhandler(private.raw(), ffi::RSMPI_ERRORS_ARE_FATAL);
+            let (mut raw, info, comm) = (ffi::RSMPI_WIN_NULL, ffi::RSMPI_INFO_NULL, private.raw());
+            let (start, len) = (arena.start(0, size).cast(), size as ffi::MPI_Aint);
+            ffi::MPI_Comm_set_errhandler(comm, ffi::RSMPI_ERRORS_RETURN);
+            let code = ffi::MPI_Win_create(start, len, 1, info, comm, &raw mut raw);
+            ffi::MPI_Comm_set_errhandler(comm, ffi::RSMPI_ERRORS_ARE_FATAL);
             (code == 0).then(|| {
                 ffi::MPI_Win_lock_all(ffi::MPI_MODE_NOCHECK as c_int, raw);
+                let (mut model, mut found) = (std::ptr::null::<c_int>(), 0);
+                let key = ffi::MPI_WIN_MODEL as c_int;
+                ffi::MPI_Win_get_attr(raw, key, (&raw mut model).cast(), &raw mut found);
+                is_unified = found != 0 && UNIFIED.contains(&*model);
                 raw
             })
         };
-        let is_unified = raw.is_some_and(Self::is_unified);
-        let size = arena.size() as i64;
-        let least = private.least(&[raw.is_some().into(), is_unified.into(), size, -size]);
-        let sizes = if least[2] == -least[3] {
-            vec![size]
-        } else {
-            let ours = |rank| {
-                if rank == private.rank() {
-                    size
-                } else {
-                    i64::MAX
-                }
-            };
-            private.least(&Vec::from_iter((0..private.size()).map(ours)))
+        let [have_all, are_unified] = private.all_of(&[raw.is_some(), is_unified]);
+        let sizes = match private.first_difference([size as i64]) {
+            None => vec![size],
+            Some(_) => private.gather(size),
         };
-        let Some(raw) = raw.filter(|_| least[0] == 1) else {
+        let Some(raw) = raw.filter(|_| have_all) else {
             // One that only some ranks have cannot be freed.
             std::mem::forget(raw.map(|_| arena.clone()));
             private.free();
@@ -143,42 +128,22 @@ impl Window {
             is_left: false,
             arena: arena.clone(),
         };
-        if least[1] == 1 {
+        if are_unified {
             return Some(window);
         }
         window.free();
         None
     }
 
-    fn is_unified(raw: ffi::MPI_Win) -> bool {
-        let (mut model, mut found) = (std::ptr::null::<c_int>(), 0);
-        // SAFETY: the value of `MPI_WIN_MODEL` is a pointer to an integer that MPI owns.
-        unsafe {
-            let key = ffi::MPI_WIN_MODEL as c_int;
-            ffi::MPI_Win_get_attr(raw, key, (&raw mut model).cast(), &raw mut found);
-            found != 0 && UNIFIED.contains(&*model)
-        }
-    }
-
     /// # Safety
     /// The window covers the access, and `room` is kept until the request completes.
     pub(super) unsafe fn get(&self, member: u32, offset: usize, room: RecvBuf) -> MPI_Request {
         let (at, len) = (room.start().cast(), room.len() as c_int);
-        let (member, offset) = (member.cast_signed(), offset as ffi::MPI_Aint);
+        let (to, offset) = (member.cast_signed(), offset as ffi::MPI_Aint);
         // SAFETY: the caller's promise.
         unsafe {
             let (byte, mut it) = (ffi::RSMPI_UINT8_T, ffi::RSMPI_REQUEST_NULL);
-            ffi::MPI_Rget(
-                at,
-                len,
-                byte,
-                member,
-                offset,
-                len,
-                byte,
-                self.raw,
-                &raw mut it,
-            );
+            ffi::MPI_Rget(at, len, byte, to, offset, len, byte, self.raw, &raw mut it);
             it
         }
     }
@@ -189,21 +154,11 @@ impl Window {
     /// As for [`Self::get`].
     pub(super) unsafe fn put(&self, member: u32, offset: usize, data: SendBuf) -> MPI_Request {
         let (at, len) = (data.start().cast(), data.len() as c_int);
-        let (member, offset) = (member.cast_signed(), offset as ffi::MPI_Aint);
+        let (to, offset) = (member.cast_signed(), offset as ffi::MPI_Aint);
         // SAFETY: the caller's promise.
         unsafe {
             let (byte, mut it) = (ffi::RSMPI_UINT8_T, ffi::RSMPI_REQUEST_NULL);
-            ffi::MPI_Rput(
-                at,
-                len,
-                byte,
-                member,
-                offset,
-                len,
-                byte,
-                self.raw,
-                &raw mut it,
-            );
+            ffi::MPI_Rput(at, len, byte, to, offset, len, byte, self.raw, &raw mut it);
             it
         }
     }

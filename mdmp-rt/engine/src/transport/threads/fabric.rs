@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::collections::hash_map::Entry;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::Duration;
 
@@ -19,6 +19,8 @@ use crate::transport::{Lane, Ticket};
 pub(crate) struct Fabric {
     seats: Box<[Seat]>,
     pub(crate) fate: Fate,
+    /// How many ranks have yet to return from the program.
+    pub(crate) working: AtomicUsize,
     /// Whether a failure is printed at once, before any rank unwinds.
     pub(crate) reports: bool,
     /// Locked before any mailbox.
@@ -62,6 +64,7 @@ impl Fabric {
         Self {
             seats: (0..size).map(|_| Seat::default()).collect(),
             fate: Fate::default(),
+            working: AtomicUsize::new(size),
             reports: false,
             shuffle: seed.map(|seed| Mutex::new(Shuffle::new(size, seed))),
         }
@@ -86,10 +89,6 @@ impl Fabric {
 
     pub(crate) fn failure(&self) -> Option<&Failure> {
         self.fate.get()
-    }
-
-    pub(super) fn has_failed(&self) -> bool {
-        self.fate.get().is_some()
     }
 
     pub(super) fn is_shuffled(&self) -> bool {
@@ -119,11 +118,8 @@ impl Fabric {
 
     /// Tells a rank that one of its payloads has changed.
     pub(super) fn ring(&self, rank: Rank, ticket: Ticket) {
-        let _shuffle = self.shuffle.as_ref().map(|shuffle| {
-            let mut shuffle = lock(shuffle);
-            shuffle.resume(rank);
-            shuffle
-        });
+        let mut shuffle = self.shuffle.as_ref().map(lock);
+        shuffle.iter_mut().for_each(|it| it.resume(rank));
         self.seat(rank)
             .notify(|mail| mail.changed.push_back(ticket));
     }
@@ -190,20 +186,14 @@ impl Fabric {
         }
     }
 
-    /// Takes back what [`Self::meet`] has given, unless the other side has come. Says whether it has.
-    pub(super) fn leave(
-        &self,
-        from: Rank,
-        to: Rank,
-        lane: Lane,
-        rendezvous: &Arc<Rendezvous>,
-    ) -> bool {
+    /// Takes back what [`Self::meet`] has given a receiver, unless the sender has come. Says whether it has.
+    pub(super) fn leave(&self, from: Rank, to: Rank, lane: Lane, ours: &Arc<Rendezvous>) -> bool {
         let mut halves = lock(&self.seat(to).halves);
         let Entry::Occupied(mut entry) = halves.entry((from, lane)) else {
             return false;
         };
         let waiting = &mut entry.get_mut().1;
-        let at = waiting.iter().position(|it| Arc::ptr_eq(it, rendezvous));
+        let at = waiting.iter().position(|it| Arc::ptr_eq(it, ours));
         let has_left = at.and_then(|at| waiting.remove(at)).is_some();
         if waiting.is_empty() {
             entry.remove();

@@ -153,13 +153,8 @@ impl Transport for Threads {
     }
 
     fn cancel_payload(&mut self, ticket: Ticket) -> bool {
-        let PostedPayload {
-            peer,
-            lane,
-            rendezvous,
-            ..
-        } = &self.posted[ticket.0];
-        let is_unmet = self.fabric.leave(*peer, self.rank, *lane, rendezvous);
+        let posted = &self.posted[ticket.0];
+        let is_unmet = (self.fabric).leave(posted.peer, self.rank, posted.lane, &posted.rendezvous);
         if is_unmet {
             self.posted.remove(ticket.0);
         }
@@ -184,7 +179,7 @@ impl Transport for Threads {
     }
 
     fn job_failed(&self) -> bool {
-        self.fabric.has_failed()
+        self.fabric.failure().is_some()
     }
 
     fn fail(&mut self, failure: Option<Failure>) {

@@ -50,31 +50,19 @@ impl Shuffle {
             self.running -= 1;
         }
         if self.running == 0
-            && let Some(to) = self.choose_receiver()
+            && let Some((to, _)) = self.choose(|to| (to, 0))
         {
             self.release_to(to, deliver);
         }
     }
 
-    /// The first with frames, from a random rank on. A list to choose from would make each delivery
-    /// cost in proportion to the number of ranks.
-    fn choose_receiver(&mut self) -> Option<Rank> {
-        let first = *self.held.keys().next()?;
-        let start = self.random_rank();
-        let found = self.held.range((start, 0)..).next();
-        Some(found.map_or(first, |(&pair, _)| pair).0)
-    }
-
-    /// Likewise, among those who have sent to `to`.
-    fn choose_sender(&mut self, to: Rank) -> Option<Rank> {
-        let (&first, _) = self.held.range((to, 0)..=(to, Rank::MAX)).next()?;
-        let start = self.random_rank();
-        let found = self.held.range((to, start)..=(to, Rank::MAX)).next();
-        Some(found.map_or(first, |(&pair, _)| pair).1)
-    }
-
-    fn random_rank(&mut self) -> Rank {
-        self.random.u32(..self.stalled.len() as Rank)
+    /// The first pair with frames, from the `pair` of a random rank on. A list to choose from would make each
+    /// delivery cost in proportion to the number of ranks.
+    fn choose(&mut self, pair: impl Fn(Rank) -> (Rank, Rank)) -> Option<(Rank, Rank)> {
+        let first_from = |rank| self.held.range(pair(rank)..=pair(Rank::MAX)).next();
+        let first = first_from(0)?;
+        let found = first_from(self.random.u32(..self.stalled.len() as Rank));
+        Some(*found.unwrap_or(first).0)
     }
 
     pub(super) fn release_overdue(&mut self, deliver: impl Fn(Rank, Rank, ByteBuf)) {
@@ -90,7 +78,7 @@ impl Shuffle {
 
     /// Delivers one frame. A rank that probes in a loop never blocks, so it asks for this itself.
     pub(super) fn release_to(&mut self, to: Rank, deliver: impl Fn(Rank, Rank, ByteBuf)) {
-        let Some(from) = self.choose_sender(to) else {
+        let Some((_, from)) = self.choose(|from| (to, from)) else {
             return;
         };
         let frames = self.held.get_mut(&(to, from)).expect("the pair is held");
