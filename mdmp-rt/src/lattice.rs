@@ -104,18 +104,12 @@ impl Lattice {
     /// Itself and `last` more copies, each `stride` further. `None` on overflow.
     pub(crate) fn repeated(mut self, stride: i64, last: i64) -> Option<Self> {
         let reach = stride.checked_mul(last)?;
-        let end = if reach < 0 {
-            &mut self.span.low
-        } else {
-            &mut self.span.high
-        };
-        *end = end.checked_add(reach)?;
+        self.span.low = self.span.low.checked_add(reach.min(0))?;
+        self.span.high = self.span.high.checked_add(reach.max(0))?;
         self.span.high.checked_sub(self.span.low)?;
         if reach != 0 {
-            self.insert(Level {
-                stride: stride.checked_abs()?,
-                last,
-            });
+            let stride = stride.checked_abs()?;
+            self.insert(Level { stride, last });
         }
         Some(self)
     }
@@ -148,10 +142,8 @@ impl Lattice {
     /// Every sum of one of these and `factor` times one of `other`. `factor` is not negative.
     pub(crate) fn plus(mut self, other: &Self, factor: i64) -> Option<Self> {
         let shift = other.span.low.checked_mul(factor)?;
-        self.span = Span::new(
-            self.span.low.checked_add(shift)?,
-            self.span.high.checked_add(shift)?,
-        );
+        self.span.low = self.span.low.checked_add(shift)?;
+        self.span.high = self.span.high.checked_add(shift)?;
         (other.loops()).try_fold(self, |sum, (stride, last)| {
             sum.repeated(stride.checked_mul(factor)?, last)
         })

@@ -103,10 +103,9 @@ pub mod __private {
     pub use crate::heap::{GetCall, PutCall, get, put};
     pub use crate::op::reduces::Reduces;
     pub use crate::overlap::{
-        __UNSEEN, Area, Arrivals, Ask, At, Cells, Container, Freedom, Indexed, Nest, Once, Op,
-        Operand, Phase, Probe, Requests, Shape, Shared, Source, Strips, Sweep, Ticker, TypeOf,
-        Unmanaged, any_order, apart, fits, keep, leaves, moved, never, operands, outlined, site,
-        touched,
+        __UNSEEN, Area, Arrivals, Ask, Cells, Container, Freedom, Indexed, Nest, Once, Op, Operand,
+        Phase, Probe, Requests, Shape, Shared, Source, Strips, Sweep, Ticker, TypeOf, Unmanaged,
+        any_order, apart, fits, keep, leaves, moved, never, operands, outlined, site, touched,
     };
     pub mod object {
         pub use crate::object::{allgather, bcast, gather, recv, scatter, send};

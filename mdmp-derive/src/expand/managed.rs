@@ -58,7 +58,7 @@ impl VisitMut for Redirect<'_> {
             // A subscript that is out of bounds panics at its own line.
             let span = generated(it.bracket_token.span.open());
             return *expr = syn::parse_quote_spanned! {span=>
-                (*match (#at,) { (__at,) => match __mdmp::At(&__at).__cell() {
+                (*match (#at,) { (__at,) => match __mdmp::Probe(&__at).__cell() {
                     __cell if #guard.__passes(__cell) => &(*#look)[__at],
                     __cell => &(*#guard.__holding(__cell))[__at],
                 } })
@@ -122,7 +122,7 @@ impl Context<'_> {
         let gates = gates.chain(also);
         quote_spanned! {span=>
             let __managed = #first #(.or(#answers))*;
-            #(let __managed = #vetoes.allow(__managed);)*
+            #(let __managed = #vetoes.and(__managed);)*
             #[allow(unreachable_code, unused)]
             if __managed.applies() #(&& #gates)* {
                 use __mdmp::Unmanaged as _;
@@ -189,7 +189,7 @@ impl Context<'_> {
             let take = quote_spanned! {span=>
                 #(#lets)*
                 let __is_opaque = !__mdmp::Cells::is_standard(&#cells);
-                let mut __held = #container.__take(#lands || __is_opaque).__unless(__is_opaque);
+                let mut __held = #container.__take(#lands, __is_opaque);
             };
             let output = lowering.buffer(&later);
             let restore = quote_spanned!(span=> #container.__restore(__held););
@@ -255,7 +255,7 @@ impl Context<'_> {
             landings.extend(quote_spanned!(span=> if __watching.needs(#nth) { __mdmp::Shared::new(&#container).__land(&mut #watch); }));
             notes.extend(quote_spanned!(span=> __watching.note(&#watch);));
             if it.is_written {
-                before.extend(quote_spanned!(span=> let #held = #container.__take(false);));
+                before.extend(quote_spanned!(span=> let #held = #container.__take(false, false);));
                 after.extend(quote_spanned!(span=> #container.__restore(#held);));
                 // No other use could stand beside a borrow that lasts for the whole strip.
                 let mut bare = code.clone();

@@ -160,7 +160,7 @@ impl<'a> Parts<'a> {
             let fields = (0..self.forks().len()).map(|index| self.fields_name(index));
             quote_spanned! {span=>
                 #probes
-                if __call.is_valid() #(&& #fields.are_apart())* {
+                if __call.is_valid() #(&& #fields.holds())* {
                     #hoist = __mdmp::Some(__call.hoist());
                     #start
                 }
@@ -230,7 +230,7 @@ impl<'a> Parts<'a> {
     }
 
     fn fields_name(&self, index: usize) -> Ident {
-        temporary(&format!("__fields{}", "_".repeat(index)), self.span)
+        temporary(&format!("__apart{}", "_".repeat(index)), self.span)
     }
 
     fn ask_fields(&self) -> TokenStream {
@@ -297,7 +297,7 @@ impl<'a> Parts<'a> {
         let joined = (0..self.forks().len()).map(|index| self.fields_name(index));
         let joined = (!self.forks().is_empty()).then(|| {
             let wait = self.landing(&TokenStream::new());
-            quote_spanned!(span=> if #(!#joined.are_apart())||* { #wait })
+            quote_spanned!(span=> if #(!#joined.holds())||* { #wait })
         });
         let start = quote_spanned!(span=> #(#lets)* let __cells = #cells; #checks #start);
         if !self.transfer.has_two_buffers() {
@@ -418,8 +418,7 @@ impl<'a> Parts<'a> {
             (Form::Staged, _) => {
                 let fields = (0..self.forks().len()).map(|index| self.fields_name(index));
                 let probes = self.ask_fields();
-                let landing =
-                    self.landing(&quote_spanned!(span=> #probes #(#fields.land_later();)*));
+                let landing = self.landing(&quote_spanned!(span=> #probes #(#fields.enter();)*));
                 quote_spanned!(span=> #[allow(unreachable_code, unused_variables)] #landing)
             }
             (_, Some(_)) => quote_spanned!(span=> #name.wait(); #name = __mdmp::Requests::new();),

@@ -22,11 +22,8 @@ impl<T: Element> Buffer<One> for T {
     const READ: Seal = Seal;
     #[inline]
     fn input(&self) -> Input<'_, T> {
-        Input::new(
-            Cow::Borrowed(&std::slice::from_ref(self)[..T::SCALARS.min(1)]),
-            Lone(true),
-            &[],
-        )
+        let value = &std::slice::from_ref(self)[..T::SCALARS.min(1)];
+        Input::new(Cow::Borrowed(value), Lone(true), &[])
     }
 }
 
@@ -36,11 +33,8 @@ impl<T: Element> BufferMut<One> for T {
 
     #[inline]
     fn output(&mut self) -> Output<'_, T> {
-        Output {
-            place: Place::Slice(&mut std::slice::from_mut(self)[..T::SCALARS.min(1)]),
-            lone: Lone(true),
-            shape: &[],
-        }
+        let value = &mut std::slice::from_mut(self)[..T::SCALARS.min(1)];
+        Output::new(Place::Slice(value), Lone(true), &[])
     }
 }
 

@@ -24,12 +24,8 @@ fn done<R>(outcome: Outcome<R>) -> R {
 pub(crate) fn download<T: Element>(stream: &Stream, span: &Span) -> Vec<T> {
     let (bytes, mut values) = (done(stream.read(span)), Vec::new());
     let checked = Values::checked(&bytes, bytes.len() / size_of::<T>().max(1));
-    let invalid = || {
-        format!(
-            "device memory holds bytes that are no valid {}.",
-            std::any::type_name::<T>()
-        )
-    };
+    let name = std::any::type_name::<T>();
+    let invalid = || format!("device memory holds bytes that are no valid {name}.");
     resizable(&mut values).fill(done(checked.ok_or_else(invalid)));
     values
 }
@@ -56,10 +52,9 @@ impl<T: Element> Output<'_, T> {
 
     #[inline]
     pub(crate) fn device(&self) -> Option<&OnDevice> {
-        if let Place::Device(array) = &self.place {
-            Some(array)
-        } else {
-            None
+        match &self.place {
+            Place::Device(array) => Some(array),
+            _ => None,
         }
     }
 }

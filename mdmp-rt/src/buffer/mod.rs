@@ -3,7 +3,6 @@
 mod containers;
 #[cfg(feature = "device")]
 mod device;
-mod items;
 #[cfg(feature = "ndarray")]
 mod ndarray;
 #[allow(unsafe_code)]
@@ -21,7 +20,7 @@ pub(crate) use containers::Behind;
 pub(crate) use containers::Many;
 #[cfg(feature = "device")]
 pub(crate) use device::{OnDevice, download, upload};
-pub use items::MadeOf;
+pub use raw::MadeOf;
 #[cfg(feature = "ndarray")]
 pub(crate) use raw::StridedView;
 pub use relate::relate;
@@ -268,11 +267,12 @@ impl<'a, T: Element> Output<'a, T> {
 
     #[inline]
     fn at(place: Place<'a, T>) -> Self {
-        Self {
-            place,
-            lone: Lone(false),
-            shape: &[],
-        }
+        Self::new(place, Lone(false), &[])
+    }
+
+    #[inline]
+    pub(crate) fn new(place: Place<'a, T>, lone: Lone, shape: &'a [usize]) -> Self {
+        Self { place, lone, shape }
     }
 
     /// The number of elements.
@@ -317,11 +317,7 @@ impl<'a, T: Element> Output<'a, T> {
             #[cfg(feature = "device")]
             Place::Device(array) => Place::Device(array.clone()),
         };
-        Output {
-            place,
-            lone: self.lone,
-            shape: self.shape,
-        }
+        Output::new(place, self.lone, self.shape)
     }
 
     /// As for an [`Input`], but with no copy.
@@ -336,11 +332,7 @@ impl<'a, T: Element> Output<'a, T> {
             (Some(order), Place::Strided(view)) => view.permuted(&order),
             (_, place) => place,
         };
-        Self {
-            place,
-            lone: self.lone,
-            shape: &[],
-        }
+        Self::new(place, self.lone, &[])
     }
 
     /// Its present contents.

@@ -13,14 +13,7 @@ impl<T: Element, D: Dimension> Buffer<Many> for ArrayRef<T, D> {
     type Elem = T;
     const READ: Seal = Seal;
     fn input(&self) -> Input<'_, T> {
-        let data = self.as_slice().map_or_else(
-            || {
-                let mut packed = Vec::with_capacity(self.len());
-                self.iter().for_each(|&value| packed.push(value));
-                Cow::Owned(packed)
-            },
-            Cow::Borrowed,
-        );
+        let data = (self.as_slice()).map_or_else(|| Cow::Owned(packed(self)), Cow::Borrowed);
         Input::new(data, Lone(false), self.shape())
     }
 }
@@ -30,19 +23,19 @@ impl<T: Element, D: Dimension> BufferMut<Many> for ArrayRef<T, D> {
 
     fn output(&mut self) -> Output<'_, T> {
         let (place, shape) = parts_of(self);
-        Output {
-            place,
-            lone: Lone(false),
-            shape,
-        }
+        Output::new(place, Lone(false), shape)
     }
 }
 
 /// The elements of an array in row-major order, with its axes taken in another `order`.
 pub(super) fn permuted<T: Copy>(rows: &[T], shape: &[usize], order: &[usize]) -> Vec<T> {
     let array = ArrayViewD::from_shape(shape, rows).expect("it is the array's own shape");
-    let mut packed = Vec::with_capacity(rows.len());
-    (array.permuted_axes(order).iter()).for_each(|&value| packed.push(value));
+    packed(&array.permuted_axes(order))
+}
+
+fn packed<T: Copy, D: Dimension>(array: &ArrayRef<T, D>) -> Vec<T> {
+    let mut packed = Vec::with_capacity(array.len());
+    array.iter().for_each(|&value| packed.push(value));
     packed
 }
 

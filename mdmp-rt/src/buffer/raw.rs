@@ -1,13 +1,41 @@
 //! The views of a buffer that need a cast: as a plan's elements, as bytes to fill, and with gaps.
 
+use std::slice::{from_raw_parts, from_raw_parts_mut};
+
 use mdmp_engine::memory::copy;
 
-use super::{Input, MadeOf, Output, Place};
+use super::{Input, Output, Place};
 use crate::element::{Element, Values};
 #[cfg(feature = "ndarray")]
 pub(crate) use strided::StridedView;
 #[cfg(feature = "ndarray")]
 pub(super) use strided::parts_of;
+
+/// `T` itself, or an array of `T`: what the buffers of a plan or a handle for `T` may hold.
+#[diagnostic::on_unimplemented(
+    message = "a plan or handle for `{T}` cannot take a buffer of `{Self}`"
+)]
+#[expect(private_bounds, reason = "it seals the trait")]
+pub trait MadeOf<T>: Element + Repeats<T> {}
+
+impl<T: Element> MadeOf<T> for T {}
+impl<T: Element, const N: usize> MadeOf<T> for [T; N] {}
+
+/// # Safety
+/// A value is `COUNT` of `T`, with nothing between them.
+pub(crate) unsafe trait Repeats<T> {
+    const COUNT: usize;
+}
+
+// SAFETY: it is itself.
+unsafe impl<T> Repeats<T> for T {
+    const COUNT: usize = 1;
+}
+
+// SAFETY: an array is its items.
+unsafe impl<T, const N: usize> Repeats<T> for [T; N] {
+    const COUNT: usize = N;
+}
 
 fn count<T, E: MadeOf<T>>(len: usize) -> usize {
     len.checked_mul(E::COUNT)
@@ -30,10 +58,9 @@ impl<E: Element> Input<'_, E> {
     where
         E: MadeOf<T>,
     {
-        // SAFETY: the trait is sealed, and an `E` is `COUNT` values of `T`.
-        unsafe {
-            std::slice::from_raw_parts(self.data.as_ptr().cast(), count::<T, E>(self.data.len()))
-        }
+        let len = count::<T, E>(self.data.len());
+        // SAFETY: an `E` is `COUNT` values of `T`.
+        unsafe { from_raw_parts(self.data.as_ptr().cast(), len) }
     }
 }
 
@@ -54,13 +81,9 @@ impl<E: Element> Output<'_, E> {
         E: MadeOf<T>,
     {
         let change = |values: &mut [E]| {
+            let len = count::<T, E>(values.len());
             // SAFETY: as for `Input::items`.
-            change(unsafe {
-                std::slice::from_raw_parts_mut(
-                    values.as_mut_ptr().cast(),
-                    count::<T, E>(values.len()),
-                )
-            });
+            change(unsafe { from_raw_parts_mut(values.as_mut_ptr().cast(), len) });
         };
         match self.place {
             Place::Slice(values) => change(values),
@@ -122,7 +145,7 @@ mod strided {
 
     use ndarray::{ArrayRef, Dimension};
 
-    use super::Place;
+    use super::{Place, from_raw_parts_mut};
 
     /// A writable view whose elements are not adjacent.
     pub(crate) struct StridedView<'a, T> {
@@ -160,9 +183,7 @@ mod strided {
             let dense = row_major(&axes.iter().map(|it| it.0).collect::<Vec<_>>());
             if std::iter::zip(&axes, dense).all(|(&ours, dense)| ours == dense || ours.0 == 1) {
                 // SAFETY: the view owns its elements, and they follow each other from the first.
-                return Place::Slice(unsafe {
-                    std::slice::from_raw_parts_mut(self.first, self.len())
-                });
+                return Place::Slice(unsafe { from_raw_parts_mut(self.first, self.len()) });
             }
             Place::Strided(Self { axes, ..self })
         }
@@ -183,10 +204,9 @@ mod strided {
 
         pub(in crate::buffer) fn to_vec(&self) -> Vec<T> {
             let mut packed = Vec::with_capacity(self.len());
-            visit(self.first, &self.axes, &mut |at| {
-                // SAFETY: the view owns each element that it visits.
-                packed.push(unsafe { *at });
-            });
+            // SAFETY: the view owns each element that it visits.
+            let mut push = |at: *mut T| packed.push(unsafe { *at });
+            visit(self.first, &self.axes, &mut push);
             packed
         }
 
@@ -210,7 +230,7 @@ mod strided {
         // lies outside them.
         let place = unsafe {
             if array.is_standard_layout() {
-                Place::Slice(std::slice::from_raw_parts_mut(first, array.len()))
+                Place::Slice(from_raw_parts_mut(first, array.len()))
             } else {
                 let axes =
                     std::iter::zip(shape, array.strides()).map(|(&len, &stride)| (len, stride));

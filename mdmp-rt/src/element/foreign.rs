@@ -99,13 +99,9 @@ mod plain {
     // SAFETY: every bit pattern is a value of a `Pod`, which holds no pointer.
     unsafe impl<T: Pod + Send + Sync> Element for Plain<T> {
         type Scalar = Self;
-        const SCALARS: usize = 1;
         const FINGERPRINT: u32 =
             fingerprint("Plain", &[size_of::<T>() as u32, align_of::<T>() as u32]);
         const CHECKED: bool = false;
-        unsafe fn is_valid(_: *const Self) -> bool {
-            true
-        }
     }
 
     impl<T> Deref for Plain<T> {

@@ -5,7 +5,7 @@ mod format;
 
 use std::marker::PhantomData;
 
-use mdmp_engine::memory::{Byte, Combiner, bytes_of, freeze, write};
+use mdmp_engine::memory::{Byte, Combiner, bytes_of, copy, freeze, write};
 use mdmp_engine::{Datatype, fingerprint};
 
 #[cfg(feature = "bytemuck")]
@@ -34,7 +34,7 @@ pub unsafe trait Element: Copy + Send + Sync + 'static {
     type Scalar: Element;
     /// How many scalars one value is.
     #[doc(hidden)]
-    const SCALARS: usize;
+    const SCALARS: usize = 1;
     #[doc(hidden)]
     const FINGERPRINT: u32;
     /// Whether some bit patterns are no value of the type.
@@ -47,10 +47,14 @@ pub unsafe trait Element: Copy + Send + Sync + 'static {
     #[doc(hidden)]
     const FORMAT: Format = Format::Opaque;
 
+    /// A type that is `CHECKED` must provide it.
+    ///
     /// # Safety
-    /// `raw` points to `size_of::<Self>()` bytes from a message, at any alignment.
+    /// The pointer is to `size_of::<Self>()` bytes from a message, at any alignment.
     #[doc(hidden)]
-    unsafe fn is_valid(raw: *const Self) -> bool;
+    unsafe fn is_valid(_: *const Self) -> bool {
+        !Self::CHECKED
+    }
 }
 
 macro_rules! numbers {
@@ -58,13 +62,9 @@ macro_rules! numbers {
         // SAFETY: every bit pattern is a number.
         unsafe impl Element for $number {
             type Scalar = Self;
-            const SCALARS: usize = 1;
             const FINGERPRINT: u32 = fingerprint(stringify!($number), &[]);
             const CHECKED: bool = false;
             const FORMAT: Format = Format::Number(Kind::$kind, size_of::<Self>());
-            unsafe fn is_valid(_: *const Self) -> bool {
-                true
-            }
         }
     )*)*};
 }
@@ -77,7 +77,6 @@ numbers! {
 // SAFETY: `is_valid` admits only the two values.
 unsafe impl Element for bool {
     type Scalar = Self;
-    const SCALARS: usize = 1;
     const FINGERPRINT: u32 = fingerprint("bool", &[]);
     const CHECKED: bool = true;
     const FORMAT: Format = Format::Number(Kind::Bool, 1);
@@ -90,7 +89,6 @@ unsafe impl Element for bool {
 // SAFETY: `is_valid` admits only Unicode's scalar values.
 unsafe impl Element for char {
     type Scalar = Self;
-    const SCALARS: usize = 1;
     const FINGERPRINT: u32 = fingerprint("char", &[]);
     const CHECKED: bool = true;
     const FORMAT: Format = Format::Number(Kind::Char, 4);
@@ -128,7 +126,6 @@ macro_rules! tuples {
         // SAFETY: a tuple is valid where all its fields are; the rest is padding.
         unsafe impl<$($item: Element),*> Element for ($($item,)*) {
             type Scalar = Self;
-            const SCALARS: usize = 1;
             const FINGERPRINT: u32 = fingerprint("(,)", &[$($item::FINGERPRINT),*]);
             const CHECKED: bool = false $(|| $item::CHECKED)*;
             const FORMAT: Format = Format::Record(&[$(Field {
@@ -152,19 +149,14 @@ pub(crate) struct ObjectByte(pub(crate) u8);
 // SAFETY: every bit pattern is a byte.
 unsafe impl Element for ObjectByte {
     type Scalar = Self;
-    const SCALARS: usize = 1;
     const FINGERPRINT: u32 = fingerprint("object", &[]);
     const CHECKED: bool = false;
-    unsafe fn is_valid(_: *const Self) -> bool {
-        true
-    }
 }
 
 #[cfg(feature = "complex")]
 // SAFETY: a complex number is its two parts.
 unsafe impl<T: Element> Element for num_complex::Complex<T> {
     type Scalar = Self;
-    const SCALARS: usize = 1;
     const FINGERPRINT: u32 = fingerprint("Complex", &[T::FINGERPRINT]);
     const CHECKED: bool = T::CHECKED;
     const FORMAT: Format = match T::FORMAT {
@@ -235,15 +227,10 @@ pub(crate) fn datatype<T: Element>() -> &'static Datatype {
     const fn describe<S: Element>() -> Datatype {
         let counted =
             &const { Datatype::count_of(S::FINGERPRINT, size_of::<S>(), std::any::type_name::<S>) };
-        Datatype::new(
-            size_of::<S>(),
-            counted,
-            if S::CHECKED {
-                Some(all_valid::<S>)
-            } else {
-                None
-            },
-        )
+        match S::CHECKED {
+            true => Datatype::new(size_of::<S>(), counted, Some(all_valid::<S>)),
+            false => Datatype::new(size_of::<S>(), counted, None),
+        }
     }
     &const {
         if T::SCALARS == 0 {
@@ -327,13 +314,13 @@ impl<'m, T: Element> Values<'m, T> {
 /// Replaces `values` by those that `bytes` hold. Says whether they were all values.
 #[must_use]
 pub fn load<T: Element>(bytes: &[u8], values: &mut [T]) -> bool {
-    let checked = Values::<T>::checked(bytes, values.len());
-    // SAFETY: they are as many values, and a shared and a unique borrow cannot overlap.
-    checked
-        .inspect(|it| unsafe {
-            mdmp_engine::memory::copy(it.bytes.as_ptr(), values.as_mut_ptr().cast(), bytes.len())
-        })
-        .is_some()
+    let are_values = Values::<T>::checked(bytes, values.len()).is_some();
+    if are_values {
+        let from = bytes_of(bytes).as_ptr();
+        // SAFETY: they are as many values, and a shared and a unique borrow cannot overlap.
+        unsafe { copy(from, values.as_mut_ptr().cast(), bytes.len()) };
+    }
+    are_values
 }
 
 /// Some value of the type: zeros, where they are one.

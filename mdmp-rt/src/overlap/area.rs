@@ -13,7 +13,7 @@ use crate::plan::{Reach, Side};
 pub(super) type Patch = [Lattice; AXES];
 
 /// Some cells of a container. It may hold more than it was given, but never less.
-#[derive(Clone)]
+#[derive(Clone, Hash)]
 pub struct Area {
     /// Encloses all.
     hull: [Span; AXES],
@@ -117,20 +117,20 @@ impl Area {
         shape: Shape,
         has_axes: bool,
     ) {
-        let (order, shape) =
-            shape.in_order_of(reach.axes(side).filter(|_| has_axes), reach.item_size);
+        if let Some(Part::Planned(last)) = self.parts.last_mut()
+            && let Some(ours) = Arc::get_mut(&mut last.reach)
+            && ours.extend_by(&reach)
+        {
+            return;
+        }
+        let axes = reach.axes(side).filter(|_| has_axes);
+        let (order, shape) = shape.in_order_of(axes, reach.item_size);
         let planned = Planned {
             reach,
             side,
             order,
             shape,
         };
-        if let Some(Part::Planned(last)) = self.parts.last_mut()
-            && let Some(ours) = Arc::get_mut(&mut last.reach)
-            && ours.extend_by(&planned.reach)
-        {
-            return;
-        }
         self.push([Span::ALL; AXES], Part::Planned(planned));
     }
 
@@ -145,15 +145,12 @@ impl Area {
         let is_listed = self.is_empty() || (1..=Self::LISTED).contains(&self.parts.len());
         let mut runs = is_listed.then(Vec::new)?;
         for part in &self.parts {
-            let Part::Planned(Planned {
-                reach, side, shape, ..
-            }) = part
-            else {
+            let Part::Planned(it) = part else {
                 return None;
             };
-            let items = shape.items_per_element(reach.item_size)?;
+            let items = it.shape.items_per_element(it.reach.item_size)?;
             let element = |item| Some(usize::try_from(item).ok()? / items);
-            for cells in reach.cells(*side) {
+            for cells in it.reach.cells(it.side) {
                 let span = Some(cells.span()).filter(|&span| *cells == Lattice::dense(span))?;
                 runs.push(element(span.low)?..element(span.high)? + 1);
             }
@@ -194,12 +191,6 @@ impl Area {
     }
 }
 
-impl Hash for Area {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        (self.hull, &self.parts).hash(state);
-    }
-}
-
 impl Part {
     fn lone(first: [Span; AXES]) -> Self {
         Self::Row {
@@ -226,12 +217,8 @@ impl Planned {
     fn meets(&self, used: &Patch) -> bool {
         let used = self.order.map(|axis| used[axis]);
         let items = self.shape.items(&used, self.reach.item_size);
-        items.is_none_or(|items| {
-            self.reach
-                .cells(self.side)
-                .iter()
-                .any(|it| it.meets(&items))
-        })
+        let cells = self.reach.cells(self.side);
+        items.is_none_or(|items| cells.iter().any(|it| it.meets(&items)))
     }
 }
 

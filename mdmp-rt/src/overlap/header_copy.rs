@@ -8,37 +8,30 @@ use std::mem::MaybeUninit;
 use std::ops::Deref;
 
 use super::footprint::{AnyTable, Table};
+use super::managed::Storage;
 
 /// A larger container is an array, which has no header.
 const LARGEST_HEADER: usize = 128;
 
-/// A shared reference, or something that serves as one.
-pub trait Lent<'a, C>: Deref<Target = C> {
-    /// # Safety
-    /// Nothing in `C` itself can change behind a shared reference.
-    unsafe fn of(container: &'a C) -> Self;
-}
-
-impl<'a, C> Lent<'a, C> for &'a C {
-    #[inline(always)]
-    unsafe fn of(container: &'a C) -> Self {
-        container
-    }
-}
-
 /// A copy that stands for a shared reference.
 pub struct Header<'a, C>(MaybeUninit<C>, PhantomData<&'a C>);
 
-impl<'a, C> Lent<'a, C> for Header<'a, C> {
+impl<'a, C> Header<'a, C> {
+    /// # Safety
+    /// Nothing in `C` itself can change behind a shared reference.
     #[inline(always)]
     unsafe fn of(container: &'a C) -> Self {
         // SAFETY: it reads a live value as bytes.
-        let copy = unsafe {
-            std::ptr::from_ref(container)
-                .cast::<MaybeUninit<C>>()
-                .read()
-        };
+        let copy = unsafe { (&raw const *container).cast::<MaybeUninit<C>>().read() };
         Self(copy, PhantomData)
+    }
+}
+
+impl<'a, C: Storage> From<&'a C> for Header<'a, C> {
+    #[inline(always)]
+    fn from(container: &'a C) -> Self {
+        // SAFETY: no `Storage` holds a cell.
+        unsafe { Self::of(container) }
     }
 }
 

@@ -3,18 +3,20 @@
 //! The attribute sees no types. It leaves to this module every question that needs one: whether a
 //! container indexes as usual, which elements a loop touches, whether a value can hold a `Comm`.
 
+mod answer;
 mod area;
 mod cells;
+mod counted;
 mod footprint;
 #[allow(unsafe_code)]
 mod header_copy;
-mod items;
 #[allow(unsafe_code)]
 mod managed;
 #[cfg(feature = "ndarray")]
 mod ndarray;
 mod pace;
 mod pending;
+mod pointers;
 mod probe;
 mod shape;
 mod source;
@@ -24,12 +26,12 @@ mod strips;
 mod sweep;
 mod type_of;
 
+pub use answer::keep;
 pub use area::Area;
 pub use cells::Cells;
-pub(crate) use footprint::Integer;
-pub use footprint::{Ask, Op, Operand, fits, operands, touched};
-pub use footprint::{Bounds, Sample, Table};
-pub use managed::{At, Managed, Shared, Unmanaged};
+use footprint::Integer;
+pub use footprint::{Ask, Bounds, Op, Operand, Sample, Table, fits, operands, touched};
+pub use managed::{Managed, Shared, Unmanaged};
 pub use pace::Ticker;
 pub use pending::{Arrivals, Requests, leaves, moved};
 pub use probe::{Indexed, Probe};
@@ -37,7 +39,7 @@ pub use shape::{Container, Shape};
 pub use source::Source;
 pub use strips::{Strips, apart, outlined};
 pub use sweep::{Freedom, Nest, Once, Phase, Sweep, site};
-pub use type_of::{__UNSEEN, Silent, TypeOf, keep, never};
+pub use type_of::{__UNSEEN, Silent, TypeOf, never};
 
 /// Tells `#[distributed]` that a loop's iterations may run in any order. It returns its argument.
 ///

@@ -2,9 +2,9 @@
 
 use std::hash::Hash;
 
-use ndarray::{ArrayBase, ArrayRef, Data, Dimension, RawData, SliceInfo, SliceInfoElem};
+use ndarray::{ArrayBase, ArrayRef, Dimension, RawData, SliceInfo, SliceInfoElem};
 
-use super::footprint::{Ask, Bounds, Level, Sample, Span, Table, within};
+use super::footprint::{Ask, Bounds, Sample, Span, Table, within};
 use super::shape::{Container, Cut, End, Selects, Shape, Subscript};
 
 impl<A, D: Dimension> Container for ArrayRef<A, D> {
@@ -26,13 +26,10 @@ impl<S: RawData, D: Dimension> Container for ArrayBase<S, D> {
 }
 
 impl<A: Table, D: Dimension> Table for ArrayRef<A, D> {
-    fn level(fixed: usize) -> Option<Level> {
+    fn ask_type(ask: Ask, fixed: usize) -> Option<Bounds> {
         match fixed.checked_sub(D::NDIM?) {
-            Some(deeper) => A::level(deeper),
-            None => Some(Level {
-                axes: D::NDIM? - fixed,
-                is_array: true,
-            }),
+            Some(deeper) => A::ask_type(ask, deeper),
+            None => ask.about_type(D::NDIM? - fixed, true),
         }
     }
 
@@ -56,34 +53,8 @@ impl<A: Table, D: Dimension> Table for ArrayRef<A, D> {
 
     fn sample(&self, sample: &mut Sample) {
         Container::shape(self).hash(&mut sample.hasher);
-        self.as_slice_memory_order()
-            .unwrap_or_default()
-            .sample(sample);
-    }
-
-    fn shape(&self) -> Shape {
-        Container::shape(self)
-    }
-}
-
-impl<A: Table, S: Data<Elem = A>, D: Dimension> Table for ArrayBase<S, D, A> {
-    // It may be a view for writing.
-    const IS_UNIQUE: bool = true;
-
-    fn level(fixed: usize) -> Option<Level> {
-        ArrayRef::<A, D>::level(fixed)
-    }
-
-    fn ask(&self, ask: Ask, at: &[Span]) -> Option<Bounds> {
-        ArrayRef::ask(self, ask, at)
-    }
-
-    fn sample(&self, sample: &mut Sample) {
-        ArrayRef::sample(self, sample);
-    }
-
-    fn shape(&self) -> Shape {
-        Container::shape(self)
+        let items = self.as_slice_memory_order().unwrap_or_default();
+        items.sample(sample);
     }
 }
 

@@ -3,9 +3,9 @@
 //! A method here exists only for the types that say yes. For the others, method lookup derefs to a
 //! fallback of the same name that says no.
 
-use std::ops::Deref;
+use std::ops::{Deref, DerefMut};
 
-use super::footprint::Table;
+use super::footprint::{Integer, Table};
 use super::shape::{Container, Selects, Shape, Subscript};
 use super::{Cells, Operand};
 
@@ -36,9 +36,17 @@ impl<T: Selects> Probe<'_, T> {
     }
 }
 
+impl<T: Integer> Probe<'_, T> {
+    /// Which cell it is as a subscript, if any.
+    #[inline(always)]
+    pub fn __cell(&self) -> Option<usize> {
+        self.0.index()
+    }
+}
+
 impl<T: ?Sized> Deref for Probe<'_, T> {
     type Target = Opaque;
-    #[inline]
+    #[inline(always)]
     fn deref(&self) -> &Opaque {
         &Opaque
     }
@@ -67,6 +75,11 @@ impl<C: ?Sized, I> Deref for Indexed<'_, C, I> {
 pub struct Opaque;
 
 impl Opaque {
+    #[inline(always)]
+    pub fn __cell(&self) -> Option<usize> {
+        None
+    }
+
     #[inline]
     pub fn cells(&self) -> Cells {
         Cells::OPAQUE
@@ -85,5 +98,24 @@ impl Opaque {
     #[inline]
     pub fn subscript(&self) -> Subscript {
         Subscript::OPAQUE
+    }
+}
+
+/// Holds the special cases of the methods of a `T`. Method lookup tries these first, and otherwise
+/// derefs to the general ones.
+pub struct Special<T>(pub(super) T);
+
+impl<T> Deref for Special<T> {
+    type Target = T;
+    #[inline]
+    fn deref(&self) -> &T {
+        &self.0
+    }
+}
+
+impl<T> DerefMut for Special<T> {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut T {
+        &mut self.0
     }
 }

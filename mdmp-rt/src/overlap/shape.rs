@@ -1,15 +1,13 @@
 //! Containers whose indexing is the usual one, and the values that index them.
 
-use std::cell::{Ref, RefMut};
 use std::collections::VecDeque;
 use std::ops::{Range, RangeFrom, RangeFull, RangeInclusive, RangeTo, RangeToInclusive};
-use std::rc::Rc;
-use std::sync::{Arc, MutexGuard, RwLockReadGuard, RwLockWriteGuard};
 
 use super::Cells;
 use super::area::Patch;
 use super::cells::AXES;
-use super::footprint::{Ask, Bounds, ENDLESS, Integer, Lattice, Level, Span};
+use super::footprint::{Ask, Bounds, ENDLESS, Integer, Lattice, Span};
+use super::pointers::Standard;
 use crate::plan::{Axes, Fit};
 
 /// The lengths of a container's axes. It has none if its `Index` is its own.
@@ -54,19 +52,13 @@ impl Shape {
         self.axes
     }
 
-    /// What is left of it when this many axes are fixed.
-    pub(super) fn level(&self, fixed: usize) -> Option<Level> {
-        let (axes, is_array) = (self.axes.checked_sub(fixed)?, self.is_array);
-        (axes > 0).then_some(Level { axes, is_array })
-    }
-
-    /// A length of that.
+    /// Asks about what is left of it when this many axes are fixed.
     pub(super) fn ask(&self, ask: Ask, fixed: usize) -> Option<Bounds> {
-        let lens = self.level(fixed).map(|_| &self.lens()[fixed..])?;
+        let lens = self.lens().get(fixed..).filter(|it| !it.is_empty())?;
         match ask {
             Ask::Length => Bounds::index(lens.iter().try_fold(1, |all, len| len.checked_mul(all))?),
             Ask::Along(axis) => Bounds::index(*lens.get(usize::from(axis))?),
-            _ => None,
+            _ => ask.about_type(lens.len(), self.is_array),
         }
     }
 
@@ -138,13 +130,7 @@ impl Shape {
             let is_open = matches!(cut.end, End::Open) && !self.is_array;
             *extent = Span::new(start, if is_open { ENDLESS } else { end - 1 });
         }
-        let descends = matches!(
-            subscript.cuts[..self.axes],
-            [Cut {
-                end: End::Single,
-                ..
-            }]
-        );
+        let descends = self.axes == 1 && matches!(subscript.cuts[0].end, End::Single);
         Cells::picked(&extents[..self.axes], descends, in_bounds)
     }
 
@@ -177,8 +163,8 @@ pub trait Container {
 }
 
 macro_rules! sequences {
-    ($($sequence:ty),*) => {$(
-        impl<T> Container for $sequence {
+    ($([$($generics:tt)*] $sequence:ty),*) => {$(
+        impl<$($generics)*> Container for $sequence {
             #[inline]
             fn shape(&self) -> Shape {
                 Shape::new::<T>(&[self.len()], false)
@@ -186,33 +172,16 @@ macro_rules! sequences {
         }
     )*};
 }
-sequences!([T], Vec<T>, VecDeque<T>);
+sequences!([T] [T], [T] Vec<T>, [T] VecDeque<T>, [T, const N: usize] [T; N]);
 
-impl<T, const N: usize> Container for [T; N] {
+impl<P: Standard<Target: Container>> Container for P {
+    const IS_ARRAY: bool = P::Target::IS_ARRAY;
+
     #[inline]
     fn shape(&self) -> Shape {
-        Shape::new::<T>(&[N], false)
+        P::Target::shape(self)
     }
 }
-
-macro_rules! pointers {
-    ($($pointer:ty),*) => {$(
-        impl<C: Container + ?Sized> Container for $pointer {
-            const IS_ARRAY: bool = C::IS_ARRAY;
-
-            #[inline]
-            fn shape(&self) -> Shape {
-                C::shape(self)
-            }
-        }
-    )*};
-}
-pointers!(&C, &mut C, Box<C>, Rc<C>, Arc<C>, Ref<'_, C>, RefMut<'_, C>);
-pointers!(
-    MutexGuard<'_, C>,
-    RwLockReadGuard<'_, C>,
-    RwLockWriteGuard<'_, C>
-);
 
 /// What a subscript selects on one axis. Negative positions count back from the end.
 #[derive(Clone, Copy)]
@@ -270,17 +239,12 @@ fn position(at: impl Integer) -> Option<i64> {
     at.value().filter(|&value| value >= 0)
 }
 
-macro_rules! integers {
-    ($($integer:ty)*) => {$(
-        impl Selects for $integer {
-            #[inline]
-            fn subscript(&self) -> Option<Subscript> {
-                [*self].subscript()
-            }
-        }
-    )*};
+impl<T: Integer> Selects for T {
+    #[inline]
+    fn subscript(&self) -> Option<Subscript> {
+        [*self].subscript()
+    }
 }
-integers!(u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize);
 
 impl<T: Integer, const N: usize> Selects for [T; N] {
     #[inline]

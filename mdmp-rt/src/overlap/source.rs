@@ -1,28 +1,30 @@
 //! Cuts a slice's iterator in two, where any other is counted item by item.
 //!
-//! A count gives a loop a second exit, which costs a light scalar loop about a tenth of its time. As
-//! in `probe`, method lookup finds the special cases first, and otherwise derefs to the general one.
+//! A count gives a loop a second exit, which costs a light scalar loop about a tenth of its time.
 
-use std::ops::{Deref, DerefMut};
 use std::slice::{Iter, IterMut};
 
-use super::Strips;
-use super::items::{Take, Watched};
+use super::probe::Special;
+use super::strips::{Strips, Take, Watched};
 
 /// A loop's iterator, whose type rustc must know by then.
-pub struct Source<'a, I>(AnySource<'a, I>);
+pub struct Source<'a, I>(&'a mut I);
 
-pub struct AnySource<'a, I>(&'a mut I);
-
-impl<'a, I> Source<'a, I> {
+impl<'a, I: Iterator> Source<'a, I> {
     /// Borrows it for one strip.
     #[inline]
-    pub fn new(items: &'a mut I) -> Self {
-        Self(AnySource(items))
+    pub fn new(items: &'a mut I) -> Special<Self> {
+        Special(Self(items))
+    }
+
+    /// This strip of the items.
+    #[inline]
+    pub fn strip_of<'s>(&'s mut self, strips: &'s mut Strips) -> Take<'s, I> {
+        strips.take(self.0)
     }
 }
 
-impl<'t, T> Source<'_, Iter<'t, T>> {
+impl<'t, T> Special<Source<'_, Iter<'t, T>>> {
     /// This strip of the items.
     #[inline]
     pub fn strip_of<'s>(&mut self, strips: &'s mut Strips) -> Watched<'s, Iter<'t, T>> {
@@ -33,7 +35,7 @@ impl<'t, T> Source<'_, Iter<'t, T>> {
     }
 }
 
-impl<'t, T> Source<'_, IterMut<'t, T>> {
+impl<'t, T> Special<Source<'_, IterMut<'t, T>>> {
     /// This strip of the items.
     #[inline]
     pub fn strip_of<'s>(&mut self, strips: &'s mut Strips) -> Watched<'s, IterMut<'t, T>> {
@@ -41,27 +43,5 @@ impl<'t, T> Source<'_, IterMut<'t, T>> {
         let (strip, rest) = all.split_at_mut(strips.share_of(all.len()));
         *self.0.0 = rest.iter_mut();
         strips.watch(strip.iter_mut())
-    }
-}
-
-impl<I: Iterator> AnySource<'_, I> {
-    #[inline]
-    pub fn strip_of<'s>(&'s mut self, strips: &'s mut Strips) -> Take<'s, I> {
-        strips.take(self.0)
-    }
-}
-
-impl<'a, I> Deref for Source<'a, I> {
-    type Target = AnySource<'a, I>;
-    #[inline]
-    fn deref(&self) -> &Self::Target {
-        &self.0
-    }
-}
-
-impl<I> DerefMut for Source<'_, I> {
-    #[inline]
-    fn deref_mut(&mut self) -> &mut Self::Target {
-        &mut self.0
     }
 }

@@ -1,8 +1,11 @@
 //! Cuts a loop into strips, between which a rank polls.
+//!
+//! A strip's iterator notes whether it ran to its end, so that a `break` that a macro hides from the
+//! attribute still ends the loop over strips.
 
 use std::ops::Range;
 
-use super::items::{Counted, Progress, Take, Watched};
+use super::counted::Counted;
 use super::pace::Pace;
 
 /// Stands for the end of an iterator whose length is not known.
@@ -16,7 +19,8 @@ pub struct Strips {
     end: i64,
     /// Whether positions are values of the loop's counter.
     is_numbered: bool,
-    progress: Progress,
+    /// The strip ran to its end, and the next may follow.
+    is_finished: bool,
     pace: Pace,
 }
 
@@ -27,7 +31,7 @@ impl Strips {
             strip: run.start..run.start,
             end: run.end,
             is_numbered,
-            progress: Progress::Finished,
+            is_finished: true,
             pace: Pace::new(first),
         }
     }
@@ -52,14 +56,14 @@ impl Strips {
     #[inline]
     pub fn advance(&mut self) -> bool {
         let Range { start, end } = self.strip;
-        if self.progress != Progress::Finished || end >= self.end {
+        if !self.is_finished || end >= self.end {
             return false;
         }
         if start < end {
             self.pace = self.pace.after(end - start);
         }
         self.strip = end..end + (self.end - end).min(self.pace.size);
-        self.progress = Progress::Left;
+        self.is_finished = false;
         true
     }
 
@@ -76,7 +80,8 @@ impl Strips {
 
     #[inline]
     pub(super) fn watch<R>(&mut self, strip: R) -> Watched<'_, R> {
-        Watched::new(strip, &mut self.progress)
+        let is_finished = &mut self.is_finished;
+        Watched { strip, is_finished }
     }
 
     /// How many of the `len` items that are left make this strip.
@@ -92,7 +97,51 @@ impl Strips {
     /// This strip of the items.
     #[inline]
     pub fn take<'a, I: Iterator>(&'a mut self, items: &'a mut I) -> Take<'a, I> {
-        Take::new(items, self.strip.end - self.strip.start, &mut self.progress)
+        Take {
+            items,
+            left: self.strip.end - self.strip.start,
+            is_finished: &mut self.is_finished,
+        }
+    }
+}
+
+/// A strip of a range or of a slice.
+pub struct Watched<'a, R> {
+    strip: R,
+    is_finished: &'a mut bool,
+}
+
+impl<R: Iterator> Iterator for Watched<'_, R> {
+    type Item = R::Item;
+
+    #[inline]
+    fn next(&mut self) -> Option<R::Item> {
+        let item = self.strip.next();
+        if item.is_none() {
+            *self.is_finished = true;
+        }
+        item
+    }
+}
+
+/// A strip of any iterator.
+pub struct Take<'a, I> {
+    items: &'a mut I,
+    left: i64,
+    is_finished: &'a mut bool,
+}
+
+impl<I: Iterator> Iterator for Take<'_, I> {
+    type Item = I::Item;
+
+    #[inline]
+    fn next(&mut self) -> Option<I::Item> {
+        if self.left == 0 {
+            *self.is_finished = true;
+            return None;
+        }
+        self.left -= 1;
+        self.items.next()
     }
 }
 

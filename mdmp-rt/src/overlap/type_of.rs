@@ -1,18 +1,15 @@
 //! Questions about the type of a place that is not evaluated. They are answered as in `probe`, by
 //! the first of several types along a chain of `Deref`s whose method exists.
 
-use std::cell::{Ref, RefMut};
 use std::marker::PhantomData;
 use std::ops::Deref;
-use std::rc::Rc;
-use std::sync::{Arc, MutexGuard, RwLockReadGuard, RwLockWriteGuard};
 
 use super::Operand;
+use super::answer::{No, Yes};
 use super::footprint::{Integer, Table};
+use super::managed::IsManaged;
+use super::pointers::{Builtin, Plain};
 use super::shape::Container;
-use crate::comm::{Cartesian, Comm, Graph};
-use crate::overlap::managed::{IsManaged, No, Yes};
-use crate::request::Request;
 
 /// Asks about a `T`.
 ///
@@ -36,50 +33,6 @@ impl<T: ?Sized> TypeOf<T> {
     pub fn of((): (), _: &T) -> Self {
         Self::IT
     }
-}
-
-/// The pointers through which rustc still tells fields apart.
-pub trait Builtin {
-    type Target: ?Sized;
-}
-
-impl<T: ?Sized> Builtin for &T {
-    type Target = T;
-}
-
-impl<T: ?Sized> Builtin for &mut T {
-    type Target = T;
-}
-
-impl<T: ?Sized> Builtin for Box<T> {
-    type Target = T;
-}
-
-/// The pointers whose `Deref` always leads to the same place, and does no more.
-pub trait Standard {
-    type Target: ?Sized;
-}
-
-macro_rules! standard {
-    ($($pointer:ty),*) => {$(
-        impl<T: ?Sized> Standard for $pointer {
-            type Target = T;
-        }
-    )*};
-}
-standard!(&T, &mut T, Box<T>, Rc<T>, Arc<T>, Ref<'_, T>, RefMut<'_, T>);
-standard!(
-    MutexGuard<'_, T>,
-    RwLockReadGuard<'_, T>,
-    RwLockWriteGuard<'_, T>
-);
-
-impl<const N: usize> Standard for Cartesian<N> {
-    type Target = Comm;
-}
-
-impl Standard for Graph {
-    type Target = Comm;
 }
 
 /// It holds a communicator, but no message can be sent through it.
@@ -128,23 +81,23 @@ macro_rules! answers {
 answers! {
     /// Whether its fields can be borrowed apart, which those behind a `Deref` cannot.
     fields {
-        TypeOf [T: Builtin<Target: Deref>] => Joined = Joined;
-        Second [T: Builtin] => Apart = Apart;
-        Third [T: Deref] => Joined = Joined;
-        Last [] => Apart = Apart;
+        TypeOf [T: Builtin<Target: Deref>] => No = No;
+        Second [T: Builtin] => Yes = Yes;
+        Third [T: Deref] => No = No;
+        Last [] => Yes = Yes;
     }
     /// Whether the way to its fields passes no `Deref` of the program's, which might do anything.
     is_plain {
-        TypeOf [T: Standard<Target: Standard<Target: Deref>>] => bool = false;
-        Second [T: Standard<Target: Standard>] => bool = true;
-        Third [T: Standard<Target: Deref>] => bool = false;
-        Fourth [T: Standard] => bool = true;
+        TypeOf [T: Plain<Target: Plain<Target: Deref>>] => bool = false;
+        Second [T: Plain<Target: Plain>] => bool = true;
+        Third [T: Plain<Target: Deref>] => bool = false;
+        Fourth [T: Plain] => bool = true;
         Fifth [T: Deref] => bool = false;
         Last [] => bool = true;
     }
     /// Whether `*` on it is the standard one.
     is_pointer {
-        TypeOf [T: Standard] => bool = true;
+        TypeOf [T: Plain] => bool = true;
         Second [T: Container] => bool = true;
         Last [] => bool = false;
     }
@@ -172,8 +125,8 @@ answers! {
     }
     /// Whether its elements can be used through a shared borrow of it, which a `&mut` cannot.
     elements {
-        TypeOf [T: HoldsUnique] => Joined = Joined;
-        Last [] => Apart = Apart;
+        TypeOf [T: HoldsUnique] => No = No;
+        Last [] => Yes = Yes;
     }
     /// Whether it is inert as long as its elements are only copied.
     is_container {
@@ -199,76 +152,4 @@ impl<T: ?Sized> TypeOf<T> {
     pub fn is_rayon(&self) -> bool {
         std::any::type_name::<T>().starts_with("rayon::")
     }
-}
-
-/// A transfer on one field leaves the others free.
-#[derive(Clone, Copy)]
-pub struct Apart;
-
-impl Apart {
-    #[inline]
-    pub fn are_apart(self) -> bool {
-        true
-    }
-
-    /// Precedes a staged receive's landing.
-    #[inline]
-    pub fn land_later(self) {}
-
-    /// Leaves a kernel its form for a `Managed`.
-    #[inline]
-    pub fn allow<T>(self, managed: T) -> T {
-        managed
-    }
-}
-
-/// A transfer on one field holds them all, so it must complete where it starts.
-#[derive(Clone, Copy)]
-pub struct Joined;
-
-impl Joined {
-    #[inline]
-    pub fn are_apart(self) -> bool {
-        false
-    }
-
-    /// That form would not pass the borrow checker, so the kernel waits at its first use instead.
-    #[inline]
-    pub fn allow<T>(self, _: T) -> No {
-        No
-    }
-
-    /// Hides from the borrow checker a landing that has happened at the start.
-    pub fn land_later(self) -> ! {
-        unreachable!("a receive behind a `Deref` outlasted its start")
-    }
-}
-
-/// No other crate can name it, so no other type is ever handed a request.
-pub trait Keeps {
-    type Deferred<'a>;
-    fn keep(request: Option<Request<'_>>) -> Self::Deferred<'_>;
-}
-
-impl Keeps for Apart {
-    type Deferred<'a> = Option<Request<'a>>;
-    #[inline]
-    fn keep(request: Option<Request<'_>>) -> Option<Request<'_>> {
-        request
-    }
-}
-
-impl Keeps for Joined {
-    type Deferred<'a> = Option<Request<'static>>;
-    #[inline]
-    fn keep(request: Option<Request<'_>>) -> Option<Request<'static>> {
-        request?.wait();
-        None
-    }
-}
-
-/// Leaves a request on a field in flight if the fields are apart, and otherwise completes it.
-#[inline]
-pub fn keep<'a, K: Keeps>(_: K, request: impl Into<Option<Request<'a>>>) -> K::Deferred<'a> {
-    K::keep(request.into())
 }

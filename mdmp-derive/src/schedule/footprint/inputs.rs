@@ -86,12 +86,12 @@ impl Builder<'_> {
 
     /// The input that is a plan, or the buffer of one.
     pub(super) fn planned(&mut self, path: &Path, is_buffer: bool) -> Option<usize> {
-        let part = if is_buffer {
-            Part::Lengths(0)
-        } else {
-            Part::Elements
-        };
-        self.read(&Base::Path(path.clone()), part, is_buffer)
+        let base = Base::Path(path.clone());
+        if !is_buffer {
+            return self.read(&base, Part::Elements, false);
+        }
+        self.read(&base, Part::Lengths(0), true)?;
+        Some(self.input(Input::Shape(base)))
     }
 
     fn read(&mut self, base: &Base, part: Part, is_shape: bool) -> Option<usize> {

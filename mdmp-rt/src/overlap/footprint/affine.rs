@@ -100,7 +100,7 @@ impl Affine {
     }
 
     /// Itself plus `factor` times a variable.
-    pub(super) fn widened(mut self, variable: Node, factor: i64, last: i64) -> Option<Self> {
+    fn widened(mut self, variable: Node, factor: i64, last: i64) -> Option<Self> {
         let terms = &mut self.terms[..self.len];
         if let Some(at) = terms.iter().position(|it| it.variable == variable) {
             terms[at].factor = terms[at].factor.checked_add(factor)?;
@@ -133,6 +133,11 @@ impl Affine {
         (self.len == 0).then_some(self.constant)
     }
 
+    /// `self - other`, if that is always the same.
+    pub(super) fn offset_from(&self, other: &Self) -> Option<i64> {
+        self.plus(-1, other)?.as_constant()
+    }
+
     pub(super) fn variables(&self) -> impl Iterator<Item = Node> {
         self.terms[..self.len].iter().map(|term| term.variable)
     }
@@ -146,7 +151,7 @@ impl Affine {
     /// `self + factor * other`, as true integers.
     pub(super) fn plus(&self, factor: i64, other: &Self) -> Option<Self> {
         let mut sum = *self;
-        sum.constant = sum
+        sum.constant = self
             .constant
             .checked_add(other.constant.checked_mul(factor)?)?;
         for term in &other.terms[..other.len] {
@@ -161,11 +166,10 @@ impl Affine {
         match (self.as_constant(), other.as_constant()) {
             (Some(factor), _) => zero.plus(factor, other),
             (_, Some(factor)) => zero.plus(factor, self),
-            _ => Self::variable(
-                name,
-                corners(self.span, other.span, i64::checked_mul)?,
-                zero.width,
-            ),
+            _ => {
+                let span = corners(self.span, other.span, i64::checked_mul)?;
+                Self::variable(name, span, self.width)
+            }
         }
     }
 

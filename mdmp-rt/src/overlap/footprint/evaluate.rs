@@ -1,8 +1,7 @@
 //! The operations of a footprint, and their evaluation.
 
-use std::ops::ControlFlow;
-
 use super::affine::{Affine, corners};
+use super::tables::within;
 use super::{Ask, ENDLESS, Lattice, Operand, Span, Width};
 use crate::overlap::Area;
 use crate::overlap::area::Patch;
@@ -54,12 +53,14 @@ pub enum Op {
     Exchange(u8, u16, u16),
 }
 
+type Value = Result<Affine, Stop>;
+
+/// Why an operation has no bounds.
 #[derive(Clone, Copy)]
-enum Value {
+enum Stop {
     Unknown,
     /// The program never gets this far: a loop is empty, or a subscript out of bounds.
     Never,
-    Known(Affine),
 }
 
 /// A position that is confined to some iterations.
@@ -105,13 +106,18 @@ impl<'a> Footprint<'a> {
 
     /// The values of an operation over all iterations, if they are known.
     pub fn bounds_of(&mut self, node: usize) -> Option<Span> {
-        self.narrowed.clear();
+        self.narrow(&[]);
         self.evaluate(node + 1);
         match self.values[node] {
-            Value::Known(value) => Some(value.exact_in(value.width)?.span),
-            Value::Never => Some(Span::EMPTY),
-            Value::Unknown => None,
+            Ok(value) => Some(value.exact_in(value.width)?.span),
+            Err(Stop::Never) => Some(Span::EMPTY),
+            Err(Stop::Unknown) => None,
         }
+    }
+
+    /// Whether a condition is sure to hold in all iterations.
+    pub fn holds(&mut self, node: usize) -> bool {
+        self.bounds_of(node).is_some_and(|it| it.low >= 1)
     }
 
     /// Which of the `areas` these iterations may touch, as a bit for each.
@@ -128,13 +134,11 @@ impl<'a> Footprint<'a> {
     /// The union of `bits` over all that these iterations may touch.
     pub fn search(&mut self, iterations: &[Narrowed], bits: impl Fn(&Access) -> u64) -> u64 {
         let mut found = 0;
-        self.refine(iterations, &mut |this, is_last| {
+        self.narrow(iterations);
+        self.refine(&mut { SPLITS }, &mut |this, is_last| {
             let new = this.accesses().fold(0, |all, it| all | bits(&it)) & !found;
-            if new != 0 && !is_last {
-                return ControlFlow::Continue(());
-            }
-            found |= new;
-            ControlFlow::Break(())
+            found |= if is_last { new } else { 0 };
+            new != 0
         });
         found
     }
@@ -142,55 +146,44 @@ impl<'a> Footprint<'a> {
     /// All that the code may touch.
     pub fn collect(&mut self) -> Vec<Access> {
         let mut all = Vec::new();
-        self.refine(&[], &mut |this, is_last| {
-            if !is_last {
-                return ControlFlow::Continue(());
+        self.narrow(&[]);
+        self.refine(&mut { SPLITS }, &mut |this, is_last| {
+            if is_last {
+                all.extend(this.accesses());
             }
-            all.extend(this.accesses());
-            ControlFlow::Break(())
+            true
         });
         all
     }
 
     /// Roughly what these iterations may touch in the containers that the code writes.
     pub fn in_written(&mut self, iterations: &[Narrowed]) -> Vec<Access> {
-        let mut all = Vec::new();
-        self.refine(iterations, &mut |this, _| {
-            let is_written = |access: &Access| {
-                (this.ops.iter())
-                    .any(|op| matches!(op, Op::Write(it, ..) if *it == access.container))
-            };
-            all.extend(this.accesses().filter(is_written));
-            ControlFlow::Break(())
-        });
-        all
+        self.narrow(iterations);
+        self.evaluate(self.ops.len());
+        let is_written = |access: &Access| {
+            (self.ops.iter()).any(|op| matches!(op, Op::Write(it, ..) if *it == access.container))
+        };
+        self.accesses().filter(is_written).collect()
     }
 
-    /// Shows `visit` the values for these iterations, and then for each half of a short loop for as
-    /// long as it continues. It is told when no more precision is to be had.
-    fn refine(&mut self, iterations: &[Narrowed], visit: &mut Visitor<'_, 'a>) {
-        self.narrowed.clear();
-        self.narrowed.extend(iterations);
+    fn narrow(&mut self, iterations: &[Narrowed]) {
+        iterations.clone_into(&mut self.narrowed);
         self.fixed = iterations.len();
-        self.halve(visit, &mut { SPLITS });
     }
 
-    fn halve(&mut self, visit: &mut Visitor<'_, 'a>, splits: &mut u32) {
+    /// Shows `visit` the values, and then those for each half of a short loop for as long as it asks
+    /// for more precision. It is told when no more is to be had.
+    fn refine(&mut self, splits: &mut u32, visit: &mut dyn FnMut(&Self, bool) -> bool) {
         self.evaluate(self.ops.len());
         let coarse = self.coarse.filter(|_| *splits > 0);
-        let (ControlFlow::Continue(()), Some((node, span))) =
-            (visit(self, coarse.is_none()), coarse)
-        else {
+        let (true, Some((node, span))) = (visit(self, coarse.is_none()), coarse) else {
             return;
         };
         *splits -= 1;
         let middle = span.low + span.len() / 2;
-        for half in [
-            Span::new(span.low, middle - 1),
-            Span::new(middle, span.high),
-        ] {
-            self.narrowed.push((node, half));
-            self.halve(visit, splits);
+        for (low, high) in [(span.low, middle - 1), (middle, span.high)] {
+            self.narrowed.push((node, Span::new(low, high)));
+            self.refine(splits, visit);
             self.narrowed.pop();
         }
     }
@@ -202,18 +195,18 @@ impl<'a> Footprint<'a> {
                 return None;
             };
             match self.values[usize::from(condition)] {
-                Value::Never => return None,
-                Value::Known(condition) if condition.as_constant() == Some(0) => return None,
+                Err(Stop::Never) => return None,
+                Ok(condition) if condition.as_constant() == Some(0) => return None,
                 _ => {}
             }
             let mut patch = [Lattice::ALL; AXES];
             for (axis, &node) in at.iter().enumerate().take(AXES) {
                 match self.values[usize::from(node)] {
-                    Value::Known(index) => patch[axis] = index.lattice(),
+                    Ok(index) => patch[axis] = index.lattice(),
                     // Further in, an `Index` of the program's may give an empty range a meaning.
-                    Value::Never if axis == 0 => return None,
+                    Err(Stop::Never) if axis == 0 => return None,
                     // It may be a range, after which the next subscript is on the same axis.
-                    Value::Never | Value::Unknown => break,
+                    Err(_) => break,
                 }
             }
             Some(Access {
@@ -228,21 +221,13 @@ impl<'a> Footprint<'a> {
         self.values.clear();
         self.coarse = None;
         for (name, &op) in (0..).zip(&self.ops[..count]) {
-            let value = match self.apply(op, name) {
-                Ok(value) => Value::Known(value),
-                Err(Stop::Unknown) => Value::Unknown,
-                Err(Stop::Never) => Value::Never,
-            };
+            let value = self.apply(op, name);
             self.values.push(value);
         }
     }
 
     fn get(&self, node: Node) -> Result<&Affine, Stop> {
-        match &self.values[usize::from(node)] {
-            Value::Known(value) => Ok(value),
-            Value::Unknown => Err(Stop::Unknown),
-            Value::Never => Err(Stop::Never),
-        }
+        self.values[usize::from(node)].as_ref().map_err(|it| *it)
     }
 
     /// For operations that see the difference between a value and its wrapped form.
@@ -252,8 +237,7 @@ impl<'a> Footprint<'a> {
         known(a.exact_in(width).zip(b.exact_in(width)))
     }
 
-    fn apply(&mut self, op: Op, name: Node) -> Result<Affine, Stop> {
-        let flag = |span| known(Affine::variable(name, span, Width::Literal));
+    fn apply(&mut self, op: Op, name: Node) -> Value {
         match op {
             Op::Literal(value) => Ok(Affine::constant(value, Width::Literal)),
             Op::Ask(operand, ask, at) => self.ask(operand, ask, at, name),
@@ -262,10 +246,7 @@ impl<'a> Footprint<'a> {
             Op::Through(a, b, position) => self.item(a, b, 0, position, name),
             Op::Distance(a, b) => {
                 let (a, b) = self.exact(a, b)?;
-                known(
-                    b.plus(-1, &a)
-                        .and_then(|it| it.computed_in(Width::Signed(64))),
-                )
+                known(known(b.plus(-1, &a))?.computed_in(Width::Signed(64)))
             }
             Op::Add(a, b) | Op::Sub(a, b) | Op::Mul(a, b) => {
                 let (a, b) = (self.get(a)?, self.get(b)?);
@@ -313,7 +294,8 @@ impl<'a> Footprint<'a> {
                 if may && !must {
                     self.note_coarse(&difference);
                 }
-                flag(Span::new(must.into(), may.into()))
+                let span = Span::new(must.into(), may.into());
+                known(Affine::variable(name, span, Width::Literal))
             }
             Op::Select(index, choices) => self.select(index, choices, name),
             Op::Given(value, condition) => match self.get(condition)?.span.low {
@@ -324,7 +306,7 @@ impl<'a> Footprint<'a> {
         }
     }
 
-    fn ask(&mut self, operand: u16, ask: Ask, at: &[Node], name: Node) -> Result<Affine, Stop> {
+    fn ask(&mut self, operand: u16, ask: Ask, at: &[Node], name: Node) -> Value {
         let mut spans = [Span::ALL; AXES];
         let spans = known(spans.get_mut(..at.len()))?;
         for (span, &node) in spans.iter_mut().zip(at).filter(|_| !ask.is_about_type()) {
@@ -340,7 +322,7 @@ impl<'a> Footprint<'a> {
         known(Affine::variable(name, bounds.span, bounds.width))
     }
 
-    fn position(&self, len: Node, name: Node) -> Result<Affine, Stop> {
+    fn position(&self, len: Node, name: Node) -> Value {
         let len = match self.get(len).map(|len| len.exact_in(len.width)) {
             Ok(Some(len)) => len.span.high.min(ENDLESS),
             Ok(None) | Err(Stop::Unknown) => ENDLESS,
@@ -355,14 +337,7 @@ impl<'a> Footprint<'a> {
     }
 
     /// The item at `position` of the range from `a` to `b`, less the `excluded` last one.
-    fn item(
-        &self,
-        a: Node,
-        b: Node,
-        excluded: i64,
-        position: Node,
-        name: Node,
-    ) -> Result<Affine, Stop> {
+    fn item(&self, a: Node, b: Node, excluded: i64, position: Node, name: Node) -> Value {
         let offset = self.get(position)?;
         let (a, b) = self.exact(a, b)?;
         let shifted = known(a.plus(1, offset))?;
@@ -371,16 +346,14 @@ impl<'a> Footprint<'a> {
             return Err(Stop::Never);
         }
         // Where the ranges differ in length, the longest does not follow the last start.
-        let are_alike = b
-            .plus(-1, &a)
-            .is_some_and(|len| len.as_constant().is_some());
+        let are_alike = b.offset_from(&a).is_some();
         if are_alike || span == shifted.span {
             return Ok(shifted);
         }
         known(Affine::variable(name, span, a.width))
     }
 
-    fn select(&mut self, index: Node, choices: &[Node], name: Node) -> Result<Affine, Stop> {
+    fn select(&mut self, index: Node, choices: &[Node], name: Node) -> Value {
         let span = match self.get(index).copied() {
             Ok(index) => {
                 self.note_coarse(&index);
@@ -389,20 +362,16 @@ impl<'a> Footprint<'a> {
             Err(Stop::Unknown) => Span::ALL,
             Err(Stop::Never) => Span::EMPTY,
         };
-        let chosen = (0..)
-            .zip(choices)
-            .filter(|&(at, _)| span.low <= at && at <= span.high);
-        let mut values = chosen.map(|(_, &node)| self.get(node));
-        let first = values.find(|it| !matches!(it, Err(Stop::Never)));
-        let first = *first.unwrap_or(Err(Stop::Never))?;
+        let chosen = choices[within(span, choices.len())].iter();
+        let values = chosen.map(|&node| self.get(node));
+        let mut values = values.filter(|it| !matches!(it, Err(Stop::Never)));
+        let first = *values.next().unwrap_or(Err(Stop::Never))?;
         // How far the others lie from the first, and all their values together.
         let (mut shifts, mut hull, mut width) = (Some(Span::of(0)), first.span, first.width);
-        for other in values.filter(|it| !matches!(it, Err(Stop::Never))) {
+        for other in values {
             let other = other?;
-            let shift = other.plus(-1, &first).and_then(|it| it.as_constant());
-            shifts = shifts
-                .zip(shift)
-                .map(|(all, shift)| all.or(Span::of(shift)));
+            let shift = other.offset_from(&first).map(Span::of);
+            shifts = shifts.zip(shift).map(|(all, shift)| all.or(shift));
             (hull, width) = (hull.or(other.span), width.with(other.width));
         }
         let value = match shifts {
@@ -427,15 +396,6 @@ impl<'a> Footprint<'a> {
     }
 }
 
-type Visitor<'v, 'a> = dyn FnMut(&Footprint<'a>, bool) -> ControlFlow<()> + 'v;
-
-/// Why an operation has no bounds.
-#[derive(Clone, Copy)]
-enum Stop {
-    Unknown,
-    Never,
-}
-
 fn known<T>(value: Option<T>) -> Result<T, Stop> {
     value.ok_or(Stop::Unknown)
 }
@@ -454,17 +414,12 @@ fn divide(op: Op, a: &Affine, b: &Affine, name: Node) -> Option<Affine> {
 }
 
 fn extreme(a: &Affine, b: &Affine, is_max: bool, name: Node) -> Option<Affine> {
-    let (difference, pick) = (
-        a.plus(-1, b)?.span,
-        if is_max { i64::max } else { i64::min },
-    );
+    let difference = a.plus(-1, b)?.span;
     if difference.low >= 0 || difference.high <= 0 {
-        return Some(*if (difference.low >= 0) == is_max {
-            a
-        } else {
-            b
-        });
+        let is_first = (difference.low >= 0) == is_max;
+        return Some(if is_first { *a } else { *b });
     }
+    let pick = if is_max { i64::max } else { i64::min };
     let span = Span::new(pick(a.span.low, b.span.low), pick(a.span.high, b.span.high));
     Affine::variable(name, span, a.width)
 }

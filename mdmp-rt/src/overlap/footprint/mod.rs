@@ -12,12 +12,12 @@ mod tables;
 #[cfg(test)]
 mod tests;
 
-pub(super) use affine::Width;
+use affine::Width;
 pub(super) use evaluate::{Access, Footprint, Narrowed};
 pub use evaluate::{Node, Op};
-pub(super) use table::{AnyTable, Level};
+pub(super) use table::AnyTable;
 pub use table::{Ask, Bounds, Operand, Sample, Table};
-pub(crate) use tables::Integer;
+pub(super) use tables::Integer;
 #[cfg(feature = "ndarray")]
 pub(super) use tables::within;
 

@@ -44,6 +44,15 @@ impl Ask {
     pub(in crate::overlap) fn is_about_type(self) -> bool {
         matches!(self, Self::Axes | Self::IsArray)
     }
+
+    /// The answer to such a question, for a container with this many axes.
+    pub(in crate::overlap) fn about_type(self, axes: usize, is_array: bool) -> Option<Bounds> {
+        match self {
+            Self::Axes => Bounds::index(axes),
+            Self::IsArray => Bounds::index(is_array),
+            _ => None,
+        }
+    }
 }
 
 /// The answer for a whole range of subscripts.
@@ -75,13 +84,6 @@ impl Bounds {
             width: self.width.with(other.width),
         }
     }
-}
-
-/// A container, or what is left of an array when some of its axes are fixed.
-#[derive(Clone, Copy)]
-pub struct Level {
-    pub(in crate::overlap) axes: usize,
-    pub(in crate::overlap) is_array: bool,
 }
 
 /// A digest of some operands that is quick even for large ones, which it only samples.
@@ -116,8 +118,8 @@ pub trait Table {
     /// Whether it is a `&mut`, through which code that seems only to copy it can write.
     const IS_UNIQUE: bool = false;
 
-    /// The container that is left after this many subscripts.
-    fn level(_fixed: usize) -> Option<Level> {
+    /// Asks about the type of the container that is left after this many subscripts.
+    fn ask_type(_ask: Ask, _fixed: usize) -> Option<Bounds> {
         None
     }
 
@@ -138,39 +140,27 @@ pub trait Table {
     /// Adds what [`Self::ask`] depends on.
     fn sample(&self, _sample: &mut Sample) {}
 
-    /// Of a container.
-    fn shape(&self) -> Shape {
-        Shape::OPAQUE
-    }
-
     /// Adds the cells of each plan in it.
     fn plans(&self, _plans: &mut Vec<Arc<Reach>>) {}
 }
 
 /// [`Table`], behind a pointer.
 pub trait AnyTable {
-    fn level(&self, fixed: usize) -> Option<Level>;
     fn ask(&self, ask: Ask, at: &[Span]) -> Option<Bounds>;
     fn sample(&self, sample: &mut Sample);
-    fn shape(&self) -> Shape;
     fn plans(&self, plans: &mut Vec<Arc<Reach>>);
 }
 
 impl<T: Table> AnyTable for T {
-    fn level(&self, fixed: usize) -> Option<Level> {
-        T::level(fixed)
-    }
-
     fn ask(&self, ask: Ask, at: &[Span]) -> Option<Bounds> {
-        Table::ask(self, ask, at)
+        match ask.is_about_type() {
+            true => T::ask_type(ask, at.len()),
+            false => Table::ask(self, ask, at),
+        }
     }
 
     fn sample(&self, sample: &mut Sample) {
         Table::sample(self, sample);
-    }
-
-    fn shape(&self) -> Shape {
-        Table::shape(self)
     }
 
     fn plans(&self, plans: &mut Vec<Arc<Reach>>) {
@@ -185,7 +175,7 @@ pub enum Operand<'a> {
     Unknown,
     /// Of standard types throughout.
     Table(Snapshot<'a>),
-    /// A standard container of anything else.
+    /// A standard container of anything else, or one of which only the shape is wanted.
     Container(Shape),
 }
 
@@ -213,16 +203,10 @@ impl<'a> Operand<'a> {
     }
 
     pub(super) fn ask(&self, ask: Ask, at: &[Span]) -> Option<Bounds> {
-        let level = || match self {
-            Self::Table(table) => table.table().level(at.len()),
-            _ => self.shape().level(at.len()),
-        };
-        match (ask, self) {
-            (_, Self::Unknown) => None,
-            (Ask::Axes, _) => Bounds::index(level()?.axes),
-            (Ask::IsArray, _) => Bounds::index(level()?.is_array),
-            (_, Self::Table(table)) => table.table().ask(ask, at),
-            (_, Self::Container(shape)) => shape.ask(ask, at.len()),
+        match self {
+            Self::Unknown => None,
+            Self::Table(table) => table.table().ask(ask, at),
+            Self::Container(shape) => shape.ask(ask, at.len()),
         }
     }
 
@@ -232,22 +216,5 @@ impl<'a> Operand<'a> {
             Self::Table(table) => table.table().sample(sample),
             Self::Container(shape) => std::hash::Hash::hash(shape, &mut sample.hasher),
         }
-    }
-
-    pub(in crate::overlap) fn shape(&self) -> Shape {
-        match self {
-            Self::Unknown => Shape::OPAQUE,
-            Self::Table(table) => table.table().shape(),
-            Self::Container(shape) => *shape,
-        }
-    }
-
-    /// The cells of each plan in it.
-    pub(in crate::overlap) fn plans(&self) -> Vec<Arc<Reach>> {
-        let mut plans = Vec::new();
-        if let Self::Table(table) = self {
-            table.table().plans(&mut plans);
-        }
-        plans
     }
 }

@@ -1,15 +1,15 @@
 //! The types whose values a footprint can read.
 
-use std::cell::{Ref, RefMut};
-use std::hash::Hasher;
+use std::hash::{Hash, Hasher};
 use std::ops::{Range, RangeInclusive};
-use std::rc::Rc;
-use std::sync::{Arc, MutexGuard, RwLockReadGuard, RwLockWriteGuard};
+use std::sync::Arc;
 
-use super::{Ask, Bounds, Level, Sample, Span, Table, Width};
+use super::{Ask, Bounds, Sample, Span, Table, Width};
 use crate::comm::{Cartesian, Comm, Graph};
 use crate::element::Element;
-use crate::overlap::shape::{Container, Shape};
+use crate::overlap::counted::Counted;
+use crate::overlap::pointers::Standard;
+use crate::overlap::shape::Container;
 use crate::plan::{Ghosts, Pattern, Reach};
 
 /// Any integer type. A bound, unlike `usize`, leaves the type of a literal to the user's code.
@@ -19,6 +19,7 @@ pub trait Integer: Copy + 'static {
 
     fn value(self) -> Option<i64>;
     fn index(self) -> Option<usize>;
+    fn cast(value: i64) -> Self;
 }
 
 macro_rules! integers {
@@ -35,6 +36,11 @@ macro_rules! integers {
             #[inline(always)]
             fn index(self) -> Option<usize> {
                 self.try_into().ok()
+            }
+
+            #[inline]
+            fn cast(value: i64) -> Self {
+                value as Self
             }
         }
 
@@ -75,17 +81,16 @@ impl<T: Table> Table for Option<T> {}
 impl<T: Table> Table for num_complex::Complex<T> {}
 
 impl<T: Table> Table for [T] {
-    fn level(fixed: usize) -> Option<Level> {
-        let own = Level {
-            axes: 1,
-            is_array: false,
-        };
-        fixed.checked_sub(1).map_or(Some(own), T::level)
+    fn ask_type(ask: Ask, fixed: usize) -> Option<Bounds> {
+        match fixed.checked_sub(1) {
+            Some(deeper) => T::ask_type(ask, deeper),
+            None => ask.about_type(1, false),
+        }
     }
 
     fn ask(&self, ask: Ask, at: &[Span]) -> Option<Bounds> {
         let Some((span, inner)) = at.split_first() else {
-            return Container::shape(self).ask(ask, 0);
+            return self.shape().ask(ask, 0);
         };
         let ask = match (ask, inner) {
             _ if T::IS_UNIQUE => return None,
@@ -97,10 +102,6 @@ impl<T: Table> Table for [T] {
 
     fn sample(&self, sample: &mut Sample) {
         (sample.among(self.len())).for_each(|at| self[at].sample(sample));
-    }
-
-    fn shape(&self) -> Shape {
-        Container::shape(self)
     }
 
     fn plans(&self, plans: &mut Vec<Arc<Reach>>) {
@@ -121,8 +122,8 @@ macro_rules! forward {
         impl<$($generics)*> Table for $pointer {
             const IS_UNIQUE: bool = $is_unique || <$target>::IS_UNIQUE;
 
-            fn level(fixed: usize) -> Option<Level> {
-                <$target>::level(fixed)
+            fn ask_type(ask: Ask, fixed: usize) -> Option<Bounds> {
+                <$target>::ask_type(ask, fixed)
             }
 
             fn ask(&self, ask: Ask, at: &[Span]) -> Option<Bounds> {
@@ -135,10 +136,6 @@ macro_rules! forward {
                 <$target>::sample(self, sample);
             }
 
-            fn shape(&self) -> Shape {
-                <$target as Table>::shape(self)
-            }
-
             fn plans(&self, plans: &mut Vec<Arc<Reach>>) {
                 <$target>::plans(self, plans);
             }
@@ -148,18 +145,14 @@ macro_rules! forward {
 forward! {
     [T: Table] Vec<T> => [T], false;
     [T: Table, const N: usize] [T; N] => [T], false;
-    [T: Table + ?Sized] &T => T, false;
-    [T: Table + ?Sized] &mut T => T, true;
-    [T: Table + ?Sized] Box<T> => T, false;
-    [T: Table + ?Sized] Rc<T> => T, false;
-    [T: Table + ?Sized] Arc<T> => T, false;
-    [T: Table + ?Sized] Ref<'_, T> => T, false;
-    [T: Table + ?Sized] RefMut<'_, T> => T, false;
-    [T: Table + ?Sized] MutexGuard<'_, T> => T, false;
-    [T: Table + ?Sized] RwLockReadGuard<'_, T> => T, false;
-    [T: Table + ?Sized] RwLockWriteGuard<'_, T> => T, false;
+    [P: Standard<Target: Table>] P => P::Target, P::IS_MUT;
     [const N: usize] Cartesian<N> => Comm, false;
     [] Graph => Comm, false;
+}
+// An array may be a view for writing.
+#[cfg(feature = "ndarray")]
+forward! {
+    [A: Table, S: ndarray::Data<Elem = A>, D: ndarray::Dimension] ndarray::ArrayBase<S, D, A> => ndarray::ArrayRef<A, D>, true;
 }
 
 /// A field's number stands as a subscript.
@@ -184,50 +177,33 @@ macro_rules! tuples {
 }
 tuples!((0 A, 1 B) (0 A, 1 B, 2 C) (0 A, 1 B, 2 C, 3 D));
 
-fn ask_range(items: Span, width: Width, ask: Ask, at: &[Span]) -> Option<Bounds> {
-    match (ask, at) {
-        (Ask::Length, []) => Bounds::index(items.len()),
-        (Ask::Item, [at]) => {
-            let [low, high] = [at.low, at.high].map(|at| items.low.saturating_add(at));
-            let span = items.and(Span::new(low, high));
-            Some(Bounds { span, width })
-        }
-        _ => None,
-    }
-}
-
 macro_rules! ranges {
-    ($($range:ident: |$it:ident| $first:expr, $last:expr;)*) => {$(
-        impl<T: Integer> Table for $range<T> {
-            fn level(fixed: usize) -> Option<Level> {
-                <[u8]>::level(fixed)
+    ($($range:ident)*) => {$(
+        impl<T: Integer> Table for $range<T> where Self: Counted {
+            fn ask_type(ask: Ask, fixed: usize) -> Option<Bounds> {
+                <[u8]>::ask_type(ask, fixed)
             }
 
             fn ask(&self, ask: Ask, at: &[Span]) -> Option<Bounds> {
-                let $it = self;
-                ask_range(Span::new($first, $last), T::WIDTH, ask, at)
+                let Range { start, end } = self.bounds()?;
+                let items = Span::new(start, end.checked_sub(1)?);
+                match (ask, at) {
+                    (Ask::Length, []) => Bounds::index(items.len()),
+                    (Ask::Item, [at]) => {
+                        let [low, high] = [at.low, at.high].map(|at| start.saturating_add(at));
+                        Some(Bounds { span: items.and(Span::new(low, high)), width: T::WIDTH })
+                    }
+                    _ => None,
+                }
             }
 
             fn sample(&self, sample: &mut Sample) {
-                let first = self.ask(Ask::Item, &[Span::ALL]).map(|it| it.span);
-                std::hash::Hash::hash(&first, &mut sample.hasher);
+                self.bounds().hash(&mut sample.hasher);
             }
         }
     )*};
 }
-ranges! {
-    Range: |r| r.start.value()?, r.end.value()?.checked_sub(1)?;
-    RangeInclusive: |r| r.start().value()?, last_of(r)?;
-}
-
-/// An exhausted range keeps its ends, but excludes the last.
-fn last_of<T: Integer>(range: &RangeInclusive<T>) -> Option<i64> {
-    use std::ops::{Bound, RangeBounds};
-    match range.end_bound() {
-        Bound::Included(last) => last.value(),
-        _ => range.end().value()?.checked_sub(1),
-    }
-}
+ranges!(Range RangeInclusive);
 
 impl Table for Comm {
     fn ask(&self, ask: Ask, _: &[Span]) -> Option<Bounds> {

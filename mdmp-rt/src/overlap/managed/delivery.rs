@@ -1,7 +1,6 @@
 //! One transfer into a container, which knows its place there by offsets alone.
 
 use std::marker::PhantomData;
-use std::ops::Range;
 use std::sync::Arc;
 
 use super::{Held, Pending, Storage};
@@ -9,18 +8,19 @@ use crate::buffer::{Lone, Output, Place};
 use crate::element::Element;
 use crate::lattice::Lattice;
 use crate::plan::{Reach, Side};
+use mdmp_engine::Deferred;
 use mdmp_engine::memory::Byte;
-use mdmp_engine::{Deferred, Label};
 
 /// Waits, and writes into the container whose elements begin there.
 type Write = Box<dyn FnMut(&mut Deferred, *mut Byte) + Send>;
 
-pub(super) struct Delivery {
+pub(super) struct Delivery<C> {
     /// Dropped first, which waits: `write` may own memory that the operations use.
-    deferred: Deferred,
+    pub deferred: Deferred,
     write: Write,
     /// The bytes of the container that it was made for.
     extent: usize,
+    container: PhantomData<fn(&mut C)>,
 }
 
 /// Where a buffer of `T` lies in a container.
@@ -35,30 +35,8 @@ pub(in crate::overlap) struct Spot<T> {
 }
 
 impl<T: Element> Spot<T> {
-    /// `None` unless `output` has elements, and lies within these addresses.
-    pub fn of(output: &Output<'_, T>, memory: &Range<usize>) -> Option<Self> {
-        let (first, axes) = match &output.place {
-            Place::Slice(slice) => (slice.as_ptr().addr(), vec![(slice.len(), 1)]),
-            Place::Resize(_) | Place::Text(_) => return None,
-            #[cfg(feature = "device")]
-            Place::Device(_) => return None,
-            #[cfg(feature = "ndarray")]
-            Place::Strided(view) => view.parts(),
-        };
-        let begins_inside = output.count() > 0 && size_of::<T>() > 0 && memory.contains(&first);
-        let spot = begins_inside.then(|| Self {
-            offset: first - memory.start,
-            axes,
-            is_slice: matches!(output.place, Place::Slice(_)),
-            lone: output.lone,
-            element: PhantomData,
-        })?;
-        let span = spot.bytes().span();
-        (span.low >= 0 && span.high < memory.len() as i64).then_some(spot)
-    }
-
     /// Its bytes.
-    pub fn bytes(&self) -> Lattice {
+    fn bytes(&self) -> Lattice {
         let size = size_of::<T>() as i64;
         let axes = self
             .axes
@@ -68,7 +46,7 @@ impl<T: Element> Spot<T> {
     }
 
     /// Whether it is all of a container of this many bytes, in the order of memory.
-    pub fn is_all(&self, extent: usize) -> bool {
+    fn is_all(&self, extent: usize) -> bool {
         self.is_slice && self.axes[0].0 * size_of::<T>() == extent
     }
 
@@ -84,53 +62,40 @@ impl<T: Element> Spot<T> {
                 _ => Place::Slice(std::slice::from_raw_parts_mut(first, self.axes[0].0)),
             }
         };
-        Output {
-            place,
-            lone: self.lone,
-            shape: &[],
-        }
+        Output::new(place, self.lone, &[])
     }
 }
 
-impl Delivery {
-    /// # Safety
-    /// `spot` was made for a container of `extent` bytes, of the type that this will land in.
-    pub unsafe fn new<T: Element>(
-        deferred: Deferred,
-        (spot, extent): (Spot<T>, usize),
-        mut write: impl FnMut(&mut Deferred, Output<'_, T>) + Send + 'static,
-    ) -> Self {
-        // SAFETY: `land` compares the extent, and the caller vouches for the type.
-        let write =
-            move |deferred: &mut Deferred, start| write(deferred, unsafe { spot.output(start) });
-        Self {
-            deferred,
-            write: Box::new(write),
-            extent,
-        }
-    }
-
-    pub fn label(&self) -> Label {
-        self.deferred.label()
-    }
-
-    pub fn is_at_home(&self) -> bool {
-        self.deferred.is_at_home()
-    }
-
-    pub fn land<C: Storage>(&mut self, container: &mut C) {
-        let items = container
-            .items()
-            .map(|it| it.0)
-            .filter(|it| size_of_val(*it) == self.extent);
+impl<C: Storage> Delivery<C> {
+    pub fn land(&mut self, container: &mut C) {
+        let items = (container.items()).filter(|it| size_of_val(it.0) == self.extent);
         let items = items.expect("a container keeps its size while a transfer into it is pending");
-        (self.write)(&mut self.deferred, items.as_mut_ptr().cast());
+        (self.write)(&mut self.deferred, items.0.as_mut_ptr().cast());
     }
 }
 
 impl<C: Storage> Held<C> {
+    /// `None` unless `output` has elements, and lies within the container.
     pub(in crate::overlap) fn spot<T: Element>(&self, output: &Output<'_, T>) -> Option<Spot<T>> {
-        Spot::of(output, &self.memory)
+        let memory = &self.memory;
+        let (first, axes) = match &output.place {
+            Place::Slice(slice) => (slice.as_ptr().addr(), vec![(slice.len(), 1)]),
+            Place::Resize(_) | Place::Text(_) => return None,
+            #[cfg(feature = "device")]
+            Place::Device(_) => return None,
+            #[cfg(feature = "ndarray")]
+            Place::Strided(view) => view.parts(),
+        };
+        let begins_inside = output.count() > 0 && size_of::<T>() > 0 && memory.contains(&first);
+        let spot = begins_inside.then(|| Spot {
+            offset: first - memory.start,
+            axes,
+            is_slice: matches!(output.place, Place::Slice(_)),
+            lone: output.lone,
+            element: PhantomData,
+        })?;
+        let span = spot.bytes().span();
+        (span.low >= 0 && span.high < memory.len() as i64).then_some(spot)
     }
 
     /// Adds a transfer that writes all of `spot`, or else the cells of it that a plan knows.
@@ -141,18 +106,19 @@ impl<C: Storage> Held<C> {
         &mut self,
         deferred: Deferred,
         (spot, planned): (Spot<T>, Option<(Arc<Reach>, Side)>),
-        write: impl FnMut(&mut Deferred, Output<'_, T>) + Send + 'static,
+        mut write: impl FnMut(&mut Deferred, Output<'_, T>) + Send + 'static,
     ) {
-        let (state, extent) = (
-            self.pending.get_or_insert_with(Pending::new).state_mut(),
-            self.memory.len(),
-        );
+        let state = self.pending.get_or_insert_with(Pending::new).state_mut();
+        let extent = self.memory.len();
         let (reach, side) = (planned.filter(|_| spot.is_all(extent)))
             .unwrap_or_else(|| (Arc::new(Reach::of_bytes(spot.bytes())), Side::Written));
         state.area.add_reach(reach, side, self.shape, false);
-        // SAFETY: the caller's promise, and a `Held<C>` can only go back into a `C`.
-        state
-            .deliveries
-            .push_back(unsafe { Delivery::new(deferred, (spot, extent), write) });
+        state.deliveries.push_back(Delivery {
+            deferred,
+            // SAFETY: the caller's promise. `land` takes only a `C`, and compares the extent.
+            write: Box::new(move |deferred, start| write(deferred, unsafe { spot.output(start) })),
+            extent,
+            container: PhantomData,
+        });
     }
 }

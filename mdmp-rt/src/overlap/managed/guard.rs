@@ -3,10 +3,10 @@
 //! Otherwise a sparse product's columns would be scanned before its rows run, in every step. With a guard,
 //! the order that was found once is only advice: a read that it has not foreseen waits.
 
-use std::ops::{Deref, Range};
+use std::ops::Range;
 
+use super::hidden::Look;
 use super::{Pending, Storage};
-use crate::overlap::Integer;
 
 /// The pending cells of a container with one axis, if they lie in a few runs. These ascend.
 pub type Runs = Option<Vec<Range<usize>>>;
@@ -22,10 +22,9 @@ pub struct Guard<'a, C> {
 unsafe impl<C: Send + Sync> Sync for Guard<'_, C> {}
 
 impl<'a, C: Storage> Guard<'a, C> {
-    /// `pending` has counted the look that `container` is.
     #[inline(always)]
-    pub(super) fn new(container: &'a C, pending: Option<&'a Pending<C>>, runs: &'a Runs) -> Self {
-        let pending = pending.zip(runs.as_deref());
+    pub(super) fn new(look: &'a Look<'_, C>, runs: &'a Runs) -> Self {
+        let (container, pending) = (&**look, look.counted.zip(runs.as_deref()));
         let first = pending.and_then(|it| it.1.first());
         Self {
             container,
@@ -65,7 +64,8 @@ macro_rules! holding {
                 cell == ANY || runs.get(next).is_some_and(|run| run.start <= cell)
             };
             let pending = guard.pending.filter(|it| is_pending(it.1));
-            let shadow = pending.and_then(|it| it.0.shadow(guard.container));
+            // SAFETY: both come from one look.
+            let shadow = pending.and_then(|it| unsafe { it.0.land(guard.container) });
             shadow.unwrap_or(guard.container)
         }
     };
@@ -90,33 +90,5 @@ impl<'a, T: ?Sized> Open<'a, T> {
     #[inline(always)]
     pub fn __holding(&self, _: Option<usize>) -> &'a T {
         self.0
-    }
-}
-
-/// Asks which cell a subscript is. As in `probe`, method lookup derefs to a fallback.
-pub struct At<'a, I>(pub &'a I);
-
-impl<I: Integer> At<'_, I> {
-    /// `None` if it is no cell.
-    #[inline(always)]
-    pub fn __cell(&self) -> Option<usize> {
-        self.0.index()
-    }
-}
-
-pub struct Anywhere;
-
-impl Anywhere {
-    #[inline(always)]
-    pub fn __cell(&self) -> Option<usize> {
-        None
-    }
-}
-
-impl<I> Deref for At<'_, I> {
-    type Target = Anywhere;
-    #[inline(always)]
-    fn deref(&self) -> &Anywhere {
-        &Anywhere
     }
 }

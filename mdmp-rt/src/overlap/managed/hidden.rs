@@ -2,11 +2,11 @@
 
 use std::ops::{Deref, Range};
 
-use super::delivery::Delivery;
 use super::guard::{Guard, Open, Runs};
-use super::{Managed, Pending, Storage, lend, thread_mark};
+use super::{Managed, Pending, Storage, thread_mark};
+use crate::overlap::probe::Special;
 use crate::overlap::{Area, Cells, Shape};
-use mdmp_engine::{Label, end_job_on_panic, may_defer};
+use mdmp_engine::{Label, end_job_on_panic};
 
 /// The transfers of a `Managed`, while it has given them up and so does not wait.
 pub struct Held<C> {
@@ -27,28 +27,31 @@ pub struct Watch {
 /// A container in which some cells may be stale.
 pub struct Look<'a, C: Storage> {
     container: C::Lent<'a>,
-    counted: Option<&'a Pending<C>>,
+    pub(super) counted: Option<&'a Pending<C>>,
 }
 
 impl<C> Pending<C> {
     /// Only on their rank's thread, while it runs, can a panic that loses transfers be made to end the job.
     #[inline(never)]
     fn may_be_held(&mut self) -> bool {
-        !*self.has_landed.get_mut() && self.state_mut().deliveries.iter().all(Delivery::is_at_home)
+        !*self.has_landed.get_mut()
+            && (self.state_mut().deliveries.iter()).all(|it| it.deferred.is_at_home())
     }
 }
 
 #[doc(hidden)]
 impl<C: Storage> Managed<C> {
-    /// Gives up its transfers. With `lands`, it first waits for them.
+    /// Gives up its transfers. With `lands`, it first waits for them. With `is_opaque` it does too, and the
+    /// next transfer completes at once.
     #[inline(always)]
-    pub fn __take(&mut self, lands: bool) -> Held<C> {
-        if lands || self.pending.as_mut().is_some_and(|it| !it.may_be_held()) {
+    pub fn __take(&mut self, lands: bool, is_opaque: bool) -> Held<C> {
+        if lands || is_opaque || self.pending.as_mut().is_some_and(|it| !it.may_be_held()) {
             self.settle();
         }
         let shape = self.value.shape();
         let (items, is_logical) = self.value.items().unwrap_or((&mut [], false));
         let Range { start, end } = items.as_ptr_range();
+        let end = if is_opaque { start } else { end };
         Held {
             pending: self.pending.take(),
             memory: start.addr()..end.addr(),
@@ -69,21 +72,46 @@ impl<C: Storage> Managed<C> {
     }
 }
 
-/// Asks about a shared place. As in `probe`, method lookup derefs to a fallback for other types.
-pub struct Shared<'a, T: ?Sized>(Other<'a, T>);
+/// Asks about a shared place. A `Managed` is its [`Special`] case, and in any other nothing is pending.
+pub struct Shared<'a, T: ?Sized>(&'a T);
 
-pub struct Other<'a, T: ?Sized>(&'a T);
-
+#[expect(missing_docs, reason = "the special case has them")]
 impl<'a, T: ?Sized> Shared<'a, T> {
     /// It evaluates nothing.
     #[inline]
-    pub fn new(place: &'a T) -> Self {
-        Self(Other(place))
+    pub fn new(place: &'a T) -> Special<Self> {
+        Special(Self(place))
+    }
+
+    #[inline]
+    pub fn __watch(&self) -> Watch {
+        Watch::nothing()
+    }
+
+    #[inline]
+    pub fn __land(&self, _: &mut Watch) {}
+
+    #[inline]
+    pub fn __land_if_in(&self, _: &Cells) {}
+
+    #[inline]
+    pub fn __look(&self) -> &'a T {
+        self.0
+    }
+
+    #[inline]
+    pub fn __runs(&self, _: &Watch) -> Runs {
+        None
+    }
+
+    #[inline]
+    pub fn __guard(&self, _: &&T, _: &Runs) -> Open<'a, T> {
+        Open(self.0)
     }
 }
 
 // All of these are inlined, for the reason that `header_copy` gives.
-impl<'a, T: IsManaged> Shared<'a, T> {
+impl<'a, T: IsManaged> Special<Shared<'a, T>> {
     #[inline(always)]
     fn pending(&self) -> Option<&'a Pending<T::Container>> {
         self.0.0.managed().pending.as_deref()
@@ -96,7 +124,11 @@ impl<'a, T: IsManaged> Shared<'a, T> {
             let state = pending.state();
             Watch {
                 area: state.area.clone(),
-                labels: state.deliveries.iter().map(Delivery::label).collect(),
+                labels: state
+                    .deliveries
+                    .iter()
+                    .map(|it| it.deferred.label())
+                    .collect(),
             }
         })
     }
@@ -134,7 +166,7 @@ impl<'a, T: IsManaged> Shared<'a, T> {
             managed
         };
         Look {
-            container: lend(container),
+            container: From::from(container),
             counted,
         }
     }
@@ -153,43 +185,7 @@ impl<'a, T: IsManaged> Shared<'a, T> {
         look: &'g Look<'_, T::Container>,
         runs: &'g Runs,
     ) -> Guard<'g, T::Container> {
-        Guard::new(look, look.counted, runs)
-    }
-}
-
-impl<'a, T: ?Sized> Deref for Shared<'a, T> {
-    type Target = Other<'a, T>;
-    #[inline]
-    fn deref(&self) -> &Other<'a, T> {
-        &self.0
-    }
-}
-
-impl<'a, T: ?Sized> Other<'a, T> {
-    #[inline]
-    pub fn __watch(&self) -> Watch {
-        Watch::nothing()
-    }
-
-    #[inline]
-    pub fn __land(&self, _: &mut Watch) {}
-
-    #[inline]
-    pub fn __land_if_in(&self, _: &Cells) {}
-
-    #[inline]
-    pub fn __look(&self) -> &'a T {
-        self.0
-    }
-
-    #[inline]
-    pub fn __runs(&self, _: &Watch) -> Runs {
-        None
-    }
-
-    #[inline]
-    pub fn __guard(&self, _: &&T, _: &Runs) -> Open<'a, T> {
-        Open(self.0)
+        Guard::new(look, runs)
     }
 }
 
@@ -219,18 +215,6 @@ impl Watch {
     }
 }
 
-impl<C: Storage> Held<C> {
-    /// With `is_opaque`, the next transfer completes at once.
-    #[inline]
-    #[must_use]
-    pub fn __unless(mut self, is_opaque: bool) -> Self {
-        if is_opaque {
-            self.memory = 0..0;
-        }
-        self
-    }
-}
-
 impl<C> Drop for Held<C> {
     /// Code that caught the panic would see stale cells.
     #[inline]
@@ -245,8 +229,8 @@ impl<C> Drop for Held<C> {
 pub trait Unmanaged {
     /// Nothing.
     #[inline]
-    fn __take(&mut self, _: bool) -> Held<[u8; 0]> {
-        Managed::new([]).__take(false)
+    fn __take(&mut self, _: bool, _: bool) -> Held<[u8; 0]> {
+        Managed::new([]).__take(false, false)
     }
 
     /// Itself.
@@ -280,45 +264,3 @@ macro_rules! is_managed {
     )*};
 }
 is_managed!(Managed<C>, &Managed<C>, &mut Managed<C>);
-
-/// A place is a `Managed`.
-#[derive(Clone, Copy)]
-pub struct Yes;
-
-/// It is not.
-#[derive(Clone, Copy)]
-pub struct No;
-
-impl Yes {
-    #[inline]
-    pub fn or<T>(self, _: T) -> Self {
-        self
-    }
-
-    /// Whether transfers can stay pending in it.
-    #[inline]
-    pub fn applies(self) -> bool {
-        may_defer()
-    }
-
-    /// Precedes the code for a `Managed`.
-    #[inline]
-    pub fn enter(self) {}
-}
-
-impl No {
-    #[inline]
-    pub fn or<T>(self, other: T) -> T {
-        other
-    }
-
-    #[inline]
-    pub fn applies(self) -> bool {
-        false
-    }
-
-    /// Hides that code from the borrow checker.
-    pub fn enter(self) -> ! {
-        unreachable!("the code for a `Managed` ran on something else")
-    }
-}

@@ -5,7 +5,7 @@
 //!
 //! - A transfer is added only through `&mut`, so while it is pending no plain `&C` exists: each came from a
 //!   `Deref`, which landed everything first.
-//! - An annotated kernel may [look](Shared::__look) without landing. Looks are counted.
+//! - An annotated kernel may *look* without landing. Looks are counted.
 //! - A landing through `&self` writes in place only on the heap, and only if nothing looks. Otherwise it
 //!   writes a copy, the *shadow*, which the next `&mut` makes the container.
 
@@ -13,26 +13,23 @@ mod delivery;
 mod guard;
 #[forbid(unsafe_code)]
 mod hidden;
-#[forbid(unsafe_code)]
 mod storage;
 #[forbid(unsafe_code)]
 mod traits;
 
 use std::cell::{Cell, UnsafeCell};
+use std::collections::VecDeque;
 use std::ops::{Deref, DerefMut};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Mutex, MutexGuard};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
-pub use guard::At;
-pub(crate) use hidden::{Held, IsManaged, No, Watch, Yes};
+pub(crate) use hidden::{Held, IsManaged, Watch};
 pub use hidden::{Shared, Unmanaged};
 pub(super) use storage::Storage;
 
-use crate::overlap::Area;
-use crate::overlap::header_copy::{self, Lent};
+use crate::overlap::{Area, header_copy};
 use delivery::Delivery;
-use mdmp_engine::flush;
-use mdmp_engine::lock;
+use mdmp_engine::{flush, lock};
 
 /// A vector or an array whose receives, exchanges and collectives may still be on their way when the
 /// `#[distributed]` function that started them returns.
@@ -86,15 +83,15 @@ struct Pending<C> {
     number: u64,
     /// Written under the lock before `has_landed` is set, and read only after that.
     shadow: UnsafeCell<Option<C>>,
-    state: Mutex<State>,
+    state: Mutex<State<C>>,
     /// What only a [`Storage`] can do, which `Deref` does not ask for.
-    land_shared: fn(&C, &Self),
-    land_unique: fn(&mut C, &mut State),
+    land_shared: unsafe fn(&C, &Self),
+    land_unique: fn(&mut C, &mut State<C>),
 }
 
-struct State {
+struct State<C> {
     /// Oldest first.
-    deliveries: std::collections::VecDeque<Delivery>,
+    deliveries: VecDeque<Delivery<C>>,
     /// The cells that they will write.
     area: Area,
     looks: usize,
@@ -119,13 +116,6 @@ fn thread_mark() -> usize {
     MARK.with(|mark| std::ptr::from_ref(mark).addr())
 }
 
-/// What a look sees the container through.
-#[inline(always)]
-fn lend<C: Storage>(container: &C) -> C::Lent<'_> {
-    // SAFETY: no `Storage` holds a cell.
-    unsafe { Lent::of(container) }
-}
-
 impl<C> Managed<C> {
     /// Takes over a container.
     #[inline]
@@ -145,10 +135,12 @@ impl<C> Managed<C> {
 
     #[inline(always)]
     fn settle(&mut self) {
+        /// # Safety
+        /// `pending` comes from a box, which the caller lends, and forgets if this returns.
         #[cold]
         #[inline(never)]
-        fn land<C>(container: &mut C, pending: *mut Pending<C>) {
-            // SAFETY: it comes from the box that is lent to `settle`, which forgets that if this returns.
+        unsafe fn land<C>(container: &mut C, pending: *mut Pending<C>) {
+            // SAFETY: the caller's promise.
             unsafe {
                 (*pending).land_into(container);
                 drop(Box::from_raw(pending));
@@ -156,7 +148,8 @@ impl<C> Managed<C> {
         }
         if let Some(pending) = &mut self.pending {
             let pending = &raw mut **pending;
-            header_copy::with_mut(&mut self.value, |container| land(container, pending));
+            // SAFETY: the box is overwritten below.
+            header_copy::with_mut(&mut self.value, |it| unsafe { land(it, pending) });
         }
         // Outside the branch, this tells the compiler that a loop takes the branch only once.
         // SAFETY: any box has been freed, and is overwritten without being read.
@@ -170,7 +163,7 @@ impl<C> Pending<C> {
         self.number as usize % SLOTS
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
+    fn state(&self) -> MutexGuard<'_, State<C>> {
         // A guest that holds the lock may be waiting for the engine, which is lent only once it has flushed.
         self.state.try_lock().ok().unwrap_or_else(|| {
             flush();
@@ -178,22 +171,19 @@ impl<C> Pending<C> {
         })
     }
 
-    fn state_mut(&mut self) -> &mut State {
-        self.state
-            .get_mut()
-            .unwrap_or_else(|poisoned| poisoned.into_inner())
+    fn state_mut(&mut self) -> &mut State<C> {
+        self.state.get_mut().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Lands everything through a shared reference, unless that has been done.
-    fn land(&self, container: &C) {
+    /// Lands everything through a shared reference, unless that has been done. Gives the shadow if it took one.
+    ///
+    /// # Safety
+    /// `container` is the one that this is pending in, or a bitwise copy of it.
+    unsafe fn land(&self, container: &C) -> Option<&C> {
         if !self.has_landed.load(Ordering::Acquire) {
-            (self.land_shared)(container, self);
+            // SAFETY: the caller's promise.
+            unsafe { (self.land_shared)(container, self) };
         }
-    }
-
-    /// The same, and gives the shadow if it took one.
-    fn shadow(&self, container: &C) -> Option<&C> {
-        self.land(container);
         // SAFETY: all has landed, after which the shadow never changes.
         unsafe { &*self.shadow.get() }.as_ref()
     }
@@ -210,7 +200,7 @@ impl<C: Storage> Pending<C> {
     fn new() -> Box<Self> {
         static MADE: AtomicU64 = AtomicU64::new(1);
         let state = State {
-            deliveries: std::collections::VecDeque::new(),
+            deliveries: VecDeque::new(),
             area: Area::EMPTY,
             looks: 0,
         };
@@ -226,7 +216,7 @@ impl<C: Storage> Pending<C> {
     }
 
     /// A delivery that unwinds has ended the job. It stays in the list, so every later try unwinds too.
-    fn land_unique(container: &mut C, state: &mut State) {
+    fn land_unique(container: &mut C, state: &mut State<C>) {
         while let Some(delivery) = state.deliveries.front_mut() {
             delivery.land(container);
             state.deliveries.pop_front();
@@ -234,7 +224,9 @@ impl<C: Storage> Pending<C> {
         state.area = Area::EMPTY;
     }
 
-    fn land_shared(container: &C, this: &Self) {
+    /// # Safety
+    /// As for [`Self::land`].
+    unsafe fn land_shared(container: &C, this: &Self) {
         let mut state = this.state();
         if this.has_landed.load(Ordering::Relaxed) {
             return;
@@ -259,10 +251,13 @@ impl<C> Deref for Managed<C> {
 
     #[inline(always)]
     fn deref(&self) -> &C {
+        /// # Safety
+        /// As for [`Pending::land`].
         #[cold]
         #[inline(never)]
-        fn land<C>(container: &C, pending: &Pending<C>) {
-            pending.land(container);
+        unsafe fn land<C>(container: &C, pending: &Pending<C>) {
+            // SAFETY: the caller's promise.
+            unsafe { pending.land(container) };
             SEEN.with(|seen| seen[pending.slot()].set(pending.number));
         }
         let Some(pending) = &self.pending else {
@@ -270,19 +265,18 @@ impl<C> Deref for Managed<C> {
         };
         if self.owner == thread_mark() {
             if pending.is_unseen.get() {
-                // SAFETY: transfers are pending only in a `Storage`, which holds no cell.
+                // SAFETY: transfers are pending in this container, which is then a `Storage` and holds no cell.
                 unsafe { header_copy::with(&self.value, |container| land(container, pending)) };
             }
             // Outside the branch, this tells the compiler that a loop takes the branch only once.
             pending.is_unseen.set(false);
         } else if SEEN.with(|seen| seen[pending.slot()].get()) != pending.number {
-            // SAFETY: transfers are pending only in a `Storage`, which holds no cell.
+            // SAFETY: transfers are pending in this container, which is then a `Storage` and holds no cell.
             unsafe { header_copy::with(&self.value, |container| land(container, pending)) };
         }
         // SAFETY: this thread has seen that all has landed, after which the shadow never changes.
-        unsafe { &*pending.shadow.get() }
-            .as_ref()
-            .unwrap_or(&self.value)
+        let shadow = unsafe { &*pending.shadow.get() };
+        shadow.as_ref().unwrap_or(&self.value)
     }
 }
 

@@ -1,15 +1,20 @@
 //! The containers that transfers can stay pending in.
 
+use std::ops::Deref;
+
 use crate::element::Element;
 use crate::overlap::Container;
-use crate::overlap::header_copy::{Header, Lent};
+use crate::overlap::header_copy::Header;
 
 /// A container of elements that lie side by side. No other crate can name it.
-pub trait Storage: Container + Send + Sync + Sized {
+///
+/// # Safety
+/// It holds no cell, and each item below is as its comment says.
+pub unsafe trait Storage: Container + Send + Sync + Sized {
     type Item: Element;
 
     /// What a kernel reads it through.
-    type Lent<'a>: Lent<'a, Self>
+    type Lent<'a>: Deref<Target = Self> + From<&'a Self>
     where
         Self: 'a;
 
@@ -31,75 +36,41 @@ fn copy_of<T: Element>(items: &[T]) -> Vec<T> {
     items.iter().map(|&item| item).collect()
 }
 
-impl<T: Element> Storage for Vec<T> {
-    type Item = T;
-    type Lent<'a>
-        = Header<'a, Self>
-    where
-        Self: 'a;
-    const IS_ON_HEAP: bool = true;
+macro_rules! sequences {
+    ($([$($generics:tt)*] $sequence:ty: $lent:ty, $is_on_heap:literal, |$it:ident| $copy:expr;)*) => {$(
+        // SAFETY: it holds only elements, which are `Copy`, and the lines below say where they lie.
+        unsafe impl<$($generics)*> Storage for $sequence {
+            type Item = T;
+            type Lent<'a> = $lent;
+            const IS_ON_HEAP: bool = $is_on_heap;
 
-    #[inline]
-    fn items(&mut self) -> Option<(&mut [T], bool)> {
-        Some((self, true))
-    }
+            #[inline]
+            fn items(&mut self) -> Option<(&mut [T], bool)> {
+                Some((self, true))
+            }
 
-    #[inline]
-    fn count(&self) -> usize {
-        self.len()
-    }
+            #[inline]
+            fn count(&self) -> usize {
+                self.len()
+            }
 
-    fn copied(&self) -> Self {
-        copy_of(self)
-    }
+            fn copied(&self) -> Self {
+                let $it = self;
+                $copy
+            }
+        }
+    )*};
 }
-
-impl<T: Element> Storage for Box<[T]> {
-    type Item = T;
-    type Lent<'a>
-        = Header<'a, Self>
-    where
-        Self: 'a;
+sequences! {
+    [T: Element] Vec<T>: Header<'a, Self>, true, |it| copy_of(it);
     // A box claims to be the only way to its contents.
-    const IS_ON_HEAP: bool = false;
-
-    #[inline]
-    fn items(&mut self) -> Option<(&mut [T], bool)> {
-        Some((self, true))
-    }
-
-    #[inline]
-    fn count(&self) -> usize {
-        self.len()
-    }
-
-    fn copied(&self) -> Self {
-        copy_of(self).into()
-    }
-}
-
-impl<T: Element, const N: usize> Storage for [T; N] {
-    type Item = T;
-    type Lent<'a> = &'a Self;
-    const IS_ON_HEAP: bool = false;
-
-    #[inline]
-    fn items(&mut self) -> Option<(&mut [T], bool)> {
-        Some((self, true))
-    }
-
-    #[inline]
-    fn count(&self) -> usize {
-        self.len()
-    }
-
-    fn copied(&self) -> Self {
-        *self
-    }
+    [T: Element] Box<[T]>: Header<'a, Self>, false, |it| copy_of(it).into();
+    [T: Element, const N: usize] [T; N]: &'a Self, false, |it| *it;
 }
 
 #[cfg(feature = "ndarray")]
-impl<T: Element, D: ndarray::Dimension> Storage for ndarray::Array<T, D> {
+// SAFETY: an owned array holds no cell, and keeps its elements in a vector.
+unsafe impl<T: Element, D: ndarray::Dimension> Storage for ndarray::Array<T, D> {
     type Item = T;
     type Lent<'a>
         = Header<'a, Self>

@@ -1,10 +1,11 @@
 //! Confines one loop of a nest to the iterations of a strip.
 
 use std::iter::Take;
-use std::ops::{Deref, DerefMut, Range, RangeInclusive};
+use std::ops::{Range, RangeInclusive};
 
+use crate::overlap::counted::Counted;
 use crate::overlap::footprint::{ENDLESS, Integer};
-use crate::overlap::items::Counted;
+use crate::overlap::probe::Special;
 
 /// Some iterations of a loop, by their numbers from 0.
 #[derive(Clone, Copy)]
@@ -49,11 +50,9 @@ impl Clip {
     }
 }
 
-/// What a loop runs over, if its header may be evaluated only once. As in `probe`, method lookup
-/// finds first the types that can be run over again, and otherwise derefs to the general case.
-pub struct Once<T>(Spent<T>);
-
-pub struct Spent<T>(Option<T>);
+/// What a loop runs over, if its header may be evaluated only once. The types that can be run over
+/// again are its [`Special`] cases.
+pub struct Once<T>(Option<T>);
 
 /// A cheap copy of it has the same items.
 pub trait Repeats: IntoIterator + Clone {
@@ -85,12 +84,12 @@ repeats! {
 impl<T> Once<T> {
     /// Takes over the header's value.
     #[inline]
-    pub fn new(source: T) -> Self {
-        Self(Spent(Some(source)))
+    pub fn new(source: T) -> Special<Self> {
+        Special(Self(Some(source)))
     }
 }
 
-impl<T: Repeats> Once<T> {
+impl<T: Repeats> Special<Once<T>> {
     /// The value, for the footprint.
     #[inline]
     pub fn value(&self) -> &T {
@@ -104,30 +103,16 @@ impl<T: Repeats> Once<T> {
     }
 }
 
-impl<T: IntoIterator> Spent<T> {
+impl<T: IntoIterator> Once<T> {
     /// No footprint can count this, so the loop runs as one strip.
     #[inline]
     pub fn value(&self) -> &() {
         &()
     }
 
+    /// All the items.
     #[inline]
     pub fn part(&mut self, _: Clip) -> T {
         self.0.take().expect("an endless loop has one strip")
-    }
-}
-
-impl<T> Deref for Once<T> {
-    type Target = Spent<T>;
-    #[inline]
-    fn deref(&self) -> &Spent<T> {
-        &self.0
-    }
-}
-
-impl<T> DerefMut for Once<T> {
-    #[inline]
-    fn deref_mut(&mut self) -> &mut Spent<T> {
-        &mut self.0
     }
 }

@@ -31,12 +31,11 @@ use std::sync::Arc;
 
 pub use clip::{Clip, Once};
 
-use super::Area;
 use super::footprint::{Access, Footprint, Node, Op, Operand};
+use super::managed::Watch;
 use super::pace::Pace;
-use crate::comm::Comm;
-use crate::comm::Hoist;
-use crate::overlap::managed::Watch;
+use super::{Area, Shape};
+use crate::comm::{Comm, Hoist};
 use crate::plan::Side;
 use mdmp_engine::{Label, end_job_on_panic, in_flight, is_profiled, note_overlap};
 use memory::Key;
@@ -163,9 +162,7 @@ impl Sweep {
         pending: &[(u8, &Area)],
     ) {
         let mut footprint = Footprint::new(ops, operands);
-        let is_inert = footprint
-            .bounds_of(ops.len() - 1)
-            .is_some_and(|it| it.low >= 1);
+        let is_inert = footprint.holds(ops.len() - 1);
         (self.may_overtake, self.has_overtaken) = (is_inert && operands.is_some(), true);
         if !self.may_overtake {
             return;
@@ -177,8 +174,13 @@ impl Sweep {
             let Op::Exchange(container, plan, buffer) = op else {
                 continue;
             };
-            let [plan, buffer] = [plan, buffer].map(|it| footprint.operands[usize::from(it)]);
-            let (plans, shape) = (plan.plans(), buffer.shape());
+            let (mut plans, mut shape) = (Vec::new(), Shape::OPAQUE);
+            if let Operand::Table(plan) = &footprint.operands[usize::from(plan)] {
+                plan.table().plans(&mut plans);
+            }
+            if let Operand::Container(buffer) = footprint.operands[usize::from(buffer)] {
+                shape = buffer;
+            }
             self.may_overtake &= !plans.is_empty();
             for reach in plans {
                 for (side, is_written) in [(Side::Read, false), (Side::WrittenInPlace, true)] {
@@ -191,7 +193,7 @@ impl Sweep {
             }
         }
         for &(container, area) in pending {
-            self.obstacles.push(container, true, area.clone());
+            self.obstacles.0.push((container, true, area.clone()));
         }
     }
 
@@ -249,11 +251,12 @@ impl Sweep {
         }
         let order = self.order.as_ref().expect("the nest has been examined");
         if self.piece.is_empty() {
-            let free = (self.phase != Phase::Rim)
-                .then(|| self.free.next())
-                .flatten();
-            let rim = || (self.phase != Phase::Meanwhile).then(|| self.rim.next())?;
-            let Some(next) = free.or_else(rim) else {
+            let next = match self.phase {
+                Phase::Meanwhile => self.free.next(),
+                Phase::Rim => self.rim.next(),
+                Phase::Rest => self.free.next().or_else(|| self.rim.next()),
+            };
+            let Some(next) = next else {
                 return false;
             };
             (self.piece, self.is_cleared) = (order.pieces[next].clone(), false);
@@ -318,13 +321,9 @@ impl Sweep {
         let order = match &whole {
             Some(whole) if may_reorder && is_blocked => {
                 let is_parallel = self.freedom == Freedom::Parallel;
-                let areas = obstacles.areas();
-                let key = Key::new(
-                    nest,
-                    whole,
-                    footprint,
-                    areas.chain(pending.iter().map(|it| it.1)),
-                );
+                let areas = obstacles.0.iter().map(|it| &it.2);
+                let areas = areas.chain(pending.iter().map(|it| it.1));
+                let key = Key::new(nest, whole, footprint, areas);
                 self.is_cheap =
                     !key.has_tables || bits(pending) & !self.guarded == 0 && !self.may_overtake;
                 let mut blockers = |piece: &Piece| {
@@ -359,13 +358,13 @@ impl Sweep {
     fn rejoin(&mut self, footprint: &mut Footprint<'_>) {
         let order = self.order.as_ref().expect("the nest has been examined");
         let is_in_interior = self.free.is_empty() && self.rim.start == order.free;
-        let Some(rejoined) = is_in_interior
-            .then(|| order.rejoined(self.strip.start))
-            .flatten()
-        else {
+        if !is_in_interior {
+            return;
+        }
+        let Some(rejoined) = order.rejoined(self.strip.start) else {
             return;
         };
-        let is_pure = (self.nest.is_pure).and_then(|node| footprint.bounds_of(node.into()));
+        let is_pure = (self.nest.is_pure).is_some_and(|node| footprint.holds(node.into()));
         let mut earlier = Obstacles::default();
         let is_apart = |piece: &Piece| {
             let accesses = footprint.in_written(&piece.iterations(self.nest));
@@ -373,7 +372,7 @@ impl Sweep {
             accesses.iter().for_each(|it| earlier.add(it));
             is_apart
         };
-        if is_pure.is_some_and(|it| it.low >= 1) && order.pieces.iter().all(is_apart) {
+        if is_pure && order.pieces.iter().all(is_apart) {
             (self.free, self.rim) = (0..0, 0..rejoined.pieces.len());
             (self.order, self.piece) = (Some(Rc::new(rejoined)), Piece::EMPTY);
             self.cut();
@@ -438,34 +437,23 @@ impl Sweep {
         } else if is_rim {
             self.needed |= all & self.guarded & order.needed;
         }
-        let (rows, landing) = (
-            self.strip.end - self.strip.start,
-            self.needed | self.guarded,
-        );
+        let mut rows = self.strip.end - self.strip.start;
+        let landing = self.needed | self.guarded;
         if all & !landing != 0 && rows > 0 {
-            let (nest, len) = (self.nest, order.len);
+            let (nest, len, mut free) = (self.nest, order.len, 0);
             let mut needs =
                 |it: &Piece| footprint.touched(&it.iterations(nest), pending) & !landing;
-            // It goes on up to the very iteration that needs a message.
-            let free = if len == 0 || is_rim {
-                0
-            } else {
-                self.free_rows(|it| needs(it) == 0)
-            };
-            let rows = if len == 0 || is_rim {
-                rows
-            } else {
-                free.max(1)
-            };
-            let needed = if free == 0 {
-                needs(&self.front(rows))
-            } else {
-                0
-            };
-            if needed != 0 {
-                (self.early).get_or_insert(self.strip.start as f64 / len.max(1) as f64);
+            if len > 0 && !is_rim {
+                // It goes on up to the very iteration that needs a message.
+                free = self.free_rows(|it| needs(it) == 0);
+                rows = free.max(1);
             }
-            self.needed |= needed;
+            if free == 0
+                && let needed @ 1.. = needs(&self.front(rows))
+            {
+                (self.early).get_or_insert(self.strip.start as f64 / len.max(1) as f64);
+                self.needed |= needed;
+            }
             self.shorten(rows);
         }
         self.is_wary = all & !self.needed != 0;
@@ -475,11 +463,10 @@ impl Sweep {
     #[inline]
     #[must_use]
     pub fn clip(&self, depth: usize) -> Clip {
-        Clip::new(if depth == 0 {
-            &self.strip
-        } else {
-            &self.piece.0[depth]
-        })
+        match depth {
+            0 => Clip::new(&self.strip),
+            _ => Clip::new(&self.piece.0[depth]),
+        }
     }
 
     /// Leaves all iterations to other code, unless some have run. Says whether it does.

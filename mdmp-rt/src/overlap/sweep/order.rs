@@ -96,14 +96,9 @@ impl Order {
     /// `blockers` says what a piece needs, as bits.
     pub fn find(whole: &Piece, is_parallel: bool, mut blockers: impl FnMut(&Piece) -> u64) -> Self {
         let mut order = Self::as_written(Some(whole));
-        let needed = if whole.volume() > 0.0 {
-            blockers(whole)
-        } else {
-            0
-        };
-        if needed == 0 {
+        let Some(needed @ 1..) = (whole.volume() > 0.0).then(|| blockers(whole)) else {
             return order;
-        }
+        };
         let mut is_free = |piece: &Piece| blockers(piece) == 0;
         let inner = (whole.depth() > 1).then(|| interior(whole, &mut is_free));
         let (free, rim) = match inner.flatten() {
@@ -159,14 +154,9 @@ fn rows(
     }
     let starts = [0].into_iter().chain(runs.iter().map(|run| run.end));
     let gaps = starts.zip(runs.iter().map(|run| run.start).chain([len]));
-    let gaps = gaps
-        .map(|(start, end)| start..end)
-        .filter(|gap| !gap.is_empty());
-    let piece = |rows| whole.with(0, rows);
-    (
-        runs.iter().cloned().map(piece).collect(),
-        gaps.map(piece).collect(),
-    )
+    let gaps = gaps.map(|(start, end)| whole.with(0, start..end));
+    let free = runs.iter().map(|run| whole.with(0, run.clone()));
+    (free.collect(), gaps.filter(|it| !it.is_empty()).collect())
 }
 
 /// How many of the first rows of `piece` are free. The bounds of several rows together can be too
@@ -259,20 +249,5 @@ fn frame(whole: &Piece, inner: &Piece) -> Vec<Piece> {
 
 /// The greatest length up to `most` that `is_free`. Halos lie at the ends, so it looks there first.
 fn longest(most: i64, mut is_free: impl FnMut(i64) -> bool) -> i64 {
-    if is_free(most) {
-        return most;
-    }
-    if most == 1 || !is_free(1) {
-        return 0;
-    }
-    let (mut free, mut blocked, mut step) = (1, most, 1_i64);
-    while blocked - free > 1 {
-        let len = (blocked - step).max(free + (blocked - free) / 2);
-        if is_free(len) {
-            free = len;
-        } else {
-            (blocked, step) = (len, step.saturating_mul(2));
-        }
-    }
-    free
+    most - gallop(most, |_, cut| !is_free(most - cut + 1))
 }
