@@ -38,12 +38,6 @@ const OTHER: usize = LIMBS + 4;
 /// The sum of two is that of their words.
 pub(crate) struct Superaccumulator(pub(crate) [i64; LIMBS + 5]);
 
-/// A binary format of IEEE 754.
-pub(crate) struct Format {
-    pub(crate) precision: usize,
-    pub(crate) exponent_bits: usize,
-}
-
 /// The magnitude of a finite number, as an integer and its power of two above the least subnormal.
 #[inline(always)]
 fn decode(value: f64) -> (u64, usize) {
@@ -89,11 +83,8 @@ impl Superaccumulator {
     /// A sum of nothing but negative zeros is one.
     fn note_zeros(&mut self, mut are_negative_zeros: impl ExactSizeIterator<Item = bool>) {
         if are_negative_zeros.len() > 0 {
-            self.0[if are_negative_zeros.all(|it| it) {
-                NEGATIVE_ZERO
-            } else {
-                OTHER
-            }] = 1;
+            let are_all = are_negative_zeros.all(|it| it);
+            self.0[if are_all { NEGATIVE_ZERO } else { OTHER }] = 1;
         }
     }
 
@@ -112,11 +103,8 @@ impl Superaccumulator {
             return self.note_special(a * b);
         }
         let ((m, i), (n, j)) = (decode(a), decode(b));
-        self.add(
-            u128::from(m) * u128::from(n),
-            i + j,
-            a.is_sign_negative() != b.is_sign_negative(),
-        );
+        let is_negative = a.is_sign_negative() != b.is_sign_negative();
+        self.add(u128::from(m) * u128::from(n), i + j, is_negative);
     }
 
     /// Adds a magnitude of at most 106 bits, whose lowest is the accumulator's bit `at`.
@@ -175,19 +163,11 @@ impl Superaccumulator {
         }
     }
 
-    /// The bits of the nearest number of that format, or of the even one of two.
-    pub(crate) fn round(
-        mut self,
-        Format {
-            precision,
-            exponent_bits,
-        }: Format,
-    ) -> u64 {
-        let fraction_bits = precision - 1;
-        let (infinity, sign) = (
-            ((1 << exponent_bits) - 1) << fraction_bits,
-            1 << (fraction_bits + exponent_bits),
-        );
+    /// The bits of the nearest number of IEEE 754's format of that width and precision, or of the even one of two.
+    pub(crate) fn round(mut self, width: usize, precision: usize) -> u64 {
+        let (fraction_bits, exponent_bits) = (precision - 1, width - precision);
+        let infinity = ((1 << exponent_bits) - 1) << fraction_bits;
+        let sign = 1 << (width - 1);
         match [NAN, INFINITY, NEG_INFINITY].map(|it| self.0[it] > 0) {
             [true, ..] | [_, true, true] => return infinity | 1 << (fraction_bits - 1),
             [_, true, _] => return infinity,
@@ -202,15 +182,11 @@ impl Superaccumulator {
         }
         let limbs = &self.0[..LIMBS];
         let Some(top) = limbs.iter().rposition(|&it| it != 0) else {
-            return if self.0[NEGATIVE_ZERO] > 0 && self.0[OTHER] == 0 {
-                sign
-            } else {
-                0
-            };
+            let is_negative = self.0[NEGATIVE_ZERO] > 0 && self.0[OTHER] == 0;
+            return if is_negative { sign } else { 0 };
         };
-        let (len, bit) = (top * LIMB + limbs[top].ilog2() as usize + 1, |at: usize| {
-            (limbs[at / LIMB] >> (at % LIMB)) as u64 & 1
-        });
+        let len = top * LIMB + limbs[top].ilog2() as usize + 1;
+        let bit = |at: usize| (limbs[at / LIMB] >> (at % LIMB)) as u64 & 1;
         // The bit of the least subnormal, and the lowest that the result keeps.
         let least = POINT + 2 - (1 << (exponent_bits - 1)) - fraction_bits;
         let lowest = len.saturating_sub(precision).max(least);

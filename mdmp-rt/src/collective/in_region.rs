@@ -1,9 +1,9 @@
 //! The collectives of a region.
 
-use mdmp_engine::collective::Movement as Move;
+use mdmp_engine::collective::{Movement as Move, Reduction as Reduce};
 
 use super::movement::MoveCall;
-use super::reduction::{Kind as Reduce, ReduceCall};
+use super::reduction::ReduceCall;
 use super::{BarrierCall, Call};
 use crate::buffer::{Buffer, BufferMut, Resizable, resizable};
 use crate::element::Element;

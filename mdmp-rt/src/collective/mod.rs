@@ -4,7 +4,9 @@ mod in_region;
 mod movement;
 mod reduction;
 
-use mdmp_engine::collective::{Operation, Problem, Size, Spec};
+use std::fmt::Display;
+
+use mdmp_engine::collective::{Cuts, Operation, Problem, Spec};
 use mdmp_engine::{Datatype, Label, Operands};
 
 use crate::buffer::{Input, Lone, Output};
@@ -16,85 +18,68 @@ pub use movement::{MoveCall, allgather, alltoall, bcast, gather, scatter};
 pub use reduction::{ReduceCall, allreduce, exscan, reduce, reduce_scatter, scan};
 
 /// The arguments that all collectives have.
-struct Call {
-    comm: Comm,
-    label: Label,
+pub(crate) struct Call {
+    pub(crate) comm: Comm,
+    pub(crate) label: Label,
 }
 
-/// A call's buffers. Without an input, it works in place.
-struct Buffers<'a, A: Element, B: Element> {
-    input: Option<Input<'a, A>>,
-    output: Output<'a, B>,
+/// A call's input or output, as far as its checks need it.
+#[derive(Clone, Copy)]
+struct Side {
+    /// "input" or "output".
+    name: &'static str,
+    datatype: &'static Datatype,
+    /// As messages measure it: bytes, or scalars where those have no size.
+    len: usize,
+    /// The length of one of the elements that the user counts in.
+    item: usize,
 }
 
-#[inline]
-fn size<T: Element>(count: usize, lone: Lone) -> Size {
-    let items = if lone.0 { T::ITEMS.max(1) } else { 1 };
-    Size {
-        len: count.saturating_mul(unit::<T>()),
-        item: (unit::<T>() / items).max(1),
-    }
-}
-
-impl<A: Element, B: Element> Buffers<'_, A, B> {
+impl Side {
     #[inline]
-    fn input_size(&self) -> Size {
-        match &self.input {
-            Some(input) => size::<A>(input.data.len(), input.lone),
-            None => self.output_size(),
+    fn of<T: Element>(name: &'static str, count: usize, lone: Lone) -> Self {
+        let items = if lone.0 { T::ITEMS.max(1) } else { 1 };
+        Self {
+            name,
+            datatype: lone.datatype::<T>(),
+            len: count.saturating_mul(unit::<T>()),
+            item: (unit::<T>() / items).max(1),
         }
     }
 
+    /// Complains unless it has the length `needed`, for the reason `why`.
     #[inline]
-    fn output_size(&self) -> Size {
-        size::<B>(self.output.count(), self.output.lone)
-    }
-
-    /// The bounds on the two types make this one datatype, except among arrays of no items.
-    #[inline]
-    fn datatype(&self) -> Result<&'static Datatype, Problem> {
-        let ours = self.output.lone.datatype::<B>();
-        match self.input.as_ref().map(|input| input.lone.datatype::<A>()) {
-            Some(other) if (other.fingerprint, other.size) != (ours.fingerprint, ours.size) => {
-                Err(format!(
-                    "has an input of {} and an output of {}.",
-                    (other.name)(),
-                    (ours.name)()
-                ))
-            }
-            _ => Ok(ours),
-        }
-    }
-
-    #[inline]
-    fn spec(&self, operation: Operation) -> Result<Spec, Problem> {
-        Ok(Spec {
-            operation,
-            datatype: self.datatype()?,
-            in_place: self.input.is_none(),
-        })
-    }
-
-    /// Complains unless the buffer on this `side` has the length `needed`, for the reason `why`.
-    #[inline]
-    fn expect(
-        &self,
-        (side, buffer): (&str, Size),
-        needed: usize,
-        why: &str,
-    ) -> Result<(), Problem> {
-        if buffer.len == needed {
+    fn expect(self, needed: usize, why: &str) -> Result<(), Problem> {
+        if self.len == needed {
             return Ok(());
         }
-        let datatype = self.datatype()?;
-        let (has, needs, name) = (
-            datatype.count(buffer.len),
-            datatype.count(needed),
-            (datatype.name)(),
-        );
+        let [has, needs] = [self.len, needed].map(|len| self.datatype.count(len));
+        let (side, name) = (self.name, (self.datatype.name)());
         Err(format!(
             "has an {side} of {has} × {name}, but needs {needs}: {why}."
         ))
+    }
+
+    /// A block for each rank: as the counts that the user gave as `key` say, or else equal ones of whole elements.
+    #[inline]
+    fn divide(self, key: &str, counts: Option<&[usize]>, ranks: usize) -> Result<Cuts, Problem> {
+        let (side, items) = (self.name, self.len / self.item);
+        let cuts = match counts {
+            Some(counts) => Cuts::of_counts(key, counts, self.item, (ranks, "rank"))?,
+            None if items.is_multiple_of(ranks) => return Ok(Cuts::Even(self.len / ranks)),
+            None => {
+                return Err(format!(
+                    "cannot divide its {side} of {items} elements equally among {ranks} ranks. Give `{key}` for uneven parts."
+                ));
+            }
+        };
+        if cuts.start(ranks) != self.len {
+            let sum = cuts.start(ranks) / self.item;
+            return Err(format!(
+                "has `{key}` that add up to {sum}, but its {side} holds {items} elements."
+            ));
+        }
+        Ok(cuts)
     }
 }
 
@@ -115,14 +100,33 @@ impl Call {
         self.label.root = Some(root as u32);
     }
 
+    /// Measures the input and the output. Without an input, the call works in place.
+    #[inline(always)]
+    fn sides<A: Element, B: Element>(
+        &self,
+        input: Option<&Input<'_, A>>,
+        output: &Output<'_, B>,
+    ) -> [Side; 2] {
+        let of_output = |name| Side::of::<B>(name, output.count(), output.lone);
+        let input = input.map(|it| Side::of::<A>("input", it.data.len(), it.lone));
+        let sides = [input.unwrap_or(of_output("input")), of_output("output")];
+        // The bounds on the two types make these one datatype, except among arrays of no items.
+        let (a, b) = (sides[0].datatype, sides[1].datatype);
+        if (a.fingerprint, a.size) != (b.fingerprint, b.size) {
+            let (a, b) = ((a.name)(), (b.name)());
+            self.fail(format_args!("has an input of {a} and an output of {b}."));
+        }
+        sides
+    }
+
     /// Ends the job if there is a problem.
     #[inline]
     fn checked<T>(&self, outcome: Result<T, Problem>) -> T {
-        outcome.unwrap_or_else(|problem| self.fail(&problem))
+        outcome.unwrap_or_else(|problem| self.fail(problem))
     }
 
     #[cold]
-    fn fail(&self, problem: &str) -> ! {
+    pub(crate) fn fail(&self, problem: impl Display) -> ! {
         let label = self.label;
         self.comm.engine().fail(format_args!("{label} {problem}"))
     }
@@ -150,11 +154,7 @@ impl BarrierCall {
     #[track_caller]
     pub fn start(self) -> Request<'static> {
         let Call { comm, label } = self.0;
-        let spec = Spec {
-            operation: Operation::Barrier,
-            datatype: datatype::<()>(),
-            in_place: true,
-        };
+        let spec = Spec::new(Operation::Barrier, datatype::<()>(), true);
         comm.engine().assert_can_enter();
         let raw = comm.start_collective(&spec, Operands::none(), label);
         Request::new(comm, Some(raw))

@@ -1,9 +1,8 @@
 //! `bcast!`, `gather!`, `scatter!`, `allgather!` and `alltoall!`.
 
-use mdmp_engine::Label;
-use mdmp_engine::collective::{Cuts, Movement, Operation, Problem, Rooted, Size};
+use mdmp_engine::collective::{Cuts, Movement, Operation, Problem, Spec};
 
-use super::{Buffers, Call};
+use super::{Call, Side};
 use crate::buffer::{Input, Output, Place};
 use crate::comm::{Comm, handle};
 use crate::element::{Element, unit};
@@ -69,13 +68,14 @@ impl<'s> MoveCall<'s> {
     }
 
     /// Has reports call it `what`. Returns what they need.
-    pub(crate) fn rename(&mut self, what: &'static str) -> (Comm, Label) {
+    pub(crate) fn rename(&mut self, what: &'static str) -> Call {
         self.call.label.what = what;
-        (handle(&self.call.comm), self.call.label)
+        let (comm, label) = (handle(&self.call.comm), self.call.label);
+        Call { comm, label }
     }
 
     pub(crate) fn is_at_root(&self) -> bool {
-        matches!(self.kind, Movement::Bcast(root) | Movement::Gather(root) | Movement::Scatter(root) if root == self.call.comm.rank())
+        self.kind.root() == Some(self.call.comm.rank())
     }
 
     /// How the buffer that holds every rank's part divides, in its own elements.
@@ -134,69 +134,51 @@ impl<'s> MoveCall<'s> {
         B: Element<Scalar = A::Scalar>,
     {
         let comm = handle(&self.call.comm);
-        Unstarted::new(comm, |starter| {
-            self.begin(starter, Buffers { input, output })
-        })
+        Unstarted::new(comm, |starter| self.begin(starter, (input, output)))
     }
 
-    fn begin<A, B>(mut self, starter: Starter<'_, 's>, buffers: Buffers<'s, A, B>)
-    where
-        A: Element,
-        B: Element<Scalar = A::Scalar>,
-    {
-        if let Movement::Bcast(root) | Movement::Gather(root) | Movement::Scatter(root) = self.kind
-        {
+    fn begin<A: Element, B: Element<Scalar = A::Scalar>>(
+        mut self,
+        starter: Starter<'_, 's>,
+        buffers: (Option<Input<'s, A>>, Output<'s, B>),
+    ) {
+        if let Some(root) = self.kind.root() {
             self.call.set_root(root);
         }
-        match (self.kind, &buffers.input) {
-            (Movement::Bcast(_), Some(_)) => self.call.fail("takes one buffer."),
-            (Movement::Gather(_) | Movement::Scatter(_), None) => {
+        let in_place = buffers.0.is_none();
+        match (self.kind, in_place) {
+            (Movement::Bcast(_), false) => self.call.fail("takes one buffer."),
+            (Movement::Gather(_) | Movement::Scatter(_), true) => {
                 self.call.fail("takes two buffers.")
             }
-            (Movement::Alltoall, None) if self.send_counts.is_none() => {
+            (Movement::Alltoall, true) if self.send_counts.is_none() => {
                 self.send_counts.clone_from(&self.recv_counts);
             }
             _ => {}
         }
-        if let Place::Resize(_) | Place::Text(_) = buffers.output.place {
-            let (datatype, sent) = (self.call.checked(buffers.datatype()), buffers.input_size());
+        let [input, output] = self.call.sides(buffers.0.as_ref(), &buffers.1);
+        if let Place::Resize(_) | Place::Text(_) = buffers.1.place {
             if self.call.label.what.ends_with('!') {
                 self.call.label.what = name_with_resize(self.kind);
             }
-            let blocks = self.call.checked(self.blocks::<B>(sent));
-            let call = (self.kind, datatype, self.call.label);
-            return starter.resizing(
-                call,
-                blocks,
-                (buffers.input, buffers.output),
-                self.got_counts,
-            );
+            let blocks = self.call.checked(self.blocks(input, unit::<B>()));
+            let call = (self.kind, output.datatype, self.call.label);
+            return starter.resizing(call, blocks, buffers, self.got_counts);
         }
-        let operation = self.call.checked(self.operation(&buffers));
+        let operation = self.call.checked(self.operation(input, output, in_place));
         if let Some(got_counts) = self.got_counts.take() {
             // The vector is borrowed until the wait, so nobody sees that it is written early.
-            let (item, ranks) = (buffers.output_size().item, self.call.comm.size());
-            let counts = self
-                .call
-                .checked(received_counts(&operation, &self.call.comm, item));
-            if let Some(counts) = counts {
-                got_counts.clear();
-                got_counts.extend(counts.lengths(ranks).map(|len| len / item));
-            }
+            self.report(&operation, output.item, got_counts);
         }
-        let spec = self.call.checked(buffers.spec(operation));
-        starter.collective(
-            (&spec, self.call.label),
-            (buffers.input, buffers.output),
-            None,
-        );
+        let spec = Spec::new(operation, output.datatype, in_place);
+        starter.collective((&spec, self.call.label), buffers, None);
     }
 
-    /// With `resize`: how the input divides and into how many blocks, and what the counts say will come.
-    fn blocks<B: Element>(&self, input: Size) -> Result<((Cuts, usize), Option<Cuts>), Problem> {
+    /// With `resize`: how the input divides and into how many blocks, and what the counts say will come, in
+    /// elements of length `item`.
+    fn blocks(&self, input: Side, item: usize) -> Result<((Cuts, usize), Option<Cuts>), Problem> {
         let (rank, size) = (self.call.comm.rank(), self.call.comm.size());
-        let divide =
-            |key| Cuts::of_buffer(key, self.send_counts.as_deref(), ("input", input), size);
+        let divide = |key| input.divide(key, self.send_counts.as_deref(), size);
         let (sent, key) = match self.kind {
             Movement::Scatter(root) if rank == root => ((divide("counts")?, size), "counts"),
             Movement::Alltoall => ((divide("send_counts")?, size), "recv_counts"),
@@ -204,97 +186,66 @@ impl<'s> MoveCall<'s> {
         };
         let expected = (self.recv_counts.as_deref())
             .filter(|_| self.kind.blocks_received(rank, size) > 0)
-            .map(|counts| Cuts::of_counts(key, counts, unit::<B>(), (size, "rank")));
+            .map(|counts| Cuts::of_counts(key, counts, item, (size, "rank")));
         Ok((sent, expected.transpose()?))
     }
 
-    fn operation<A: Element, B: Element>(
-        &self,
-        buffers: &Buffers<'_, A, B>,
-    ) -> Result<Operation, Problem> {
-        const EACH: &str =
-            "as many as the input for each rank. Use `counts` or `resize` for uneven parts";
+    #[inline]
+    fn operation(&self, input: Side, output: Side, in_place: bool) -> Result<Operation, Problem> {
         let (rank, size) = (self.call.comm.rank(), self.call.comm.size());
-        let input = ("input", buffers.input_size());
-        let output = ("output", buffers.output_size());
         let (sends, receives) = (self.send_counts.as_deref(), self.recv_counts.as_deref());
-        let joined = || match (receives, &buffers.input) {
-            (None, Some(_)) => buffers
-                .expect(output, input.1.len.saturating_mul(size), EACH)
-                .map(|()| Cuts::Even(input.1.len)),
-            (_, None) => Cuts::of_buffer("counts", receives, output, size),
-            (Some(counts), Some(_)) => {
-                let cuts = Cuts::fitted("counts", counts, output, size)?;
-                let own = cuts.block(rank).len();
-                buffers.expect(input, own, "what `counts` gives this rank")?;
-                Ok(cuts)
+        let off_root = |len, counts: Option<_>| match counts {
+            Some(_) => Cuts::Own { rank, len },
+            None => Cuts::Even(len),
+        };
+        let cuts = match self.kind {
+            Movement::Bcast(_) => Cuts::Even(output.len),
+            Movement::Gather(root) if rank != root => off_root(input.len, receives),
+            Movement::Scatter(root) if rank != root => off_root(output.len, sends),
+            Movement::Scatter(_) => {
+                let cuts = input.divide("counts", sends, size)?;
+                output.expect(cuts.len_of(rank), "this rank's part of the input")?;
+                cuts
+            }
+            Movement::Allgather if in_place => output.divide("counts", receives, size)?,
+            Movement::Gather(_) | Movement::Allgather if receives.is_some() => {
+                let cuts = output.divide("counts", receives, size)?;
+                input.expect(cuts.len_of(rank), "what `counts` gives this rank")?;
+                cuts
+            }
+            Movement::Gather(_) | Movement::Allgather => {
+                let why =
+                    "as many as the input for each rank. Use `counts` or `resize` for uneven parts";
+                output.expect(input.len.saturating_mul(size), why)?;
+                Cuts::Even(input.len)
+            }
+            Movement::Alltoall if receives.is_none() && (sends.is_none() || in_place) => {
+                let cuts = input.divide("send_counts", sends, size)?;
+                let why = "as many as the input. Use `recv_counts` or `resize` for uneven parts";
+                output.expect(input.len, why)?;
+                cuts
+            }
+            Movement::Alltoall => {
+                let send = input.divide("send_counts", sends, size)?;
+                let receive = output.divide("recv_counts", receives, size)?;
+                return Operation::alltoall(send, receive, rank, output.datatype);
             }
         };
-        Ok(match self.kind {
-            Movement::Bcast(root) => Operation::Bcast {
-                root,
-                len: output.1.len,
-            },
-            Movement::Gather(root) if rank == root => Operation::Gather {
-                root,
-                blocks: Rooted::at_root(joined()?),
-            },
-            Movement::Gather(root) => Operation::Gather {
-                root,
-                blocks: Rooted::off_root(input.1.len, receives.is_some()),
-            },
-            Movement::Scatter(root) if rank == root => {
-                let cuts = Cuts::of_buffer("counts", sends, input, size)?;
-                buffers.expect(
-                    output,
-                    cuts.block(rank).len(),
-                    "this rank's part of the input",
-                )?;
-                let blocks = Rooted::at_root(cuts);
-                Operation::Scatter { root, blocks }
-            }
-            Movement::Scatter(root) => Operation::Scatter {
-                root,
-                blocks: Rooted::off_root(output.1.len, sends.is_some()),
-            },
-            Movement::Allgather => Operation::Allgather(joined()?),
-            Movement::Alltoall => {
-                let send = Cuts::of_buffer("send_counts", sends, input, size)?;
-                let receive = match (sends, receives, &buffers.input) {
-                    (None, None, _) | (_, None, None) => {
-                        let why =
-                            "as many as the input. Use `recv_counts` or `resize` for uneven parts";
-                        buffers.expect(output, input.1.len, why)?;
-                        send.clone()
-                    }
-                    _ => Cuts::of_buffer("recv_counts", receives, output, size)?,
-                };
-                Operation::alltoall(send, receive, rank, buffers.datatype()?)?
-            }
-        })
+        Ok(self.kind.of(cuts))
     }
-}
 
-/// How the output divides, on the ranks that get one.
-fn received_counts(
-    operation: &Operation,
-    comm: &Comm,
-    item: usize,
-) -> Result<Option<Cuts>, Problem> {
-    let cuts = match *operation {
-        Operation::Gather { root, .. } if root != comm.rank() => return Ok(None),
-        Operation::Gather {
-            blocks: Rooted::Even(len),
-            ..
-        } => Some(Cuts::Even(len)),
-        _ => operation.cuts().last().cloned(),
-    };
-    match cuts {
-        Some(cuts) if !cuts.all_multiples_of(item) => Err(
-            "cannot report `got_counts`: a rank's part is no whole number of the output's elements."
-                .to_owned(),
-        ),
-        cuts => Ok(cuts),
+    /// Writes how the output divides into elements of length `item`, on the ranks that get one.
+    fn report(&self, operation: &Operation, item: usize, got_counts: &mut Vec<usize>) {
+        let cuts = match operation {
+            Operation::Gather { cuts, .. } if self.is_at_root() => cuts,
+            Operation::Allgather(cuts) | Operation::Alltoall { receive: cuts, .. } => cuts,
+            _ => return,
+        };
+        if !cuts.all_multiples_of(item) {
+            self.call.fail("cannot report `got_counts`: a rank's part is no whole number of the output's elements.");
+        }
+        got_counts.clear();
+        got_counts.extend(cuts.lengths(self.call.comm.size()).map(|len| len / item));
     }
 }
 

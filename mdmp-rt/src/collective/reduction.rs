@@ -1,23 +1,14 @@
 //! `reduce!`, `allreduce!`, `scan!`, `exscan!` and `reduce_scatter!`.
 
-use mdmp_engine::collective::{Cuts, Operation, Problem, Reduction, Spec};
+use mdmp_engine::collective::{Cuts, Op, Operation, Problem, Reduction, Spec};
 
-use super::{Buffers, Call};
+use super::{Call, Side};
 use crate::buffer::{Input, Output};
 use crate::comm::Comm;
 use crate::element::Element;
 use crate::op::Operator;
 use crate::op::reduces::{Reduces, grain};
 use crate::request::{Combining, Starter, Unstarted};
-
-#[derive(Clone, Copy)]
-pub(super) enum Kind {
-    To(usize),
-    All,
-    Scatter,
-    Scan,
-    Exscan,
-}
 
 /// The arguments of a reduction.
 #[must_use]
@@ -28,7 +19,7 @@ pub struct ReduceCall<O> {
 
 struct Arguments {
     call: Call,
-    kind: Kind,
+    kind: Reduction,
     counts: Option<Box<[usize]>>,
 }
 
@@ -36,40 +27,40 @@ struct Arguments {
 #[inline]
 #[track_caller]
 pub fn reduce<O>(comm: &Comm, op: O, root: usize) -> ReduceCall<O> {
-    ReduceCall::new(Call::new(comm, "reduce!"), Kind::To(root), op)
+    ReduceCall::new(Call::new(comm, "reduce!"), Reduction::To(root), op)
 }
 
 /// Describes a reduction to all ranks.
 #[inline]
 #[track_caller]
 pub fn allreduce<O>(comm: &Comm, op: O) -> ReduceCall<O> {
-    ReduceCall::new(Call::new(comm, "allreduce!"), Kind::All, op)
+    ReduceCall::new(Call::new(comm, "allreduce!"), Reduction::All, op)
 }
 
 /// Describes a reduction of which each rank gets a part.
 #[inline]
 #[track_caller]
 pub fn reduce_scatter<O>(comm: &Comm, op: O) -> ReduceCall<O> {
-    ReduceCall::new(Call::new(comm, "reduce_scatter!"), Kind::Scatter, op)
+    ReduceCall::new(Call::new(comm, "reduce_scatter!"), Reduction::Scatter, op)
 }
 
 /// Describes an inclusive prefix reduction.
 #[inline]
 #[track_caller]
 pub fn scan<O>(comm: &Comm, op: O) -> ReduceCall<O> {
-    ReduceCall::new(Call::new(comm, "scan!"), Kind::Scan, op)
+    ReduceCall::new(Call::new(comm, "scan!"), Reduction::Scan, op)
 }
 
 /// Describes an exclusive prefix reduction.
 #[inline]
 #[track_caller]
 pub fn exscan<O>(comm: &Comm, op: O) -> ReduceCall<O> {
-    ReduceCall::new(Call::new(comm, "exscan!"), Kind::Exscan, op)
+    ReduceCall::new(Call::new(comm, "exscan!"), Reduction::Exscan, op)
 }
 
 impl<O> ReduceCall<O> {
     #[inline]
-    pub(super) fn new(call: Call, kind: Kind, op: O) -> Self {
+    pub(super) fn new(call: Call, kind: Reduction, op: O) -> Self {
         let counts = None;
         Self {
             arguments: Arguments { call, kind, counts },
@@ -136,14 +127,13 @@ impl Arguments {
         output: Output<'a, B>,
     ) -> Unstarted<impl FnOnce(Starter<'_, 'a>)> {
         self.call.label.op = <O as Operator<O::Operand>>::BUILTIN.map(|builtin| builtin.name);
-        if let Kind::To(root) = self.kind {
+        if let Some(root) = self.kind.root() {
             self.call.set_root(root);
         }
-        let buffers = Buffers { input, output };
-        let spec = self
-            .call
-            .checked(self.spec(grain::<O::Operand, O>(), &buffers));
-        let (Call { comm, label }, Buffers { input, output }) = (self.call, buffers);
+        let sides = self.call.sides(input.as_ref(), &output);
+        let spec = self.spec(grain::<O::Operand, O>(), sides, input.is_none());
+        let spec = self.call.checked(spec);
+        let Call { comm, label } = self.call;
         Unstarted::new(
             comm,
             #[inline(always)]
@@ -151,52 +141,32 @@ impl Arguments {
         )
     }
 
-    #[inline]
-    fn spec<A: Element, B: Element>(
-        &self,
-        grain: usize,
-        buffers: &Buffers<'_, A, B>,
-    ) -> Result<Spec, Problem> {
-        let rank = self.call.comm.rank();
-        let (input, output) = (buffers.input_size(), ("output", buffers.output_size()));
-        let (kind, gets_all) = match self.kind {
-            Kind::To(root) => (Reduction::To(root), rank == root),
-            Kind::All => (Reduction::All, true),
-            Kind::Scan => (Reduction::Scan, true),
-            Kind::Exscan => (Reduction::Exscan, rank > 0),
-            Kind::Scatter => (Reduction::Scatter(self.cuts(grain, buffers)?), false),
+    #[inline(always)]
+    fn spec(&self, grain: usize, sides: [Side; 2], in_place: bool) -> Result<Spec, Problem> {
+        let ([input, output], rank) = (sides, self.call.comm.rank());
+        let cuts = match self.kind {
+            Reduction::Scatter if in_place => return Err("needs an input and an output.".into()),
+            Reduction::Scatter => self.parts(grain, input, output)?,
+            Reduction::To(root) if rank != root => Cuts::Even(input.len),
+            Reduction::Exscan if rank == 0 => Cuts::Even(input.len),
+            _ => {
+                output.expect(input.len, "as many as the input")?;
+                Cuts::Even(input.len)
+            }
         };
-        if gets_all {
-            buffers.expect(output, input.len, "as many as the input")?;
-        }
-        buffers.spec(Operation::Reduction {
-            kind,
-            len: input.len,
-            op: self.call.label.op,
-            grain,
-        })
+        let name = self.call.label.op;
+        let operation = Operation::Reduction(self.kind, cuts, Op { name, grain });
+        Ok(Spec::new(operation, output.datatype, in_place))
     }
 
-    fn cuts<A: Element, B: Element>(
-        &self,
-        grain: usize,
-        buffers: &Buffers<'_, A, B>,
-    ) -> Result<Cuts, Problem> {
-        if buffers.input.is_none() {
-            return Err("needs an input and an output.".to_owned());
-        }
+    /// How a `reduce_scatter!` divides its result.
+    fn parts(&self, grain: usize, input: Side, output: Side) -> Result<Cuts, Problem> {
         let (rank, size) = (self.call.comm.rank(), self.call.comm.size());
-        let input = ("input", buffers.input_size());
-        let cuts = Cuts::of_buffer("counts", self.counts.as_deref(), input, size)?;
+        let cuts = input.divide("counts", self.counts.as_deref(), size)?;
         if !cuts.all_multiples_of(grain) {
             return Err("would split the array that its operator takes whole.".to_owned());
         }
-        let output = ("output", buffers.output_size());
-        buffers.expect(
-            output,
-            cuts.block(rank).len(),
-            "this rank's part of the input",
-        )?;
+        output.expect(cuts.len_of(rank), "this rank's part of the input")?;
         Ok(cuts)
     }
 }

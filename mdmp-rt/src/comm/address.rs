@@ -53,6 +53,14 @@ pub(crate) enum Sender {
     Anybody,
 }
 
+impl Sender {
+    /// The rank that the program has named, or else 0.
+    #[inline(always)]
+    pub(crate) fn named(self) -> usize {
+        if let Self::Rank(from) = self { from } else { 0 }
+    }
+}
+
 macro_rules! peers {
     ($($type:ty: |$it:ident| $rank:expr;)*) => {$(
         impl Peer for $type {}

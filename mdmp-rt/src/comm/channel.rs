@@ -23,10 +23,8 @@ pub struct Channel {
 
 impl Clone for Channel {
     fn clone(&self) -> Self {
-        Self {
-            comm: handle(&self.comm),
-            ..*self
-        }
+        let comm = handle(&self.comm);
+        Self { comm, ..*self }
     }
 }
 
@@ -34,15 +32,9 @@ impl Channel {
     /// Every rank must open its channels in the same order. `label` is the call that makes the plan.
     #[must_use]
     pub fn open(comm: &Comm, label: Label) -> Self {
-        let tag = comm
-            .0
-            .channels
-            .replace(comm.0.channels.get().wrapping_add(1));
-        Self {
-            comm: handle(comm),
-            tag,
-            label,
-        }
+        let (comm, opened) = (handle(comm), &comm.0.channels);
+        let tag = opened.replace(opened.get().wrapping_add(1));
+        Self { comm, tag, label }
     }
 
     /// Its communicator.
@@ -165,22 +157,16 @@ impl Channel {
         parcels: impl IntoIterator<Item = (usize, T)>,
     ) -> Vec<(usize, T)> {
         let (rank, size) = (self.comm.rank(), self.comm.size());
-        let mut held: Vec<_> = parcels
-            .into_iter()
-            .map(|(to, parcel)| ((rank, to), parcel))
-            .collect();
+        let mut held = Vec::from_iter(parcels.into_iter().map(|(to, it)| (rank, to, it)));
         for distance in distances(size) {
-            let moves = |((_, to), _): &mut ((usize, usize), T)| {
-                ((*to + size - rank) % size) & distance != 0
-            };
-            let moving: Vec<_> = held.extract_if(.., moves).collect();
+            let moves =
+                |(_, to, _): &mut (_, usize, _)| ((*to + size - rank) % size) & distance != 0;
+            let moving: Vec<(usize, usize, T)> = held.extract_if(.., moves).collect();
             self.tell((rank + distance) % size, &moving);
-            held.extend(self.hear::<((usize, usize), T)>((rank + size - distance) % size));
+            held.extend(self.hear::<(usize, usize, T)>((rank + size - distance) % size));
         }
-        held.sort_by_key(|&((from, _), _)| from);
-        held.into_iter()
-            .map(|((from, _), parcel)| (from, parcel))
-            .collect()
+        held.sort_by_key(|&(from, ..)| from);
+        held.into_iter().map(|(from, _, it)| (from, it)).collect()
     }
 
     /// Sends each list straight to its rank, and returns those for this one, ordered by sender. No
@@ -190,10 +176,7 @@ impl Channel {
         for (peer, list) in lists {
             self.tell(*peer, list);
         }
-        senders
-            .into_iter()
-            .map(|(peer, ())| (peer, self.hear(peer)))
-            .collect()
+        senders.iter().map(|it| (it.0, self.hear(it.0))).collect()
     }
 }
 

@@ -1,6 +1,6 @@
 //! The way to a communicator's collectives, and those that the runtime makes for itself to set things up.
 
-use mdmp_engine::collective::{Collectives, Cuts, Operation, Reduction, Spec};
+use mdmp_engine::collective::{Collectives, Cuts, Op, Operation, Reduction, Spec};
 use mdmp_engine::memory::{Byte, Combiner, bytes_of};
 use mdmp_engine::{Label, Operands, RawRequest};
 
@@ -39,12 +39,8 @@ impl Comm {
     /// Every rank's value.
     pub(crate) fn allgather<T: Element>(&self, value: T, label: Label) -> Vec<T> {
         let mut all = vec![value; self.size()];
-        self.run(
-            Operation::Allgather(Cuts::Even(unit::<T>())),
-            &mut all,
-            None,
-            label,
-        );
+        let operation = Operation::Allgather(Cuts::Even(unit::<T>()));
+        self.run(operation, &mut all, None, label);
         all
     }
 
@@ -56,34 +52,19 @@ impl Comm {
         label: Label,
     ) {
         let op = O::BUILTIN.expect("the operator is built in");
-        let operation = Operation::Reduction {
-            kind: Reduction::All,
-            len: size_of_val(values),
-            op: Some(op.name),
-            grain: size_of::<T::Scalar>(),
-        };
+        let (name, grain) = (Some(op.name), size_of::<T::Scalar>());
+        let whole = Cuts::Even(size_of_val(values));
+        let operation = Operation::Reduction(Reduction::All, whole, Op { name, grain });
         self.run(operation, values, Some(op.combiner), label);
     }
 
     /// The root's text.
     pub(super) fn broadcast(&self, text: &str, root: usize, label: Label) -> String {
         let (mut len, mut bytes) = ([text.len()], text.as_bytes().to_vec());
-        self.run(
-            Operation::Bcast {
-                root,
-                len: size_of::<usize>(),
-            },
-            &mut len,
-            None,
-            label,
-        );
+        let bcast = |len| Operation::Bcast { root, len };
+        self.run(bcast(size_of::<usize>()), &mut len, None, label);
         bytes.resize(len[0], 0);
-        self.run(
-            Operation::Bcast { root, len: len[0] },
-            &mut bytes,
-            None,
-            label,
-        );
+        self.run(bcast(len[0]), &mut bytes, None, label);
         String::from_utf8_lossy(&bytes).into_owned()
     }
 
@@ -94,11 +75,7 @@ impl Comm {
         op: Option<Combiner>,
         label: Label,
     ) {
-        let spec = Spec {
-            operation,
-            datatype: datatype::<T>(),
-            in_place: true,
-        };
+        let spec = Spec::new(operation, datatype::<T>(), true);
         let operands = self.copies(&[], bytes_of(values)).combined_by(op);
         let request =
             (self.collectives()).start_internal(&self.engine().batch(), &spec, operands, label);

@@ -5,26 +5,23 @@ use mdmp_engine::Label;
 use super::Comm;
 use crate::element::Element;
 use crate::op;
-use crate::superaccumulator::{Format, Superaccumulator};
+use crate::superaccumulator::Superaccumulator;
 
 /// `f32` or `f64`. Only mdmp implements it.
 #[expect(private_bounds, reason = "it seals the trait")]
 pub trait Float: Element + Into<f64> + Binary {}
 
 trait Binary {
-    const ENCODING: Format;
+    const PRECISION: u32;
     fn with_bits(bits: u64) -> Self;
 }
 
 macro_rules! floats {
-    ($($float:ident $exponent_bits:literal),*) => {$(
+    ($($float:ident),*) => {$(
         impl Float for $float {}
 
         impl Binary for $float {
-            const ENCODING: Format = Format {
-                precision: Self::MANTISSA_DIGITS as usize,
-                exponent_bits: $exponent_bits,
-            };
+            const PRECISION: u32 = Self::MANTISSA_DIGITS;
 
             fn with_bits(bits: u64) -> Self {
                 Self::from_bits(bits as _)
@@ -32,7 +29,7 @@ macro_rules! floats {
         }
     )*};
 }
-floats!(f32 8, f64 11);
+floats!(f32, f64);
 
 impl Comm {
     /// The sum of all ranks' values, rounded only once. Every rank must call it, and all get the same bits, however the
@@ -69,15 +66,13 @@ impl Comm {
         // Last comes the count of the ranks that have the narrow type.
         let mut words = [&sum.0[..], &[(size_of::<T>() == 4).into()]].concat();
         self.allreduce(&mut words, op::Sum, label);
-        if words
-            .pop()
-            .is_some_and(|narrow| !(narrow as usize).is_multiple_of(self.size()))
-        {
+        let narrow = words.pop().expect("it was added above") as usize;
+        if !narrow.is_multiple_of(self.size()) {
             (self.engine()).fail(format_args!(
                 "{label} is given f32 on some ranks, and f64 on others."
             ));
         }
         sum.0.copy_from_slice(&words);
-        T::with_bits(sum.round(T::ENCODING))
+        T::with_bits(sum.round(8 * size_of::<T>(), T::PRECISION as usize))
     }
 }

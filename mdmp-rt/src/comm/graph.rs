@@ -5,9 +5,8 @@ use std::ops::Deref;
 
 use mdmp_engine::Label;
 
-use super::{Comm, Facts};
-use crate::error::{Result, refusal};
-use crate::op;
+use super::{Channel, Comm};
+use crate::error::Result;
 
 /// A communicator in which each rank has neighbours, for the neighbourhood collectives. It is a
 /// [`Comm`] too, with the same ranks in the same order as the one that made it.
@@ -29,7 +28,7 @@ use crate::op;
 /// ```
 pub struct Graph {
     comm: Comm,
-    neighbours: Neighbours,
+    pub(crate) neighbours: Neighbours,
 }
 
 pub(crate) struct Neighbours {
@@ -84,72 +83,41 @@ impl Comm {
     }
 
     fn check_edges(&self, sources: &[usize], destinations: &[usize], label: Label) -> Result<()> {
-        let (rank, size) = (self.rank(), self.size());
-        let stranger = sources
-            .iter()
-            .chain(destinations)
-            .find(|&&peer| peer >= size);
-        let refuse = |peer| {
-            let last = size - 1;
+        let (channel, rank, last) = (Channel::open(self, label), self.rank(), self.size() - 1);
+        let stranger = sources.iter().chain(destinations).find(|&&it| it > last);
+        channel.agree_on(stranger.map_or(Ok(()), |peer| {
             Err(format!(
                 "rank {rank} names rank {peer} as a neighbour, but the ranks are 0 to {last}."
             ))
-        };
-        self.agree_on(label, &Facts::default(), stranger.map_or(Ok(()), refuse))?;
-        // Each end of an edge gives it the same weight, with opposite signs.
-        let leaving = destinations.iter().map(|&to| (to, weight(rank, to)));
-        let arriving = sources
-            .iter()
-            .map(|&from| (rank, weight(from, rank).wrapping_neg()));
-        let ends = leaving.chain(arriving);
-        let mut balance = [ends.clone().fold(0, |sum, (_, it)| it.wrapping_add(sum))];
-        self.allreduce(&mut balance, op::Sum, label);
-        if balance == [0] {
-            return Ok(());
+        }))?;
+        let mut expected = Vec::from_iter(sources.iter().map(|&from| (from, ())));
+        expected.sort_unstable();
+        if channel.deliver(destinations.iter().map(|&to| (to, ()))) == expected {
+            return channel.agree_on(Ok(()));
         }
-        let mut balances = vec![0_u64; size];
-        ends.for_each(|(to, it)| balances[to] = it.wrapping_add(balances[to]));
-        self.allreduce(&mut balances, op::Sum, label);
-        let culprit = balances
-            .iter()
-            .position(|&it| it != 0)
-            .expect("they sum to the whole");
-        let problem = format!(
-            "the sources of rank {culprit} are not the ranks that name it as a destination."
-        );
-        Err(refusal(label, problem))
+        channel.agree_on(Err(format!(
+            "the sources of rank {rank} are not the ranks that name it as a destination."
+        )))
     }
-}
-
-fn weight(from: usize, to: usize) -> u64 {
-    fastrand::Rng::with_seed((from as u64) << 32 | to as u64).u64(..)
 }
 
 impl Graph {
     /// Collective. `comm` is new, and its ranks agree on the edges.
     #[cfg_attr(not(feature = "mpi"), expect(unused_variables))]
     pub(super) fn new(comm: Comm, neighbours: Neighbours, label: Label) -> Self {
-        let graph = Self { comm, neighbours };
         #[cfg(feature = "mpi")]
-        graph.tell_mpi(label);
-        graph
-    }
-
-    /// Libraries differ in how they pair repeated edges, so graphs with any stay portable.
-    #[cfg(feature = "mpi")]
-    fn tell_mpi(&self, label: Label) {
-        let Some(queue) = &self.collectives().queue else {
-            return;
-        };
-        let sources: Vec<_> = self.neighbours.receives().map(|(_, rank)| rank).collect();
-        let destinations: Vec<_> = self.neighbours.sends().map(|(_, rank)| rank).collect();
-        let mut met = std::collections::HashSet::from([self.rank()]);
-        let mut is_simple = [sources.iter().all(|&source| met.insert(source))];
-        // This also brings every rank here, which makes MPI's blocking call safe.
-        self.allreduce(&mut is_simple, op::And, label);
-        if is_simple == [true] {
-            queue.connect(&sources, &destinations, label);
+        if let Some(queue) = &comm.collectives().queue {
+            let sources: Vec<_> = neighbours.receives().map(|(_, rank)| rank).collect();
+            // Libraries differ in how they pair repeated edges, so graphs with any stay portable.
+            let mut met = std::collections::HashSet::from([comm.rank()]);
+            let mut is_simple = [sources.iter().all(|&source| met.insert(source))];
+            // This also brings every rank here, which makes MPI's blocking call safe.
+            comm.allreduce(&mut is_simple, crate::op::And, label);
+            if is_simple == [true] {
+                queue.connect(sources, neighbours.sends().map(|it| it.1).collect(), label);
+            }
         }
+        Self { comm, neighbours }
     }
 
     /// The ranks that this one hears from, in the order of an output's blocks. Only the edge of a
@@ -163,10 +131,6 @@ impl Graph {
     #[must_use]
     pub fn destinations(&self) -> &[Option<usize>] {
         &self.neighbours.destinations
-    }
-
-    pub(crate) fn neighbours(&self) -> &Neighbours {
-        &self.neighbours
     }
 }
 

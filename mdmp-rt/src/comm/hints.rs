@@ -20,7 +20,7 @@ use super::Comm;
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Hints {
     pub(crate) engine: Option<CollectiveEngine>,
-    info: BTreeMap<String, String>,
+    pub(crate) info: BTreeMap<String, String>,
 }
 
 impl Hints {
@@ -49,10 +49,6 @@ impl Hints {
     #[must_use]
     pub fn get(&self, key: &str) -> Option<&str> {
         self.info.get(key).map(String::as_str)
-    }
-
-    pub(crate) fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.info.iter().map(|(key, value)| (&**key, &**value))
     }
 
     /// These hints, and those of `others` that these do not give.

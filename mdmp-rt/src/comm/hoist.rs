@@ -3,7 +3,7 @@
 
 use std::cell::{Cell, RefCell};
 
-use mdmp_engine::{Envelope, Label, Traffic, end_job_on_panic};
+use mdmp_engine::{Envelope, Label, Site, Traffic, end_job_on_panic};
 
 use super::{Comm, handle};
 
@@ -62,9 +62,7 @@ impl Hoist {
             was_panicking: std::thread::panicking(),
         }
     }
-}
 
-impl Hoist {
     /// Stands for a directive that is ahead of code which must not send or receive at all.
     pub(crate) fn of_any_message(comm: &Comm, label: Label) -> [Self; 2] {
         let envelope = Envelope::new(comm.context(Traffic::PointToPoint), None, None);
@@ -83,14 +81,11 @@ impl Drop for Hoist {
                 end_job_on_panic();
             }
             let hoists = &comm.0.hoists;
-            hoists
-                .ahead
-                .borrow_mut()
-                .retain(|entry| entry.serial != *serial);
+            hoists.ahead.borrow_mut().retain(|it| it.serial != *serial);
             hoists.count.set(hoists.count.get() - 1);
-            hoists
-                .starting
-                .set(hoists.starting.get().filter(|starting| starting != serial));
+            if hoists.starting.get() == Some(*serial) {
+                hoists.starting.set(None);
+            }
         }
     }
 }
@@ -105,37 +100,25 @@ impl Comm {
     #[inline(always)]
     pub(crate) fn check_hoists(&self, direction: Direction, envelope: Envelope, label: Label) {
         if self.has_hoists() {
-            self.0
-                .hoists
-                .check(self, direction, envelope, label.what, label.at);
+            self.check_overtaken(direction, envelope, label.what, label.at);
         }
     }
-}
 
-impl Hoists {
     #[cold]
-    fn check(
-        &self,
-        comm: &Comm,
-        direction: Direction,
-        envelope: Envelope,
-        what: &'static str,
-        at: mdmp_engine::Site,
-    ) {
-        let label = Label::new(what, at);
-        if self.starting.take().is_some() {
+    fn check_overtaken(&self, way: Direction, envelope: Envelope, what: &'static str, at: Site) {
+        let (hoists, label) = (&self.0.hoists, Label::new(what, at));
+        if hoists.starting.take().is_some() {
             return;
         }
-        let conflicts =
-            |entry: &&Entry| entry.direction == direction && entry.envelope.overlaps(envelope);
-        let hoisted = self
+        let conflicts = |it: &&Entry| it.direction == way && it.envelope.overlaps(envelope);
+        let hoisted = hoists
             .ahead
             .borrow()
             .iter()
             .find(conflicts)
-            .map(|entry| entry.label);
+            .map(|it| it.label);
         if let Some(hoisted) = hoisted {
-            comm.engine().fail(format_args!(
+            self.engine().fail(format_args!(
                 "{hoisted} was started early, but {label} is written before it and could match the same messages.\n      \
                  Add `hoist = false` to the attribute on the function that holds the first."
             ));

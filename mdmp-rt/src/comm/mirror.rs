@@ -57,15 +57,8 @@ impl CommState {
         let is_heir = members.group.len() == parent.size();
         let part =
             (mirror.communicator).split(members.group.address(0).rank, members.rank as u32, label);
-        let child = self.mirroring(
-            part,
-            if is_heir {
-                Rc::downgrade(&keeper)
-            } else {
-                Weak::new()
-            },
-            label,
-        );
+        let heir_of = is_heir.then(|| Rc::downgrade(&keeper));
+        let child = self.mirroring(part, heir_of.unwrap_or_default(), label);
         children.extend(child.mirror.clone());
         keeper.children.replace(children);
         child
@@ -82,30 +75,21 @@ impl Mirror {
     }
 
     fn free(self: Rc<Self>) {
-        let Self {
-            communicator,
-            native,
-            children,
-            ..
-        } = Rc::into_inner(self).expect("it is unused");
-        children.into_inner().into_iter().for_each(Self::free);
-        if let Some(queue) = native {
-            Arc::into_inner(queue)
-                .expect("its plans went with its communicator")
-                .free();
+        let it = Rc::into_inner(self).expect("it is unused");
+        it.children.into_inner().into_iter().for_each(Self::free);
+        if let Some(queue) = it.native {
+            let queue = Arc::into_inner(queue).expect("its plans went with its communicator");
+            queue.free();
         }
-        communicator.free();
+        it.communicator.free();
     }
 }
 
 impl Comm {
     /// The communicator of all the ranks of `communicator`, which `engine` serves.
     pub(crate) fn mirroring(engine: Rc<Engine>, communicator: Communicator, label: Label) -> Self {
-        Self(Rc::new(CommState::whole(engine).mirroring(
-            communicator,
-            Weak::new(),
-            label,
-        )))
+        let state = CommState::whole(engine).mirroring(communicator, Weak::new(), label);
+        Self(Rc::new(state))
     }
 
     pub(crate) fn shared_engine(&self) -> Rc<Engine> {
@@ -138,9 +122,6 @@ impl Comm {
     /// Its messages never match mdmp's. Under `#[mdmp::distributed]` no transfer moves past this call.
     #[must_use]
     pub fn as_mpi(&self) -> Option<&SimpleCommunicator> {
-        self.0
-            .mirror
-            .as_ref()
-            .map(|mirror| mirror.communicator.rsmpi())
+        self.communicator().map(Communicator::rsmpi)
     }
 }

@@ -51,17 +51,9 @@ impl Comm {
 
         let (mut incoming, mut next) = (Vec::new(), data.listen::<T>(None));
         let barrier = std::iter::once_with(|| {
-            let spec = Spec {
-                operation: Operation::Barrier,
-                datatype: datatype::<()>(),
-                in_place: true,
-            };
-            (self.collectives()).start_internal(
-                &self.engine().batch(),
-                &spec,
-                Operands::none(),
-                label,
-            )
+            let spec = Spec::new(Operation::Barrier, datatype::<()>(), true);
+            let batch = self.engine().batch();
+            (self.collectives()).start_internal(&batch, &spec, Operands::none(), label)
         });
         for request in awaited.into_iter().chain(barrier) {
             while !self.engine().are_done([&request]) {

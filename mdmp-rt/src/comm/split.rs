@@ -17,8 +17,7 @@ impl Comm {
     #[track_caller]
     pub fn split(&self, color: usize, key: usize) -> Self {
         let label = Label::here("split");
-        let number = self.next_number(label);
-        self.child(number, self.members_with((true, color), key, label), label)
+        self.child(label, || self.members_with((true, color), key, label))
     }
 
     /// Like [`split`](Self::split), but a rank whose `color` is `None` stays out. Every rank must call it.
@@ -26,11 +25,10 @@ impl Comm {
     #[track_caller]
     pub fn split_optional(&self, color: Option<usize>, key: usize) -> Option<Self> {
         let label = Label::here("split_optional");
-        let number = self.next_number(label);
         // Each that stays out makes a communicator of its own.
-        let members =
-            self.members_with((color.is_some(), color.unwrap_or(self.rank())), key, label);
-        Some(self.child(number, members, label)).filter(|_| color.is_some())
+        let shade = (color.is_some(), color.unwrap_or(self.rank()));
+        let child = self.child(label, || self.members_with(shade, key, label));
+        color.map(|_| child)
     }
 
     /// A communicator of the ranks that are on this one's node, in their order. Ranks that are threads are all on one
@@ -39,19 +37,18 @@ impl Comm {
     #[track_caller]
     pub fn split_shared(&self) -> Self {
         let label = Label::here("split_shared");
-        let number = self.next_number(label);
         #[cfg(feature = "mpi")]
         if let Some(communicator) = self.communicator() {
-            // MPI's call blocks without serving the engine, which is safe now that every rank has come.
-            let node = communicator.ranks_on_node(label);
-            let rank = node.partition_point(|&it| (it as usize) < self.rank());
-            let in_job = node
-                .iter()
-                .map(|&it| self.group().address(it as usize).rank);
-            let group = Group::of(&in_job.collect::<Vec<_>>());
-            return self.child(number, Membership { rank, group }, label);
+            return self.child(label, || {
+                // MPI's call blocks without serving the engine, which is safe now that every rank has come.
+                let node = communicator.ranks_on_node(label);
+                let rank = node.partition_point(|&it| (it as usize) < self.rank());
+                let in_job = |&it: &u32| self.group().address(it as usize).rank;
+                let group = Group::of(&Vec::from_iter(node.iter().map(in_job)));
+                Membership { rank, group }
+            });
         }
-        self.child(number, self.collectives().members.clone(), label)
+        self.duplicate_for(label)
     }
 
     /// A communicator of the same ranks, whose messages never match this one's. Every rank must
@@ -63,18 +60,7 @@ impl Comm {
     }
 
     pub(crate) fn duplicate_for(&self, label: Label) -> Self {
-        self.child(
-            self.next_number(label),
-            self.collectives().members.clone(),
-            label,
-        )
-    }
-
-    /// A number for a communicator, which no member has used. The groups of one split share it. Collective.
-    fn next_number(&self, label: Label) -> u32 {
-        let mut number = [self.engine().next_communicator.get()];
-        self.allreduce(&mut number, op::Max, label);
-        number[0]
+        self.child(label, || self.collectives().members.clone())
     }
 
     /// Finds the ranks of this one's colour, with no table of all ranks. Collective.
@@ -87,10 +73,7 @@ impl Comm {
         let mut entered = entries.deliver([(registrar, (color, key))]);
         entered.sort_by_key(|&(_, color_and_key)| color_and_key);
         for same_color in entered.chunk_by(|a, b| a.1.0 == b.1.0) {
-            let ranks: Vec<_> = same_color
-                .iter()
-                .map(|it| self.group().address(it.0).rank)
-                .collect();
+            let ranks = Vec::from_iter(same_color.iter().map(|it| self.group().address(it.0).rank));
             groups.tell(same_color[0].0, &Group::of(&ranks).to_words());
         }
         let words = groups.hear::<u32>(None);
@@ -105,7 +88,12 @@ impl Comm {
         Membership { rank, group }
     }
 
-    fn child(&self, number: u32, members: Membership, label: Label) -> Self {
+    /// Makes a communicator of `members`, which runs once every rank has come. Collective.
+    fn child(&self, label: Label, members: impl FnOnce() -> Membership) -> Self {
+        // No member has used this number. The groups of one split share it.
+        let mut number = [self.engine().next_communicator.get()];
+        self.allreduce(&mut number, op::Max, label);
+        let ([number], members) = (number, members());
         if number >= Context::MOST_COMMUNICATORS {
             self.engine().fail(format_args!(
                 "{label} exceeds the limit of {number} communicators in one run."

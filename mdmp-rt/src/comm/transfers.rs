@@ -62,10 +62,8 @@ impl Comm {
             datatype: &'static Datatype,
             data: SendBuf,
         ) -> Option<RawRequest> {
-            let (transfer, batch) = (
-                comm.outgoing(to, datatype, caller.label()),
-                comm.engine().batch(),
-            );
+            let transfer = comm.outgoing(to, datatype, caller.label());
+            let batch = comm.engine().batch();
             let request = batch.send(&transfer, data, data.len());
             batch.leave_open();
             request
@@ -108,10 +106,8 @@ impl Comm {
             data: &[Byte],
             len: usize,
         ) {
-            let (transfer, batch) = (
-                comm.outgoing(to, datatype, caller.label()),
-                comm.engine().batch(),
-            );
+            let transfer = comm.outgoing(to, datatype, caller.label());
+            let batch = comm.engine().batch();
             batch.send_copy(&transfer, data, len);
             batch.leave_open();
         }
@@ -209,12 +205,7 @@ impl Comm {
     ) -> Option<Transfer> {
         let pattern = self.pattern(from, tag, label)?;
         self.check_hoists(Direction::Receive, pattern, label);
-        let named = if let Sender::Rank(from) = from {
-            from
-        } else {
-            0
-        };
-        Some(Transfer::new(pattern, named as u32, datatype, label))
+        Some(Transfer::new(pattern, from.named() as u32, datatype, label))
     }
 
     #[inline(always)]
@@ -231,11 +222,8 @@ impl Comm {
             Sender::Rank(member) => Some(self.resolve(member, "from", label)),
             Sender::Anybody => None,
         };
-        Some(Envelope::new(
-            self.context(Traffic::PointToPoint),
-            source,
-            tag,
-        ))
+        let context = self.context(Traffic::PointToPoint);
+        Some(Envelope::new(context, source, tag))
     }
 
     /// The job's rank for a member that the program named with `key`. Ends the job if there is none.
@@ -253,10 +241,9 @@ impl Comm {
             1 => "only rank 0".to_owned(),
             size => format!("{size} ranks, 0 to {}", size - 1),
         };
-        let advice = if key == "root" {
-            ""
-        } else {
-            " Pass `None` where there is no such neighbour."
+        let advice = match key {
+            "root" => "",
+            _ => " Pass `None` where there is no such neighbour.",
         };
         self.engine().fail(format_args!(
             "{} names rank {member} (`{key}`),\n      but the communicator has {ranks}.{advice}",

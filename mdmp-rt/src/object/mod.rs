@@ -7,17 +7,11 @@ mod format;
 
 use std::any::type_name;
 
-use mdmp_engine::Label;
-
 use crate::buffer::{Input, resizable};
-use crate::collective::MoveCall;
-use crate::comm::Comm;
+use crate::collective::{Call, MoveCall};
 use crate::element::ObjectByte;
 use crate::p2p::{RecvCall, SendCall};
 use format::{Decode, Encode};
-
-/// The call that a failure is blamed on.
-struct Site((Comm, Label));
 
 /// The words of a type's name that the two sides must share. A reference or a pointer counts as what it points to.
 fn gist(name: &str) -> impl Iterator<Item = &str> {
@@ -33,12 +27,8 @@ fn gist(name: &str) -> impl Iterator<Item = &str> {
     })
 }
 
-impl Site {
-    fn fail(&self, what: impl std::fmt::Display) -> ! {
-        let (comm, label) = &self.0;
-        comm.engine().fail(format_args!("{label} {what}"))
-    }
-
+/// A failure is blamed on the call.
+impl Call {
     fn encode<T: Encode + ?Sized>(&self, value: &T) -> Vec<ObjectByte> {
         let name = type_name::<T>();
         let mut text = format!("{name}\n");
@@ -49,10 +39,8 @@ impl Site {
     }
 
     fn decode<T: Decode>(&self, message: &[ObjectByte]) -> T {
-        let (bytes, ours) = (
-            Vec::from_iter(message.iter().map(|it| it.0)),
-            type_name::<T>(),
-        );
+        let bytes = Vec::from_iter(message.iter().map(|it| it.0));
+        let ours = type_name::<T>();
         let text = String::from_utf8_lossy(&bytes);
         let (theirs, value) = text.split_once('\n').unwrap_or_default();
         if theirs != ours && !gist(theirs).eq(gist(ours)) {
@@ -67,28 +55,28 @@ impl Site {
 /// `send!`.
 #[track_caller]
 pub fn send<T: Encode + ?Sized>(call: SendCall, value: &T) {
-    let message = Site(call.site()).encode(value);
+    let (comm, label) = call.site();
+    let message = Call { comm, label }.encode(value);
     call.run(Input::slice(&message));
 }
 
 /// `recv!`.
 #[track_caller]
 pub fn recv<T: Decode>(call: RecvCall<'_>, value: &mut T) {
-    let (site, has_peer, mut message) = (Site(call.site()), call.has_peer(), Vec::new());
+    let ((comm, label), has_peer, mut message) = (call.site(), call.has_peer(), Vec::new());
     call.run(resizable(&mut message));
     if has_peer {
-        *value = site.decode(&message);
+        *value = Call { comm, label }.decode(&message);
     }
 }
 
 /// `bcast!`.
 #[track_caller]
 pub fn bcast<T: Encode + Decode>(mut call: MoveCall<'_>, value: &mut T) {
-    let (site, is_root) = (Site(call.rename("bcast! with `object`")), call.is_at_root());
-    let mut message = if is_root {
-        site.encode(value)
-    } else {
-        Vec::new()
+    let (site, is_root) = (call.rename("bcast! with `object`"), call.is_at_root());
+    let mut message = match is_root {
+        true => site.encode(value),
+        false => Vec::new(),
     };
     call.run_in_place(resizable(&mut message));
     if !is_root {
@@ -115,34 +103,26 @@ fn join<T: Encode + Decode>(
     all: &mut Vec<T>,
     value: &T,
 ) {
-    let (site, mut messages, mut counts) = (
-        Site(call.rename(what)),
-        Vec::<ObjectByte>::new(),
-        Vec::new(),
-    );
+    let site = call.rename(what);
+    let (mut messages, mut counts) = (Vec::<ObjectByte>::new(), Vec::new());
     let own = site.encode(value);
     (call.got_counts(&mut counts)).run(Input::slice(&own), resizable(&mut messages));
     if !counts.is_empty() {
         let mut rest = &messages[..];
-        let next = |&len: &usize| {
-            site.decode(
-                rest.split_off(..len)
-                    .expect("the counts divide the messages"),
-            )
-        };
-        *all = counts.iter().map(next).collect();
+        let next = |&len: &usize| rest.split_off(..len).expect("the counts divide them");
+        *all = counts.iter().map(next).map(|it| site.decode(it)).collect();
     }
 }
 
 /// `scatter!`.
 #[track_caller]
 pub fn scatter<T: Encode + Decode>(mut call: MoveCall<'_>, value: &mut T, all: &[T]) {
-    let site = Site(call.rename("scatter! with `object`"));
-    let (all, ranks) = (if call.is_at_root() { all } else { &[] }, site.0.0.size());
-    if call.is_at_root() && all.len() != ranks {
+    let site = call.rename("scatter! with `object`");
+    let all = if call.is_at_root() { all } else { &[] };
+    let (len, ranks) = (all.len(), site.comm.size());
+    if call.is_at_root() && len != ranks {
         site.fail(format_args!(
-            "has {} objects, but needs {ranks}: one for each rank.",
-            all.len()
+            "has {len} objects, but needs {ranks}: one for each rank."
         ));
     }
     let messages = Vec::from_iter(all.iter().map(|it| site.encode(it)));

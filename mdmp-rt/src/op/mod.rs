@@ -68,6 +68,20 @@ mod sealed {
     }
 }
 
+/// A built-in operator works scalar by scalar, and so serves every element that has the same scalar.
+const fn for_alike<T: Element, U: Element<Scalar = T::Scalar>>(
+    of: Option<Builtin<T>>,
+) -> Option<Builtin<U>> {
+    let Some(Builtin { name, combiner, .. }) = of else {
+        return None;
+    };
+    Some(Builtin {
+        name,
+        combiner,
+        element: PhantomData,
+    })
+}
+
 impl<T, O: Operator<T>> Combine<T> for O {
     #[inline(always)]
     fn combine(&self, a: T, b: T) -> T {
@@ -105,12 +119,7 @@ macro_rules! operators {
                     std::array::from_fn(|i| self.apply(a[i], b[i]))
                 }
 
-                const BUILTIN: Option<Builtin<[T; N]>> = match <Self as Operator<T>>::BUILTIN {
-                    Some(Builtin { name, combiner, .. }) => {
-                        Some(Builtin { name, combiner, element: PhantomData })
-                    }
-                    None => None,
-                };
+                const BUILTIN: Option<Builtin<[T; N]>> = for_alike(<Self as Operator<T>>::BUILTIN);
             }
         )*
     };

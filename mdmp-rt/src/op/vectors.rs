@@ -1,10 +1,8 @@
 //! `Sum`, `Min` and `Max` of other crates' vectors, number by number.
 
-use std::marker::PhantomData;
+use super::{Builtin, Max, Min, Operator, Sum, for_alike};
 
-use super::{Builtin, Max, Min, Operator, Sum};
-
-/// `$vector` must be an element with the layout of `$array`.
+/// `$vector` is an element with the scalars of `$array`.
 macro_rules! by_number {
     ($generics:tt $vector:ty as $array:ty, $to:expr, $from:expr) => {
         by_number!(@ Sum $generics $vector as $array, $to, $from);
@@ -19,10 +17,7 @@ macro_rules! by_number {
                 $from(<Self as Operator<$array>>::apply(self, a, b))
             }
 
-            const BUILTIN: Option<Builtin<$vector>> = match <Self as Operator<$array>>::BUILTIN {
-                Some(Builtin { name, combiner, .. }) => Some(Builtin { name, combiner, element: PhantomData }),
-                None => None,
-            };
+            const BUILTIN: Option<Builtin<$vector>> = for_alike(<Self as Operator<$array>>::BUILTIN);
         }
     };
 }

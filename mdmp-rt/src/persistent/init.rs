@@ -1,14 +1,14 @@
 //! Making persistent collectives.
 
 use mdmp_engine::Label;
-use mdmp_engine::collective::{Cuts, Operation, Problem, Reduction, Rooted, Spec};
+use mdmp_engine::collective::{Cuts, Movement, Op, Operation, Problem, Reduction};
 
 use super::request::{Prepared, Reusable};
-use super::store::Store;
+use super::store::length;
 use super::{Block, Mixed, Persistent, mixed};
 use crate::comm::{Comm, Hints};
 use crate::element::{Element, datatype, unit};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::op::Operator;
 use crate::op::reduces::grain;
 
@@ -23,9 +23,8 @@ impl Comm {
     /// Completes once every rank has started it.
     #[track_caller]
     pub fn barrier_init(&self, hints: &Hints) -> Result<Persistent<()>> {
-        self.moving(Label::here("barrier_init"), None, hints, || {
-            Ok(Operation::Barrier)
-        })
+        let prepare = || Prepared::of::<()>(self, Operation::Barrier);
+        self.persist(Label::here("barrier_init"), None, hints, prepare)
     }
 
     /// Copies the root's `len` elements to every rank. The input and the output are one buffer.
@@ -36,9 +35,7 @@ impl Comm {
         root: usize,
         hints: &Hints,
     ) -> Result<Persistent<T>> {
-        self.moving(Label::here("bcast_init"), Some(root), hints, || {
-            length::<T>(len).map(|len| Operation::Bcast { root, len })
-        })
+        self.moving("bcast_init", Movement::Bcast(root), even::<T>(len), hints)
     }
 
     /// Joins every rank's `len` elements on the root.
@@ -49,10 +46,7 @@ impl Comm {
         root: usize,
         hints: &Hints,
     ) -> Result<Persistent<T>> {
-        self.moving(Label::here("gather_init"), Some(root), hints, || {
-            let blocks = Rooted::Even(length::<T>(len)?);
-            Ok(Operation::Gather { root, blocks })
-        })
+        self.moving("gather_init", Movement::Gather(root), even::<T>(len), hints)
     }
 
     /// Joins each rank's own `len` elements on the root, whose `counts` list them. The other ranks'
@@ -65,10 +59,8 @@ impl Comm {
         root: usize,
         hints: &Hints,
     ) -> Result<Persistent<T>> {
-        self.moving(Label::here("gatherv_init"), Some(root), hints, || {
-            let blocks = self.rooted::<T>(len, counts, root)?;
-            Ok(Operation::Gather { root, blocks })
-        })
+        let cuts = self.rooted::<T>(len, counts, root);
+        self.moving("gatherv_init", Movement::Gather(root), cuts, hints)
     }
 
     /// Gives each rank `len` elements of the root's input.
@@ -79,10 +71,12 @@ impl Comm {
         root: usize,
         hints: &Hints,
     ) -> Result<Persistent<T>> {
-        self.moving(Label::here("scatter_init"), Some(root), hints, || {
-            let blocks = Rooted::Even(length::<T>(len)?);
-            Ok(Operation::Scatter { root, blocks })
-        })
+        self.moving(
+            "scatter_init",
+            Movement::Scatter(root),
+            even::<T>(len),
+            hints,
+        )
     }
 
     /// Gives each rank its own `len` elements of the root's input, whose `counts` list them. The
@@ -95,18 +89,14 @@ impl Comm {
         root: usize,
         hints: &Hints,
     ) -> Result<Persistent<T>> {
-        self.moving(Label::here("scatterv_init"), Some(root), hints, || {
-            let blocks = self.rooted::<T>(len, counts, root)?;
-            Ok(Operation::Scatter { root, blocks })
-        })
+        let cuts = self.rooted::<T>(len, counts, root);
+        self.moving("scatterv_init", Movement::Scatter(root), cuts, hints)
     }
 
     /// Joins every rank's `len` elements on every rank.
     #[track_caller]
     pub fn allgather_init<T: Element>(&self, len: usize, hints: &Hints) -> Result<Persistent<T>> {
-        self.moving(Label::here("allgather_init"), None, hints, || {
-            Ok(Operation::Allgather(Cuts::Even(length::<T>(len)?)))
-        })
+        self.moving("allgather_init", Movement::Allgather, even::<T>(len), hints)
     }
 
     /// Joins `counts[i]` elements from each rank `i` on every rank.
@@ -116,19 +106,14 @@ impl Comm {
         counts: &[usize],
         hints: &Hints,
     ) -> Result<Persistent<T>> {
-        self.moving(Label::here("allgatherv_init"), None, hints, || {
-            self.cuts::<T>("counts", counts).map(Operation::Allgather)
-        })
+        let cuts = self.cuts::<T>("counts", counts);
+        self.moving("allgatherv_init", Movement::Allgather, cuts, hints)
     }
 
     /// Sends each rank its own block of `len` elements.
     #[track_caller]
     pub fn alltoall_init<T: Element>(&self, len: usize, hints: &Hints) -> Result<Persistent<T>> {
-        self.moving(Label::here("alltoall_init"), None, hints, || {
-            let send = Cuts::Even(length::<T>(len)?);
-            let receive = send.clone();
-            Ok(Operation::Alltoall { send, receive })
-        })
+        self.moving("alltoall_init", Movement::Alltoall, even::<T>(len), hints)
     }
 
     /// Sends `send_counts[i]` elements to rank `i`, and takes `recv_counts[i]` from it.
@@ -139,10 +124,11 @@ impl Comm {
         recv_counts: &[usize],
         hints: &Hints,
     ) -> Result<Persistent<T>> {
-        self.moving(Label::here("alltoallv_init"), None, hints, || {
+        self.persist(Label::here("alltoallv_init"), None, hints, || {
             let send = self.cuts::<T>("send_counts", send_counts)?;
             let receive = self.cuts::<T>("recv_counts", recv_counts)?;
-            Operation::alltoall(send, receive, self.rank(), datatype::<T>())
+            let operation = Operation::alltoall(send, receive, self.rank(), datatype::<T>())?;
+            Prepared::of::<T>(self, operation)
         })
     }
 
@@ -171,8 +157,8 @@ impl Comm {
         receive: &[Block],
         hints: &Hints,
     ) -> Result<Persistent<Mixed>> {
-        let call = mixed::prepare((send, receive), None, self.size());
-        self.persist(Label::here("alltoallw_init"), hints, call)
+        let prepare = || mixed::prepare([send, receive], None, self.size());
+        self.persist(Label::here("alltoallw_init"), None, hints, prepare)
     }
 
     /// Combines every rank's `len` elements on the root.
@@ -184,13 +170,8 @@ impl Comm {
         root: usize,
         hints: &Hints,
     ) -> Result<Persistent<T>> {
-        let label = Label {
-            root: root.try_into().ok(),
-            ..Label::here("reduce_init")
-        };
-        let what = member(self, root, "root")
-            .and_then(|root| Ok((Reduction::To(root), length::<T>(len)?)));
-        self.reducing(label, op, hints, what)
+        let call = (Reduction::To(root), even::<T>(len), op);
+        self.reducing("reduce_init", call, hints)
     }
 
     /// Combines every rank's `len` elements on every rank.
@@ -201,8 +182,8 @@ impl Comm {
         op: impl Operator<T> + 'static,
         hints: &Hints,
     ) -> Result<Persistent<T>> {
-        let what = length::<T>(len).map(|len| (Reduction::All, len));
-        self.reducing(Label::here("allreduce_init"), op, hints, what)
+        let call = (Reduction::All, even::<T>(len), op);
+        self.reducing("allreduce_init", call, hints)
     }
 
     /// Combines every rank's input, and gives `counts[i]` elements of the result to rank `i`.
@@ -213,10 +194,8 @@ impl Comm {
         op: impl Operator<T> + 'static,
         hints: &Hints,
     ) -> Result<Persistent<T>> {
-        let what = self
-            .cuts::<T>("counts", counts)
-            .map(|cuts| self.scattered(cuts));
-        self.reducing(Label::here("reduce_scatter_init"), op, hints, what)
+        let call = (Reduction::Scatter, self.cuts::<T>("counts", counts), op);
+        self.reducing("reduce_scatter_init", call, hints)
     }
 
     /// Combines every rank's input, and gives `len` elements of the result to each rank.
@@ -227,8 +206,8 @@ impl Comm {
         op: impl Operator<T> + 'static,
         hints: &Hints,
     ) -> Result<Persistent<T>> {
-        let what = length::<T>(len).map(|len| self.scattered(Cuts::Even(len)));
-        self.reducing(Label::here("reduce_scatter_block_init"), op, hints, what)
+        let call = (Reduction::Scatter, even::<T>(len), op);
+        self.reducing("reduce_scatter_block_init", call, hints)
     }
 
     /// Combines the `len` elements of the ranks `0..=rank`.
@@ -239,8 +218,8 @@ impl Comm {
         op: impl Operator<T> + 'static,
         hints: &Hints,
     ) -> Result<Persistent<T>> {
-        let what = length::<T>(len).map(|len| (Reduction::Scan, len));
-        self.reducing(Label::here("scan_init"), op, hints, what)
+        let call = (Reduction::Scan, even::<T>(len), op);
+        self.reducing("scan_init", call, hints)
     }
 
     /// Combines the `len` elements of the ranks `0..rank`. Rank 0's output stays untouched.
@@ -251,8 +230,8 @@ impl Comm {
         op: impl Operator<T> + 'static,
         hints: &Hints,
     ) -> Result<Persistent<T>> {
-        let what = length::<T>(len).map(|len| (Reduction::Exscan, len));
-        self.reducing(Label::here("exscan_init"), op, hints, what)
+        let call = (Reduction::Exscan, even::<T>(len), op);
+        self.reducing("exscan_init", call, hints)
     }
 
     fn cuts<T: Element>(&self, key: &str, counts: &[usize]) -> Result<Cuts, Problem> {
@@ -264,9 +243,10 @@ impl Comm {
         len: usize,
         counts: &[usize],
         root: usize,
-    ) -> Result<Rooted, Problem> {
-        if self.rank() != root {
-            return length::<T>(len).map(Rooted::Own);
+    ) -> Result<Cuts, Problem> {
+        let rank = self.rank();
+        if rank != root {
+            return length::<T>(len).map(|len| Cuts::Own { rank, len });
         }
         let cuts = self.cuts::<T>("counts", counts)?;
         if counts[root] != len {
@@ -275,100 +255,63 @@ impl Comm {
                 "has a length of {len} on the root, but `counts` gives it {count}."
             ));
         }
-        Ok(Rooted::All(cuts))
+        Ok(cuts)
     }
 
-    fn scattered(&self, cuts: Cuts) -> (Reduction, usize) {
-        let len = cuts.start(self.size());
-        (Reduction::Scatter(cuts), len)
-    }
-
+    #[track_caller]
     fn moving<T: Element>(
+        &self,
+        what: &'static str,
+        kind: Movement,
+        cuts: Result<Cuts, Problem>,
+        hints: &Hints,
+    ) -> Result<Persistent<T>> {
+        let prepare = || Prepared::of::<T>(self, kind.of(cuts?));
+        self.persist(Label::here(what), kind.root(), hints, prepare)
+    }
+
+    #[track_caller]
+    fn reducing<T: Element, O: Operator<T> + 'static>(
+        &self,
+        what: &'static str,
+        (kind, cuts, op): (Reduction, Result<Cuts, Problem>, O),
+        hints: &Hints,
+    ) -> Result<Persistent<T>> {
+        let (name, grain) = (O::BUILTIN.map(|builtin| builtin.name), grain::<T, O>());
+        let mut label = Label::here(what);
+        label.op = name;
+        self.persist(label, kind.root(), hints, || {
+            let operation = Operation::Reduction(kind, cuts?, Op { name, grain });
+            Ok(Prepared::of::<T>(self, operation)?.combined_by(op))
+        })
+    }
+
+    /// Checks the root, if there is one, and plans the call that `prepare` describes.
+    pub(super) fn persist<T>(
         &self,
         mut label: Label,
         root: Option<usize>,
         hints: &Hints,
-        operation: impl FnOnce() -> Result<Operation, Problem>,
+        prepare: impl FnOnce() -> Result<Prepared, Problem>,
     ) -> Result<Persistent<T>> {
         label.root = root.and_then(|root| root.try_into().ok());
-        let call =
-            member(self, root.unwrap_or(0), "root").and_then(|_| prepare::<T>(self, operation()?));
-        self.persist(label, hints, call)
-    }
-
-    fn reducing<T: Element, O: Operator<T> + 'static>(
-        &self,
-        mut label: Label,
-        op: O,
-        hints: &Hints,
-        what: Result<(Reduction, usize), Problem>,
-    ) -> Result<Persistent<T>> {
-        label.op = O::BUILTIN.map(|builtin| builtin.name);
-        let call = what.and_then(|(kind, len)| {
-            let operation = Operation::Reduction {
-                kind,
-                len,
-                op: label.op,
-                grain: grain::<T, O>(),
-            };
-            prepare::<T>(self, operation).map(|call| call.combined_by(op))
-        });
-        self.persist(label, hints, call)
-    }
-
-    /// `call` must have been prepared for `T`.
-    pub(super) fn persist<T>(
-        &self,
-        label: Label,
-        hints: &Hints,
-        call: Result<Prepared, Problem>,
-    ) -> Result<Persistent<T>> {
-        let request = Reusable::collective(self, label, hints, call);
-        request.map(Persistent::new).map_err(refusal(label))
+        let call = member(self, root.unwrap_or(0), "root").and_then(|_| prepare());
+        Persistent::new(label, Reusable::collective(self, label, hints, call))
     }
 }
 
-/// Gives a call its buffers.
-pub(super) fn prepare<T: Element>(comm: &Comm, operation: Operation) -> Result<Prepared, Problem> {
-    let (input, output) = operation.lengths(comm.rank(), comm.size());
-    let store = |len: usize| match len {
-        // Where a sum has saturated.
-        usize::MAX => Err(TOO_LONG.to_owned()),
-        _ => Store::of::<T>(len / unit::<T>()),
-    };
-    let in_place = matches!(operation, Operation::Bcast { .. });
-    Ok(Prepared {
-        input: (!in_place).then(|| store(input)).transpose()?,
-        output: store(output)?,
-        spec: Spec {
-            operation,
-            datatype: datatype::<T>(),
-            in_place,
-        },
-        operator: None,
-    })
-}
-
-const TOO_LONG: &str = "has a length that is too large for any buffer.";
-
-/// The length of a message of `len` elements.
-pub(super) fn length<T: Element>(len: usize) -> Result<usize, Problem> {
-    len.checked_mul(unit::<T>())
-        .ok_or_else(|| TOO_LONG.to_owned())
+/// Blocks of `len` elements each.
+pub(super) fn even<T: Element>(len: usize) -> Result<Cuts, Problem> {
+    length::<T>(len).map(Cuts::Even)
 }
 
 /// Checks a rank that the user named with `key`.
 pub(super) fn member(comm: &Comm, rank: usize, key: &str) -> Result<usize, Problem> {
-    let size = comm.size();
-    if rank < size {
+    let last = comm.size() - 1;
+    if rank <= last {
         return Ok(rank);
     }
     Err(format!(
-        "names rank {rank} (`{key}`), but the communicator's ranks are 0 to {}.",
-        size - 1
+        "names rank {rank} (`{key}`), but the communicator's ranks are 0 to {last}."
     ))
-}
-
-pub(super) fn refusal(label: Label) -> impl Fn(Problem) -> Error {
-    move |problem| Error::new(format_args!("{label} {problem}"))
 }

@@ -49,11 +49,16 @@ mod store;
 use std::fmt;
 use std::marker::PhantomData;
 
+use mdmp_engine::Label;
+use mdmp_engine::collective::Problem;
+
 use crate::comm::Status;
 use crate::element::Element;
-pub use mixed::{Block, Mixed};
+use crate::error::{Error, Result};
+pub use mixed::Mixed;
 use request::{Reusable, Side};
 pub use set::{ActiveSet, AnyRequest, start_all};
+pub use store::Block;
 
 /// An operation that owns its buffers of `T`, which begin as zeros, or as an enum's first variant. Dropping it frees it, and
 /// involves no other rank.
@@ -71,11 +76,11 @@ pub struct Active<'a, T> {
 }
 
 impl<T> Persistent<T> {
-    fn new(request: Reusable) -> Self {
-        Self {
-            request,
-            element: PhantomData,
-        }
+    /// Words a problem as an error of the call.
+    fn new(label: Label, request: Result<Reusable, Problem>) -> Result<Self> {
+        let request = request.map_err(|it| Error::new(format_args!("{label} {it}")))?;
+        let element = PhantomData;
+        Ok(Self { request, element })
     }
 
     /// Starts the operation on what the input holds now. It never blocks.

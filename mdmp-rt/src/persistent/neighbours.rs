@@ -3,19 +3,18 @@
 use mdmp_engine::Label;
 use mdmp_engine::collective::{Cuts, Edge, Edges, Operation, Problem};
 
-use super::init::{length, prepare};
+use super::init::even;
 use super::request::Prepared;
 use super::{Block, Mixed, Persistent, mixed};
 use crate::comm::{Graph, Hints};
 use crate::element::{Element, datatype, unit};
 use crate::error::Result;
 
-/// The blocks of one side, in elements.
-enum Side<'a> {
-    /// The whole input goes to each destination.
-    Whole(usize),
-    Each(usize),
-    Counts(&'a str, &'a [usize]),
+/// What a destination is sent of the input.
+enum Sent {
+    Whole,
+    /// A block of its own.
+    Own,
 }
 
 /// The neighbourhood collectives. An output has one block for each of the
@@ -32,8 +31,8 @@ impl Graph {
         len: usize,
         hints: &Hints,
     ) -> Result<Persistent<T>> {
-        let call = self.prepare::<T>(&Side::Whole(len), &Side::Each(len));
-        self.persist(Label::here("neighbor_allgather_init"), hints, call)
+        let cuts = [even::<T>(len), even::<T>(len)];
+        self.exchanging("neighbor_allgather_init", Sent::Whole, cuts, hints)
     }
 
     /// Sends the input of `len` elements to every destination, and takes `counts[i]` from source `i`.
@@ -44,8 +43,8 @@ impl Graph {
         counts: &[usize],
         hints: &Hints,
     ) -> Result<Persistent<T>> {
-        let call = self.prepare::<T>(&Side::Whole(len), &Side::Counts("counts", counts));
-        self.persist(Label::here("neighbor_allgatherv_init"), hints, call)
+        let cuts = [even::<T>(len), self.arriving::<T>("counts", counts)];
+        self.exchanging("neighbor_allgatherv_init", Sent::Whole, cuts, hints)
     }
 
     /// Sends each destination its own block of `len` elements.
@@ -55,8 +54,8 @@ impl Graph {
         len: usize,
         hints: &Hints,
     ) -> Result<Persistent<T>> {
-        let call = self.prepare::<T>(&Side::Each(len), &Side::Each(len));
-        self.persist(Label::here("neighbor_alltoall_init"), hints, call)
+        let cuts = [even::<T>(len), even::<T>(len)];
+        self.exchanging("neighbor_alltoall_init", Sent::Own, cuts, hints)
     }
 
     /// Sends `send_counts[i]` elements to destination `i`, and takes `recv_counts[i]` from source `i`.
@@ -67,9 +66,10 @@ impl Graph {
         recv_counts: &[usize],
         hints: &Hints,
     ) -> Result<Persistent<T>> {
-        let send = Side::Counts("send_counts", send_counts);
-        let call = self.prepare::<T>(&send, &Side::Counts("recv_counts", recv_counts));
-        self.persist(Label::here("neighbor_alltoallv_init"), hints, call)
+        let destinations = (self.destinations().len(), "destination");
+        let send = Cuts::of_counts("send_counts", send_counts, unit::<T>(), destinations);
+        let cuts = [send, self.arriving::<T>("recv_counts", recv_counts)];
+        self.exchanging("neighbor_alltoallv_init", Sent::Own, cuts, hints)
     }
 
     /// Sends the block `send[i]` to destination `i`, and takes `receive[i]` from source `i`.
@@ -80,57 +80,43 @@ impl Graph {
         receive: &[Block],
         hints: &Hints,
     ) -> Result<Persistent<Mixed>> {
-        let call = mixed::prepare((send, receive), Some(self.neighbours()), self.size());
-        self.persist(Label::here("neighbor_alltoallw_init"), hints, call)
+        let prepare = || mixed::prepare([send, receive], Some(&self.neighbours), self.size());
+        self.persist(Label::here("neighbor_alltoallw_init"), None, hints, prepare)
     }
 
-    fn prepare<T: Element>(
-        &self,
-        send: &Side<'_>,
-        receive: &Side<'_>,
-    ) -> Result<Prepared, Problem> {
-        let neighbours = self.neighbours();
-        let (destinations, sources) = (neighbours.destinations.len(), neighbours.sources.len());
-        let sends = send.edges::<T>(neighbours.sends(), (destinations, "destination"))?;
-        let receives = receive.edges::<T>(neighbours.receives(), (sources, "source"))?;
-        let edges = Edges {
-            lengths: (sends.1, receives.1),
-            send: sends.0,
-            receive: receives.0,
-            are_neighbours: true,
-            is_mixed: false,
-        };
-        prepare::<T>(self, Operation::Edges(Box::new(edges)))
+    fn arriving<T: Element>(&self, key: &str, counts: &[usize]) -> Result<Cuts, Problem> {
+        Cuts::of_counts(key, counts, unit::<T>(), (self.sources().len(), "source"))
     }
-}
 
-impl Side<'_> {
-    /// The edges to these peers, each after the index of its block, and the length of the buffer.
-    fn edges<T: Element>(
+    #[track_caller]
+    fn exchanging<T: Element>(
         &self,
-        peers: impl Iterator<Item = (usize, usize)>,
-        (blocks, whose): (usize, &str),
-    ) -> Result<(Vec<Edge>, usize), Problem> {
-        let (cuts, is_whole) = match *self {
-            Self::Whole(len) => (Cuts::Even(length::<T>(len)?), true),
-            Self::Each(len) => (Cuts::Even(length::<T>(len)?), false),
-            Self::Counts(key, counts) => (
-                Cuts::of_counts(key, counts, unit::<T>(), (blocks, whose))?,
-                false,
-            ),
-        };
-        let edge = |(index, peer)| {
-            let block = cuts.block(if is_whole { 0 } else { index });
-            Edge {
+        what: &'static str,
+        sent: Sent,
+        [send, receive]: [Result<Cuts, Problem>; 2],
+        hints: &Hints,
+    ) -> Result<Persistent<T>> {
+        self.persist(Label::here(what), None, hints, || {
+            let (send, receive, peers) = (send?, receive?, &self.neighbours);
+            let blocks = match sent {
+                Sent::Whole => 1,
+                Sent::Own => peers.destinations.len(),
+            };
+            let edge = |cuts: &Cuts, (block, peer)| Edge {
                 peer,
-                start: block.start,
-                len: block.len(),
+                start: cuts.start(block),
+                len: cuts.len_of(block),
                 datatype: datatype::<T>(),
-            }
-        };
-        Ok((
-            peers.map(edge).collect(),
-            cuts.start(if is_whole { 1 } else { blocks }),
-        ))
+            };
+            let sends = peers.sends().map(|(index, peer)| (index % blocks, peer));
+            let edges = Edges {
+                send: sends.map(|it| edge(&send, it)).collect(),
+                receive: peers.receives().map(|it| edge(&receive, it)).collect(),
+                lengths: (send.start(blocks), receive.start(peers.sources.len())),
+                are_neighbours: true,
+                is_mixed: false,
+            };
+            Prepared::of::<T>(self, Operation::Edges(Box::new(edges)))
+        })
     }
 }

@@ -1,14 +1,12 @@
 //! Persistent sends and receives.
 
-use mdmp_engine::collective::Problem;
-use mdmp_engine::{Label, Transfer};
+use mdmp_engine::Label;
 
 use super::Persistent;
-use super::init::{length, member, refusal};
-use super::request::{Reusable, Work};
-use super::store::Store;
-use crate::comm::{Comm, Origin, Peer, Sender, TagFilter};
-use crate::element::{Element, datatype};
+use super::init::member;
+use super::request::Reusable;
+use crate::comm::{Comm, Direction, Origin, Peer, TagFilter};
+use crate::element::Element;
 use crate::error::Result;
 
 impl Comm {
@@ -25,21 +23,12 @@ impl Comm {
         tag: u32,
     ) -> Result<Persistent<T>> {
         let label = Label::here("send_init");
-        let make = || -> Result<_, Problem> {
-            let action = match to.peer() {
-                None => Work::Nothing,
-                Some(to) => {
-                    let envelope = self.envelope(member(self, to, "to")?, tag, label);
-                    Work::Send(
-                        Transfer::new(envelope, to as u32, datatype::<T>(), label),
-                        length::<T>(len)?,
-                    )
-                }
-            };
-            let (input, output) = (Store::of::<T>(len)?, Store::of::<T>(0)?);
-            Ok(Reusable::transfer(self, label, action, input, output))
-        };
-        make().map(Persistent::new).map_err(refusal(label))
+        let to = to.peer().map(|to| member(self, to, "to")).transpose();
+        let request = to.and_then(|to| {
+            let peer = to.map(|to| (self.envelope(to, tag, label), to));
+            Reusable::transfer::<T>(self, label, Direction::Send, peer, len)
+        });
+        Persistent::new(label, request)
     }
 
     /// A receive of `len` elements, into its output. Each start is like a `recv!`, and
@@ -54,22 +43,11 @@ impl Comm {
         from: impl Origin,
         tag: impl TagFilter,
     ) -> Result<Persistent<T>> {
-        let label = Label::here("recv_init");
-        let make = || -> Result<_, Problem> {
-            let named = match from.origin() {
-                Sender::Rank(from) => member(self, from, "from")?,
-                Sender::Nobody | Sender::Anybody => 0,
-            };
-            let action = match self.pattern(from.origin(), tag.tag(), label) {
-                None => Work::Nothing,
-                Some(pattern) => Work::Receive(
-                    Transfer::new(pattern, named as u32, datatype::<T>(), label),
-                    length::<T>(len)?,
-                ),
-            };
-            let (input, output) = (Store::of::<T>(0)?, Store::of::<T>(len)?);
-            Ok(Reusable::transfer(self, label, action, input, output))
-        };
-        make().map(Persistent::new).map_err(refusal(label))
+        let (label, from) = (Label::here("recv_init"), from.origin());
+        let request = member(self, from.named(), "from").and_then(|named| {
+            let peer = self.pattern(from, tag.tag(), label).map(|it| (it, named));
+            Reusable::transfer::<T>(self, label, Direction::Receive, peer, len)
+        });
+        Persistent::new(label, request)
     }
 }

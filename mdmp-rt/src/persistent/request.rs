@@ -6,13 +6,13 @@
 use std::any::{Any, type_name};
 use std::cell::{Cell, Ref, RefCell};
 
-use mdmp_engine::collective::{self, Operation, Problem, Spec};
+use mdmp_engine::collective::{self, Edges, Operation, Problem, Spec};
 use mdmp_engine::memory::{Combiner, RecvBuf, freeze};
-use mdmp_engine::{Label, Landing, Length, Operands, RawRequest, RawStatus, Transfer};
+use mdmp_engine::{Envelope, Label, Landing, Length, Operands, RawRequest, RawStatus, Transfer};
 
-use super::store::Store;
+use super::store::{Store, TOO_LONG, length};
 use crate::comm::{Comm, Direction, Hints, Status, handle};
-use crate::element::{Element, datatype};
+use crate::element::{Element, datatype, unit};
 use crate::op::{self, reduces::sealed::Whole};
 use crate::request::Combining;
 
@@ -33,7 +33,8 @@ struct Buffers {
     /// `None` if it is the output.
     input: Option<Store>,
     output: Store,
-    operator: Option<Operator>,
+    /// With what it points to.
+    operator: Option<(Combiner, Box<dyn Any>)>,
 }
 
 #[derive(Clone, Copy)]
@@ -42,7 +43,7 @@ pub(super) enum Side {
     Output,
 }
 
-pub(super) enum Work {
+enum Work {
     /// A transfer whose peer is `None`.
     Nothing,
     /// With the length of the message.
@@ -51,35 +52,49 @@ pub(super) enum Work {
     Collective(collective::Persistent),
 }
 
-pub(super) struct Operator {
-    combiner: Combiner,
-    /// What the combiner points to.
-    _owner: Box<dyn Any>,
-}
-
-/// A checked call, with its buffers.
-pub(super) struct Prepared {
-    pub(super) spec: Spec,
-    pub(super) input: Option<Store>,
-    pub(super) output: Store,
-    pub(super) operator: Option<Operator>,
-}
+/// A checked call, with buffers of its datatype.
+pub(super) struct Prepared(Spec, Buffers);
 
 impl Prepared {
+    pub(super) fn of<T: Element>(comm: &Comm, operation: Operation) -> Result<Self, Problem> {
+        let (input, output) = operation.lengths(comm.rank(), comm.size());
+        let store = |len: usize| match len {
+            // Where a sum has saturated.
+            usize::MAX => Err(TOO_LONG.to_owned()),
+            _ => Store::of::<T>(len / unit::<T>()),
+        };
+        let in_place = matches!(operation, Operation::Bcast { .. });
+        let input = (!in_place).then(|| store(input)).transpose()?;
+        let spec = Spec::new(operation, datatype::<T>(), in_place);
+        Ok(Self(spec, Buffers::new(input, store(output)?)))
+    }
+
+    /// Its blocks are checked when they are read, whatever the edges say of them.
+    pub(super) fn mixed(edges: Edges, input: Store, output: Store) -> Self {
+        assert!(edges.is_mixed);
+        let spec = Spec::new(Operation::Edges(Box::new(edges)), datatype::<u8>(), false);
+        Self(spec, Buffers::new(Some(input), output))
+    }
+
     /// Makes a reduction of it.
-    pub(super) fn combined_by<T: Element>(self, op: impl op::Operator<T> + 'static) -> Self {
-        self.output.block::<T>(0);
+    pub(super) fn combined_by<T: Element>(mut self, op: impl op::Operator<T> + 'static) -> Self {
+        self.1.output.block::<T>(0);
         // SAFETY: the parts stay together, and the buffers have just proved to be of `T`.
         let (combiner, owner) = unsafe { Combining::<T>::owning::<_, Whole>(op).into_parts() };
-        let _owner = Box::new(owner);
-        Self {
-            operator: Some(Operator { combiner, _owner }),
-            ..self
-        }
+        self.1.operator = Some((combiner, Box::new(owner)));
+        self
     }
 }
 
 impl Buffers {
+    fn new(input: Option<Store>, output: Store) -> Self {
+        Self {
+            input,
+            output,
+            operator: None,
+        }
+    }
+
     #[inline]
     fn store(&self, side: Side) -> &Store {
         match (side, &self.input) {
@@ -103,29 +118,28 @@ impl Buffers {
     unsafe fn operands(&self) -> Operands {
         // SAFETY: the caller's promise.
         unsafe { Operands::lent(self.lend(Side::Input).as_send(), self.lend(Side::Output)) }
-            .combined_by(self.operator.as_ref().map(|it| it.combiner))
+            .combined_by(self.operator.as_ref().map(|it| it.0))
     }
 }
 
 impl Reusable {
-    pub(super) fn transfer(
+    /// A send or a receive of `len` elements. The peer, if there is one, comes with the rank that the program named.
+    pub(super) fn transfer<T: Element>(
         comm: &Comm,
         label: Label,
-        action: Work,
-        input: Store,
-        output: Store,
-    ) -> Self {
-        let (input, operator) = (Some(input), None);
-        Self::new(
-            comm,
-            label,
-            action,
-            Buffers {
-                input,
-                output,
-                operator,
-            },
-        )
+        direction: Direction,
+        peer: Option<(Envelope, usize)>,
+        len: usize,
+    ) -> Result<Self, Problem> {
+        let transfer = peer.map(|it| Transfer::new(it.0, it.1 as u32, datatype::<T>(), label));
+        let action = match (transfer, direction) {
+            (None, _) => Work::Nothing,
+            (Some(it), Direction::Send) => Work::Send(it, length::<T>(len)?),
+            (Some(it), Direction::Receive) => Work::Receive(it, length::<T>(len)?),
+        };
+        let store = |side| Store::of::<T>(if side == direction { len } else { 0 });
+        let buffers = Buffers::new(Some(store(Direction::Send)?), store(Direction::Receive)?);
+        Ok(Self::new(comm, label, action, buffers))
     }
 
     fn new(comm: &Comm, label: Label, action: Work, buffers: Buffers) -> Self {
@@ -147,31 +161,15 @@ impl Reusable {
         hints: &Hints,
         call: Result<Prepared, Problem>,
     ) -> Result<Self, Problem> {
-        let number = comm.collectives().count_request();
-        let Prepared {
-            spec,
-            input,
-            output,
-            operator,
-        } = call?;
-        let (buffers, hints) = (
-            Buffers {
-                input,
-                output,
-                operator,
-            },
-            hints.over(&comm.hints()),
-        );
+        let collectives = comm.collectives();
+        let number = collectives.count_request();
+        let Prepared(spec, buffers) = call?;
+        let Hints { engine, info } = hints.over(&comm.hints());
         // SAFETY: MPI only notes the addresses, and the request drops its action before its buffers.
         let call = (&spec, unsafe { buffers.operands() });
-        let planned = (comm.collectives()).persist(
-            comm.engine(),
-            (number, label),
-            call,
-            (hints.engine, hints.iter()),
-        )?;
+        let planned = collectives.persist(comm.engine(), (number, label), call, (engine, &info))?;
         let mut request = Self::new(comm, label, Work::Collective(planned), buffers);
-        request.is_mixed = matches!(&spec.operation, Operation::Edges(edges) if edges.is_mixed);
+        request.is_mixed = spec.operation.is_mixed();
         Ok(request)
     }
 
@@ -214,13 +212,11 @@ impl Reusable {
     pub(super) fn settle(&self) {
         if self.is_active.get() {
             // An operator that comes here in mid-wait is refused.
-            self.comm.engine().assert_can_enter();
-            let started = self
-                .started
-                .take()
-                .expect("a wait that unwinds ends the job");
-            self.status
-                .set(Some(self.comm.engine().wait(started, |status, _| status)));
+            let engine = self.comm.engine();
+            engine.assert_can_enter();
+            let started = self.started.take();
+            let started = started.expect("a wait that unwinds ends the job");
+            self.status.set(Some(engine.wait(started, |it, _| it)));
             self.is_active.set(false);
         }
     }
@@ -243,12 +239,8 @@ impl Reusable {
     #[inline]
     pub(super) fn release(&self) {
         if self.is_active.get() {
-            let may_wait = self.started().is_some()
-                && self
-                    .comm
-                    .engine()
-                    .may_wait_in_drop(self.started().as_slice());
-            if may_wait {
+            let engine = self.comm.engine();
+            if self.started().is_some() && engine.may_wait_in_drop(self.started().as_slice()) {
                 self.settle();
             }
             self.started.take();

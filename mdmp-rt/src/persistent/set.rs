@@ -125,9 +125,7 @@ impl<'a, R: AnyRequest + ?Sized> ActiveSet<'a, R> {
     fn take_complete(&mut self) -> Option<(usize, &'a mut R)> {
         let later = self.active().skip_while(|it| it.0 < self.next);
         let earlier = self.active().take_while(|it| it.0 < self.next);
-        let (index, request) = later
-            .chain(earlier)
-            .find(|(_, request)| request.is_done())?;
+        let (index, request) = later.chain(earlier).find(|it| it.1.is_done())?;
         request.settle();
         self.next = index + 1;
         Some((index, self.requests[index].take()?))
@@ -146,12 +144,7 @@ impl<'a, R: AnyRequest + ?Sized> ActiveSet<'a, R> {
             let requests = || self.active().map(|(_, request)| request);
             if requests().all(|it| std::ptr::eq(it.comm.engine(), engine)) {
                 let started: Vec<_> = requests().map(Reusable::started).collect();
-                engine.wait_for_any(
-                    &started
-                        .iter()
-                        .filter_map(|it| it.as_ref())
-                        .collect::<Vec<_>>(),
-                );
+                engine.wait_for_any(&Vec::from_iter(started.iter().filter_map(|it| it.as_ref())));
             } else {
                 // Communicators that wrap different ones of MPI's have an engine each.
                 std::thread::yield_now();
@@ -163,11 +156,9 @@ impl<'a, R: AnyRequest + ?Sized> ActiveSet<'a, R> {
     /// empty only if the set is.
     #[track_caller]
     pub fn wait_some(&mut self) -> Vec<(usize, &'a mut R)> {
-        let first = self.wait_any();
-        first
-            .into_iter()
-            .chain(std::iter::from_fn(|| self.take_complete()))
-            .collect()
+        let mut complete = Vec::from_iter(self.wait_any());
+        complete.extend(std::iter::from_fn(|| self.take_complete()));
+        complete
     }
 
     fn active(&self) -> impl Iterator<Item = (usize, &Reusable)> {
@@ -194,9 +185,7 @@ impl<R: AnyRequest + ?Sized> Drop for ActiveSet<'_, R> {
 
 impl<R: AnyRequest + ?Sized> fmt::Debug for ActiveSet<'_, R> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let labels = self
-            .active()
-            .map(|(index, it)| (index, it.label.to_string()));
+        let labels = self.active().map(|(nth, it)| (nth, it.label.to_string()));
         f.debug_map().entries(labels).finish()
     }
 }

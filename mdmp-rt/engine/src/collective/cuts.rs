@@ -4,21 +4,6 @@ use std::ops::Range;
 
 use super::Problem;
 
-/// The length of a buffer, in the two units that matter.
-#[derive(Clone, Copy)]
-pub struct Size {
-    /// As messages measure it: bytes, or scalars where those have no size.
-    pub len: usize,
-    /// The length of one of the elements that the user counts in.
-    pub item: usize,
-}
-
-impl Size {
-    pub(super) fn items(self) -> usize {
-        self.len / self.item
-    }
-}
-
 /// How a buffer divides into blocks.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Cuts {
@@ -33,6 +18,9 @@ pub enum Cuts {
     },
     /// Where each block starts, and then where the last ends.
     Listed(Box<[usize]>),
+    /// Uneven blocks of a gather or a scatter, as a rank other than the root sees them: only its own has a length.
+    #[expect(missing_docs, reason = "described above")]
+    Own { rank: usize, len: usize },
 }
 
 impl Cuts {
@@ -64,53 +52,6 @@ impl Cuts {
             .ok_or_else(|| format!("has `{key}` whose sum is too large for any buffer."))
     }
 
-    /// Like [`Self::of_counts`], for a buffer that exists and must be filled exactly.
-    pub fn fitted(
-        key: &str,
-        counts: &[usize],
-        (side, buffer): (&str, Size),
-        ranks: usize,
-    ) -> Result<Self, Problem> {
-        let cuts = Self::of_counts(key, counts, buffer.item, (ranks, "rank"))?;
-        if cuts.start(ranks) != buffer.len {
-            return Err(format!(
-                "has `{key}` that add up to {}, but its {side} holds {} elements.",
-                cuts.start(ranks) / buffer.item,
-                buffer.items()
-            ));
-        }
-        Ok(cuts)
-    }
-
-    /// Equal blocks of whole elements. `key` is the argument that would allow others.
-    pub(super) fn divided(
-        key: &str,
-        (side, buffer): (&str, Size),
-        ranks: usize,
-    ) -> Result<Self, Problem> {
-        if !buffer.items().is_multiple_of(ranks) {
-            return Err(format!(
-                "cannot divide its {side} of {} elements equally among {ranks} ranks. Give `{key}` for uneven parts.",
-                buffer.items()
-            ));
-        }
-        Ok(Self::Even(buffer.len / ranks))
-    }
-
-    /// [`Self::fitted`] if there are counts, and otherwise `divided`.
-    #[inline]
-    pub fn of_buffer(
-        key: &str,
-        counts: Option<&[usize]>,
-        buffer: (&str, Size),
-        ranks: usize,
-    ) -> Result<Self, Problem> {
-        match counts {
-            Some(counts) => Self::fitted(key, counts, buffer, ranks),
-            None => Self::divided(key, buffer, ranks),
-        }
-    }
-
     /// Where a block starts. One past the last block gives the total length.
     pub fn start(&self, block: usize) -> usize {
         match *self {
@@ -121,6 +62,7 @@ impl Cuts {
                 blocks,
             } => (count as u128 * block as u128 / blocks as u128) as usize * grain,
             Self::Listed(ref starts) => starts[block],
+            Self::Own { rank, len } => len * usize::from(block > rank),
         }
     }
 
@@ -133,15 +75,25 @@ impl Cuts {
         self.blocks(block..block + 1)
     }
 
+    /// The length of a block.
+    #[inline]
+    pub fn len_of(&self, block: usize) -> usize {
+        match *self {
+            Self::Even(len) => len,
+            _ => self.block(block).len(),
+        }
+    }
+
     /// The lengths of the first `blocks`.
     pub fn lengths(&self, blocks: usize) -> impl Iterator<Item = usize> {
-        (0..blocks).map(|block| self.block(block).len())
+        (0..blocks).map(|block| self.len_of(block))
     }
 
     /// Whether no cut falls inside a piece of this length.
     pub fn all_multiples_of(&self, unit: usize) -> bool {
         match self {
-            Self::Even(len) | Self::Spread { grain: len, .. } => len.is_multiple_of(unit),
+            Self::Even(len) | Self::Own { len, .. } => len.is_multiple_of(unit),
+            Self::Spread { grain, .. } => grain.is_multiple_of(unit),
             Self::Listed(starts) => starts.iter().all(|start| start.is_multiple_of(unit)),
         }
     }
@@ -150,7 +102,7 @@ impl Cuts {
     pub(super) fn weight(&self) -> usize {
         match self {
             Self::Listed(starts) => starts.len(),
-            Self::Even(_) | Self::Spread { .. } => 0,
+            _ => 0,
         }
     }
 }

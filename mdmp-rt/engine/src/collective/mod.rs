@@ -15,6 +15,7 @@ mod resize;
 mod spec;
 
 use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use crate::config::{CollectiveEngine, Config};
@@ -25,13 +26,13 @@ use crate::label::Label;
 use crate::p2p::{Context, Envelope, RawRequest, Traffic};
 use crate::task::{Continuation, Operands, Schedule};
 use cache::Cache;
-pub use cuts::{Cuts, Size};
+pub use cuts::Cuts;
 #[cfg(feature = "mpi")]
 pub use native::Queue;
 use portable::Builder;
 pub use portable::distances;
-pub use resize::{Movement, ResizeOutput, Resizing};
-pub use spec::{Edge, Edges, Operation, Reduction, Rooted, Spec};
+pub use resize::{ResizeOutput, Resizing};
+pub use spec::{Edge, Edges, Movement, Op, Operation, Reduction, Spec};
 
 /// What is wrong with a call, worded to follow its name and place.
 pub type Problem = String;
@@ -76,8 +77,8 @@ struct Planned {
 pub struct Persistent {
     envelope: Envelope,
     schedule: Arc<Schedule>,
-    #[cfg(feature = "mpi")]
-    native: Option<Arc<native::Bound>>,
+    /// MPI's own request, if the schedule is only a guard.
+    native: Option<Arc<dyn Continuation>>,
 }
 
 impl Collectives {
@@ -139,12 +140,8 @@ impl Collectives {
         // The constructors of one type may meet each other.
         let purpose = label.what.split("::").next().unwrap_or_default();
         schedule.signature = fingerprint(purpose, &[schedule.signature]) | RESERVED;
-        batch.start_task(
-            (self.next_envelope(), label),
-            Arc::new(schedule),
-            operands,
-            None,
-        )
+        let call = (self.next_envelope(), label);
+        batch.start_task(call, Arc::new(schedule), operands, None)
     }
 
     /// Counts a call that makes a persistent request, and returns its number. One that fails on some rank must still
@@ -156,30 +153,26 @@ impl Collectives {
     /// Plans the persistent request with that number. Every start must be given the same memory as this call, which
     /// may wait for the other ranks. `info` is for MPI.
     #[cfg_attr(not(feature = "mpi"), expect(unused_variables))]
-    pub fn persist<'a>(
+    pub fn persist(
         &self,
         engine: &Engine,
         (number, label): (u32, Label),
         (spec, operands): (&Spec, Operands),
-        (choice, info): (
-            Option<CollectiveEngine>,
-            impl Iterator<Item = (&'a str, &'a str)>,
-        ),
+        (choice, info): (Option<CollectiveEngine>, &BTreeMap<String, String>),
     ) -> Result<Persistent, Problem> {
         let plan = self.plan(spec, choice, true)?;
-        // The tags with the top bit set are the native planner's.
-        let tag = number % (1 << 31);
-        #[cfg(feature = "mpi")]
-        let bound =
-            (plan.native).map(|it| it.bind(engine, label, operands, plan.schedule.scratch, info));
-        #[cfg(feature = "mpi")]
-        let tag = bound.as_ref().map_or(tag, |it| it.0);
-        Ok(Persistent {
+        let request = |tag, native| Persistent {
             envelope: self.envelope(Traffic::PersistentOrNative, tag),
-            schedule: plan.schedule,
-            #[cfg(feature = "mpi")]
-            native: bound.map(|it| it.1),
-        })
+            schedule: Arc::clone(&plan.schedule),
+            native,
+        };
+        #[cfg(feature = "mpi")]
+        if let Some(native) = plan.native {
+            let (tag, call) = native.bind(engine, label, operands, plan.schedule.scratch, info);
+            return Ok(request(tag, Some(call)));
+        }
+        // The tags with the top bit set are the native planner's.
+        Ok(request(number % (1 << 31), None))
     }
 
     #[inline]
@@ -206,13 +199,9 @@ impl Collectives {
         #[cfg(feature = "mpi")]
         if choice.unwrap_or(self.config.collectives) == CollectiveEngine::Native
             && let Some(queue) = &self.queue
-            && let Some((guard, native)) =
-                native::Native::plan(queue, &self.members, spec, is_persistent)?
+            && let Some(plan) = native::plan(queue, &self.members, spec, is_persistent)?
         {
-            return Ok(Planned {
-                schedule: Arc::new(guard),
-                native: Some(Arc::new(native)),
-            });
+            return Ok(plan);
         }
         Ok(Planned::portable(self.portable_plan(spec)))
     }
@@ -244,15 +233,7 @@ impl Persistent {
     #[inline]
     #[track_caller]
     pub fn start(&self, batch: &Batch<'_>, operands: Operands, label: Label) -> RawRequest {
-        #[cfg(feature = "mpi")]
-        let call: Option<Arc<dyn Continuation>> = self.native.clone().map(|it| it as _);
-        #[cfg(not(feature = "mpi"))]
-        let call: Option<Arc<dyn Continuation>> = None;
-        batch.start_task(
-            (self.envelope, label),
-            Arc::clone(&self.schedule),
-            operands,
-            call,
-        )
+        let (schedule, native) = (Arc::clone(&self.schedule), self.native.clone());
+        batch.start_task((self.envelope, label), schedule, operands, native)
     }
 }

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use super::cuts::Cuts;
 use super::portable::Builder;
-use super::spec::{Operation, Rooted, Spec};
+use super::spec::{Movement, Operation, Spec};
 use super::{Collectives, Membership, Problem};
 use crate::datatype::Datatype;
 use crate::engine::Batch;
@@ -12,34 +12,12 @@ use crate::label::Label;
 use crate::memory::{RecvBuf, RecvVec, SendBuf, bytes_of};
 use crate::p2p::{Messages, RawRequest};
 use crate::sync::lock;
-use crate::task::{Continuation, Next, Running, Schedule};
+use crate::task::{Continuation, Next, Running, Schedule, Workspace};
 
 const WORD: usize = size_of::<usize>();
 const LENGTH: &Datatype = &Datatype::new(WORD, &Datatype::count_of(1, WORD, || "usize"), None);
 
-/// A collective that moves data without combining it, with its root.
-#[derive(Clone, Copy)]
-#[expect(missing_docs, reason = "each is MPI's of that name")]
-pub enum Movement {
-    Bcast(usize),
-    Gather(usize),
-    Scatter(usize),
-    Allgather,
-    Alltoall,
-}
-
-impl Movement {
-    /// How many blocks the output of a rank has.
-    pub fn blocks_received(self, rank: usize, size: usize) -> usize {
-        match self {
-            Self::Bcast(_) | Self::Scatter(_) => 1,
-            Self::Gather(root) if rank != root => 0,
-            Self::Gather(_) | Self::Allgather | Self::Alltoall => size,
-        }
-    }
-}
-
-/// One rank's call of such a collective, in which the output takes the length of what arrives.
+/// One rank's call of a collective whose output takes the length of what arrives.
 pub struct Resizing {
     /// Which it is.
     pub kind: Movement,
@@ -80,94 +58,64 @@ impl Collectives {
         let ours: Vec<_> = sent.lengths(*blocks).collect();
         // The root of a broadcast passes its length on from here.
         let theirs = vec![ours[0]; call.kind.blocks_received(members.rank, members.group.len())];
-        let operands = batch.own(
-            batch.copy_of(bytes_of(&ours)),
-            batch.copy_of(bytes_of(&theirs)),
-        );
-        let rest = SecondHalf { members, call };
-        let first = Arc::new(rest.exchange(self.config.check));
-        batch.start_task(
-            (self.next_envelope(), label),
-            first,
-            operands,
-            Some(Arc::new(Mutex::new(rest))),
-        )
+        let [ours, theirs] = [ours, theirs].map(|it| batch.copy_of(bytes_of(&it)));
+        // The first half is the same collective, on one word for each block.
+        let mut builder = Builder::new(&members, LENGTH);
+        builder.note("lengths");
+        if self.config.check && builder.size > 1 {
+            builder.compare_counts(call.datatype, 0);
+        }
+        let first = Arc::new(finish(builder, call.kind.of(Cuts::Even(WORD)), LENGTH));
+        let rest = Arc::new(Mutex::new(SecondHalf { members, call }));
+        let operands = batch.own(ours, theirs);
+        batch.start_task((self.next_envelope(), label), first, operands, Some(rest))
     }
 }
 
 impl Continuation for Mutex<SecondHalf> {
     fn advance(&self, _: &mut Messages, task: Running<'_>) -> Next {
-        lock(self)
-            .plan(task)
-            .map_or_else(Next::Fail, Next::Schedule)
+        let plan = lock(self).plan(task.workspace);
+        plan.map_or_else(Next::Fail, Next::Schedule)
     }
 }
 
 impl SecondHalf {
-    fn plan(&self, Running { workspace, .. }: Running<'_>) -> Result<Schedule, Problem> {
+    fn plan(&self, workspace: &mut Workspace) -> Result<Schedule, Problem> {
         let words = workspace.owned_output().as_chunks().0.iter();
         let lengths: Vec<_> = words.map(|&word| usize::from_ne_bytes(word)).collect();
-        let Resizing {
-            input,
-            output,
-            datatype,
-            ..
-        } = self.call;
-        let cuts = self.received(
-            &lengths,
-            if let ResizeOutput::Vector(it) = output {
-                it.unit()
-            } else {
-                1
-            },
-        )?;
-        match output {
+        let (input, datatype) = (self.call.input, self.call.datatype);
+        let received = self.received(&lengths)?;
+        match self.call.output {
             ResizeOutput::Kept(data) => workspace.continue_in(input, data),
             ResizeOutput::Vector(vec) => {
-                let len = cuts.start(lengths.len());
+                let len = received.start(lengths.len());
                 let refusal = || format!("cannot make room for {} elements.", len / vec.unit());
                 let room = vec.reserve(len, datatype.bytes(len)).ok_or_else(refusal)?;
                 // SAFETY: the schedule writes each of the blocks, which make up the room.
                 unsafe { workspace.continue_in_vector(input, room) };
             }
         }
-        Ok(self.transfer(cuts))
+        let mut builder = Builder::new(&self.members, datatype);
+        builder.lengths_agree = true;
+        Ok(finish(builder, self.operation(received), datatype))
     }
 
-    /// The first half: the same collective, on one word for each block. With `check`, the ranks
-    /// also compare their calls.
-    fn exchange(&self, check: bool) -> Schedule {
-        let (words, blocks) = (Cuts::Even(WORD), Rooted::Even(WORD));
-        let operation = match self.call.kind {
-            Movement::Bcast(root) => Operation::Bcast { root, len: WORD },
-            Movement::Gather(root) => Operation::Gather { root, blocks },
-            Movement::Scatter(root) => Operation::Scatter { root, blocks },
-            Movement::Allgather => Operation::Allgather(words),
-            Movement::Alltoall => Operation::Alltoall {
-                send: words.clone(),
-                receive: words,
-            },
-        };
-        let mut builder = Builder::new(&self.members, LENGTH);
-        builder.note("lengths");
-        if check && builder.size > 1 {
-            builder.compare_types(self.call.datatype);
-        }
-        Self::finish(builder, operation, LENGTH)
-    }
-
-    /// How the output divides, if that is into whole elements of length `item` and as expected.
-    fn received(&self, lengths: &[usize], item: usize) -> Result<Cuts, Problem> {
+    /// How the output divides, if that is into whole elements and as expected.
+    fn received(&self, lengths: &[usize]) -> Result<Cuts, Problem> {
         let datatype = self.call.datatype;
         let name = (datatype.name)();
+        let item = match self.call.output {
+            ResizeOutput::Vector(vec) => vec.unit(),
+            ResizeOutput::Kept(_) => 1,
+        };
         for (block, &len) in lengths.iter().enumerate() {
             let sender = match self.call.kind {
                 Movement::Bcast(root) | Movement::Scatter(root) => root,
                 _ => block,
             };
             let wanted = match &self.call.expected {
-                Some(cuts) if cuts.block(block).len() != len => {
-                    format!("its counts say {}", datatype.count(cuts.block(block).len()))
+                Some(cuts) if cuts.len_of(block) != len => {
+                    format!("its counts say {}", datatype.count(cuts.len_of(block)))
                 }
                 _ if !len.is_multiple_of(item) => format!(
                     "that is no whole number of its elements, which are {} × {name} each",
@@ -175,65 +123,38 @@ impl SecondHalf {
                 ),
                 _ => continue,
             };
-            return Err(format!(
-                "gets {} from rank {sender}, but {wanted}.",
-                match len.is_multiple_of(datatype.size.max(1)) {
-                    true => format!("{} × {name}", datatype.count(len)),
-                    false => format!("{len} bytes"),
-                }
-            ));
+            let amount = match len.is_multiple_of(datatype.size.max(1)) {
+                true => format!("{} × {name}", datatype.count(len)),
+                false => format!("{len} bytes"),
+            };
+            return Err(format!("gets {amount} from rank {sender}, but {wanted}."));
         }
         Cuts::of_lengths(lengths.iter().copied().map(Some))
             .ok_or_else(|| "gets more elements than a vector can hold.".to_owned())
     }
 
-    /// The second half.
-    fn transfer(&self, received: Cuts) -> Schedule {
-        let datatype = self.call.datatype;
-        let is_root = |root| root == self.members.rank;
-        let operation = match self.call.kind {
-            Movement::Bcast(root) => Operation::Bcast {
-                root,
-                len: received.start(1),
-            },
-            Movement::Gather(root) if is_root(root) => Operation::Gather {
-                root,
-                blocks: Rooted::All(received),
-            },
-            Movement::Gather(root) => Operation::Gather {
-                root,
-                blocks: Rooted::Own(self.call.sent.0.start(1)),
-            },
-            Movement::Scatter(root) if is_root(root) => Operation::Scatter {
-                root,
-                blocks: Rooted::All(self.call.sent.0.clone()),
-            },
-            Movement::Scatter(root) => Operation::Scatter {
-                root,
-                blocks: Rooted::Own(received.start(1)),
-            },
-            Movement::Allgather => Operation::Allgather(received),
-            Movement::Alltoall => Operation::Alltoall {
-                send: self.call.sent.0.clone(),
-                receive: received,
-            },
-        };
-        let mut builder = Builder::new(&self.members, datatype);
-        builder.lengths_agree = true;
-        Self::finish(builder, operation, datatype)
+    /// It always takes the uneven form, since not every rank can tell whether the blocks are even.
+    fn operation(&self, receive: Cuts) -> Operation {
+        let (kind, (send, blocks), rank) = (self.call.kind, &self.call.sent, self.members.rank);
+        let own = |len| Cuts::Own { rank, len };
+        match kind {
+            Movement::Gather(root) if rank != root => kind.of(own(send.len_of(0))),
+            Movement::Scatter(root) if rank != root => kind.of(own(receive.len_of(0))),
+            Movement::Scatter(_) => {
+                let listed = Cuts::of_lengths(send.lengths(*blocks).map(Some));
+                kind.of(listed.expect("they make up the input"))
+            }
+            Movement::Alltoall => {
+                let send = send.clone();
+                Operation::Alltoall { send, receive }
+            }
+            Movement::Bcast(_) | Movement::Gather(_) | Movement::Allgather => kind.of(receive),
+        }
     }
+}
 
-    fn finish(
-        mut builder: Builder<'_>,
-        operation: Operation,
-        datatype: &'static Datatype,
-    ) -> Schedule {
-        let spec = Spec {
-            operation,
-            datatype,
-            in_place: false,
-        };
-        builder.collective(&spec);
-        builder.finish(&spec.operation)
-    }
+fn finish(mut builder: Builder<'_>, operation: Operation, datatype: &'static Datatype) -> Schedule {
+    let spec = Spec::new(operation, datatype, false);
+    builder.collective(&spec);
+    builder.finish(&spec.operation)
 }

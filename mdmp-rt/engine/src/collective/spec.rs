@@ -20,36 +20,48 @@ pub struct Spec {
 }
 
 /// Lengths are those of messages: bytes, or scalars where those have no size.
+///
+/// A rank's cuts are all `Even` only if every rank's are.
 #[derive(Clone, PartialEq)]
 pub enum Operation {
     Barrier,
-    Bcast {
-        root: usize,
-        len: usize,
-    },
-    Gather {
-        root: usize,
-        blocks: Rooted,
-    },
-    Scatter {
-        root: usize,
-        blocks: Rooted,
-    },
+    Bcast { root: usize, len: usize },
+    Gather { root: usize, cuts: Cuts },
+    Scatter { root: usize, cuts: Cuts },
     Allgather(Cuts),
-    /// Both cuts are `Even` only if every rank's are.
-    Alltoall {
-        send: Cuts,
-        receive: Cuts,
-    },
+    Alltoall { send: Cuts, receive: Cuts },
     Edges(Box<Edges>),
-    Reduction {
-        kind: Reduction,
-        len: usize,
-        /// `None` for the user's own.
-        op: Option<OpName>,
-        /// The length of one of the operator's operands, which no cut may split.
-        grain: usize,
-    },
+    // A block is what a rank gets. Unless the result is scattered, that is the whole vector.
+    Reduction(Reduction, Cuts, Op),
+}
+
+/// A collective that moves data without combining it, with its root.
+#[derive(Clone, Copy)]
+pub enum Movement {
+    Bcast(usize),
+    Gather(usize),
+    Scatter(usize),
+    Allgather,
+    Alltoall,
+}
+
+/// Who gets what of a reduction.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Reduction {
+    To(usize),
+    All,
+    Scatter,
+    Scan,
+    Exscan,
+}
+
+/// What a schedule must know of an operator.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Op {
+    /// `None` for the user's own.
+    pub name: Option<OpName>,
+    /// The length of one of its operands, which no cut may split.
+    pub grain: usize,
 }
 
 /// Blocks that each go straight to a peer. Those for one peer pair up in order.
@@ -61,7 +73,7 @@ pub struct Edges {
     pub lengths: (usize, usize),
     /// Otherwise there is an edge each way for every rank, in order.
     pub are_neighbours: bool,
-    /// Whether each edge may have another datatype.
+    /// Whether each edge has its own datatype. Otherwise all have the call's.
     pub is_mixed: bool,
 }
 
@@ -73,48 +85,60 @@ pub struct Edge {
     pub datatype: &'static Datatype,
 }
 
-/// The blocks of a gather or a scatter.
-#[derive(Clone, PartialEq)]
-pub enum Rooted {
-    Even(usize),
-    /// Uneven, as the root sees them.
-    All(Cuts),
-    /// Uneven, as another rank sees them: the length of its own.
-    Own(usize),
+impl Spec {
+    #[inline]
+    pub fn new(operation: Operation, datatype: &'static Datatype, in_place: bool) -> Self {
+        Self {
+            operation,
+            datatype,
+            in_place,
+        }
+    }
 }
 
-/// Who gets what of a reduction.
-#[derive(Clone, PartialEq)]
-pub enum Reduction {
-    To(usize),
-    All,
-    Scatter(Cuts),
-    Scan,
-    Exscan,
-}
-
-impl Rooted {
-    /// The lengths of this rank's block, and of all blocks where it knows them.
-    pub(super) fn own_and_all(&self, rank: usize, ranks: usize) -> (usize, usize) {
-        match *self {
-            Self::Even(len) => (len, len.saturating_mul(ranks)),
-            Self::All(ref cuts) => (cuts.block(rank).len(), cuts.start(ranks)),
-            Self::Own(len) => (len, 0),
+impl Movement {
+    #[inline]
+    pub fn root(self) -> Option<usize> {
+        match self {
+            Self::Bcast(root) | Self::Gather(root) | Self::Scatter(root) => Some(root),
+            Self::Allgather | Self::Alltoall => None,
         }
     }
 
-    pub fn at_root(cuts: Cuts) -> Self {
-        match cuts {
-            Cuts::Even(len) => Self::Even(len),
-            cuts => Self::All(cuts),
+    /// How many blocks the output of a rank has.
+    pub fn blocks_received(self, rank: usize, size: usize) -> usize {
+        match self {
+            Self::Bcast(_) | Self::Scatter(_) => 1,
+            Self::Gather(root) if rank != root => 0,
+            Self::Gather(_) | Self::Allgather | Self::Alltoall => size,
         }
     }
 
-    pub fn off_root(len: usize, is_uneven: bool) -> Self {
-        if is_uneven {
-            Self::Own(len)
-        } else {
-            Self::Even(len)
+    /// The operation on these blocks. A broadcast moves the first, and an all-to-all has them on both sides.
+    #[inline]
+    pub fn of(self, cuts: Cuts) -> Operation {
+        match self {
+            Self::Bcast(root) => {
+                let len = cuts.len_of(0);
+                Operation::Bcast { root, len }
+            }
+            Self::Gather(root) => Operation::Gather { root, cuts },
+            Self::Scatter(root) => Operation::Scatter { root, cuts },
+            Self::Allgather => Operation::Allgather(cuts),
+            Self::Alltoall => Operation::Alltoall {
+                send: cuts.clone(),
+                receive: cuts,
+            },
+        }
+    }
+}
+
+impl Reduction {
+    #[inline]
+    pub fn root(self) -> Option<usize> {
+        match self {
+            Self::To(root) => Some(root),
+            _ => None,
         }
     }
 }
@@ -127,7 +151,7 @@ impl Operation {
         rank: usize,
         datatype: &Datatype,
     ) -> Result<Self, Problem> {
-        let [sends, expects] = [&send, &receive].map(|cuts| datatype.count(cuts.block(rank).len()));
+        let [sends, expects] = [&send, &receive].map(|cuts| datatype.count(cuts.len_of(rank)));
         if sends != expects {
             let name = (datatype.name)();
             return Err(format!(
@@ -139,107 +163,71 @@ impl Operation {
 
     /// The lengths of what a rank contributes and of what it gets, saturated.
     pub fn lengths(&self, rank: usize, ranks: usize) -> (usize, usize) {
-        let on = |root: usize, len: usize| if rank == root { len } else { 0 };
-        match *self {
+        let (own, all) = (|it: &Cuts| it.len_of(rank), |it: &Cuts| it.start(ranks));
+        let on = |root: &usize, len: usize| if rank == *root { len } else { 0 };
+        match self {
             Self::Barrier => (0, 0),
-            Self::Bcast { len, .. } => (0, len),
-            Self::Gather { root, ref blocks } => {
-                let (own, all) = blocks.own_and_all(rank, ranks);
-                (own, on(root, all))
-            }
-            Self::Scatter { root, ref blocks } => {
-                let (own, all) = blocks.own_and_all(rank, ranks);
-                (on(root, all), own)
-            }
-            Self::Allgather(ref cuts) => (cuts.block(rank).len(), cuts.start(ranks)),
-            Self::Alltoall {
-                ref send,
-                ref receive,
-            } => (send.start(ranks), receive.start(ranks)),
-            Self::Edges(ref edges) => edges.lengths,
-            Self::Reduction { ref kind, len, .. } => match *kind {
-                Reduction::To(root) => (len, on(root, len)),
-                Reduction::Scatter(ref cuts) => (len, cuts.block(rank).len()),
-                Reduction::All | Reduction::Scan | Reduction::Exscan => (len, len),
-            },
+            Self::Bcast { len, .. } => (0, *len),
+            Self::Gather { root, cuts } => (own(cuts), on(root, all(cuts))),
+            Self::Scatter { root, cuts } => (on(root, all(cuts)), own(cuts)),
+            Self::Allgather(cuts) => (own(cuts), all(cuts)),
+            Self::Alltoall { send, receive } => (all(send), all(receive)),
+            Self::Edges(edges) => edges.lengths,
+            Self::Reduction(Reduction::To(root), cuts, _) => (own(cuts), on(root, own(cuts))),
+            Self::Reduction(Reduction::Scatter, cuts, _) => (all(cuts), own(cuts)),
+            Self::Reduction(_, cuts, _) => (own(cuts), own(cuts)),
         }
     }
 
     /// A length that is the same on all ranks, unless they disagree.
     pub(super) fn shared_len(&self, ranks: usize) -> usize {
-        match *self {
-            Self::Bcast { len, .. } | Self::Reduction { len, .. } => len,
-            Self::Gather { ref blocks, .. } | Self::Scatter { ref blocks, .. } => match *blocks {
-                Rooted::Even(len) => len,
-                Rooted::All(_) | Rooted::Own(_) => 0,
-            },
-            Self::Allgather(Cuts::Even(len))
-            | Self::Alltoall {
-                send: Cuts::Even(len),
-                receive: Cuts::Even(_),
-            } => len,
-            Self::Allgather(ref cuts) => cuts.start(ranks),
-            Self::Barrier | Self::Alltoall { .. } | Self::Edges(_) => 0,
+        match self {
+            Self::Bcast { len, .. } => *len,
+            Self::Reduction(Reduction::Scatter, cuts, _) => cuts.start(ranks),
+            Self::Allgather(cuts @ Cuts::Listed(_)) => cuts.start(ranks),
+            _ if self.is_even() => self.cuts().next().map_or(0, |cuts| cuts.len_of(0)),
+            _ => 0,
         }
     }
 
     /// Whether [`Self::shared_len`] settles the length of every block.
     pub(super) fn is_even(&self) -> bool {
-        match self {
-            Self::Gather { blocks, .. } | Self::Scatter { blocks, .. } => {
-                matches!(blocks, Rooted::Even(_))
-            }
-            Self::Edges(_) => false,
-            _ => self.cuts().all(|cuts| matches!(cuts, Cuts::Even(_))),
+        !matches!(self, Self::Edges(_)) && self.cuts().all(|cuts| matches!(cuts, Cuts::Even(_)))
+    }
+
+    /// Whether each block may have another datatype.
+    pub fn is_mixed(&self) -> bool {
+        matches!(self, Self::Edges(edges) if edges.is_mixed)
+    }
+
+    /// MPI's name for it, which says whether its blocks are even, and its root, or else 0.
+    pub(super) fn routine(&self) -> (&'static str, usize) {
+        let either = |even, uneven| if self.is_even() { even } else { uneven };
+        match *self {
+            Self::Barrier => ("Barrier", 0),
+            Self::Bcast { root, .. } => ("Bcast", root),
+            Self::Gather { root, .. } => (either("Gather", "Gatherv"), root),
+            Self::Scatter { root, .. } => (either("Scatter", "Scatterv"), root),
+            Self::Allgather(_) => (either("Allgather", "Allgatherv"), 0),
+            Self::Edges(ref edges) if edges.are_neighbours => ("Neighbor_alltoallv", 0),
+            Self::Alltoall { .. } | Self::Edges(_) => (either("Alltoall", "Alltoallv"), 0),
+            Self::Reduction(kind, ..) => match kind {
+                Reduction::To(root) => ("Reduce", root),
+                Reduction::All => ("Allreduce", 0),
+                Reduction::Scatter => (either("Reduce_scatter_block", "Reduce_scatter"), 0),
+                Reduction::Scan => ("Scan", 0),
+                Reduction::Exscan => ("Exscan", 0),
+            },
         }
     }
 
-    /// The arguments that all ranks share, apart from lengths: the operation, its form, its root and
-    /// its operator. Lengths stay out because each peer remembers every signature that it has seen.
-    pub(super) fn arguments(&self) -> [u32; 4] {
-        let (operation, root) = match *self {
-            Self::Barrier => (0, 0),
-            Self::Bcast { root, .. } => (1, root),
-            Self::Gather { root, .. } => (2, root),
-            Self::Scatter { root, .. } => (3, root),
-            Self::Allgather(_) => (4, 0),
-            Self::Alltoall { .. } => (5, 0),
-            Self::Edges(ref edges) => (
-                11 + u32::from(edges.are_neighbours) + 2 * u32::from(edges.is_mixed),
-                0,
-            ),
-            Self::Reduction { ref kind, .. } => match *kind {
-                Reduction::To(root) => (6, root),
-                Reduction::All => (7, 0),
-                Reduction::Scatter(_) => (8, 0),
-                Reduction::Scan => (9, 0),
-                Reduction::Exscan => (10, 0),
-            },
-        };
-        let op = match *self {
-            Self::Reduction { op: Some(op), .. } => op as u32,
-            _ => u32::MAX,
-        };
-        [operation, self.is_even().into(), root as u32, op]
-    }
-
-    pub fn cuts(&self) -> impl Iterator<Item = &Cuts> {
+    /// Those of the input come first.
+    pub(super) fn cuts(&self) -> impl Iterator<Item = &Cuts> {
         let both = match self {
             Self::Alltoall { send, receive } => [Some(send), Some(receive)],
-            Self::Allgather(cuts)
-            | Self::Gather {
-                blocks: Rooted::All(cuts),
-                ..
-            }
-            | Self::Scatter {
-                blocks: Rooted::All(cuts),
-                ..
-            }
-            | Self::Reduction {
-                kind: Reduction::Scatter(cuts),
-                ..
-            } => [Some(cuts), None],
-            _ => [None, None],
+            Self::Gather { cuts, .. } | Self::Scatter { cuts, .. } => [Some(cuts), None],
+            Self::Allgather(cuts) | Self::Reduction(_, cuts, _) => [Some(cuts), None],
+            Self::Barrier | Self::Bcast { .. } | Self::Edges(_) => [None, None],
         };
         both.into_iter().flatten()
     }

@@ -195,14 +195,12 @@ impl Tasks {
                 break;
             };
             let (label, workspace) = (task.transfer.label, &mut task.workspace);
-            match continuation.advance(
-                p2p,
-                Running {
-                    number,
-                    label,
-                    workspace,
-                },
-            ) {
+            let running = Running {
+                number,
+                label,
+                workspace,
+            };
+            match continuation.advance(p2p, running) {
                 Next::Schedule(schedule) => {
                     task.workspace
                         .renew_scratch(&mut p2p.port.pool, schedule.scratch);
@@ -243,19 +241,13 @@ impl Task {
     fn run(&mut self, p2p: &mut Messages, step: Step, listener: Option<Listener>) {
         // The parts of a datatype with no size only count scalars.
         let is_weightless = self.transfer.datatype.size == 0;
-        let read = |part| {
-            if is_weightless {
-                SendBuf::EMPTY
-            } else {
-                self.workspace.read(part)
-            }
+        let read = |part| match is_weightless {
+            true => SendBuf::EMPTY,
+            false => self.workspace.read(part),
         };
-        let write = |part| {
-            if is_weightless {
-                RecvBuf::EMPTY
-            } else {
-                self.workspace.write(part)
-            }
+        let write = |part| match is_weightless {
+            true => RecvBuf::EMPTY,
+            false => self.workspace.write(part),
         };
         let started = match step {
             Step::Wait => None,

@@ -39,8 +39,7 @@ impl Operands {
     /// Those of a barrier.
     #[inline]
     pub fn none() -> Self {
-        // SAFETY: there are no bytes.
-        unsafe { Self::lent(SendBuf::new(&[]), RecvBuf::new(std::ptr::dangling_mut(), 0)) }
+        Self::lent(SendBuf::EMPTY, RecvBuf::EMPTY)
     }
 
     pub(super) fn owned(mut owned: Box<Owned>, input: ByteBuf, output: ByteBuf) -> Self {

@@ -8,19 +8,20 @@
 #[forbid(unsafe_code)]
 mod translate;
 
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use super::portable::Builder;
-use super::spec::{Operation, Reduction, Spec};
-use super::{Membership, Problem};
+use super::spec::{Edge, Operation, Reduction, Spec};
+use super::{Membership, Planned, Problem};
 use crate::engine::Engine;
 use crate::label::Label;
 use crate::memory::ByteBuf;
 use crate::p2p::Messages;
 use crate::sync::lock;
-use crate::task::{Continuation, Next, Operand, Operands, Part, Running, Schedule, Workspace};
-use crate::transport::mpi::{self, Collective, Communicator, Handle, Routine};
+use crate::task::{Continuation, Next, Operand, Operands, Part, Running, Workspace};
+use crate::transport::mpi::{self, Collective, Communicator, Handle};
 
 /// A guard's tag is its ticket, so it also shows that the ranks agree on the order of MPI's calls.
 /// The top bits keep it from those of portable requests, and directives from requests.
@@ -31,8 +32,8 @@ const REQUEST_TAGS: u32 = 0b10 << 30;
 /// may complete in any: each takes a ticket where the program makes it, and waits for its turn.
 pub struct Queue {
     communicator: Communicator,
-    /// The same ranks, as a graph that the neighbourhood collectives can use.
-    graph: OnceLock<Communicator>,
+    /// The same ranks, as a graph that the neighbourhood collectives can use, with its destinations and sources.
+    graph: OnceLock<(Communicator, [Vec<usize>; 2])>,
     issued: AtomicU64,
     turn: AtomicU64,
 }
@@ -49,19 +50,18 @@ impl Queue {
     }
 
     /// Collective, and only before the first ticket. The ranks must agree on the edges.
-    pub fn connect(&self, sources: &[usize], destinations: &[usize], label: Label) {
-        (self.graph).get_or_init(|| {
-            self.communicator
-                .with_neighbours(sources, destinations, label)
+    pub fn connect(&self, sources: Vec<usize>, destinations: Vec<usize>, label: Label) {
+        self.graph.get_or_init(|| {
+            let graph = (self.communicator).with_neighbours(&sources, &destinations, label);
+            (graph, [destinations, sources])
         });
     }
 
     /// Collective.
     pub fn free(self) {
-        self.graph
-            .into_inner()
-            .into_iter()
-            .for_each(Communicator::free);
+        if let Some((graph, _)) = self.graph.into_inner() {
+            graph.free();
+        }
         self.communicator.free();
     }
 
@@ -86,40 +86,62 @@ pub(super) struct Native {
     bytes: [usize; 2],
 }
 
-impl Native {
-    /// The guard and the call, unless MPI has none that is right. Every rank gives the same answer
-    /// if their calls match.
-    pub(super) fn plan(
-        queue: &Arc<Queue>,
-        members: &Membership,
-        spec: &Spec,
-        is_persistent: bool,
-    ) -> Result<Option<(Schedule, Self)>, Problem> {
-        let (rank, size) = (members.rank, members.group.len());
-        let collective = translate::collective(spec, rank, size)?.filter(|collective| {
-            let needs_graph = matches!(collective.routine, Routine::NeighborAlltoallv(..));
-            (!needs_graph || queue.graph.get().is_some())
-                && (!is_persistent || collective.can_persist())
-        });
-        let Some(collective) = collective else {
-            return Ok(None);
-        };
-        let mut builder = Builder::new(members, spec.datatype);
-        let (from, to) = buffers(&mut builder, spec);
-        builder.guard(spec);
-        let native = Self {
-            queue: Arc::clone(queue),
-            collective,
-            from,
-            to,
-            bytes: match spec.operation {
-                Operation::Bcast { root, .. } if root == rank => [to.len, 0],
-                _ => [from.len, to.len],
-            },
-        };
-        Ok(Some((builder.finish(&spec.operation), native)))
-    }
+/// The guard and the call, unless MPI has none that is right. Every rank gives the same answer
+/// if their calls match.
+pub(super) fn plan(
+    queue: &Arc<Queue>,
+    members: &Membership,
+    spec: &Spec,
+    is_persistent: bool,
+) -> Result<Option<Planned>, Problem> {
+    let (rank, size) = (members.rank, members.group.len());
+    let collective = translate::collective(spec, rank, size)?.filter(|collective| {
+        (!collective.needs_graph() || queue.graph.get().is_some())
+            && (!is_persistent || collective.can_persist())
+    });
+    let Some(collective) = collective else {
+        return Ok(None);
+    };
+    assert!(stays_inside(&spec.operation, queue, rank, size));
+    let mut builder = Builder::new(members, spec.datatype);
+    let (from, to) = buffers(&mut builder, spec);
+    builder.guard(spec);
+    let native = Native {
+        queue: Arc::clone(queue),
+        collective,
+        from,
+        to,
+        bytes: match spec.operation {
+            Operation::Bcast { root, .. } if root == rank => [to.len, 0],
+            _ => [from.len, to.len],
+        },
+    };
+    Ok(Some(Planned {
+        schedule: Arc::new(builder.finish(&spec.operation)),
+        native: Some(Arc::new(native)),
+    }))
+}
 
+/// Whether MPI would keep to a call's buffers and lists. The guard compares a call only with other ranks'.
+fn stays_inside(operation: &Operation, queue: &Queue, rank: usize, size: usize) -> bool {
+    let suit = |edges: &[Edge], len: usize, peers: &[usize]| {
+        let fits = |it: &Edge| it.start.saturating_add(it.datatype.bytes(it.len)) <= len;
+        edges.iter().all(fits) && edges.iter().map(|it| &it.peer).eq(peers)
+    };
+    match operation {
+        Operation::Alltoall { send, receive } => send.len_of(rank) == receive.len_of(rank),
+        Operation::Edges(it) => {
+            let [to, from] = match queue.graph.get() {
+                Some((_, peers)) if it.are_neighbours => peers,
+                _ => &[(); 2].map(|()| Vec::from_iter(0..size)),
+            };
+            suit(&it.send, it.lengths.0, to) && suit(&it.receive, it.lengths.1, from)
+        }
+        _ => true,
+    }
+}
+
+impl Native {
     /// Takes a ticket for a directive. Returns the tag for its guard, and what follows that.
     pub(super) fn enqueue(self: Arc<Self>) -> (u32, Arc<dyn Continuation>) {
         let ticket = self.queue.take_ticket();
@@ -132,14 +154,14 @@ impl Native {
     }
 
     /// Makes MPI's persistent request, and returns it with the tag for its guards.
-    pub(super) fn bind<'a>(
+    pub(super) fn bind(
         self: Arc<Self>,
         engine: &Engine,
         label: Label,
         operands: Operands,
         scratch: usize,
-        info: impl Iterator<Item = (&'a str, &'a str)>,
-    ) -> (u32, Arc<Bound>) {
+        info: &BTreeMap<String, String>,
+    ) -> (u32, Arc<dyn Continuation>) {
         let ticket = self.queue.take_ticket();
         // Only a directive keeps a ticket, and the plain program would have waited for it too.
         let is_due = || self.queue.turn.load(Ordering::Relaxed) == ticket;
@@ -160,9 +182,9 @@ impl Native {
     }
 
     fn communicator(&self) -> &Communicator {
-        match self.collective.routine {
-            Routine::NeighborAlltoallv(..) => self.queue.graph.get().expect("`plan` has looked"),
-            _ => &self.queue.communicator,
+        match self.collective.needs_graph() {
+            true => &self.queue.graph.get().expect("`plan` has looked").0,
+            false => &self.queue.communicator,
         }
     }
 
@@ -194,11 +216,7 @@ fn buffers(builder: &mut Builder<'_>, spec: &Spec) -> (Part, Part) {
     }
     let to = match spec.operation {
         // MPI may leave anything in the first rank's output.
-        Operation::Reduction {
-            kind: Reduction::Exscan,
-            len,
-            ..
-        } if rank == 0 => builder.scratch(len),
+        Operation::Reduction(Reduction::Exscan, ..) if rank == 0 => builder.scratch(output),
         _ => Operand::Output.part(0, output),
     };
     (from, to)
@@ -214,10 +232,8 @@ impl Continuation for Nonblocking {
     fn advance(&self, p2p: &mut Messages, task: Running<'_>) -> Next {
         let (native, request) = (&*self.native, &mut *lock(&self.request));
         if request.is_none() && native.queue.take_turn(self.ticket) {
-            let (from, to) = (
-                task.workspace.read(native.from),
-                task.workspace.write(native.to),
-            );
+            let from = task.workspace.read(native.from);
+            let to = task.workspace.write(native.to);
             // SAFETY: the guard has passed, it is this call's turn, and the task holds the buffers and
             // the arguments until the request is complete.
             *request = Some(unsafe { native.collective.start(native.communicator(), from, to) });
@@ -229,7 +245,7 @@ impl Continuation for Nonblocking {
 }
 
 /// A persistent request of MPI's.
-pub(super) struct Bound {
+struct Bound {
     /// With whether it is active, and its memory.
     request: Mutex<(Handle, bool, Workspace)>,
     /// MPI keeps pointers to the counts.

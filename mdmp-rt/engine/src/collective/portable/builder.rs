@@ -31,9 +31,13 @@ impl<'a> Builder<'a> {
 
     /// Ends the schedule of a collective of this operation.
     pub(in crate::collective) fn finish(mut self, operation: &Operation) -> Schedule {
-        let signature = fingerprint("", &[self.schedule.signature])
-            ^ fingerprint("arguments", &operation.arguments());
-        self.schedule.signature = signature & !RESERVED;
+        // Lengths stay out, because each peer remembers every signature that it has seen.
+        let op = match *operation {
+            Operation::Reduction(.., op) => op.name.map_or(u32::MAX, |name| name as u32),
+            _ => operation.is_mixed().into(),
+        };
+        let ((routine, root), choices) = (operation.routine(), self.schedule.signature);
+        self.schedule.signature = fingerprint(routine, &[choices, root as u32, op]) & !RESERVED;
         self.schedule
     }
 
@@ -58,17 +62,14 @@ impl<'a> Builder<'a> {
         }
     }
 
-    /// Adds the messages of some steps, each carrying its type and length but no data.
+    /// Adds the messages of a collective, each carrying its type and length but no data.
     #[cfg(feature = "mpi")]
-    pub(super) fn rehearse(&mut self, steps: impl FnOnce(&mut Self)) {
-        let (mut datatype, mut real) = (
-            self.datatype,
-            Self {
-                schedule: Schedule::new(self.datatype, Vec::new()),
-                ..*self
-            },
-        );
-        steps(&mut real);
+    pub(super) fn rehearse(&mut self, spec: &crate::collective::Spec) {
+        let mut datatype = self.datatype;
+        let schedule = Schedule::new(datatype, Vec::new());
+        let mut real = Self { schedule, ..*self };
+        real.collective(spec);
+        let counting = |count| Operand::Scratch.part(0, count);
         for step in real.schedule.steps {
             let (message, peer, part): (fn(_, _) -> _, _, _) = match step {
                 Step::Send(peer, part) => (Step::Send, peer, part),
@@ -80,13 +81,10 @@ impl<'a> Builder<'a> {
                 Step::Wait | Step::Copy { .. } | Step::Combine { .. } => continue,
             };
             self.retype(datatype.counted());
-            self.push(message(
-                peer,
-                Operand::Scratch.part(0, datatype.count(part.len)),
-            ));
+            self.push(message(peer, counting(datatype.count(part.len))));
             if part.len > 0 {
                 self.retype(&super::compare::SIZE);
-                self.push(message(peer, Operand::Scratch.part(0, datatype.size)));
+                self.push(message(peer, counting(datatype.size)));
             }
         }
     }

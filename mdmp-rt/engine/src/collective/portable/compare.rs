@@ -2,7 +2,7 @@
 
 use super::{Builder, distances};
 use crate::collective::cuts::Cuts;
-use crate::collective::spec::{Operation, Reduction, Spec};
+use crate::collective::spec::{Operation, Spec};
 use crate::datatype::{Datatype, fingerprint};
 use crate::p2p::COUNTS;
 use crate::task::Operand;
@@ -37,26 +37,20 @@ impl Builder<'_> {
 
     /// Has the next rank check this one's call against its own, as far as all ranks share it.
     pub(in crate::collective) fn compare_with_neighbour(&mut self, spec: &Spec) {
-        let datatype = spec.datatype;
-        self.retype(datatype.counted());
-        self.compare(1, datatype.count(spec.operation.shared_len(self.size)));
-        if let Operation::Allgather(cuts @ Cuts::Listed(_))
-        | Operation::Reduction {
-            kind: Reduction::Scatter(cuts @ Cuts::Listed(_)),
-            ..
-        } = &spec.operation
+        let len = spec.operation.shared_len(self.size);
+        self.compare_counts(spec.datatype, spec.datatype.count(len));
+        if let Operation::Allgather(cuts) | Operation::Reduction(_, cuts, _) = &spec.operation
+            && let Cuts::Listed(_) = cuts
         {
-            self.retype(&DIGEST);
-            self.compare(1, digest(cuts.lengths(self.size)));
+            self.compare_counts(&DIGEST, digest(cuts.lengths(self.size)));
         }
-        self.retype(datatype);
     }
 
-    /// The same for a call whose lengths are not known yet, and which will move `datatype`.
-    pub(in crate::collective) fn compare_types(&mut self, datatype: &'static Datatype) {
+    /// Has the next rank check that it has as many `of` a datatype as this one.
+    pub(in crate::collective) fn compare_counts(&mut self, of: &'static Datatype, count: usize) {
         let earlier = self.datatype;
-        self.retype(datatype.counted());
-        self.compare(1, 0);
+        self.retype(of.counted());
+        self.compare(1, count);
         self.retype(earlier);
     }
 
@@ -67,10 +61,10 @@ impl Builder<'_> {
         if !spec.operation.is_even() {
             // The barrier then shows that these checks have passed everywhere.
             match spec.operation {
-                Operation::Allgather(_) | Operation::Reduction { .. } => {
+                Operation::Allgather(_) | Operation::Reduction(..) => {
                     self.compare_with_neighbour(spec)
                 }
-                _ => self.rehearse(|builder| builder.collective(spec)),
+                _ => self.rehearse(spec),
             }
             self.wait();
         }

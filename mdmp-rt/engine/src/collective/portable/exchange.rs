@@ -2,7 +2,7 @@
 
 use super::{Builder, distances};
 use crate::collective::cuts::Cuts;
-use crate::collective::spec::Edges;
+use crate::collective::spec::{Edge, Edges};
 use crate::task::{Operand, Part};
 
 /// Blocks up to this long are worth forwarding in bundles, on more than `FEW_RANKS`.
@@ -11,12 +11,14 @@ const FEW_RANKS: usize = 8;
 
 impl Builder<'_> {
     pub(super) fn edges(&mut self, edges: &Edges) {
+        let common = self.datatype;
+        let datatype = |it: &Edge| if edges.is_mixed { it.datatype } else { common };
         for edge in &edges.send {
-            self.retype(edge.datatype);
+            self.retype(datatype(edge));
             self.send(edge.peer, Operand::Input.part(edge.start, edge.len));
         }
         for edge in &edges.receive {
-            self.retype(edge.datatype);
+            self.retype(datatype(edge));
             self.receive(edge.peer, Operand::Output.part(edge.start, edge.len));
         }
     }
@@ -51,11 +53,7 @@ impl Builder<'_> {
         }
     }
 
-    pub(super) fn alltoall(
-        &mut self,
-        (send, mut from): (&Cuts, Part),
-        (receive, to): (&Cuts, Part),
-    ) {
+    pub(super) fn alltoall(&mut self, send: &Cuts, receive: &Cuts, mut from: Part, to: Part) {
         if let (&Cuts::Even(len @ ..=SHORT_BLOCK), Cuts::Even(_)) = (send, receive)
             && self.size > FEW_RANKS
         {
@@ -72,10 +70,8 @@ impl Builder<'_> {
             self.send(ahead, from.slice(send.block(ahead)));
             self.receive(behind, to.slice(receive.block(behind)));
         }
-        self.copy(
-            from.slice(send.block(self.rank)),
-            to.slice(receive.block(self.rank)),
-        );
+        let own = from.slice(send.block(self.rank));
+        self.copy(own, to.slice(receive.block(self.rank)));
     }
 
     /// Bruck's algorithm: the block for the rank `i` ahead takes one hop for each bit of `i`.
@@ -86,11 +82,9 @@ impl Builder<'_> {
             |part: Part, first: usize, count: usize| part.slice(cuts.blocks(first..first + count));
         let held = self.scratch(size * len);
         let [leaving, arriving] = [(); 2].map(|()| self.scratch(size / 2 * len));
-        self.copy(
-            blocks(from, rank, size - rank),
-            blocks(held, 0, size - rank),
-        );
-        self.copy(blocks(from, 0, rank), blocks(held, size - rank, rank));
+        let later = size - rank;
+        self.copy(blocks(from, rank, later), blocks(held, 0, later));
+        self.copy(blocks(from, 0, rank), blocks(held, later, rank));
         for distance in distances(size) {
             // The runs of blocks that have this bit, and where each lies in a bundle.
             let runs = (distance..size).step_by(2 * distance).enumerate();
@@ -107,10 +101,8 @@ impl Builder<'_> {
             }
         }
         for distance in 0..size {
-            self.copy(
-                blocks(held, distance, 1),
-                blocks(to, self.behind(distance), 1),
-            );
+            let sender = self.behind(distance);
+            self.copy(blocks(held, distance, 1), blocks(to, sender, 1));
         }
     }
 }

@@ -32,28 +32,23 @@ impl Builder<'_> {
         };
         let (input, output) = spec.operation.lengths(rank, size);
         let (input, output) = (source.part(0, input), Operand::Output.part(0, output));
-        match spec.operation {
+        match &spec.operation {
             Operation::Barrier => self.barrier(),
-            Operation::Bcast { root, .. } => self.bcast(root, output, spec.datatype.size.max(1)),
-            Operation::Gather { root, ref blocks } => self.gather(root, blocks, input, output),
-            Operation::Scatter { root, ref blocks } => self.scatter(root, blocks, input, output),
-            Operation::Allgather(ref cuts) if spec.in_place => {
+            Operation::Bcast { root, .. } => self.bcast(*root, output, spec.datatype.size.max(1)),
+            Operation::Gather { root, cuts } => self.gather(*root, cuts, input, output),
+            Operation::Scatter { root, cuts } => self.scatter(*root, cuts, input, output),
+            Operation::Allgather(cuts) if spec.in_place => {
                 self.allgather(cuts, output.slice(cuts.block(rank)), output, None);
             }
-            Operation::Allgather(ref cuts) => self.allgather(cuts, input, output, None),
-            Operation::Alltoall {
-                ref send,
-                ref receive,
-            } => self.alltoall((send, input), (receive, output)),
-            Operation::Edges(ref edges) => self.edges(edges),
-            Operation::Reduction {
-                ref kind, grain, ..
-            } => match *kind {
-                Reduction::To(root) => self.reduce(root, input, output, grain),
-                Reduction::All => self.allreduce(input, output, grain),
-                Reduction::Scatter(ref cuts) => self.reduce_scatter(cuts, input, output),
-                Reduction::Scan => self.scan(0, input, output, grain),
-                Reduction::Exscan => self.scan(1, input, output, grain),
+            Operation::Allgather(cuts) => self.allgather(cuts, input, output, None),
+            Operation::Alltoall { send, receive } => self.alltoall(send, receive, input, output),
+            Operation::Edges(edges) => self.edges(edges),
+            Operation::Reduction(kind, cuts, op) => match *kind {
+                Reduction::To(root) => self.reduce(root, input, output, op.grain),
+                Reduction::All => self.allreduce(input, output, op.grain),
+                Reduction::Scatter => self.reduce_scatter(cuts, input, output),
+                Reduction::Scan => self.scan(0, input, output, op.grain),
+                Reduction::Exscan => self.scan(1, input, output, op.grain),
             },
         }
     }

@@ -47,7 +47,7 @@ impl Builder<'_> {
     /// Each rank collects one block from all, scans those, and hands the results back.
     fn scan_in_blocks(&mut self, lag: usize, input: Part, output: Part, grain: usize) {
         let (rank, size, cuts) = (self.rank, self.size, self.spread(input, grain));
-        let len = cuts.block(rank).len();
+        let len = cuts.len_of(rank);
         let prefixes: Vec<_> = (0..size - lag).map(|_| self.scratch(len)).collect();
         for distance in 1..size {
             let (ahead, behind) = (self.ahead(distance), self.behind(distance));

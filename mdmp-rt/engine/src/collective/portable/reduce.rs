@@ -24,7 +24,7 @@ impl Builder<'_> {
             let own = if self.rank == root {
                 output.slice(cuts.block(root))
             } else {
-                self.scratch(cuts.block(self.rank).len())
+                self.scratch(cuts.len_of(self.rank))
             };
             self.reduce_scatter(&cuts, input, own);
             self.wait();
@@ -127,11 +127,8 @@ impl Builder<'_> {
         }
         let halves = Places::new(self.size).halves(ranks);
         let [left, right] = halves.map(|half| self.fold(operands, half, None));
-        let to = to.unwrap_or(if left.operand == Operand::Scratch {
-            left
-        } else {
-            right
-        });
+        let is_spare = left.operand == Operand::Scratch;
+        let to = to.unwrap_or(if is_spare { left } else { right });
         self.combine(left, right, to);
         to
     }
@@ -169,13 +166,8 @@ impl Builder<'_> {
                 std::mem::swap(&mut kept, &mut given);
             }
             self.send(peer, held.slice(blocks_of(given)));
-            let is_home = places.ranks(kept.clone()) == (rank..rank + 1);
-            self.absorb(
-                &mut held,
-                peer,
-                blocks_of(kept.clone()),
-                is_home.then_some(own),
-            );
+            let home = (places.ranks(kept.clone()) == (rank..rank + 1)).then_some(own);
+            self.absorb(&mut held, peer, blocks_of(kept.clone()), home);
         }
         for owner in places.ranks(kept) {
             let block = held.slice(cuts.block(owner));

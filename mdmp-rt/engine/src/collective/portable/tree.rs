@@ -4,7 +4,6 @@ use std::ops::Range;
 
 use super::{Builder, LONG};
 use crate::collective::cuts::Cuts;
-use crate::collective::spec::Rooted;
 use crate::task::Part;
 
 /// The ranks as a power of two of *places*: the first few hold two adjacent ranks, the rest one.
@@ -100,12 +99,9 @@ impl Builder<'_> {
         let in_pieces = self.size > 2 && data.len >= 16 * LONG;
         self.note(if in_pieces { "pieces" } else { "whole" });
         let cuts = self.spread(data, grain);
-        let share = |ranks: Range<usize>| {
-            if in_pieces {
-                data.slice(cuts.blocks(ranks))
-            } else {
-                data
-            }
+        let share = |ranks: Range<usize>| match in_pieces {
+            true => data.slice(cuts.blocks(ranks)),
+            false => data,
         };
         if let Some(parent) = branch.parent {
             self.receive(parent, share(branch.ranks));
@@ -120,38 +116,23 @@ impl Builder<'_> {
         }
     }
 
-    /// The cuts to use if the blocks should take the tree. Long ones would only be copied more
-    /// often, and only the root knows the lengths of uneven ones.
-    fn by_tree(&mut self, blocks: &Rooted) -> Option<Cuts> {
-        match *blocks {
-            Rooted::Even(len) if len < LONG => Some(Cuts::Even(len)),
-            _ => {
-                self.note("direct");
-                None
-            }
-        }
-    }
-
-    /// Each rank's block of the root's buffer.
-    fn blocks_at_root(&self, blocks: &Rooted, all: Part) -> Vec<Part> {
-        let block = |rank| match blocks {
-            &Rooted::Even(len) => Cuts::Even(len).block(rank),
-            Rooted::All(cuts) => cuts.block(rank),
-            Rooted::Own(_) => unreachable!("the root knows every block"),
-        };
-        (0..self.size).map(|rank| all.slice(block(rank))).collect()
+    /// Whether the blocks should take the tree. Long ones would only be copied more often, and only
+    /// the root knows the lengths of uneven ones.
+    fn by_tree(&mut self, cuts: &Cuts) -> bool {
+        let by_tree = matches!(cuts, Cuts::Even(..LONG));
+        self.note(if by_tree { "tree" } else { "direct" });
+        by_tree
     }
 
     /// `all` counts only on the root.
-    pub(super) fn gather(&mut self, root: usize, blocks: &Rooted, own: Part, all: Part) {
-        if let Some(cuts) = self.by_tree(blocks) {
-            self.gather_by_tree(root, &cuts, own, all);
+    pub(super) fn gather(&mut self, root: usize, cuts: &Cuts, own: Part, all: Part) {
+        if self.by_tree(cuts) {
+            self.gather_by_tree(root, cuts, own, all);
         } else if self.rank == root {
-            let blocks = self.blocks_at_root(blocks, all);
-            for distance in 1..self.size {
-                self.receive(self.ahead(distance), blocks[self.ahead(distance)]);
+            for peer in (root + 1..self.size).chain(0..root) {
+                self.receive(peer, all.slice(cuts.block(peer)));
             }
-            self.copy(own, blocks[root]);
+            self.copy(own, all.slice(cuts.block(root)));
         } else {
             self.send(root, own);
         }
@@ -171,10 +152,10 @@ impl Builder<'_> {
     }
 
     /// `all` counts only on the root.
-    pub(super) fn scatter(&mut self, root: usize, blocks: &Rooted, all: Part, own: Part) {
-        if let Some(cuts) = self.by_tree(blocks) {
+    pub(super) fn scatter(&mut self, root: usize, cuts: &Cuts, all: Part, own: Part) {
+        if self.by_tree(cuts) {
             let branch = self.branch(root);
-            let held = self.held(&branch, &cuts, own, all);
+            let held = self.held(&branch, cuts, own, all);
             if let Some(parent) = branch.parent {
                 self.receive(parent, held(branch.ranks));
                 self.wait();
@@ -184,11 +165,10 @@ impl Builder<'_> {
             }
             self.copy(held(self.rank..self.rank + 1), own);
         } else if self.rank == root {
-            let blocks = self.blocks_at_root(blocks, all);
-            for distance in 1..self.size {
-                self.send(self.ahead(distance), blocks[self.ahead(distance)]);
+            for peer in (root + 1..self.size).chain(0..root) {
+                self.send(peer, all.slice(cuts.block(peer)));
             }
-            self.copy(blocks[root], own);
+            self.copy(all.slice(cuts.block(root)), own);
         } else {
             self.receive(root, own);
         }

@@ -1,11 +1,13 @@
 //! MPI's own collectives, nonblocking and persistent.
 
+use std::collections::BTreeMap;
 use std::ffi::{CString, c_int, c_void};
 
 use mpi::ffi::{self, MPI_Comm, MPI_Datatype, MPI_Info, MPI_Op, MPI_Request};
 
 use super::communicator::Communicator;
 use super::session::library_name;
+use crate::label::OpName;
 use crate::memory::{Byte, RecvBuf, SendBuf};
 
 /// MPI's predefined types, as far as they are used.
@@ -21,17 +23,6 @@ pub(crate) enum Number {
     F64,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Arithmetic {
-    Sum,
-    Prod,
-    Min,
-    Max,
-    BitAnd,
-    BitOr,
-    BitXor,
-}
-
 /// The count and the place of each peer's block.
 #[derive(Default)]
 pub(crate) struct Blocks {
@@ -39,32 +30,18 @@ pub(crate) struct Blocks {
     pub(crate) starts: Vec<c_int>,
 }
 
-/// The fields are MPI's arguments, in its order: counts, operator, root.
-pub(crate) enum Routine {
-    Barrier,
-    Bcast(c_int, c_int),
-    Gather(c_int, c_int),
-    Gatherv(c_int, Blocks, c_int),
-    Scatter(c_int, c_int),
-    Scatterv(Blocks, c_int, c_int),
-    Allgather(c_int),
-    Allgatherv(c_int, Blocks),
-    Alltoall(c_int),
-    Alltoallv(Blocks, Blocks),
-    NeighborAlltoallv(Blocks, Blocks),
-    Reduce(c_int, Arithmetic, c_int),
-    Allreduce(c_int, Arithmetic),
-    ReduceScatter(Vec<c_int>, Arithmetic),
-    ReduceScatterBlock(c_int, Arithmetic),
-    Scan(c_int, Arithmetic),
-    Exscan(c_int, Arithmetic),
-}
-
-/// A collective, apart from its communicator and its buffers.
+/// A collective, apart from its communicator and its buffers. Each routine reads only the arguments that it has.
 pub(crate) struct Collective {
-    pub(crate) routine: Routine,
+    /// As in `MPI_<routine>_init`.
+    pub(crate) routine: &'static str,
     /// What the counts count.
     pub(crate) number: Number,
+    /// That of this rank's own block.
+    pub(crate) count: c_int,
+    /// The routine's lists, in its order.
+    pub(crate) blocks: [Blocks; 2],
+    pub(crate) op: Option<OpName>,
+    pub(crate) root: c_int,
 }
 
 /// A collective's request. Dropping it calls nothing.
@@ -75,19 +52,21 @@ pub(crate) struct Handle(MPI_Request);
 unsafe impl Send for Handle {}
 
 impl Collective {
+    /// Whether its communicator must be a graph.
+    pub(crate) fn needs_graph(&self) -> bool {
+        self.routine.starts_with("Neighbor")
+    }
+
     /// Whether this library has a persistent form that works.
     pub(crate) fn can_persist(&self) -> bool {
         // In MPICH 4 these give stale data, or fail, from the second start on.
-        let is_suspect = matches!(
-            self.routine,
-            Routine::Gather(..) | Routine::Scatter(..) | Routine::Allgather(..)
-        );
+        let is_suspect = matches!(self.routine, "Gather" | "Scatter" | "Allgather");
         // Intel MPI 2021 gives wrong sums, and crashes. So only libraries that have been tried are trusted.
         let library = library_name();
         let is_trusted = library.starts_with("Open MPI")
             || library.starts_with("MPICH Version: 5.")
             || library.starts_with("MPICH Version: 4.") && !is_suspect;
-        is_trusted && persistent_form(self.routine.name()).is_some()
+        is_trusted && persistent_form(self.routine).is_some()
     }
 
     /// Starts the nonblocking form.
@@ -110,11 +89,11 @@ impl Collective {
     ///
     /// # Safety
     /// [`Self::can_persist`] holds, and each start meets the terms of [`Self::start`].
-    pub(crate) unsafe fn init<'a>(
+    pub(crate) unsafe fn init(
         &self,
         communicator: &Communicator,
         (from, to): (SendBuf, RecvBuf),
-        hints: impl Iterator<Item = (&'a str, &'a str)>,
+        hints: &BTreeMap<String, String>,
     ) -> Handle {
         let storable = |text: &str, limit: u32| {
             let fits = !text.trim().is_empty() && text.len() < limit as usize;
@@ -139,6 +118,9 @@ impl Collective {
     }
 
     /// Calls the persistent form if there is an `info`, and otherwise the nonblocking one.
+    ///
+    /// # Safety
+    /// That of [`Self::init`] or [`Self::start`].
     unsafe fn call(
         &self,
         comm: MPI_Comm,
@@ -146,18 +128,17 @@ impl Collective {
         to: RecvBuf,
         info: Option<MPI_Info>,
     ) -> Handle {
-        use Routine::*;
         // An empty buffer's address may be that of the other, or be `MPI_IN_PLACE`.
         static NOWHERE: [u64; 2] = [0; 2];
         let address = |start: *const Byte, len: usize, spare: usize| match len {
             0 => (&raw const NOWHERE[spare]).cast_mut().cast::<c_void>(),
             _ => start.cast_mut().cast(),
         };
-        let (from, to, of) = (
-            address(from.start(), from.len(), 0).cast_const(),
-            address(to.start(), to.len(), 1),
-            self.number.raw(),
-        );
+        let from = address(from.start(), from.len(), 0).cast_const();
+        let to = address(to.start(), to.len(), 1);
+        let (count, of, root) = (self.count, self.number.raw(), self.root);
+        let [counts, counts_in] = self.blocks.each_ref().map(|it| it.counts.as_ptr());
+        let [starts, starts_in] = self.blocks.each_ref().map(|it| it.starts.as_ptr());
         // SAFETY: a constant.
         let mut request = unsafe { ffi::RSMPI_REQUEST_NULL };
         macro_rules! call {
@@ -169,7 +150,7 @@ impl Collective {
                     match info {
                         None => ffi::$nonblocking($($argument,)* comm, &raw mut request),
                         Some(info) => {
-                            let init = persistent_form(self.routine.name()).expect("it can persist");
+                            let init = persistent_form(self.routine).expect("it can persist");
                             let init = std::mem::transmute::<
                                 *mut c_void,
                                 unsafe extern "C" fn($(call!(@infer $argument),)* MPI_Comm, MPI_Info, *mut MPI_Request) -> c_int,
@@ -181,46 +162,48 @@ impl Collective {
             };
         }
         match self.routine {
-            Barrier => call!(MPI_Ibarrier()),
-            Bcast(count, root) => call!(MPI_Ibcast(to, count, of, root)),
-            Gather(count, root) => call!(MPI_Igather(from, count, of, to, count, of, root)),
-            Gatherv(count, ref blocks, root) => {
-                let (counts, starts) = blocks.raw();
-                call!(MPI_Igatherv(from, count, of, to, counts, starts, of, root))
+            "Barrier" => call!(MPI_Ibarrier()),
+            "Bcast" => call!(MPI_Ibcast(to, count, of, root)),
+            "Gather" => call!(MPI_Igather(from, count, of, to, count, of, root)),
+            "Gatherv" => call!(MPI_Igatherv(from, count, of, to, counts, starts, of, root)),
+            "Scatter" => call!(MPI_Iscatter(from, count, of, to, count, of, root)),
+            "Scatterv" => call!(MPI_Iscatterv(from, counts, starts, of, to, count, of, root)),
+            "Allgather" => call!(MPI_Iallgather(from, count, of, to, count, of)),
+            "Allgatherv" => call!(MPI_Iallgatherv(from, count, of, to, counts, starts, of)),
+            "Alltoall" => call!(MPI_Ialltoall(from, count, of, to, count, of)),
+            "Alltoallv" => call!(MPI_Ialltoallv(
+                from, counts, starts, of, to, counts_in, starts_in, of
+            )),
+            "Neighbor_alltoallv" => call!(MPI_Ineighbor_alltoallv(
+                from, counts, starts, of, to, counts_in, starts_in, of
+            )),
+            "Reduce" => call!(MPI_Ireduce(from, to, count, of, self.op(), root)),
+            "Allreduce" => call!(MPI_Iallreduce(from, to, count, of, self.op())),
+            "Reduce_scatter" => call!(MPI_Ireduce_scatter(from, to, counts, of, self.op())),
+            "Reduce_scatter_block" => {
+                call!(MPI_Ireduce_scatter_block(from, to, count, of, self.op()))
             }
-            Scatter(count, root) => call!(MPI_Iscatter(from, count, of, to, count, of, root)),
-            Scatterv(ref blocks, count, root) => {
-                let (counts, starts) = blocks.raw();
-                call!(MPI_Iscatterv(from, counts, starts, of, to, count, of, root))
-            }
-            Allgather(count) => call!(MPI_Iallgather(from, count, of, to, count, of)),
-            Allgatherv(count, ref blocks) => {
-                let (counts, starts) = blocks.raw();
-                call!(MPI_Iallgatherv(from, count, of, to, counts, starts, of))
-            }
-            Alltoall(count) => call!(MPI_Ialltoall(from, count, of, to, count, of)),
-            Alltoallv(ref send, ref receive) => {
-                let (s, r) = (send.raw(), receive.raw());
-                call!(MPI_Ialltoallv(from, s.0, s.1, of, to, r.0, r.1, of))
-            }
-            NeighborAlltoallv(ref send, ref receive) => {
-                let (s, r) = (send.raw(), receive.raw());
-                call!(MPI_Ineighbor_alltoallv(
-                    from, s.0, s.1, of, to, r.0, r.1, of
-                ))
-            }
-            Reduce(count, op, root) => call!(MPI_Ireduce(from, to, count, of, op.raw(), root)),
-            Allreduce(count, op) => call!(MPI_Iallreduce(from, to, count, of, op.raw())),
-            ReduceScatter(ref counts, op) => {
-                call!(MPI_Ireduce_scatter(from, to, counts.as_ptr(), of, op.raw()))
-            }
-            ReduceScatterBlock(count, op) => {
-                call!(MPI_Ireduce_scatter_block(from, to, count, of, op.raw()))
-            }
-            Scan(count, op) => call!(MPI_Iscan(from, to, count, of, op.raw())),
-            Exscan(count, op) => call!(MPI_Iexscan(from, to, count, of, op.raw())),
+            "Scan" => call!(MPI_Iscan(from, to, count, of, self.op())),
+            "Exscan" => call!(MPI_Iexscan(from, to, count, of, self.op())),
+            other => unreachable!("no collective is planned as MPI_{other}"),
         };
         Handle(request)
+    }
+
+    fn op(&self) -> MPI_Op {
+        // SAFETY: constants.
+        unsafe {
+            match self.op.expect("a reduction has an operator") {
+                OpName::Sum => ffi::RSMPI_SUM,
+                OpName::Prod => ffi::RSMPI_PROD,
+                OpName::Min => ffi::RSMPI_MIN,
+                OpName::Max => ffi::RSMPI_MAX,
+                OpName::BitAnd => ffi::RSMPI_BAND,
+                OpName::BitOr => ffi::RSMPI_BOR,
+                OpName::BitXor => ffi::RSMPI_BXOR,
+                other => unreachable!("{other:?} is always portable"),
+            }
+        }
     }
 }
 
@@ -262,36 +245,6 @@ fn persistent_form(name: &str) -> Option<*mut c_void> {
     })
 }
 
-impl Routine {
-    fn name(&self) -> &'static str {
-        match self {
-            Self::Barrier => "Barrier",
-            Self::Bcast(..) => "Bcast",
-            Self::Gather(..) => "Gather",
-            Self::Gatherv(..) => "Gatherv",
-            Self::Scatter(..) => "Scatter",
-            Self::Scatterv(..) => "Scatterv",
-            Self::Allgather(..) => "Allgather",
-            Self::Allgatherv(..) => "Allgatherv",
-            Self::Alltoall(..) => "Alltoall",
-            Self::Alltoallv(..) => "Alltoallv",
-            Self::NeighborAlltoallv(..) => "Neighbor_alltoallv",
-            Self::Reduce(..) => "Reduce",
-            Self::Allreduce(..) => "Allreduce",
-            Self::ReduceScatter(..) => "Reduce_scatter",
-            Self::ReduceScatterBlock(..) => "Reduce_scatter_block",
-            Self::Scan(..) => "Scan",
-            Self::Exscan(..) => "Exscan",
-        }
-    }
-}
-
-impl Blocks {
-    fn raw(&self) -> (*const c_int, *const c_int) {
-        (self.counts.as_ptr(), self.starts.as_ptr())
-    }
-}
-
 impl Number {
     pub(crate) fn size(self) -> usize {
         match self {
@@ -314,23 +267,6 @@ impl Number {
                 Self::I64 => ffi::RSMPI_INT64_T,
                 Self::F32 => ffi::RSMPI_FLOAT,
                 Self::F64 => ffi::RSMPI_DOUBLE,
-            }
-        }
-    }
-}
-
-impl Arithmetic {
-    fn raw(self) -> MPI_Op {
-        // SAFETY: constants.
-        unsafe {
-            match self {
-                Self::Sum => ffi::RSMPI_SUM,
-                Self::Prod => ffi::RSMPI_PROD,
-                Self::Min => ffi::RSMPI_MIN,
-                Self::Max => ffi::RSMPI_MAX,
-                Self::BitAnd => ffi::RSMPI_BAND,
-                Self::BitOr => ffi::RSMPI_BOR,
-                Self::BitXor => ffi::RSMPI_BXOR,
             }
         }
     }

@@ -18,7 +18,7 @@ mod traffic;
 mod window;
 
 pub(crate) use clocks::align_clocks;
-pub(crate) use collective::{Arithmetic, Blocks, Collective, Handle, Number, Routine};
+pub(crate) use collective::{Blocks, Collective, Handle, Number};
 pub use communicator::Communicator;
 pub use file::File;
 pub(crate) use identity::Swap;

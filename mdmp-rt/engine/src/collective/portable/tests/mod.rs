@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use super::Builder;
 use crate::collective::cuts::Cuts;
-use crate::collective::spec::{Operation, Reduction, Rooted, Spec};
+use crate::collective::spec::{Movement, Op, Operation, Reduction, Spec};
 use crate::collective::{Collectives, Membership};
 use crate::datatype::Datatype;
 use crate::group::Group;
@@ -81,20 +81,16 @@ impl Case {
             listed().unwrap()
         };
         let len = cuts.start(self.counts.len());
-        let blocks = match rank == root {
-            true => Rooted::at_root(cuts.clone()),
-            false => Rooted::off_root(own, !is_even),
+        let rooted = match rank == root || is_even {
+            true => cuts.clone(),
+            false => Cuts::Own { rank, len: own },
         };
-        let reduction = |kind| Operation::Reduction {
-            kind,
-            len,
-            op: None,
-            grain,
-        };
+        let op = Op { name: None, grain };
+        let reduction = |kind| Operation::Reduction(kind, Cuts::Even(len), op);
         let operation = match self.kind {
             Bcast => Operation::Bcast { root, len },
-            Gather => Operation::Gather { root, blocks },
-            Scatter => Operation::Scatter { root, blocks },
+            Gather => Movement::Gather(root).of(rooted),
+            Scatter => Movement::Scatter(root).of(rooted),
             Allgather => Operation::Allgather(cuts),
             Alltoall => Operation::Alltoall {
                 send: cuts,
@@ -102,15 +98,11 @@ impl Case {
             },
             Reduce => reduction(Reduction::To(root)),
             Allreduce => reduction(Reduction::All),
-            ReduceScatter => reduction(Reduction::Scatter(cuts)),
+            ReduceScatter => Operation::Reduction(Reduction::Scatter, cuts, op),
             Scan => reduction(Reduction::Scan),
             Exscan => reduction(Reduction::Exscan),
         };
-        Spec {
-            operation,
-            datatype,
-            in_place: self.in_place,
-        }
+        Spec::new(operation, datatype, self.in_place)
     }
 
     /// A rank's input, and its output unless that stays untouched.
