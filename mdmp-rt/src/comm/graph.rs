@@ -92,12 +92,10 @@ impl Comm {
         }))?;
         let mut expected = Vec::from_iter(sources.iter().map(|&from| (from, ())));
         expected.sort_unstable();
-        if channel.deliver(destinations.iter().map(|&to| (to, ()))) == expected {
-            return channel.agree_on(Ok(()));
-        }
-        channel.agree_on(Err(format!(
-            "the sources of rank {rank} are not the ranks that name it as a destination."
-        )))
+        let named_by = channel.deliver(destinations.iter().map(|&to| (to, ())));
+        channel.agree_on((named_by == expected).then_some(()).ok_or_else(|| {
+            format!("the sources of rank {rank} are not the ranks that name it as a destination.")
+        }))
     }
 }
 

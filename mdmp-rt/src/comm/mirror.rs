@@ -57,8 +57,8 @@ impl CommState {
         let is_heir = members.group.len() == parent.size();
         let part =
             (mirror.communicator).split(members.group.address(0).rank, members.rank as u32, label);
-        let heir_of = is_heir.then(|| Rc::downgrade(&keeper));
-        let child = self.mirroring(part, heir_of.unwrap_or_default(), label);
+        let ancestor = is_heir.then(|| Rc::downgrade(&keeper));
+        let child = self.mirroring(part, ancestor.unwrap_or_default(), label);
         children.extend(child.mirror.clone());
         keeper.children.replace(children);
         child

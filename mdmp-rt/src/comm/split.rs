@@ -88,7 +88,7 @@ impl Comm {
         Membership { rank, group }
     }
 
-    /// Makes a communicator of `members`, which runs once every rank has come. Collective.
+    /// Makes a communicator, and asks for its members only once every rank has come. Collective.
     fn child(&self, label: Label, members: impl FnOnce() -> Membership) -> Self {
         // No member has used this number. The groups of one split share it.
         let mut number = [self.engine().next_communicator.get()];

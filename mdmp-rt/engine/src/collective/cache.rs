@@ -71,11 +71,7 @@ mod tests {
     /// Says whether the cache had to plan.
     fn misses(cache: &mut Cache, len: usize, steps: usize) -> bool {
         static BYTE: &Datatype = Datatype::BYTE;
-        let spec = Spec {
-            operation: Operation::Bcast { root: 0, len },
-            datatype: BYTE,
-            in_place: true,
-        };
+        let spec = Spec::new(Operation::Bcast { root: 0, len }, BYTE, true);
         let mut planned = false;
         let plan = cache.get(&spec, || {
             planned = true;

@@ -9,13 +9,6 @@ use super::Problem;
 pub enum Cuts {
     /// Every block has this length.
     Even(usize),
-    /// `count` pieces of length `grain`, shared as evenly as they go among `blocks`.
-    #[expect(missing_docs, reason = "described above")]
-    Spread {
-        count: usize,
-        grain: usize,
-        blocks: usize,
-    },
     /// Where each block starts, and then where the last ends.
     Listed(Box<[usize]>),
     /// Uneven blocks of a gather or a scatter, as a rank other than the root sees them: only its own has a length.
@@ -56,11 +49,6 @@ impl Cuts {
     pub fn start(&self, block: usize) -> usize {
         match *self {
             Self::Even(len) => block.saturating_mul(len),
-            Self::Spread {
-                count,
-                grain,
-                blocks,
-            } => (count as u128 * block as u128 / blocks as u128) as usize * grain,
             Self::Listed(ref starts) => starts[block],
             Self::Own { rank, len } => len * usize::from(block > rank),
         }
@@ -93,7 +81,6 @@ impl Cuts {
     pub fn all_multiples_of(&self, unit: usize) -> bool {
         match self {
             Self::Even(len) | Self::Own { len, .. } => len.is_multiple_of(unit),
-            Self::Spread { grain, .. } => grain.is_multiple_of(unit),
             Self::Listed(starts) => starts.iter().all(|start| start.is_multiple_of(unit)),
         }
     }
@@ -102,7 +89,7 @@ impl Cuts {
     pub(super) fn weight(&self) -> usize {
         match self {
             Self::Listed(starts) => starts.len(),
-            _ => 0,
+            Self::Even(_) | Self::Own { .. } => 0,
         }
     }
 }

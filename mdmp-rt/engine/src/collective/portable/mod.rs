@@ -53,13 +53,11 @@ impl Builder<'_> {
         }
     }
 
-    /// One block of `whole` for each rank.
+    /// One block of `whole` for each rank, as even as pieces of length `grain` allow.
     fn spread(&self, whole: Part, grain: usize) -> Cuts {
-        Cuts::Spread {
-            count: whole.len / grain,
-            grain,
-            blocks: self.size,
-        }
+        let (pieces, blocks) = ((whole.len / grain) as u128, self.size as u128);
+        let start = |block| (pieces * block / blocks) as usize * grain;
+        Cuts::Listed((0..=blocks).map(start).collect())
     }
 }
 

@@ -98,10 +98,11 @@ impl Builder<'_> {
         // In the tree the root sends the whole to each child; in pieces, twice the whole in all.
         let in_pieces = self.size > 2 && data.len >= 16 * LONG;
         self.note(if in_pieces { "pieces" } else { "whole" });
-        let cuts = self.spread(data, grain);
-        let share = |ranks: Range<usize>| match in_pieces {
-            true => data.slice(cuts.blocks(ranks)),
-            false => data,
+        let pieces = in_pieces.then(|| self.spread(data, grain));
+        let share = |ranks| {
+            pieces
+                .as_ref()
+                .map_or(data, |it| data.slice(it.blocks(ranks)))
         };
         if let Some(parent) = branch.parent {
             self.receive(parent, share(branch.ranks));
@@ -110,9 +111,9 @@ impl Builder<'_> {
         for child in branch.children {
             self.send(child.start, share(child));
         }
-        if in_pieces {
+        if let Some(cuts) = &pieces {
             self.wait();
-            self.allgather(&cuts, share(self.rank..self.rank + 1), data, Some(root));
+            self.allgather(cuts, share(self.rank..self.rank + 1), data, Some(root));
         }
     }
 
