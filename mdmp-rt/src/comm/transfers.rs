@@ -8,7 +8,7 @@ use std::panic::Location;
 
 use mdmp_engine::memory::{Byte, SendBuf};
 use mdmp_engine::{
-    Datatype, Envelope, Label, Landing, Likeness, Rank, RawRequest, Traffic, Transfer,
+    Batch, Datatype, Envelope, Label, Landing, Likeness, Rank, RawRequest, Traffic, Transfer,
 };
 
 use super::hoist::Direction;
@@ -54,21 +54,23 @@ impl Comm {
         datatype: &'static Datatype,
         data: SendBuf,
     ) -> Option<RawRequest> {
-        #[inline(never)]
-        fn send(
-            comm: &Comm,
-            to: (usize, u32),
-            caller: Caller,
-            datatype: &'static Datatype,
-            data: SendBuf,
-        ) -> Option<RawRequest> {
-            let transfer = comm.outgoing(to, datatype, caller.label());
-            let batch = comm.engine().batch();
-            let request = batch.send(&transfer, data, data.len());
-            batch.leave_open();
-            request
-        }
-        send(self, (it.to?, it.tag as u32), it.caller, datatype, data)
+        let start = move |batch: &Batch<'_>, it: &Transfer| batch.send(it, data, data.len());
+        self.start_send((it.to?, it.tag as u32), it.caller, datatype, start)
+    }
+
+    #[inline(never)]
+    fn start_send<R>(
+        &self,
+        to: (usize, u32),
+        caller: Caller,
+        datatype: &'static Datatype,
+        start: impl FnOnce(&Batch<'_>, &Transfer) -> R,
+    ) -> R {
+        let transfer = self.outgoing(to, datatype, caller.label());
+        let batch = self.engine().batch();
+        let request = start(&batch, &transfer);
+        batch.leave_open();
+        request
     }
 
     /// The short cut for a short send that is like the one before it. Says whether it has sent.
@@ -97,24 +99,11 @@ impl Comm {
         data: &[Byte],
         len: usize,
     ) {
-        #[inline(never)]
-        fn send(
-            comm: &Comm,
-            to: (usize, u32),
-            caller: Caller,
-            datatype: &'static Datatype,
-            data: &[Byte],
-            len: usize,
-        ) {
-            let transfer = comm.outgoing(to, datatype, caller.label());
-            let batch = comm.engine().batch();
-            batch.send_copy(&transfer, data, len);
-            batch.leave_open();
-        }
         if let Some(to) = it.to
             && !(data.len() == len && self.send_again(it, datatype, data))
         {
-            send(self, (to, it.tag as u32), it.caller, datatype, data, len);
+            let start = move |batch: &Batch<'_>, it: &Transfer| batch.send_copy(it, data, len);
+            self.start_send((to, it.tag as u32), it.caller, datatype, start);
         }
     }
 

@@ -4,6 +4,8 @@
 //! - A `defer` leaves its transfer pending in a [`Managed`](super::Managed). Its output must be a part of the container
 //!   that `held` was taken from. A transfer that cannot stay pending completes at once.
 
+use std::slice::{from_raw_parts, from_raw_parts_mut};
+
 use mdmp_engine::Deferred;
 
 use super::Requests;
@@ -15,7 +17,7 @@ use crate::heap::{GetCall, PutCall};
 use crate::op::reduces::Reduces;
 use crate::p2p::{Ahead, RecvCall, SendCall};
 use crate::plan::{ExchangeCall, Side, StagedExchange};
-use crate::request::Request;
+use crate::request::{Request, Starter, Unstarted};
 
 /// For each line, a method that starts the operation on the right, and returns its request.
 macro_rules! starts {
@@ -33,7 +35,7 @@ macro_rules! starts {
             {
                 let $call = self;
                 // SAFETY: the caller's promise.
-                unsafe { $operation.start() }
+                unsafe { $operation.start(None) }
             }
         }
     )*};
@@ -74,7 +76,7 @@ impl<'s> RecvCall<'s> {
         's: 'a,
     {
         // SAFETY: the caller's promise. The list holds the borrows of all its requests until the last has been waited for.
-        unsafe { RecvCall::<'a>::of(self, output).start_after(list.last()) }
+        unsafe { RecvCall::<'a>::of(self, output).start(list.last()) }
     }
 }
 
@@ -159,13 +161,13 @@ impl<T: Element> StagedExchange<T> {
 /// Runs a collective on copies of its buffers, which the delivery then owns.
 ///
 /// # Safety
-/// See the module. `start` only starts the collective on what it is given.
+/// See the module. `call` only describes the collective on what it is given.
 #[track_caller]
-unsafe fn on_copies<'o, C: Storage, A: Element, B: Element>(
+unsafe fn on_copies<'o, C: Storage, A: Element, B: Element, F: FnOnce(Starter<'_, 'o>)>(
     held: &mut Held<C>,
     input: Option<Input<'_, A>>,
     output: Output<'_, B>,
-    start: impl FnOnce(Option<Input<'o, A>>, Output<'o, B>) -> Request<'o>,
+    call: impl FnOnce(Option<Input<'o, A>>, Output<'o, B>) -> Unstarted<F>,
 ) {
     let sent = input.map(|it| (it.lone, it.data.into_owned()));
     // A collective may leave a part of its output as it is.
@@ -175,26 +177,14 @@ unsafe fn on_copies<'o, C: Storage, A: Element, B: Element>(
     let request = unsafe {
         let input = sent.as_ref().map(|(lone, data)| Input {
             lone: *lone,
-            ..Input::slice(std::slice::from_raw_parts(data.as_ptr(), data.len()))
+            ..Input::slice(from_raw_parts(data.as_ptr(), data.len()))
         });
-        let place = Place::Slice(std::slice::from_raw_parts_mut(
-            room.as_mut_ptr(),
-            room.len(),
-        ));
-        start(
-            input,
-            Output {
-                place,
-                lone: output.lone,
-                shape: &[],
-            },
-        )
+        let place = Place::Slice(from_raw_parts_mut(room.as_mut_ptr(), room.len()));
+        call(input, Output::new(place, output.lone, &[])).start(None)
     };
     let fill = |room: &[B], output: Output<'_, B>| output.fill(Values::of(room));
-    match held
-        .spot(&output)
-        .map(|spot| (spot, request.defer_or_wait()))
-    {
+    let spot = held.spot(&output);
+    match spot.map(|spot| (spot, request.defer_or_wait())) {
         Some((spot, Some(deferred))) => {
             let write = move |deferred: &mut Deferred, output: Output<'_, B>| {
                 deferred.wait_all(|_| 0);
@@ -218,12 +208,8 @@ impl MoveCall<'static> {
         input: Input<'_, A>,
         output: Output<'_, B>,
     ) {
-        // SAFETY: the caller's promise, and `on_copies` leaks no request.
-        unsafe {
-            on_copies(held, Some(input), output, |input, output| {
-                self.start(input.expect("it was given"), output)
-            })
-        };
+        // SAFETY: the caller's promise.
+        unsafe { on_copies(held, Some(input), output, |a, b| self.of(a, b)) };
     }
 
     /// # Safety
@@ -235,9 +221,7 @@ impl MoveCall<'static> {
         output: Output<'_, T>,
     ) {
         // SAFETY: as above.
-        unsafe {
-            on_copies::<C, T, T>(held, None, output, |_, output| self.start_in_place(output))
-        };
+        unsafe { on_copies::<C, T, T, _>(held, None, output, |a, b| self.of(a, b)) };
     }
 }
 
@@ -257,12 +241,8 @@ impl<O> ReduceCall<O> {
         if O::BUILTIN.is_none() {
             return self.run(input, output);
         }
-        // SAFETY: the caller's promise, and `on_copies` leaks no request.
-        unsafe {
-            on_copies(held, Some(input), output, |input, output| {
-                self.start(input.expect("it was given"), output)
-            })
-        };
+        // SAFETY: the caller's promise.
+        unsafe { on_copies(held, Some(input), output, |a, b| self.of(a, b)) };
     }
 
     /// # Safety
@@ -279,8 +259,6 @@ impl<O> ReduceCall<O> {
             return self.run_in_place(output);
         }
         // SAFETY: as above.
-        unsafe {
-            on_copies::<C, T, T>(held, None, output, |_, output| self.start_in_place(output))
-        };
+        unsafe { on_copies::<C, T, T, _>(held, None, output, |a, b| self.of(a, b)) };
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! Every `unsafe` block here meets the engine's terms of lending in the same way. The buffer is borrowed for `'a`, or
 //! is moved into the request. The engine's request goes into a `Request<'a>` that will be waited for or dropped: see
-//! the parent module. And the datatype comes from the buffer's own type.
+//! `start.rs`. And the datatype comes from the buffer's own type.
 
 use std::borrow::Cow;
 use std::cell::UnsafeCell;
@@ -14,6 +14,7 @@ use mdmp_engine::memory::{Byte, Combiner, RecvBuf, RecvVec, SendBuf, Update, Vec
 use mdmp_engine::pipeline::Pipeline;
 use mdmp_engine::{Datatype, Label, Landing, Length, Operands, RawRequest, RemoteAccess};
 
+use super::start::Parts;
 use super::{Compound, Extras, Matched, Request, Unstarted};
 use crate::buffer::{Input, MadeOf, Output, Place, resizable};
 use crate::comm::{Comm, Incoming, Outgoing};
@@ -27,30 +28,6 @@ pub(crate) struct Starter<'r, 'a> {
     raw: &'r mut Option<RawRequest>,
     extras: &'r mut Option<Box<Extras<'a>>>,
     earlier: Option<&'r RawRequest>,
-}
-
-impl<'a, F: FnOnce(Starter<'_, 'a>)> Unstarted<F> {
-    /// # Safety
-    /// The request must be waited for or dropped, never leaked.
-    #[inline(always)]
-    pub(crate) unsafe fn start(self) -> Request<'a> {
-        self.begin(None)
-    }
-
-    /// The same, but a short receive may become a part of `earlier`.
-    ///
-    /// # Safety
-    /// The result must also be kept until `earlier` has been waited for or dropped.
-    #[inline(always)]
-    pub(crate) unsafe fn start_after(self, earlier: Option<&Request<'_>>) -> Request<'a> {
-        let earlier = earlier.filter(|it| it.extras.is_none());
-        let request = self.begin(earlier.and_then(|it| it.raw.as_ref()));
-        if let (Some(earlier), true) = (earlier, request.is_null()) {
-            // It may have been complete until now.
-            earlier.note_moved();
-        }
-        request
-    }
 }
 
 /// # Safety
@@ -89,13 +66,14 @@ unsafe fn growing<T: Element>(vec: &mut Vec<T>) -> RecvVec {
 }
 
 impl<'r, 'a> Starter<'r, 'a> {
+    /// # Safety
+    /// The parts, and `earlier`, will be waited for within `'a`.
     #[inline(always)]
-    pub(super) fn new(
-        comm: &'r Comm,
-        raw: &'r mut Option<RawRequest>,
-        extras: &'r mut Option<Box<Extras<'a>>>,
+    pub(super) unsafe fn new(
+        parts: &'r mut Parts<'_, 'a>,
         earlier: Option<&'r RawRequest>,
     ) -> Self {
+        let (comm, raw, extras) = (parts.comm, &mut parts.raw, &mut *parts.extras);
         Self {
             comm,
             raw,
@@ -408,7 +386,7 @@ impl<T: Element> LentVec<T> {
             } else {
                 Output::slice(room)
             };
-            Unstarted::new(comm, |it| it.receive(from, output, Matched::default())).start()
+            Unstarted::new(comm, |it| it.receive(from, output, Matched::default())).start(None)
         };
         Self { request, vec }
     }

@@ -2,15 +2,13 @@
 //!
 //! A request borrows its buffers, and waits when it is dropped. That is sound unless it is leaked. So a call does
 //! not make one. It describes its work as an [`Unstarted`], which reaches its buffers' addresses only through a
-//! [`Starter`]. Three things hand out starters, and each answers for the request:
-//!
-//! - [`Unstarted::run`] keeps it on its own stack, and waits.
-//! - A [`Region`] keeps it, and is itself kept on the stack of [`Comm::region`].
-//! - [`Unstarted::start`] returns it, and is `unsafe`. The code that the attribute writes makes the promise.
+//! [`Starter`]. `start.rs` hands those out, and answers for the requests.
 
 #[allow(unsafe_code)]
 mod lend;
 mod region;
+#[allow(unsafe_code)]
+mod start;
 
 use std::mem::ManuallyDrop;
 
@@ -19,6 +17,7 @@ use mdmp_engine::{Deferred, RawRequest, RawStatus};
 use crate::comm::Comm;
 pub(crate) use lend::{Combining, LentVec, Starter};
 pub use region::Region;
+pub(crate) use start::Unstarted;
 
 /// Where a receive writes what its wildcards matched.
 #[derive(Default)]
@@ -56,72 +55,6 @@ pub struct Request<'a> {
     extras: ManuallyDrop<Option<Box<Extras<'a>>>>,
 }
 
-/// An operation on a communicator that will start when it is given a [`Starter`].
-pub(crate) struct Unstarted<F>(Comm, F);
-
-impl<'a, F: FnOnce(Starter<'_, 'a>)> Unstarted<F> {
-    #[inline(always)]
-    #[track_caller]
-    pub(crate) fn new(comm: Comm, start: F) -> Self {
-        // Here the refusal can still name the program's line, which a closure loses.
-        comm.engine().assert_can_enter();
-        Self(comm, start)
-    }
-
-    /// Starts it, and waits.
-    #[inline(always)]
-    #[track_caller]
-    pub(crate) fn run(self) {
-        self.begin(None).wait();
-    }
-
-    /// Whoever calls this answers for the request.
-    #[inline(always)]
-    fn begin(self, earlier: Option<&RawRequest>) -> Request<'a> {
-        let Self(comm, start) = self;
-        let (raw, extras) = Starting::run(&comm, earlier, start);
-        Request {
-            comm,
-            raw,
-            extras: ManuallyDrop::new(extras),
-        }
-    }
-}
-
-/// A request that is being put together. It waits like one if that unwinds.
-struct Starting<'c, 'a> {
-    comm: &'c Comm,
-    raw: Option<RawRequest>,
-    extras: ManuallyDrop<Option<Box<Extras<'a>>>>,
-}
-
-impl<'c, 'a> Starting<'c, 'a> {
-    /// Whoever calls this answers for the parts. A short receive may join `earlier`, and then has none.
-    #[inline(always)]
-    fn run(
-        comm: &'c Comm,
-        earlier: Option<&RawRequest>,
-        start: impl FnOnce(Starter<'_, 'a>),
-    ) -> (Option<RawRequest>, Option<Box<Extras<'a>>>) {
-        let mut it = Starting {
-            comm,
-            raw: None,
-            extras: ManuallyDrop::new(None),
-        };
-        start(Starter::new(comm, &mut it.raw, &mut it.extras, earlier));
-        (it.raw.take(), it.extras.take())
-    }
-}
-
-impl Drop for Starting<'_, '_> {
-    #[inline(always)]
-    fn drop(&mut self) {
-        if self.raw.is_some() || self.extras.is_some() {
-            wait_in_drop(self.comm, self.raw.take(), self.extras.take());
-        }
-    }
-}
-
 impl<'a> Extras<'a> {
     /// Adds a step to the wait, after any that it has.
     fn then(extras: Option<Box<Self>>, finish: Finish<'a>) -> Box<Self> {
@@ -149,11 +82,13 @@ impl<'a> Request<'a> {
     /// For an operation that uses only the engine's own memory.
     #[inline]
     pub(crate) fn new(comm: Comm, raw: Option<RawRequest>) -> Self {
-        Self {
-            comm,
-            raw,
-            extras: ManuallyDrop::new(None),
-        }
+        Self::of(comm, raw, None)
+    }
+
+    #[inline(always)]
+    fn of(comm: Comm, raw: Option<RawRequest>, extras: Option<Box<Extras<'a>>>) -> Self {
+        let extras = ManuallyDrop::new(extras);
+        Self { comm, raw, extras }
     }
 
     /// Has the wait write what a receive matched.

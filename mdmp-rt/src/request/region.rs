@@ -3,11 +3,10 @@
 use std::cell::{Cell, RefCell};
 use std::fmt;
 use std::marker::PhantomData;
-use std::mem::ManuallyDrop;
 
 use mdmp_engine::{RawRequest, flush};
 
-use super::{Request, Starter, Starting, Unstarted};
+use super::Request;
 use crate::comm::{Comm, handle};
 
 /// A batch of transfers, all complete when [`Comm::region`] returns. Their buffers stay borrowed for
@@ -17,7 +16,7 @@ use crate::comm::{Comm, handle};
 pub struct Region<'buf> {
     comm: Comm,
     /// Operations that need only a wait. Most are such, and these are smaller than requests.
-    bare: RefCell<Vec<RawRequest>>,
+    pub(super) bare: RefCell<Vec<RawRequest>>,
     requests: RefCell<Vec<Request<'buf>>>,
     /// Were `'buf` free to shrink, a buffer could die before the region.
     invariant: PhantomData<Cell<&'buf ()>>,
@@ -67,30 +66,6 @@ impl<'buf> Region<'buf> {
 
     pub(crate) fn comm(&self) -> &Comm {
         &self.comm
-    }
-
-    /// Starts an operation on the region's communicator, and holds its request until the region ends.
-    #[inline(always)]
-    pub(crate) fn keep(&self, operation: Unstarted<impl FnOnce(Starter<'_, 'buf>)>) {
-        assert!(operation.0.is(&self.comm));
-        self.start(operation.1);
-    }
-
-    /// The same, with no handle on the communicator to count.
-    #[inline(always)]
-    #[track_caller]
-    pub(crate) fn start(&self, operation: impl FnOnce(Starter<'_, 'buf>)) {
-        self.comm.engine().assert_can_enter();
-        let parts = Starting::run(&self.comm, self.bare.borrow().last(), operation);
-        match parts {
-            (None, None) => {}
-            (Some(raw), None) => self.bare.borrow_mut().push(raw),
-            (raw, extras) => self.hold(Request {
-                comm: handle(&self.comm),
-                raw,
-                extras: ManuallyDrop::new(extras),
-            }),
-        }
     }
 
     pub(crate) fn hold(&self, request: Request<'buf>) {

@@ -3,309 +3,173 @@
 //! Messages mostly arrive in the order of their receives. So each side is a plain queue, and only what a match
 //! has had to pass over goes into a hash table.
 
-use std::collections::VecDeque;
-use std::collections::hash_map::Entry;
-
 use rustc_hash::FxHashMap;
 use slab::Slab;
 
 use super::envelope::Envelope;
 use super::fifo::Fifo;
 
-/// A queue for each envelope, from which any item can be removed.
-struct Queues<T> {
-    ends: FxHashMap<Envelope, Ends>,
-    nodes: Slab<Node<T>>,
-}
-
-struct Ends {
-    first: usize,
-    last: usize,
-}
-
-struct Node<T> {
-    item: T,
-    before: Option<usize>,
-    after: Option<usize>,
-}
-
-impl<T> Default for Queues<T> {
-    fn default() -> Self {
-        Self {
-            ends: FxHashMap::default(),
-            nodes: Slab::new(),
-        }
-    }
-}
-
-impl<T: Copy> Queues<T> {
-    fn push(&mut self, envelope: Envelope, item: T) -> usize {
-        let node = self.nodes.vacant_key();
-        let before = match self.ends.entry(envelope) {
-            Entry::Occupied(mut ends) => Some(std::mem::replace(&mut ends.get_mut().last, node)),
-            Entry::Vacant(ends) => {
-                ends.insert(Ends {
-                    first: node,
-                    last: node,
-                });
-                None
-            }
-        };
-        if let Some(before) = before {
-            self.nodes[before].after = Some(node);
-        }
-        self.nodes.insert(Node {
-            item,
-            before,
-            after: None,
-        })
-    }
-
-    fn first(&self, envelope: Envelope) -> Option<(usize, T)> {
-        let node = self.ends.get(&envelope)?.first;
-        Some((node, self.nodes[node].item))
-    }
-
-    fn remove(&mut self, envelope: Envelope, node: usize) {
-        let Node { before, after, .. } = self.nodes.remove(node);
-        let Entry::Occupied(mut ends) = self.ends.entry(envelope) else {
-            unreachable!("a node belongs to a queue");
-        };
-        match (before, after) {
-            (None, None) => drop(ends.remove()),
-            (None, Some(after)) => ends.get_mut().first = after,
-            (Some(before), None) => ends.get_mut().last = before,
-            (Some(_), Some(_)) => {}
-        }
-        if let Some(before) = before {
-            self.nodes[before].after = after;
-        }
-        if let Some(after) = after {
-            self.nodes[after].before = before;
-        }
-    }
-}
-
-/// Receives that wait for a message.
-pub(super) struct PostedReceives<T> {
-    /// The newest, not yet hashed: messages mostly arrive in the order of their receives.
+/// Receives that wait for a message, or messages that wait for a receive.
+///
+/// Wildcards are either in its items or in what it is asked for, never in both.
+pub(super) struct MatchQueue<T> {
+    /// The newest, which no match has passed over.
     recent: Fifo<(Envelope, T)>,
-    /// The rest, each with its age.
-    hashed: Queues<(u64, T)>,
-    hashed_by_shape: [usize; Envelope::SHAPES],
+    /// The rest. For each of the `asked` shapes, an item is in the list of its envelope widened to that shape.
+    older: Slab<Item<T>>,
+    lists: FxHashMap<Envelope, [usize; 2]>,
+    /// The shapes of wildcard that have been asked for, and those that items have had.
+    asked: Shapes,
+    held: Shapes,
     serial: u64,
 }
 
-impl<T: Copy> PostedReceives<T> {
+type Shapes = [bool; Envelope::SHAPES];
+
+fn each(shapes: Shapes) -> impl Iterator<Item = usize> {
+    (0..Envelope::SHAPES).filter(move |&shape| shapes[shape])
+}
+
+/// The two sides of an item in a list, and the two ends of that list.
+const OLDER: usize = 0;
+const NEWER: usize = 1;
+
+struct Item<T> {
+    envelope: Envelope,
+    serial: u64,
+    /// Its neighbours in each of its lists.
+    links: [[Option<usize>; 2]; Envelope::SHAPES],
+    value: T,
+}
+
+impl<T: Copy> MatchQueue<T> {
     pub(super) fn new() -> Self {
         Self {
             recent: Fifo::new(),
-            hashed: Queues::default(),
-            hashed_by_shape: [0; Envelope::SHAPES],
+            older: Slab::new(),
+            lists: FxHashMap::default(),
+            asked: [true, false, false, false],
+            held: Shapes::default(),
             serial: 0,
         }
     }
 
     #[inline]
     pub(super) fn len(&self) -> usize {
-        self.recent.len() + self.hashed.nodes.len()
-    }
-
-    #[inline]
-    pub(super) fn is_empty(&self) -> bool {
-        self.recent.is_empty() && self.hashed.nodes.is_empty()
+        self.recent.len() + self.older.len()
     }
 
     #[inline(always)]
-    pub(super) fn push(&mut self, pattern: Envelope, receive: T) {
-        self.recent.push_back((pattern, receive));
+    pub(super) fn push(&mut self, envelope: Envelope, value: T) {
+        self.recent.push_back((envelope, value));
     }
 
-    /// Every receive, in no particular order.
+    /// All of them, oldest first.
     pub(super) fn iter(&self) -> impl Iterator<Item = (Envelope, T)> {
-        let Queues { ends, nodes } = &self.hashed;
-        let hashed = ends.iter().flat_map(move |(&envelope, ends)| {
-            std::iter::successors(Some(ends.first), |&node| nodes[node].after)
-                .map(move |node| (envelope, nodes[node].item.1))
-        });
-        hashed.chain(self.recent.iter().copied())
+        let older = self
+            .slots_in_order()
+            .into_iter()
+            .map(|slot| &self.older[slot]);
+        (older.map(|it| (it.envelope, it.value))).chain(self.recent.iter().copied())
     }
 
-    /// Removes the oldest receive of all, if it names just this envelope.
+    /// Removes the oldest of all, if it has just this envelope.
     #[inline(always)]
     pub(super) fn take_oldest(&mut self, envelope: Envelope) -> Option<T> {
-        let is_next = |it: &(Envelope, T)| it.0 == envelope && self.hashed.nodes.is_empty();
+        let is_next = |it: &(Envelope, T)| it.0 == envelope && self.older.is_empty();
         Some(self.recent.pop_front_if(is_next)?.1)
     }
 
-    /// Removes the oldest receive that a message with this envelope matches.
-    pub(super) fn take(&mut self, envelope: Envelope) -> Option<T> {
-        if !self.hashed.nodes.is_empty()
-            && let Some(receive) = self.take_hashed(envelope)
-        {
-            return Some(receive);
-        }
-        while let Some((pattern, receive)) = self.recent.pop_front_if(|_| true) {
-            if pattern == envelope || pattern.overlaps(envelope) {
-                return Some(receive);
-            }
-            self.hash(pattern, receive);
-        }
-        None
-    }
-
-    fn hash(&mut self, pattern: Envelope, receive: T) {
-        self.serial += 1;
-        self.hashed.push(pattern, (self.serial, receive));
-        self.hashed_by_shape[pattern.shape()] += 1;
-    }
-
-    /// Removes a receive that has this pattern, if it is posted and `may_go` agrees.
-    pub(super) fn remove(&mut self, pattern: Envelope, mut may_go: impl FnMut(T) -> bool) -> bool {
-        while let Some((pattern, receive)) = self.recent.pop_front_if(|_| true) {
-            self.hash(pattern, receive);
-        }
-        let (first, nodes) = (self.hashed.first(pattern), &self.hashed.nodes);
-        let mut queue = std::iter::successors(first.map(|it| it.0), |&node| nodes[node].after);
-        let Some(node) = queue.find(|&node| may_go(nodes[node].item.1)) else {
-            return false;
-        };
-        self.hashed.remove(pattern, node);
-        self.hashed_by_shape[pattern.shape()] -= 1;
-        true
-    }
-
-    fn take_hashed(&mut self, envelope: Envelope) -> Option<T> {
-        let (shape, (node, (_, receive))) = (0..Envelope::SHAPES)
-            .filter(|&shape| self.hashed_by_shape[shape] > 0)
-            .filter_map(|shape| Some((shape, self.hashed.first(envelope.widened(shape))?)))
-            .min_by_key(|&(_, (_, (serial, _)))| serial)?;
-        self.hashed.remove(envelope.widened(shape), node);
-        self.hashed_by_shape[shape] -= 1;
-        Some(receive)
-    }
-}
-
-/// Messages that wait for a receive.
-pub(super) struct Arrived<T> {
-    /// The newest, not yet hashed: receives mostly come in the order of their messages.
-    recent: VecDeque<(Envelope, T)>,
-    messages: Slab<Waiting<T>>,
-    queues: Queues<usize>,
-    /// Messages are queued under a shape of wildcard only once a receive has used it.
-    indexed: [bool; Envelope::SHAPES],
-    serial: u64,
-}
-
-struct Waiting<T> {
-    envelope: Envelope,
-    serial: u64,
-    nodes: [usize; Envelope::SHAPES],
-    message: T,
-}
-
-impl<T: Copy> Arrived<T> {
-    pub(super) fn new() -> Self {
-        Self {
-            recent: VecDeque::new(),
-            messages: Slab::new(),
-            queues: Queues::default(),
-            indexed: [true, false, false, false],
-            serial: 0,
+    /// The oldest that matches.
+    pub(super) fn peek(&mut self, wanted: Envelope) -> Option<T> {
+        match self.find_older(wanted) {
+            Some(slot) => Some(self.older[slot].value),
+            None => self
+                .pass_over(|it| !it.overlaps(wanted))
+                .first()
+                .map(|it| it.1),
         }
     }
 
-    pub(super) fn push(&mut self, envelope: Envelope, message: T) {
-        self.recent.push_back((envelope, message));
-    }
-
-    fn hash(&mut self, envelope: Envelope, message: T) {
-        let slot = self.messages.vacant_key();
-        let mut nodes = [0; Envelope::SHAPES];
-        for shape in (0..Envelope::SHAPES).filter(|&shape| self.indexed[shape]) {
-            nodes[shape] = self.queues.push(envelope.widened(shape), slot);
-        }
-        self.serial += 1;
-        self.messages.insert(Waiting {
-            envelope,
-            serial: self.serial,
-            nodes,
-            message,
-        });
-    }
-
-    /// The oldest message that the pattern matches.
-    pub(super) fn peek(&mut self, pattern: Envelope) -> Option<T> {
-        match self.find(pattern) {
-            Some(slot) => Some(self.messages[slot].message),
-            None => self.skip_to(pattern),
+    /// Removes the oldest that matches.
+    pub(super) fn take(&mut self, wanted: Envelope) -> Option<T> {
+        match self.find_older(wanted) {
+            Some(slot) => Some(self.remove_older(slot)),
+            None => Some(
+                self.pass_over(|it| !it.overlaps(wanted))
+                    .pop_front_if(|_| true)?
+                    .1,
+            ),
         }
     }
 
-    /// Hashes recent messages until the first of them matches, and returns that one.
-    fn skip_to(&mut self, pattern: Envelope) -> Option<T> {
-        loop {
-            let &(envelope, message) = self.recent.front()?;
-            if envelope == pattern || envelope.overlaps(pattern) {
-                return Some(message);
-            }
-            self.recent.pop_front();
-            self.hash(envelope, message);
-        }
+    /// Removes one that has just this envelope, if `may_go` agrees. Says whether it has.
+    pub(super) fn remove(&mut self, envelope: Envelope, mut may_go: impl FnMut(T) -> bool) -> bool {
+        self.pass_over(|_| true);
+        let first = self.lists.get(&envelope).map(|ends| ends[OLDER]);
+        let mut list = std::iter::successors(first, |&slot| self.older[slot].links[0][NEWER]);
+        let found = list.find(|&slot| may_go(self.older[slot].value));
+        found.map(|slot| self.remove_older(slot)).is_some()
     }
 
-    /// Removes the oldest message that the pattern matches.
-    pub(super) fn take(&mut self, pattern: Envelope) -> Option<T> {
-        if !self.messages.is_empty()
-            && let Some(message) = self.take_hashed(pattern)
-        {
-            return Some(message);
+    /// Moves recent items to the older ones for as long as they `differ`, and returns those that are left.
+    fn pass_over(&mut self, differs: impl Fn(Envelope) -> bool) -> &mut Fifo<(Envelope, T)> {
+        while let Some((envelope, value)) = self.recent.pop_front_if(|it| differs(it.0)) {
+            self.serial += 1;
+            self.held[envelope.shape()] = true;
+            let slot = self.older.insert(Item {
+                envelope,
+                serial: self.serial,
+                links: Default::default(),
+                value,
+            });
+            each(self.asked).for_each(|shape| self.link(slot, shape));
         }
-        if self.recent.is_empty() {
+        &mut self.recent
+    }
+
+    fn find_older(&mut self, wanted: Envelope) -> Option<usize> {
+        if self.older.is_empty() {
             return None;
         }
-        self.skip_to(pattern)?;
-        self.recent.pop_front().map(|(_, message)| message)
-    }
-
-    fn take_hashed(&mut self, pattern: Envelope) -> Option<T> {
-        let slot = self.find(pattern)?;
-        let Waiting {
-            envelope,
-            nodes,
-            message,
-            ..
-        } = self.messages.remove(slot);
-        for shape in (0..Envelope::SHAPES).filter(|&shape| self.indexed[shape]) {
-            self.queues.remove(envelope.widened(shape), nodes[shape]);
+        if !std::mem::replace(&mut self.asked[wanted.shape()], true) {
+            (self.slots_in_order().into_iter()).for_each(|slot| self.link(slot, wanted.shape()));
         }
-        Some(message)
+        let lists = each(self.held).filter_map(|shape| self.lists.get(&wanted.widened(shape)));
+        (lists.map(|ends| ends[OLDER])).min_by_key(|&slot| self.older[slot].serial)
     }
 
-    /// Every message, oldest first.
-    pub(super) fn in_order(&self) -> Vec<T> {
-        let slots = self.slots_in_order().into_iter();
-        let hashed = slots.map(|slot| self.messages[slot].message);
-        hashed
-            .chain(self.recent.iter().map(|&(_, message)| message))
-            .collect()
+    fn link(&mut self, slot: usize, shape: usize) {
+        let key = self.older[slot].envelope.widened(shape);
+        let ends = self.lists.entry(key).or_insert([slot; 2]);
+        let last = std::mem::replace(&mut ends[NEWER], slot);
+        if last != slot {
+            self.older[last].links[shape][NEWER] = Some(slot);
+            self.older[slot].links[shape][OLDER] = Some(last);
+        }
+    }
+
+    fn remove_older(&mut self, slot: usize) -> T {
+        let item = self.older.remove(slot);
+        for shape in each(self.asked) {
+            let (key, links) = (item.envelope.widened(shape), item.links[shape]);
+            for (side, other) in [(OLDER, NEWER), (NEWER, OLDER)] {
+                match (links[side], links[other]) {
+                    (Some(neighbour), next) => self.older[neighbour].links[shape][other] = next,
+                    (None, Some(next)) => {
+                        self.lists.get_mut(&key).expect("it is listed")[side] = next
+                    }
+                    (None, None) => _ = self.lists.remove(&key),
+                }
+            }
+        }
+        item.value
     }
 
     fn slots_in_order(&self) -> Vec<usize> {
-        let mut slots: Vec<_> = self.messages.iter().map(|(slot, _)| slot).collect();
-        slots.sort_unstable_by_key(|&slot| self.messages[slot].serial);
+        let mut slots: Vec<_> = self.older.iter().map(|(slot, _)| slot).collect();
+        slots.sort_unstable_by_key(|&slot| self.older[slot].serial);
         slots
-    }
-
-    fn find(&mut self, pattern: Envelope) -> Option<usize> {
-        let shape = pattern.shape();
-        if !std::mem::replace(&mut self.indexed[shape], true) {
-            for slot in self.slots_in_order() {
-                let waiting = &mut self.messages[slot];
-                waiting.nodes[shape] = self.queues.push(waiting.envelope.widened(shape), slot);
-            }
-        }
-        self.queues.first(pattern).map(|(_, slot)| slot)
     }
 }
 
@@ -333,7 +197,7 @@ mod tests {
     fn agrees_with_a_linear_search() {
         for seed in 0..200 {
             let mut random = fastrand::Rng::with_seed(seed);
-            let (mut posted, mut unmatched) = (PostedReceives::new(), Arrived::new());
+            let (mut posted, mut unmatched) = (MatchQueue::new(), MatchQueue::new());
             let (mut receives, mut messages) = (Vec::new(), Vec::new());
             for id in 0..400 {
                 let tag = [0, 1, u32::MAX][random.usize(..3)];
@@ -356,10 +220,14 @@ mod tests {
                         posted.push(envelope(it), id);
                     }
                 }
-                assert_eq!(posted.is_empty(), receives.is_empty());
+                if let Some(&(pattern, gone)) = receives.last().filter(|_| random.u8(..16) == 0) {
+                    assert!(posted.remove(envelope(pattern), |it| it == gone));
+                    receives.pop();
+                }
+                assert_eq!(posted.len(), receives.len());
             }
-            let left: Vec<_> = messages.iter().map(|&(_, id)| id).collect();
-            assert_eq!(unmatched.in_order(), left);
+            let left = messages.iter().map(|&(_, id)| id);
+            assert!(unmatched.iter().map(|it| it.1).eq(left));
         }
     }
 }

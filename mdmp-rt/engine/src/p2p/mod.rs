@@ -26,7 +26,7 @@ use crate::transport::Ticket;
 pub use envelope::{Context, Envelope, Likeness, Traffic, Transfer};
 pub(crate) use flow::{ADVICE, Flow};
 pub(crate) use lanes::Lanes;
-use matching::PostedReceives;
+use matching::MatchQueue;
 pub(crate) use prepost::Absence;
 use prepost::Preposts;
 pub use receive::LONGEST_JOINED;
@@ -46,7 +46,7 @@ pub(crate) struct Messages {
     /// The numbers of the tasks, and of the one-sided accesses, of which a request has completed.
     pub(crate) woken_tasks: Vec<usize>,
     pub(crate) woken_accesses: Vec<usize>,
-    posted: PostedReceives<Receive>,
+    posted: MatchQueue<Receive>,
     unexpected: Unexpected,
     preposts: Preposts,
     lanes: Lanes,
@@ -67,7 +67,7 @@ impl Messages {
             flow: Flow::new(unexpected_limit),
             woken_tasks: Vec::new(),
             woken_accesses: Vec::new(),
-            posted: PostedReceives::new(),
+            posted: MatchQueue::new(),
             unexpected: Unexpected::new(),
             preposts: Preposts::default(),
             sites: Sites::default(),
@@ -80,7 +80,7 @@ impl Messages {
     /// Whether polling could achieve anything.
     #[inline]
     pub(crate) fn in_flight(&self) -> bool {
-        !self.posted.is_empty()
+        self.posted.len() > 0
             || self.payloads > 0
             || self.port.has_records()
             || self.port.transport.has_backlog()

@@ -12,7 +12,7 @@ use slab::Slab;
 
 use super::envelope::{Envelope, Transfer};
 use super::flow::ADVICE;
-use super::matching::Arrived;
+use super::matching::MatchQueue;
 use super::receive::Receive;
 use super::{Kind, Landing, Length, Listener, Messages, RawStatus, Report, RequestId};
 use crate::datatype::Datatype;
@@ -57,7 +57,7 @@ type Entry = (usize, u64);
 
 pub(super) struct Unexpected {
     messages: Slab<UnexpectedMessage>,
-    unmatched: Arrived<usize>,
+    unmatched: MatchQueue<usize>,
     /// In order of arrival, and how many of them are not stale.
     announced: VecDeque<Entry>,
     announced_count: usize,
@@ -75,7 +75,7 @@ impl Unexpected {
     pub(super) fn new() -> Self {
         Self {
             messages: Slab::new(),
-            unmatched: Arrived::new(),
+            unmatched: MatchQueue::new(),
             announced: VecDeque::new(),
             announced_count: 0,
             parked: VecDeque::new(),
@@ -101,8 +101,11 @@ impl Unexpected {
 
     /// All of them, oldest first.
     pub(super) fn notices(&self) -> Vec<Notice> {
-        let slots = self.unmatched.in_order().into_iter();
-        slots.map(|slot| self.messages[slot].notice).collect()
+        (self
+            .unmatched
+            .iter()
+            .map(|(_, slot)| self.messages[slot].notice))
+        .collect()
     }
 
     /// A message from the place and rank whose messages take up the most memory.
