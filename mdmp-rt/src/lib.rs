@@ -77,10 +77,9 @@ pub mod extend {
     pub use crate::lattice::Span;
     pub use crate::overlap::{Ask, Bounds, Sample, Silent, Table};
     pub use crate::plan::{
-        Axes, Carrier, Cells, ExchangeCall, Leg, Reach, Required, Requirements, Role, Route,
-        Selection,
+        Axes, Cells, ExchangeCall, Leg, Reach, Required, Requirements, Role, Route,
     };
-    pub use crate::{forward_methods, joint_methods, plan, reverse_methods};
+    pub use crate::{forward_methods, plan};
 }
 
 /// What generated code calls. Not part of the public interface.

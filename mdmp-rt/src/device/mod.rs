@@ -1,4 +1,4 @@
-//! GPUs, as the program sees them. `mdmp-device` has the drivers, and `plan/device.rs` runs exchanges.
+//! GPUs, as the program sees them. `mdmp-device` has the drivers, and `plan/device/` runs exchanges.
 
 #[allow(unsafe_code)]
 mod raw;
@@ -97,11 +97,10 @@ impl Device {
     /// The `CUcontext` or the `cl_context`. For HIP, it is null.
     #[must_use]
     pub fn context(&self) -> *mut c_void {
-        std::ptr::with_exposed_provenance_mut(if self.api() == Api::Hip {
-            0
-        } else {
-            self.stream.handles()[0]
-        })
+        match self.api() {
+            Api::Hip => std::ptr::null_mut(),
+            _ => std::ptr::with_exposed_provenance_mut(self.stream.handles()[0]),
+        }
     }
 
     /// The `CUstream`, `hipStream_t` or `cl_command_queue`, on which to launch the program's kernels.
@@ -126,7 +125,7 @@ impl Device {
     #[track_caller]
     pub fn zeros<T: Element>(&self, len: usize) -> Result<DeviceSlice<'static, T>> {
         let span = slice::bytes::<T>(len).and_then(|bytes| self.stream.zeros(bytes));
-        Ok(DeviceSlice::new(self, named("zeros", span)?))
+        Ok(DeviceSlice::new(&self.stream, named("zeros", span)?))
     }
 
     /// Allocates a copy of `values`. It waits for the stream.
@@ -135,10 +134,8 @@ impl Device {
     /// If the device has no room.
     #[track_caller]
     pub fn upload<T: Element>(&self, values: &[T]) -> Result<DeviceSlice<'static, T>> {
-        let mut slice = DeviceSlice::new(
-            self,
-            named("upload", self.stream.allocate(size_of_val(values)))?,
-        );
+        let span = self.stream.allocate(size_of_val(values));
+        let mut slice = DeviceSlice::new(&self.stream, named("upload", span)?);
         slice.copy_from_slice(values);
         Ok(slice)
     }

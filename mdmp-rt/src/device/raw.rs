@@ -19,12 +19,8 @@ impl Device {
         stream: *mut c_void,
     ) -> Result<Self> {
         // SAFETY: the caller's promise.
-        named(
-            call,
-            Self::new(api, || unsafe {
-                Stream::adopt(api, context, stream.expose_provenance(), None)
-            }),
-        )
+        let adopt = || unsafe { Stream::adopt(api, context, stream.expose_provenance(), None) };
+        named(call, Self::new(api, adopt))
     }
 
     /// The program's `CUcontext` and `CUstream`. Null is the current context, and the default stream.
@@ -76,10 +72,8 @@ impl Device {
     #[cfg(feature = "cudarc")]
     #[track_caller]
     pub fn from_cudarc(stream: &std::sync::Arc<cudarc::driver::CudaStream>) -> Result<Self> {
-        let (context, handle) = (
-            stream.context().cu_ctx().expose_provenance(),
-            stream.cu_stream().expose_provenance(),
-        );
+        let context = stream.context().cu_ctx().expose_provenance();
+        let handle = stream.cu_stream().expose_provenance();
         // SAFETY: the result keeps the stream, which keeps its context.
         let adopt =
             || unsafe { Stream::adopt(Api::Cuda, Some(context), handle, Some(stream.clone())) };
@@ -101,7 +95,10 @@ impl<'a, T: Element> DeviceSlice<'a, T> {
         // SAFETY: the caller's promise.
         let span = slice::bytes::<T>(len)
             .and_then(|bytes| unsafe { device.stream.borrow(pointer.expose_provenance(), bytes) });
-        Ok(Self::new(device, named("DeviceSlice::from_raw", span)?))
+        Ok(Self::new(
+            &device.stream,
+            named("DeviceSlice::from_raw", span)?,
+        ))
     }
 
     /// Borrows a `CudaSlice` or a `CudaViewMut`, for use on a stream of cudarc's. Take [`Device::from_cudarc`] of the
@@ -117,14 +114,9 @@ impl<'a, T: Element> DeviceSlice<'a, T> {
     ) -> Result<Self> {
         let (device, len) = (Device::from_cudarc(stream)?, slice.len());
         let (address, guard) = slice.device_ptr_mut(stream);
+        let pointer = std::ptr::without_provenance_mut(address as usize);
         // SAFETY: it is borrowed, and the guard has cudarc wait for the stream before it frees the memory.
-        let slice = unsafe {
-            Self::from_raw(
-                &device,
-                std::ptr::without_provenance_mut(address as usize),
-                len,
-            )
-        };
+        let slice = unsafe { Self::from_raw(&device, pointer, len) };
         Ok(slice?.guarded_by(guard))
     }
 }

@@ -6,10 +6,9 @@ use std::marker::PhantomData;
 use std::ops::{Bound, Deref, RangeBounds};
 use std::sync::Arc;
 
-use mdmp_device::{Array, Outcome, Span};
+use mdmp_device::{Array, Outcome, Span, Stream};
 use mdmp_engine::memory::bytes_of;
 
-use super::Device;
 use crate::buffer::{
     Buffer, BufferMut, Input, Lone, Many, OnDevice, Output, Seal, download, upload,
 };
@@ -36,22 +35,16 @@ pub(super) fn bytes<T>(len: usize) -> Outcome<usize> {
 }
 
 impl<'a, T: Element> DeviceSlice<'a, T> {
-    pub(super) fn new(device: &Device, span: Span) -> Self {
-        Self::of(Array {
-            span,
-            stream: device.stream.clone(),
-        })
-    }
-
-    fn of(array: Array) -> Self {
+    pub(super) fn new(stream: &Stream, span: Span) -> Self {
         const {
             assert!(
                 size_of::<T>() > 0,
                 "the elements of a device slice must have a size"
             )
         };
+        let stream = stream.clone();
         Self {
-            array: Arc::new(array),
+            array: Arc::new(Array { span, stream }),
             _guard: None,
             element: PhantomData,
         }
@@ -96,23 +89,15 @@ impl<'a, T: Element> DeviceSlice<'a, T> {
             Bound::Excluded(at) => at.saturating_add(usize::from(!is_end)),
             Bound::Unbounded => open,
         };
-        let (start, end, len) = (
-            bound(range.start_bound(), false, 0),
-            bound(range.end_bound(), true, self.len()),
-            self.len(),
-        );
+        let len = self.len();
+        let start = bound(range.start_bound(), false, 0);
+        let end = bound(range.end_bound(), true, len);
         assert!(
             start <= end && end <= len,
             "mdmp: {start}..{end} is no part of a device slice of {len} elements"
         );
-        let span = self
-            .array
-            .span
-            .part(start * size_of::<T>()..end * size_of::<T>());
-        DeviceSlice::of(Array {
-            span,
-            stream: self.array.stream.clone(),
-        })
+        let bytes = start * size_of::<T>()..end * size_of::<T>();
+        DeviceSlice::new(&self.array.stream, self.array.span.part(bytes))
     }
 
     /// Some of its elements, to read: `send!(comm, &u.slice(..n), to = up)`. Panics unless it has them.

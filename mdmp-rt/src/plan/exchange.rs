@@ -7,235 +7,211 @@ use std::sync::Arc;
 use mdmp_engine::memory::{Byte, Stores, bytes_of, write_with};
 use mdmp_engine::{Deferred, Engine, Label, Landing, Length, RawRequest};
 
-#[cfg(feature = "device")]
-use super::device::{Flight, Own};
+use super::buffers::Role;
 use super::mailboxes::{Mail, Mailboxes};
 use super::route::{Leg, Route};
 use crate::buffer::{Input, MadeOf, Output, resizable};
 use crate::element::{Element, Values};
 use crate::op::Operator;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 enum Direction {
     Forward,
     /// From the destination's elements back to the source's.
     Reverse,
 }
 
-/// What an exchange's messages hold.
-#[derive(Clone, Copy)]
-pub(super) struct Load {
-    /// How many buffers' selections, one after another.
-    pub(super) fields: usize,
-    /// Whether the rank's message to itself is left to the route's local copies.
-    pub(super) skips_own: bool,
+/// How the rank's message to itself travels.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Own {
+    /// Like the others.
+    Packed,
+    /// By the route's local copies, within each field.
+    Within,
+    /// By those, from the source into a destination of its own.
+    Apart,
 }
 
-impl Load {
-    pub(super) const WHOLE: Self = Self {
-        fields: 1,
-        skips_own: false,
-    };
-
-    #[cfg(feature = "device")]
-    pub(super) fn own(self) -> Own<'static> {
-        if self.skips_own {
-            Own::Within
-        } else {
-            Own::Packed
-        }
-    }
-
-    fn legs(self, legs: &[Leg], rank: usize) -> impl Iterator<Item = &Leg> {
-        (legs.iter()).filter(move |leg| !(self.skips_own && leg.peer == rank))
-    }
-}
-
-/// The requests of one exchange.
-pub(super) struct Exchange<T> {
+/// An exchange whose data waits in pooled buffers.
+#[must_use = "the data reaches its place only through `wait_into`"]
+pub struct Exchange<T> {
     pub(super) route: Rc<Route<T>>,
-    load: Load,
+    /// That of the buffer that it will write.
+    role: Role,
+    pub(super) label: Label,
+    /// How many buffers' selections each message holds, one after another.
+    fields: usize,
+    /// This rank, if its message to itself is left to the route's local copies.
+    skipped: Option<usize>,
     mail: Option<Mail>,
     /// One for each incoming leg, and then the sends that are still under way.
     requests: Vec<RawRequest>,
     /// On a GPU, the rest of a forward exchange. The requests are then its pipes'.
     #[cfg(feature = "device")]
-    flight: Option<Box<Flight>>,
+    flight: Option<Box<super::device::Flight>>,
 }
 
 impl<T: Element> Exchange<T> {
-    /// `pack` writes the message of an outgoing leg. A flush must follow.
+    /// One that [`Self::forward`] or [`Self::reverse`] has yet to start.
+    #[inline]
+    pub(super) fn new(route: Rc<Route<T>>, role: Role, label: Label) -> Self {
+        let requests = route.spare_requests.borrow_mut().pop().unwrap_or_default();
+        Self {
+            route,
+            role,
+            label,
+            fields: 1,
+            skipped: None,
+            mail: None,
+            requests,
+            #[cfg(feature = "device")]
+            flight: None,
+        }
+    }
+
+    #[inline]
+    fn engine(&self) -> &Engine {
+        self.route.channel.engine()
+    }
+
+    /// `pack` writes the message of an outgoing leg.
     #[track_caller]
     fn start(
-        route: &Rc<Route<T>>,
+        &mut self,
         direction: Direction,
-        load: Load,
-        label: Label,
-        mut pack: impl FnMut(&Leg, &mut [Byte], Stores),
-    ) -> Self {
+        mut pack: impl FnMut(&Route<T>, &Leg, &mut [Byte], Stores),
+    ) {
+        let (route, label, fields) = (&*self.route, self.label, self.fields);
         let (outgoing, incoming) = match direction {
             Direction::Forward => (&route.sends, &route.receives),
             Direction::Reverse => (&route.receives, &route.sends),
         };
         let (batch, rank) = (route.channel.engine().batch(), route.channel.comm.rank());
-        let purpose = (load.fields as u32) << 1 | direction as u32;
+        let purpose = (fields as u32) << 1 | direction as u32;
         let transfer = |leg: &Leg| route.channel.transfer::<T>(leg.peer, purpose, label);
-        let len = |leg: &Leg| load.fields * leg.selection.count() * size_of::<T>();
-        let has_room = matches!(direction, Direction::Forward) && load.fields == 1;
-        let mut exchange = Self {
-            route: Rc::clone(route),
-            load,
-            mail: (route.mailboxes.as_ref().filter(|_| has_room)).map(Mailboxes::open),
-            requests: route.spare_requests.borrow_mut().pop().unwrap_or_default(),
-            #[cfg(feature = "device")]
-            flight: None,
-        };
+        let len = |leg: &Leg| fields * leg.bytes::<T>();
+        let has_room = direction == Direction::Forward && fields == 1;
+        self.mail = (route.mailboxes.as_ref().filter(|_| has_room)).map(Mailboxes::open);
+        let mut pack = |leg: &Leg, room: &mut [Byte], stores| pack(route, leg, room, stores);
         let message_of = |leg: &Leg, pack: &mut dyn FnMut(&Leg, &mut [Byte], Stores)| {
-            let mut message = batch.buffer(len(leg));
-            write_with(&mut message, |bytes| {
-                pack(leg, bytes, Stores::for_bytes(len(leg)))
-            });
+            let (mut message, stores) = (batch.buffer(len(leg)), Stores::for_bytes(len(leg)));
+            write_with(&mut message, |bytes| pack(leg, bytes, stores));
             message
         };
         if route.carrier.is_none() {
             batch.count_call(label);
         }
-        for leg in load.legs(incoming, rank) {
+        for leg in incoming.iter().filter(|leg| Some(leg.peer) != self.skipped) {
             let mut counterpart = || {
                 let sent = outgoing.iter().find(|sent| sent.peer == leg.peer);
                 message_of(sent.expect("own and bulk legs come in pairs"), &mut pack)
             };
-            exchange.requests.push(match &route.carrier {
+            let length = match &self.mail {
+                Some(mail) if mail.comes_from(leg.peer) => Length::MultipleOf(len(leg)),
+                _ => Length::Exactly(len(leg)),
+            };
+            self.requests.push(match &route.carrier {
                 _ if leg.peer == rank => batch.loop_back(label, counterpart()),
-                Some(carrier) => carrier.start(&batch, counterpart(), len(leg), label),
-                None => {
-                    let length = match exchange
-                        .mail
-                        .as_ref()
-                        .is_some_and(|it| it.comes_from(leg.peer))
-                    {
-                        true => Length::MultipleOf(len(leg)),
-                        false => Length::Exactly(len(leg)),
-                    };
-                    batch.receive(&transfer(leg), Landing::Buffer(length))
-                }
+                Some(carrier) => carrier.start::<T>(&batch, counterpart(), len(leg), label),
+                None => batch.receive(&transfer(leg), Landing::Buffer(length)),
             });
         }
-        for leg in outgoing
-            .iter()
-            .filter(|leg| ![rank, Leg::BULK].contains(&leg.peer))
-        {
-            let mail = exchange.mail.as_mut();
-            if let Some(len) =
-                mail.and_then(|it| it.put(leg.peer, |room, stores| pack(leg, room, stores)))
-            {
+        let is_message = |leg: &&Leg| ![rank, Leg::BULK].contains(&leg.peer);
+        for leg in outgoing.iter().filter(is_message) {
+            let fill = |room: &mut [Byte], stores| pack(leg, room, stores);
+            if let Some(len) = self.mail.as_mut().and_then(|it| it.put(leg.peer, fill)) {
                 batch.count_beside(label, [len, 0]);
                 batch.send_copy(&transfer(leg), &[], 0);
             } else {
-                let message = message_of(leg, &mut pack);
-                exchange
-                    .requests
-                    .extend(batch.send_buffer(&transfer(leg), message));
+                let request = batch.send_buffer(&transfer(leg), message_of(leg, &mut pack));
+                self.requests.extend(request);
             }
         }
         batch.leave_open();
-        exchange
     }
 
-    #[inline]
-    pub(super) fn engine(&self) -> &Engine {
-        self.route.channel.engine()
-    }
-
-    /// A flush must follow.
+    /// Starts it from fields that the route has admitted. A flush must follow and, unless `own` is `Packed`, the
+    /// local copies.
     #[track_caller]
-    pub(super) fn forward<E: MadeOf<T>>(
-        route: &Rc<Route<T>>,
-        source: &Input<'_, E>,
-        load: Load,
-        label: Label,
-    ) -> Self {
+    pub(super) fn forward<E: MadeOf<T>>(&mut self, fields: &[Input<'_, E>], mut own: Own) {
+        if self.route.local_copies.is_empty() {
+            own = Own::Packed;
+        }
+        self.fields = fields.len();
+        self.skipped = (own != Own::Packed).then(|| self.route.channel.comm.rank());
         #[cfg(feature = "device")]
-        if route.is_on_device() {
-            return Self::on_device(route, &[source], load.own(), label);
+        if let Some(executor) = &self.route.device {
+            let (flight, pipes) = executor.start(fields, self.route.map.as_ref(), own, self.label);
+            self.flight = Some(Box::new(flight));
+            return self.requests.extend(pipes);
         }
-        Self::forward_from(route, source.items(), load, label)
+        self.start(Direction::Forward, |route, leg, message, stores| {
+            for (nth, field) in fields.iter().enumerate() {
+                let part = &mut message[nth * leg.bytes::<T>()..][..leg.bytes::<T>()];
+                route.pack(leg, field.items(), part, stores);
+            }
+        });
     }
 
+    /// Sends what the start has left in its batch.
     #[track_caller]
-    fn forward_from(route: &Rc<Route<T>>, source: &[T], load: Load, label: Label) -> Self {
-        Self::forward_with(route, load, label, |leg, _, part, stores| {
-            route.pack(leg, source, part, stores)
-        })
+    pub(super) fn flush(&self) {
+        self.engine().flush();
     }
 
-    /// For a route that is on a device. A flush must follow.
-    #[cfg(feature = "device")]
+    /// Makes the local copies that [`Own::Apart`] has left out. It flushes first, so that peers need not wait for them.
     #[track_caller]
-    pub(super) fn on_device<E: MadeOf<T>>(
-        route: &Rc<Route<T>>,
-        fields: &[&Input<'_, E>],
-        own: Own<'_>,
-        label: Label,
-    ) -> Self {
-        let executor = route.device.as_ref().expect("the route is on a device");
-        let (flight, requests) = executor.start(fields, (route.map.as_ref(), own), label);
-        let load = Load {
-            fields: fields.len(),
-            skips_own: !matches!(own, Own::Packed),
-        };
-        let mut list = route.spare_requests.borrow_mut().pop().unwrap_or_default();
-        list.extend(requests);
-        Self {
-            route: Rc::clone(route),
-            load,
-            mail: None,
-            requests: list,
-            flight: Some(Box::new(flight)),
+    pub(super) fn copy_apart<A, B>(&self, source: &Input<'_, A>, output: Output<'_, B>)
+    where
+        A: MadeOf<T>,
+        B: MadeOf<T>,
+    {
+        if self.skipped.is_none() {
+            return;
         }
+        self.flush();
+        #[cfg(feature = "device")]
+        if let Some((from, to)) = source.device.as_ref().zip(output.device()) {
+            return self.route.executor().copy_apart::<T>(from, to, self.label);
+        }
+        output.with_items(|destination| {
+            for copy in &self.route.local_copies {
+                let stores = Stores::for_bytes(copy.cells() * size_of::<T>());
+                copy.copy(source.items(), destination, stores);
+            }
+        });
     }
 
-    /// `pack` puts the nth field into its part of a message. A flush must follow.
+    /// The same for [`Own::Within`].
     #[track_caller]
-    pub(super) fn forward_with(
-        route: &Rc<Route<T>>,
-        load: Load,
-        label: Label,
-        pack: impl Fn(&Leg, usize, &mut [Byte], Stores),
-    ) -> Self {
-        Self::start(
-            route,
-            Direction::Forward,
-            load,
-            label,
-            |leg, message, stores| {
-                let len = leg.selection.count() * size_of::<T>();
-                for nth in 0..load.fields {
-                    pack(leg, nth, &mut message[nth * len..][..len], stores);
-                }
-            },
-        )
+    pub(super) fn copy_within<E: MadeOf<T>>(&self, field: Output<'_, E>) {
+        if self.skipped.is_none() {
+            return;
+        }
+        self.flush();
+        // There, the launch that packs has made them.
+        #[cfg(feature = "device")]
+        if field.device().is_some() {
+            return;
+        }
+        let copies = &self.route.local_copies;
+        field.with_items(|items: &mut [T]| copies.iter().for_each(|it| it.copy_within(items)));
     }
 
-    /// Sends `copies`, the forward exchange's destination, back. A flush must follow.
+    /// Starts it backwards, from `copies`, the forward exchange's destination.
     #[track_caller]
-    pub(super) fn reverse(
-        route: &Rc<Route<T>>,
-        copies: &[T],
-        op: &impl Operator<T>,
-        label: Label,
-    ) -> Self {
-        let mut values = route.spare_values.take();
-        let pack = |leg: &Leg, message: &mut [Byte], _| {
+    pub(super) fn reverse(mut self, copies: &[T], op: &impl Operator<T>) -> Self {
+        let mut values = self.route.spare_values.take();
+        self.start(Direction::Reverse, |_, leg, message, _| {
             leg.selection.gather(copies, &mut values);
             for &(position, index) in &leg.repeats {
                 values[position] = op.apply(values[position], copies[index]);
             }
             message.copy_from_slice(bytes_of(&values));
-        };
-        let exchange = Self::start(route, Direction::Reverse, Load::WHOLE, label, pack);
-        route.spare_values.replace(values);
-        exchange
+        });
+        self.route.spare_values.replace(values);
+        self.flush();
+        self
     }
 
     /// Completes a reverse exchange.
@@ -246,109 +222,110 @@ impl<T: Element> Exchange<T> {
         // The operator runs outside the engine, and may panic: the requests that it has not come
         // to stay in the list, for the drop.
         while let Some(next) = self.requests.pop() {
-            let leg = legs.next();
+            let Some(Leg { selection, .. }) = legs.next() else {
+                self.engine().wait(next, |_, _| ());
+                continue;
+            };
             self.engine().wait(next, |_, message| {
-                leg.inspect(|leg| {
-                    resizable(&mut values).fill(Values::received(message, leg.selection.count()))
-                });
+                resizable(&mut values).fill(Values::received(message, selection.count()));
             });
-            leg.inspect(|leg| {
-                leg.selection
-                    .accumulate(&values, originals, |a, b| op.apply(a, b))
-            });
+            selection.accumulate(&values, originals, |a, b| op.apply(a, b));
         }
         self.route.spare_values.replace(values);
     }
 
     /// Ends the job unless the exchange began with this many fields.
-    pub(super) fn expect_fields(&self, fields: usize, label: Label) {
-        if fields != self.load.fields {
-            self.route.channel.comm.engine().fail(format_args!(
-                "{label} must take the {} fields that its exchange began with, not {fields}.",
-                self.load.fields
+    pub(super) fn expect_fields(&self, fields: usize) {
+        let (label, expected) = (self.label, self.fields);
+        if fields != expected {
+            self.engine().fail(format_args!(
+                "{label} must take the {expected} fields that its exchange began with, not {fields}."
             ));
         }
     }
 
-    /// Completes a forward exchange of one field, whose destination begins at `offset`.
+    /// Where the destination begins in a buffer of `len` items. Ends the job if that cannot hold it.
     #[inline]
+    pub(super) fn offset_in(&self, len: usize) -> usize {
+        self.route.admit(self.role, len, self.label)
+    }
+
+    /// Completes a forward exchange of one field: waits, and writes what arrived into `output`.
     #[track_caller]
-    pub(super) fn finish<E: MadeOf<T>>(self, output: Output<'_, E>, offset: usize) {
+    pub fn wait_into<E: MadeOf<T>>(self, output: Output<'_, E>) {
+        let output = self.route.writing(self.role, output, self.label);
+        let offset = self.offset_in(output.item_count());
         #[cfg(feature = "device")]
         if self.route.is_on_device() {
             return self.finish_on_device(vec![output], offset);
         }
-        output.with_items(|items| self.finish_into(&mut items[offset..]));
+        output.with_items(|items| {
+            self.finish_with(|_, leg, values| leg.unpack(values, &mut items[offset..]));
+        });
     }
 
-    #[track_caller]
-    fn finish_into(self, destination: &mut [T]) {
-        self.finish_with(|_, unpack| unpack(destination));
-    }
-
-    /// Completes what [`Self::on_device`] has begun.
+    /// Completes a forward exchange of a route that is on a device.
     #[cfg(feature = "device")]
     #[track_caller]
-    pub(super) fn finish_on_device<E: MadeOf<T>>(
-        mut self,
-        fields: Vec<Output<'_, E>>,
-        offset: usize,
-    ) {
+    pub(super) fn finish_on_device<E>(mut self, fields: Vec<Output<'_, E>>, offset: usize)
+    where
+        E: MadeOf<T>,
+    {
+        let engine = self.route.channel.engine();
+        engine.wait_all(self.requests.drain(..), |_| 0);
         let flight = self.flight.take().expect("it began on a device");
-        flight.finish(&mut self.requests, fields, offset);
+        flight.finish(fields, offset);
     }
 
-    /// Completes a forward exchange. `lend` shows the nth field to a function that writes into it.
+    /// Completes one that is on the host. `unpack` gets the nth field's part of each leg's message.
     #[track_caller]
-    pub(super) fn finish_with(mut self, mut lend: impl FnMut(usize, &dyn Fn(&mut [T]))) {
-        let (channel, load, mail) = (&self.route.channel, self.load, self.mail.as_ref());
-        let mut legs = load.legs(&self.route.receives, channel.comm.rank());
-        channel
-            .engine()
-            .wait_all(self.requests.drain(..), |message| {
-                let Some(leg) = legs.next() else { return 0 };
-                let ((message, fetched), count) =
-                    (fetch(message, leg, mail), leg.selection.count());
-                for nth in 0..load.fields {
-                    let part = &message[nth * count * size_of::<T>()..][..count * size_of::<T>()];
-                    lend(nth, &|field| {
-                        leg.unpack(Values::received(part, count), field)
-                    });
-                }
-                fetched
-            });
+    pub(super) fn finish_with(mut self, mut unpack: impl FnMut(usize, &Leg, Values<'_, T>)) {
+        let (route, mail) = (&self.route, self.mail.as_ref());
+        let read = reader(&route.receives, self.skipped, mail, |leg, message| {
+            for nth in 0..self.fields {
+                let part = &message[nth * leg.bytes::<T>()..][..leg.bytes::<T>()];
+                unpack(nth, leg, Values::received(part, leg.selection.count()));
+            }
+        });
+        (route.channel.engine()).wait_all(self.requests.drain(..), read);
     }
 
-    /// Leaves a forward exchange of one field, if it has any message, to whoever needs its cells.
-    pub(super) fn defer(mut self, offset: usize) -> Option<(Deferred, Arrival)> {
-        let requests = std::mem::take(&mut self.requests);
-        let deferred = (!requests.is_empty()).then(|| self.engine().defer(requests))?;
+    /// Whether any thread could complete it.
+    pub(crate) fn may_defer(&self) -> bool {
+        !self.route.is_on_device()
+    }
+
+    /// Leaves a forward exchange of one field, if it has any message, to whoever needs the cells of its output, which
+    /// has `len` items.
+    pub(crate) fn defer(mut self, len: usize) -> Option<(Deferred, Arrival)> {
         let arrival = Arrival {
             receives: Arc::clone(&self.route.receives),
-            load: self.load,
-            rank: self.route.channel.comm.rank(),
-            offset,
+            skipped: self.skipped,
+            offset: self.offset_in(len),
             mail: self.mail.take(),
         };
-        Some((deferred, arrival))
+        let requests = std::mem::take(&mut self.requests);
+        (!requests.is_empty()).then(|| (self.engine().defer(requests), arrival))
     }
 
+    /// Says that the attribute has moved its wait, which a use of a heap must then not overtake.
     #[inline]
-    pub(super) fn note_moved(&self) {
-        self.requests
-            .iter()
-            .for_each(|it| self.engine().note_moved(it));
+    pub fn note_moved(&self) {
+        for request in &self.requests {
+            self.engine().note_moved(request);
+        }
     }
 
-    /// Whether a finish would return at once. It does not poll.
+    /// Whether a wait would return at once. It does not poll.
     #[track_caller]
-    pub(super) fn is_done(&self) -> bool {
+    pub fn is_done(&self) -> bool {
         self.engine().are_done(&self.requests)
     }
 
     /// The same after a poll.
+    #[must_use]
     #[track_caller]
-    pub(super) fn test(&self) -> bool {
+    pub fn test(&self) -> bool {
         self.engine().poll();
         self.is_done()
     }
@@ -357,8 +334,7 @@ impl<T: Element> Exchange<T> {
 /// What it takes to complete a forward exchange of one field, on any thread.
 pub(crate) struct Arrival {
     receives: Arc<[Leg]>,
-    load: Load,
-    rank: usize,
+    skipped: Option<usize>,
     /// Where the destination begins in its buffer.
     offset: usize,
     mail: Option<Mail>,
@@ -367,26 +343,32 @@ pub(crate) struct Arrival {
 impl Arrival {
     /// `deferred` and `T` are those of its exchange, and `buffer` is as long as at the start.
     pub(crate) fn unpack<T: Element>(&self, deferred: &mut Deferred, buffer: &mut [T]) {
-        let mut legs = self.load.legs(&self.receives, self.rank);
-        deferred.wait_all(|message| {
-            let Some(leg) = legs.next() else { return 0 };
-            let (message, fetched) = fetch(message, leg, self.mail.as_ref());
-            leg.unpack(
-                Values::received(message, leg.selection.count()),
-                &mut buffer[self.offset..],
-            );
-            fetched
+        let (mail, destination) = (self.mail.as_ref(), &mut buffer[self.offset..]);
+        let read = reader(&self.receives, self.skipped, mail, |leg, message| {
+            let values = Values::received(message, leg.selection.count());
+            leg.unpack(values, destination);
         });
+        deferred.wait_all(read);
     }
 }
 
-/// The data of a leg, which is in its mailbox if its message is empty, and how many bytes came that way.
+/// Takes the messages of a forward exchange in turn, and shows `unpack` the data of each leg. That is in its mailbox if
+/// the message is empty, and the reader then says how many bytes came that way.
 #[inline]
-fn fetch<'m>(message: &'m [u8], leg: &Leg, mail: Option<&'m Mail>) -> (&'m [u8], usize) {
-    let boxed = mail
-        .filter(|_| message.is_empty())
-        .and_then(|it| it.get(leg.peer));
-    boxed.map_or((message, 0), |data| (data, data.len()))
+fn reader(
+    receives: &[Leg],
+    skipped: Option<usize>,
+    mail: Option<&Mail>,
+    mut unpack: impl FnMut(&Leg, &[u8]),
+) -> impl FnMut(&[u8]) -> usize {
+    let mut legs = receives.iter().filter(move |leg| Some(leg.peer) != skipped);
+    move |message| {
+        let Some(leg) = legs.next() else { return 0 };
+        let mail = mail.filter(|_| message.is_empty());
+        let boxed = mail.and_then(|it| it.get(leg.peer));
+        unpack(leg, boxed.unwrap_or(message));
+        boxed.map_or(0, <[u8]>::len)
+    }
 }
 
 impl<T> Drop for Exchange<T> {

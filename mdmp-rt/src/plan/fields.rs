@@ -1,20 +1,16 @@
 //! Several fields of any types, each with its plan, in one message for each peer.
 
-use std::any::Any;
+use std::any::{Any, type_name};
 use std::collections::BTreeMap;
 use std::fmt;
 
 use mdmp_engine::memory::{Byte, bytes_of};
-use mdmp_engine::{Datatype, Label, Landing, Length, RawRequest, fingerprint};
+use mdmp_engine::{Label, Landing, Length, RawRequest, fingerprint};
 
+use super::buffers::Role;
+use super::route::{Map, RawRoute, Route};
 #[cfg(feature = "device")]
-use {
-    super::device::{Executor, Flight, Own},
-    crate::buffer::OnDevice,
-    std::rc::Rc,
-};
-
-use super::route::{Leg, Map, Role, Route};
+use super::{device::Flight, exchange::Own};
 use crate::buffer::{BufferMut, Output};
 use crate::comm::Channel;
 use crate::element::{Element, Values, datatype};
@@ -26,46 +22,18 @@ pub trait Plan {
 }
 
 /// What a plan moves, whatever the type.
-pub struct Cells<'a>(pub(crate) &'a dyn AnyRoute);
-
-pub(crate) trait AnyRoute {
-    fn channel(&self) -> &Channel;
-    /// Its sends, and its receives.
-    fn legs(&self) -> [&[Leg]; 2];
-    fn admit(&self, len: usize, label: Label) -> usize;
-    fn order_of(&self, shape: &[usize], label: Label) -> Option<Vec<usize>>;
-    /// A `Map<T>`, if it has one.
-    fn map(&self) -> Option<&dyn Any>;
-    /// Ends the job unless it can take the field's memory.
-    #[cfg(feature = "device")]
-    fn executor(&self, field: Option<&OnDevice>, label: Label) -> Option<&Rc<Executor>>;
+pub struct Cells<'a> {
+    route: &'a RawRoute,
+    /// A `Map` of the plan's own type.
+    map: Option<&'a dyn Any>,
 }
 
-impl<T: Element> AnyRoute for Route<T> {
-    fn channel(&self) -> &Channel {
-        &self.channel
-    }
-
-    fn legs(&self) -> [&[Leg]; 2] {
-        [&self.sends, &self.receives]
-    }
-
-    fn admit(&self, len: usize, label: Label) -> usize {
-        self.admit(Role::Joint, len, label)
-    }
-
-    fn order_of(&self, shape: &[usize], label: Label) -> Option<Vec<usize>> {
-        self.order_of(Role::Joint, shape, 1, label)
-    }
-
-    fn map(&self) -> Option<&dyn Any> {
-        self.map.as_ref().map(|it| it as &dyn Any)
-    }
-
-    #[cfg(feature = "device")]
-    fn executor(&self, field: Option<&OnDevice>, label: Label) -> Option<&Rc<Executor>> {
-        self.admit_memory(field, label);
-        self.device.as_ref()
+impl<T: Element> Route<T> {
+    /// For [`Plan`].
+    #[must_use]
+    pub fn cells(&self) -> Cells<'_> {
+        let map = self.map.as_ref().map(|it| it as &dyn Any);
+        Cells { route: self, map }
     }
 }
 
@@ -95,120 +63,102 @@ impl<T: Element> AnyRoute for Route<T> {
 /// ```
 #[derive(Default)]
 #[must_use = "call `exchange` or `start`"]
-pub struct Fields<'a>(Vec<Box<dyn Field + 'a>>);
+pub struct Fields<'a>(Vec<Field<'a>>);
 
 /// An exchange that [`Fields::start`] has begun. It borrows nothing, and drops like a [`Pending`](crate::Pending).
 #[must_use = "the data reaches its fields only through `finish`"]
 pub struct PendingFields {
     channel: Option<Channel>,
     signature: u32,
-    receives: Vec<RawRequest>,
-    /// The sender for each.
-    peers: Vec<usize>,
+    /// Those of the fields that are on a GPU, and then a receive for each of the `senders`.
+    requests: Vec<RawRequest>,
+    senders: Vec<usize>,
     /// For each field whose plan is on a GPU.
     #[cfg(feature = "device")]
-    flights: std::collections::VecDeque<(Flight, Vec<RawRequest>)>,
+    flights: Vec<Flight>,
 }
 
-trait Field {
-    fn route(&self) -> &dyn AnyRoute;
-    fn datatype(&self) -> &'static Datatype;
-    fn size_of_element(&self) -> usize;
-    /// Starts its own exchange, if its plan is on a GPU.
-    #[cfg(feature = "device")]
-    fn start_on_device(&self, label: Label) -> Option<(Flight, Vec<RawRequest>)>;
-    /// Completes that with the next of these, and says whether it has.
-    #[cfg(feature = "device")]
-    fn finish_on_device(&mut self, pending: &mut PendingFields, label: Label) -> bool;
-    /// Appends its part to the message for each peer.
-    fn pack(&self, messages: &mut BTreeMap<usize, Vec<Byte>>, label: Label);
-    /// Takes its part off the front of the message from each peer.
-    fn unpack(&mut self, messages: &mut BTreeMap<usize, &[u8]>, label: Label);
+struct Field<'a> {
+    plan: Cells<'a>,
+    /// Stands for its plan and its type.
+    signature: [u32; 3],
+    buffer: Box<dyn AnyBuffer + 'a>,
 }
 
-struct Typed<'a, T: Element>(&'a dyn AnyRoute, Output<'a, T>);
+/// An exchange that is starting, and its messages.
+struct Outbox {
+    pending: PendingFields,
+    messages: BTreeMap<usize, Vec<Byte>>,
+    /// The length of the message that each peer will send.
+    expected: BTreeMap<usize, usize>,
+}
 
-impl<T: Element> Typed<'_, T> {
-    /// Its plan's map. Ends the job unless the field suits the plan.
-    fn checked_map(&self, label: Label) -> Option<&Map<T>> {
-        let (route, name) = (self.0, std::any::type_name::<T>());
-        let channel = route.channel();
-        if self.1.lone.0 && T::ITEMS > 1 {
-            channel.fail(format_args!(
+/// What has arrived, and no field has yet taken.
+struct Inbox<'m> {
+    messages: BTreeMap<usize, &'m [u8]>,
+    #[cfg(feature = "device")]
+    flights: std::vec::IntoIter<Flight>,
+}
+
+/// The steps that depend on the type of a field's elements.
+trait AnyBuffer {
+    /// Appends its part to the message for each peer. On a GPU it starts an exchange of its own instead.
+    fn pack(&self, plan: &Cells<'_>, outbox: &mut Outbox, label: Label);
+    /// Takes its part off the front of the message from each peer, or completes its own exchange.
+    fn unpack(&mut self, route: &RawRoute, inbox: &mut Inbox<'_>, label: Label);
+}
+
+impl Cells<'_> {
+    /// The plan's map. Ends the job unless the field suits the plan.
+    fn admit<T: Element>(&self, field: &Output<'_, T>, label: Label) -> Option<&Map<T>> {
+        if field.lone.0 && T::ITEMS > 1 {
+            self.route.channel.fail(format_args!(
                 "{label} has an array for a field. Pass it as a slice: `&mut field[..]`."
             ));
         }
-        route.admit(self.1.count(), label);
-        route.map().map(|map| {
-            map.downcast_ref().unwrap_or_else(|| {
-                let plan = channel.label;
-                channel.fail(format_args!("{label} has a field of {name},\n      but its plan, from {plan}, has a map for another type."))
-            })
+        self.route.admit(Role::Joint, field.count(), label);
+        self.map?.downcast_ref().or_else(|| {
+            let has = format!("a field of {}", type_name::<T>());
+            self.route.refuse(label, has, "has a map for another type")
         })
     }
 }
 
-impl<T: Element> Field for Typed<'_, T> {
-    fn route(&self) -> &dyn AnyRoute {
-        self.0
-    }
-
-    fn datatype(&self) -> &'static Datatype {
-        datatype::<T>()
-    }
-
-    fn size_of_element(&self) -> usize {
-        size_of::<T>()
-    }
-
-    #[cfg(feature = "device")]
-    fn start_on_device(&self, label: Label) -> Option<(Flight, Vec<RawRequest>)> {
-        let executor = self.0.executor(self.1.device(), label)?;
-        Some(executor.start::<T, T>(
-            &[&self.1.as_source()],
-            (self.checked_map(label), Own::Packed),
-            label,
-        ))
-    }
-
-    #[cfg(feature = "device")]
-    fn finish_on_device(&mut self, pending: &mut PendingFields, label: Label) -> bool {
-        let ours = self
-            .0
-            .executor(self.1.device(), label)
-            .and_then(|_| pending.flights.pop_front());
-        let offset = self.0.admit(self.1.count(), label);
-        ours.map(|(flight, mut requests)| {
-            flight.finish::<T, T>(&mut requests, vec![self.1.reborrow()], offset)
-        })
-        .is_some()
-    }
-
-    fn pack(&self, messages: &mut BTreeMap<usize, Vec<Byte>>, label: Label) {
-        let (route, field, map) = (self.0, self.1.as_input(), self.checked_map(label));
-        let mut values = Vec::new();
-        for leg in route.legs()[0] {
+impl<T: Element> AnyBuffer for Output<'_, T> {
+    fn pack(&self, plan: &Cells<'_>, outbox: &mut Outbox, label: Label) {
+        #[cfg(feature = "device")]
+        if let Some(executor) = plan.route.admit_memory(self.device(), label) {
+            let (map, own) = (plan.admit(self, label), Own::Packed);
+            let (flight, pipes) = executor.start::<T, T>(&[self.as_source()], map, own, label);
+            outbox.pending.flights.push(flight);
+            return outbox.pending.requests.extend(pipes);
+        }
+        let (map, field, mut values) = (plan.admit(self, label), self.as_input(), Vec::new());
+        for leg in plan.route.sends.iter() {
             leg.selection.gather(&field.data, &mut values);
             map.iter().for_each(|map| map(leg.peer, &mut values));
-            messages
-                .entry(leg.peer)
-                .or_default()
-                .extend_from_slice(bytes_of(&values));
+            let message = outbox.messages.entry(leg.peer).or_default();
+            message.extend_from_slice(bytes_of(&values));
+        }
+        for leg in plan.route.receives.iter() {
+            *outbox.expected.entry(leg.peer).or_default() += leg.bytes::<T>();
         }
     }
 
-    fn unpack(&mut self, messages: &mut BTreeMap<usize, &[u8]>, label: Label) {
-        let route = self.0;
-        let offset = route.admit(self.1.count(), label);
-        self.1.reborrow().with_items(|field: &mut [T]| {
-            for leg in route.legs()[1] {
-                let message = messages
-                    .get_mut(&leg.peer)
-                    .and_then(|it| it.split_off(..leg.selection.count() * size_of::<T>()));
-                let part = message.expect("the engine has checked the length");
+    fn unpack(&mut self, route: &RawRoute, inbox: &mut Inbox<'_>, label: Label) {
+        let offset = route.admit(Role::Joint, self.count(), label);
+        #[cfg(feature = "device")]
+        if route.admit_memory(self.device(), label).is_some() {
+            let flight = inbox.flights.next().expect("it began on a device");
+            return flight.finish::<T, T>(vec![self.reborrow()], offset);
+        }
+        self.reborrow().with_items(|field: &mut [T]| {
+            for leg in route.receives.iter() {
+                let (name, peer, len) = (type_name::<T>(), leg.peer, leg.bytes::<T>());
+                let part = (inbox.messages.get_mut(&peer)).and_then(|it| it.split_off(..len));
+                let part = part.expect("the engine has checked the length");
                 let Some(values) = Values::checked(part, leg.selection.count()) else {
-                    let (name, peer) = (std::any::type_name::<T>(), leg.peer);
-                    (route.channel().comm.engine()).fail(format_args!(
+                    route.channel.fail(format_args!(
                         "{label} received bytes from rank {peer} that are no valid {name}."
                     ));
                 };
@@ -231,9 +181,14 @@ impl<'a> Fields<'a> {
         plan: &'a impl Plan,
         field: &'a mut B,
     ) -> Self {
-        let (route, field) = (plan.__cells().0, field.output());
-        let order = route.order_of(field.shape, Label::here("Fields::with"));
-        self.0.push(Box::new(Typed(route, field.permuted(order))));
+        let (plan, field) = (plan.__cells(), field.output());
+        let (route, size) = (plan.route, size_of::<B::Elem>() as u32);
+        let order = route.order_of(Role::Joint, field.shape, 1, Label::here("Fields::with"));
+        self.0.push(Field {
+            plan,
+            signature: [route.channel.tag, datatype::<B::Elem>().fingerprint, size],
+            buffer: Box::new(field.permuted(order)),
+        });
         self
     }
 
@@ -252,73 +207,57 @@ impl<'a> Fields<'a> {
 
     /// Stands for its plans and types.
     fn signature(&self) -> u32 {
-        let part = |it: &dyn Field| {
-            [
-                it.route().channel().tag,
-                it.datatype().fingerprint,
-                it.size_of_element() as u32,
-            ]
-        };
-        fingerprint(
-            "Fields",
-            &self.0.iter().flat_map(|it| part(&**it)).collect::<Vec<_>>(),
-        )
+        let parts = Vec::from_iter(self.0.iter().flat_map(|it| it.signature));
+        fingerprint("Fields", &parts)
+    }
+
+    /// The first plan's, on which the messages travel.
+    fn channel(&self) -> Option<&'a Channel> {
+        Some(&self.0.first()?.plan.route.channel)
     }
 
     #[track_caller]
     fn begin(&self, label: Label) -> PendingFields {
-        let (channel, signature) = (
-            self.0.first().map(|it| it.route().channel()),
-            self.signature(),
-        );
-        let mut pending = PendingFields {
-            channel: channel.cloned(),
-            signature,
-            receives: Vec::new(),
-            peers: Vec::new(),
+        let pending = PendingFields {
+            channel: self.channel().cloned(),
+            signature: self.signature(),
+            requests: Vec::new(),
+            senders: Vec::new(),
             #[cfg(feature = "device")]
-            flights: Default::default(),
+            flights: Vec::new(),
         };
-        let Some(channel) = channel else {
+        let Some(channel) = self.channel() else {
             return pending;
         };
-        let (engine, rank) = (channel.comm.engine(), channel.comm.rank());
-        let (mut messages, mut lengths) = (BTreeMap::new(), BTreeMap::<usize, usize>::new());
+        let mut outbox = Outbox {
+            pending,
+            messages: BTreeMap::new(),
+            expected: BTreeMap::new(),
+        };
         for field in &self.0 {
-            let theirs = field.route().channel();
+            let theirs = &field.plan.route.channel;
             if !theirs.comm.is(&channel.comm) {
-                engine.fail(format_args!(
+                channel.fail(format_args!(
                     "{label} has plans of different communicators,\n      from {} and {}.",
                     channel.label, theirs.label
                 ));
             }
-            #[cfg(feature = "device")]
-            if let Some(flight) = field.start_on_device(label) {
-                pending.flights.push_back(flight);
-                continue;
-            }
-            field.pack(&mut messages, label);
-            for leg in field.route().legs()[1] {
-                *lengths.entry(leg.peer).or_default() +=
-                    leg.selection.count() * field.size_of_element();
-            }
+            field.buffer.pack(&field.plan, &mut outbox, label);
         }
-        let (transfer, batch) = (
-            |peer| channel.transfer::<u8>(peer, signature, label),
-            engine.batch(),
-        );
+        let (mut pending, batch) = (outbox.pending, channel.engine().batch());
+        let transfer = |peer| channel.transfer::<u8>(peer, pending.signature, label);
         batch.count_call(label);
-        for (&peer, &len) in &lengths {
-            pending.peers.push(peer);
-            pending.receives.push(match peer == rank {
-                true => batch.loop_back(
-                    label,
-                    batch.copy_of(&messages.remove(&rank).unwrap_or_default()),
-                ),
-                false => batch.receive(&transfer(peer), Landing::Buffer(Length::Exactly(len))),
-            });
+        for (peer, len) in outbox.expected {
+            let request = if peer == channel.comm.rank() {
+                let message = outbox.messages.remove(&peer).unwrap_or_default();
+                batch.loop_back(label, batch.copy_of(&message))
+            } else {
+                batch.receive(&transfer(peer), Landing::Buffer(Length::Exactly(len)))
+            };
+            pending.requests.push(request);
+            pending.senders.push(peer);
         }
-        for (peer, message) in messages {
+        for (peer, message) in outbox.messages {
             batch.send_copy(&transfer(peer), &message, message.len());
         }
         pending
@@ -332,14 +271,7 @@ impl PendingFields {
     pub fn test(&self) -> bool {
         self.channel.as_ref().is_none_or(|channel| {
             channel.engine().poll();
-            #[cfg(feature = "device")]
-            if !channel
-                .engine()
-                .are_done(self.flights.iter().flat_map(|it| &it.1))
-            {
-                return false;
-            }
-            channel.engine().are_done(&self.receives)
+            channel.engine().are_done(&self.requests)
         })
     }
 
@@ -351,49 +283,41 @@ impl PendingFields {
 
     #[track_caller]
     fn end(mut self, mut fields: Fields<'_>, label: Label) {
-        let channel = self
-            .channel
-            .as_ref()
-            .or(fields.0.first().map(|it| it.route().channel()))
-            .cloned();
-        let Some(channel) = channel else { return };
-        let engine = channel.comm.engine();
+        let Some(channel) = self.channel.as_ref().or(fields.channel()) else {
+            return;
+        };
+        let engine = channel.engine();
         if fields.signature() != self.signature {
             engine.fail(format_args!(
                 "{label} must take the plans and the types of field that its exchange began with."
             ));
         }
         #[cfg(feature = "device")]
-        fields
-            .0
-            .retain_mut(|it| !it.finish_on_device(&mut self, label));
-        let mut arrived = Vec::new();
-        while let Some((request, peer)) = self.receives.pop().zip(self.peers.pop()) {
-            arrived.push((
-                peer,
-                engine.wait(request, |_, message| std::mem::take(message)),
-            ));
+        if let pipes @ 1.. = self.requests.len() - self.senders.len() {
+            engine.wait_all(self.requests.drain(..pipes), |_| 0);
         }
-        let mut messages = arrived
-            .iter()
-            .map(|(peer, message)| (*peer, &message[..]))
-            .collect();
-        fields
-            .0
-            .iter_mut()
-            .for_each(|it| it.unpack(&mut messages, label));
-        arrived
-            .into_iter()
-            .for_each(|(_, message)| engine.recycle(message));
+        let mut arrived = Vec::new();
+        while let Some((request, peer)) = self.requests.pop().zip(self.senders.pop()) {
+            let message = engine.wait(request, |_, message| std::mem::take(message));
+            arrived.push((peer, message));
+        }
+        let mut inbox = Inbox {
+            messages: arrived.iter().map(|(peer, it)| (*peer, &it[..])).collect(),
+            #[cfg(feature = "device")]
+            flights: std::mem::take(&mut self.flights).into_iter(),
+        };
+        for field in &mut fields.0 {
+            field.buffer.unpack(field.plan.route, &mut inbox, label);
+        }
+        for (_, message) in arrived {
+            engine.recycle(message);
+        }
     }
 }
 
 impl Drop for PendingFields {
     fn drop(&mut self) {
-        #[cfg(feature = "device")]
-        self.receives
-            .extend(self.flights.drain(..).flat_map(|it| it.1));
-        (self.channel.iter()).for_each(|it| it.engine().free(&mut self.receives));
+        (self.channel.iter()).for_each(|it| it.engine().free(&mut self.requests));
     }
 }
 

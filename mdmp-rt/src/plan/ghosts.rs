@@ -1,18 +1,17 @@
 //! The inspector-executor plan.
 
-use std::fmt;
 use std::ops::Range;
 use std::rc::Rc;
 
 use mdmp_engine::Label;
 
+use super::buffers::{Required, Requirements};
 use super::owners;
-use super::route::{Leg, Required, Requirements, Route};
+use super::route::{Leg, Route};
 use super::selection::Selection;
 use crate::comm::{Channel, Comm, Facts};
 use crate::element::Element;
 use crate::error::Result;
-use crate::{forward_methods, joint_methods, plan, reverse_methods};
 
 /// Fetches elements of a distributed vector by their global indices.
 ///
@@ -77,29 +76,20 @@ impl<T: Element> Ghosts<T> {
                 selection: Selection::of_indices(indices().map(|slots| slots[0])),
                 repeats: repeats.collect(),
             });
-            wishes.push((
-                owner,
-                indices()
-                    .map(|slots| needed[slots[0]] - range.start)
-                    .collect(),
-            ));
+            let wish = indices().map(|slots| needed[slots[0]] - range.start);
+            wishes.push((owner, wish.collect()));
         }
         let wanted = channel.swap_lists::<usize>(&wishes).into_iter();
-        let sends = wanted
-            .map(|(peer, indices)| Leg::new(peer, Selection::of_indices(indices)))
-            .collect();
+        let sends = wanted.map(|(peer, indices)| Leg::new(peer, Selection::of_indices(indices)));
+        let both = Required::Exactly(owned.len().saturating_add(needed.len()));
         let required = Requirements {
             axes: None,
             source: Required::Exactly(owned.len()),
             destination: Required::Exactly(needed.len()),
-            joint: Some((
-                Required::Exactly(owned.len().saturating_add(needed.len())),
-                owned.len(),
-            )),
+            joint: Some((both, owned.len())),
         };
-        Ok(Self {
-            route: Rc::new(Route::new(channel, sends, receives, required)),
-        })
+        let route = Rc::new(Route::new(channel, [sends.collect(), receives], required));
+        Ok(Self { route })
     }
 
     /// The same plan for fields on a GPU. Every rank must call it. See [`device`](crate::device).
@@ -109,20 +99,8 @@ impl<T: Element> Ghosts<T> {
     #[cfg(feature = "device")]
     #[track_caller]
     pub fn on(&self, device: &crate::device::Device) -> Result<Self> {
-        Ok(Self {
-            route: Rc::new(self.route.on(device)?),
-        })
-    }
-
-    forward_methods!();
-    joint_methods!();
-    reverse_methods!();
-}
-
-plan!(Ghosts);
-
-impl<T> fmt::Debug for Ghosts<T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.route.describe("Ghosts", f).finish_non_exhaustive()
+        self.route.on(device).map(|route| Self { route })
     }
 }
+
+crate::plan!(Ghosts);

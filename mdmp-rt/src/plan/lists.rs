@@ -6,15 +6,13 @@ use std::rc::Rc;
 
 use mdmp_engine::Label;
 
-use super::Pattern;
-use super::route::{Leg, Required, Requirements, Route};
+use super::buffers::{Required, Requirements};
+use super::pattern::{Parts, Pattern};
+use super::route::{Leg, Route};
 use super::selection::Selection;
 use crate::comm::{Channel, Comm, Facts};
 use crate::element::Element;
 use crate::error::Result;
-
-/// For each peer, the parts of its message: the number of the list or range that each is, and its length.
-pub(super) type Parts = BTreeMap<usize, Vec<(usize, usize)>>;
 
 impl<T: Element> Pattern<T> {
     /// Sends the elements at each list of indices to that list's peer. Every rank must call it.
@@ -52,14 +50,12 @@ impl<T: Element> Pattern<T> {
         I: TryInto<usize> + Copy + std::fmt::Display,
         L: AsRef<[I]>,
     {
-        let (channel, rank) = (
-            Channel::open(comm, Label::here("Pattern::from_lists")),
-            comm.rank(),
-        );
+        let channel = Channel::open(comm, Label::here("Pattern::from_lists"));
+        let (rank, size) = (comm.rank(), comm.size());
         let most = isize::MAX.cast_unsigned() / size_of::<T>().max(1) / 2;
         let (mut indices, mut parts) = (BTreeMap::<usize, Vec<usize>>::new(), Parts::new());
         let read = |(nth, (peer, list)): (usize, (usize, L))| {
-            let (list, size) = (list.as_ref(), comm.size());
+            let list = list.as_ref();
             if peer >= size {
                 return Err(format!(
                     "rank {rank}'s list {nth} is for rank {peer}, but the communicator has only {size} ranks."
@@ -75,26 +71,19 @@ impl<T: Element> Pattern<T> {
                 Ok(())
             })
         };
-        let checked = lists
-            .into_iter()
-            .enumerate()
-            .try_for_each(read)
-            .and_then(|()| match first < most {
-                true => Ok(()),
-                false => Err(format!(
-                    "rank {rank} receives from index {first} on, which no buffer has."
-                )),
-            });
+        let mut checked = lists.into_iter().enumerate().try_for_each(read);
+        if checked.is_ok() && first >= most {
+            checked = Err(format!(
+                "rank {rank} receives from index {first} on, which no buffer has."
+            ));
+        }
         channel.agree(&Facts::of_type::<T>(), checked)?;
 
         let mut end = 0;
         let counts = channel.deliver(indices.iter().map(|(&peer, indices)| (peer, indices.len())));
         let receives = counts.into_iter().map(|(peer, count)| {
             end += count;
-            Leg::new(
-                peer,
-                Selection::of_ranges(std::iter::once(end - count..end)),
-            )
+            Leg::new(peer, Selection::of_ranges(Some(end - count..end)))
         });
         let receives = receives.collect();
         let read = indices.values().flatten().max().map_or(0, |last| last + 1);
@@ -107,7 +96,7 @@ impl<T: Element> Pattern<T> {
         let sends = (indices.into_iter())
             .map(|(peer, indices)| Leg::new(peer, Selection::of_indices(indices)));
         Ok(Self {
-            route: Rc::new(Route::new(channel, sends.collect(), receives, required)),
+            route: Rc::new(Route::new(channel, [sends.collect(), receives], required)),
             parts: Rc::new(parts),
         })
     }
@@ -136,17 +125,16 @@ impl<T: Element> Pattern<T> {
     /// count as one where the order of exchanges matters. On a GPU, the values go to the host and back for it.
     #[must_use]
     pub fn mapped(&self, map: impl Fn(usize, T) -> T + 'static) -> Self {
-        let parts = Rc::clone(&self.parts);
+        let (parts, earlier) = (Rc::clone(&self.parts), self.route.map.clone());
         let each = move |peer: usize, mut values: &mut [T]| {
+            earlier.iter().for_each(|earlier| earlier(peer, values));
             for &(nth, len) in &parts[&peer] {
-                let part = values
-                    .split_off_mut(..len)
-                    .expect("a message is made of its parts");
+                let part = values.split_off_mut(..len).expect("it is their sum");
                 part.iter_mut().for_each(|value| *value = map(nth, *value));
             }
         };
         Self {
-            route: Rc::new(self.route.mapped(Rc::new(each))),
+            route: Rc::new(Route::of(self.route.raw.clone(), Some(Rc::new(each)))),
             parts: Rc::clone(&self.parts),
         }
     }

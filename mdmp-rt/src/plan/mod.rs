@@ -3,6 +3,7 @@
 //! Each kind of plan works out a [`Route`], which is plain data, and `exchange.rs` runs them all.
 
 mod axes;
+mod buffers;
 mod call;
 mod carrier;
 #[cfg(feature = "device")]
@@ -23,13 +24,13 @@ mod route;
 mod selection;
 
 pub use axes::{Axes, Fit};
-pub use call::{ExchangeCall, StagedExchange};
-pub use carrier::Carrier;
+pub use buffers::{Required, Requirements, Role};
+pub use call::ExchangeCall;
+pub use exchange::Exchange as StagedExchange;
 pub use fields::{Cells, Fields, PendingFields, Plan};
 pub use ghosts::Ghosts;
 pub use pattern::Pattern;
 pub use pending::{Pending, PendingReverse};
 pub use reach::Reach;
 pub(crate) use reach::Side;
-pub use route::{Leg, Required, Requirements, Role, Route};
-pub use selection::Selection;
+pub use route::{Leg, Route};

@@ -48,47 +48,37 @@ pub(super) fn find(
         None => Ok(()),
     })?;
 
-    let directory = Directory {
-        channel,
-        share,
-        holdings,
-    };
-    let mut found = directory.ask(needed.chunk_by(|a, b| a / share == b / share));
+    let by_share = needed.chunk_by(|a, b| a / share == b / share);
+    let mut found = ask(channel, share, &holdings, by_share);
     let is_open = |index: &[usize]| meeting(&found, index[0], index[0]).is_empty();
-    let late = directory.ask(needed.chunks(1).filter(|index| is_open(index)));
-    found.extend(late);
+    let singly = needed.chunks(1).filter(|index| is_open(index));
+    found.extend(ask(channel, share, &holdings, singly));
     Ok(in_order(found))
 }
 
-/// This rank's part of the directory.
-struct Directory<'a> {
-    channel: &'a Channel,
-    /// The length of each rank's share.
+/// The holdings that each group spans, in order. A group is sorted, and lies in one share.
+/// `ours` are the holdings that meet this rank's share, in order. Collective.
+///
+/// A group that spans more holdings than it has indices gets no answer. Otherwise a directory
+/// could have to tell every rank about every other.
+fn ask<'g>(
+    channel: &Channel,
     share: usize,
-    /// Those that meet this rank's share, in order.
-    holdings: Vec<Holding>,
-}
-
-impl Directory<'_> {
-    /// The holdings that each group spans, in order. A group is sorted, and lies in one share.
-    /// Collective.
-    ///
-    /// A group that spans more holdings than it has indices gets no answer. Otherwise a directory
-    /// could have to tell every rank about every other.
-    fn ask<'g>(&self, groups: impl Iterator<Item = &'g [usize]>) -> Vec<Holding> {
-        let questions = self.channel.deliver(groups.map(|group| {
-            let (first, count) = (group[0], group.len());
-            (first / self.share, [first, group[count - 1], count])
-        }));
-        let answer = |(asker, [first, last, count]): (usize, [usize; 3])| {
-            let met = meeting(&self.holdings, first, last);
-            let told = if met.len() <= count { met } else { &[] };
-            (told.iter()).map(move |(range, owner)| (asker, [range.start, range.end, *owner]))
-        };
-        let answers = self.channel.deliver(questions.into_iter().flat_map(answer));
-        let holding = |(_, [start, end, owner]): (_, [usize; 3])| (start..end, owner);
-        in_order(answers.into_iter().map(holding).collect())
-    }
+    ours: &[Holding],
+    groups: impl Iterator<Item = &'g [usize]>,
+) -> Vec<Holding> {
+    let questions = channel.deliver(groups.map(|group| {
+        let (first, count) = (group[0], group.len());
+        (first / share, [first, group[count - 1], count])
+    }));
+    let answer = |(asker, [first, last, count]): (usize, [usize; 3])| {
+        let met = meeting(ours, first, last);
+        let told = if met.len() <= count { met } else { &[] };
+        (told.iter()).map(move |(range, owner)| (asker, [range.start, range.end, *owner]))
+    };
+    let answers = channel.deliver(questions.into_iter().flat_map(answer));
+    let holding = |(_, [start, end, owner]): (_, [usize; 3])| (start..end, owner);
+    in_order(answers.into_iter().map(holding).collect())
 }
 
 /// Those of the ordered holdings that meet `first..=last`.

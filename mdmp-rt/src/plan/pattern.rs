@@ -1,25 +1,23 @@
 //! The plan whose ranges are spelled out.
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::ops::Range;
 use std::rc::Rc;
 
 use mdmp_engine::Label;
 
-use super::lists::Parts;
-use super::route::{Leg, Required, Requirements, Route};
+use super::buffers::{Required, Requirements};
+use super::route::{Leg, Route};
 use super::selection::Selection;
 use crate::comm::{Channel, Comm, Facts};
 use crate::element::Element;
 use crate::error::Result;
-use crate::{forward_methods, joint_methods, plan, reverse_methods};
 
 /// A peer, a tag, and a range of the buffer.
 type Transfer = (usize, u32, Range<usize>);
 
-/// Transfers by peer, each peer's ordered by tag and then as they were listed.
-type ByPeer<'a> = BTreeMap<usize, Vec<&'a Transfer>>;
+/// For each peer, the parts of its message: the number of the list or range that each is, and its length.
+pub(super) type Parts = BTreeMap<usize, Vec<(usize, usize)>>;
 
 /// Sends and receives fixed ranges of a buffer, or [lists of its elements](Self::from_lists), as one message for each peer.
 ///
@@ -61,59 +59,31 @@ impl<T: Element> Pattern<T> {
         receives: &[(usize, u32, Range<usize>)],
     ) -> Result<Self> {
         let channel = Channel::open(comm, Label::here("Pattern::new"));
-        let each = check_each::<T>(comm, "sends", "to", sends)
-            .and_then(|()| check_each::<T>(comm, "receives", "from", receives));
-        channel.agree(
-            &Facts::of_type::<T>(),
-            each.and_then(|()| check_disjoint(comm.rank(), receives)),
-        )?;
+        let checked = check_each::<T>(comm, "sends", "to", sends)
+            .and_then(|()| check_each::<T>(comm, "receives", "from", receives))
+            .and_then(|()| check_disjoint(comm.rank(), receives));
+        channel.agree(&Facts::of_type::<T>(), checked)?;
 
         let (outgoing, incoming) = (by_peer(sends), by_peer(receives));
-        let offers: Vec<_> = outgoing
-            .iter()
-            .map(|(&peer, transfers)| (peer, lengths(transfers)))
-            .collect();
-        let offered: BTreeMap<_, _> = channel.swap_lists(&offers).into_iter().collect();
-        channel.agree_on(offered.keys().chain(incoming.keys()).try_for_each(|peer| {
-            let expected = incoming
-                .get(peer)
-                .map(|transfers| lengths(transfers))
-                .unwrap_or_default();
-            check_pairs(
-                *peer,
-                offered.get(peer).map_or(&[], Vec::as_slice),
-                comm.rank(),
-                &expected,
-            )
+        let offer = |&peer: &usize| (peer, lengths(sends, &outgoing, peer));
+        let offers = Vec::from_iter(outgoing.keys().map(offer));
+        let offered = BTreeMap::from_iter(channel.swap_lists(&offers));
+        channel.agree_on(offered.keys().chain(incoming.keys()).try_for_each(|&peer| {
+            let sent = offered.get(&peer).map_or(&[][..], Vec::as_slice);
+            check_pairs(peer, sent, comm.rank(), &lengths(receives, &incoming, peer))
         }))?;
 
-        let end = |transfers: &[Transfer]| {
-            transfers
-                .iter()
-                .map(|(.., range)| range.end)
-                .max()
-                .unwrap_or(0)
-        };
+        let end = |transfers: &[Transfer]| transfers.iter().map(|it| it.2.end).fold(0, usize::max);
         let required = Requirements {
             axes: None,
             source: Required::AtLeast(end(sends)),
             destination: Required::AtLeast(end(receives)),
             joint: Some((Required::AtLeast(end(sends).max(end(receives))), 0)),
         };
-        let mut order: Vec<_> = sends.iter().enumerate().collect();
-        order.sort_by_key(|(_, (_, tag, _))| *tag);
-        let mut parts = Parts::new();
-        for (nth, (peer, _, range)) in order {
-            parts.entry(*peer).or_default().push((nth, range.len()));
-        }
+        let legs = [legs(sends, &outgoing), legs(receives, &incoming)];
         Ok(Self {
-            parts: Rc::new(parts),
-            route: Rc::new(Route::new(
-                channel,
-                legs(outgoing),
-                legs(incoming),
-                required,
-            )),
+            route: Rc::new(Route::new(channel, legs, required)),
+            parts: Rc::new(outgoing),
         })
     }
 
@@ -125,50 +95,36 @@ impl<T: Element> Pattern<T> {
     #[track_caller]
     pub fn on(&self, device: &crate::device::Device) -> Result<Self> {
         Ok(Self {
-            route: Rc::new(self.route.on(device)?),
+            route: self.route.on(device)?,
             parts: Rc::clone(&self.parts),
         })
     }
-
-    forward_methods!();
-    joint_methods!();
-    reverse_methods!();
 }
 
-plan!(Pattern);
+crate::plan!(Pattern);
 
-impl<T> fmt::Debug for Pattern<T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.route.describe("Pattern", f).finish_non_exhaustive()
+/// Each peer's transfers are ordered by tag, and then as they were listed.
+fn by_peer(transfers: &[Transfer]) -> Parts {
+    let (mut listed, mut parts) = (Vec::from_iter(transfers.iter().enumerate()), Parts::new());
+    listed.sort_by_key(|(_, (_, tag, _))| *tag);
+    for (nth, (peer, _, range)) in listed {
+        parts.entry(*peer).or_default().push((nth, range.len()));
     }
+    parts
 }
 
-fn by_peer(transfers: &[Transfer]) -> ByPeer<'_> {
-    let mut peers = ByPeer::new();
-    for transfer in transfers {
-        peers.entry(transfer.0).or_default().push(transfer);
-    }
-    peers
-        .values_mut()
-        .for_each(|transfers| transfers.sort_by_key(|(_, tag, _)| *tag));
-    peers
+/// The tag and the length of each part of one peer's message.
+fn lengths(transfers: &[Transfer], parts: &Parts, peer: usize) -> Vec<(u32, usize)> {
+    let parts = parts.get(&peer).into_iter().flatten();
+    parts.map(|&(nth, len)| (transfers[nth].1, len)).collect()
 }
 
-fn lengths(transfers: &[&Transfer]) -> Vec<(u32, usize)> {
-    transfers
-        .iter()
-        .map(|(_, tag, range)| (*tag, range.len()))
-        .collect()
-}
-
-fn legs(peers: ByPeer<'_>) -> Vec<Leg> {
-    let selection = |transfers: Vec<&Transfer>| {
-        Selection::of_ranges(transfers.into_iter().map(|(.., range)| range.clone()))
-    };
-    peers
-        .into_iter()
-        .map(|(peer, transfers)| Leg::new(peer, selection(transfers)))
-        .collect()
+fn legs(transfers: &[Transfer], parts: &Parts) -> Vec<Leg> {
+    let legs = parts.iter().map(|(&peer, parts)| {
+        let ranges = parts.iter().map(|&(nth, _)| transfers[nth].2.clone());
+        Leg::new(peer, Selection::of_ranges(ranges))
+    });
+    legs.collect()
 }
 
 fn check_each<T>(
@@ -177,11 +133,8 @@ fn check_each<T>(
     towards: &str,
     transfers: &[Transfer],
 ) -> Result<(), String> {
-    let (rank, size, mut room) = (
-        comm.rank(),
-        comm.size(),
-        isize::MAX.cast_unsigned() / size_of::<T>().max(1),
-    );
+    let (rank, size) = (comm.rank(), comm.size());
+    let mut room = isize::MAX.cast_unsigned() / size_of::<T>().max(1);
     for (peer, tag, range) in transfers {
         let fault = match room.checked_sub(range.len()) {
             _ if *peer >= size => format!("the communicator has only {size} ranks"),
@@ -200,11 +153,8 @@ fn check_each<T>(
 }
 
 fn check_disjoint(rank: usize, receives: &[Transfer]) -> Result<(), String> {
-    let mut ranges: Vec<_> = receives
-        .iter()
-        .map(|(.., range)| range)
-        .filter(|range| !range.is_empty())
-        .collect();
+    let mut ranges: Vec<_> = receives.iter().map(|(.., range)| range).collect();
+    ranges.retain(|range| !range.is_empty());
     ranges.sort_by_key(|range| range.start);
     match ranges.windows(2).find(|pair| pair[1].start < pair[0].end) {
         Some(pair) => Err(format!(
@@ -222,11 +172,8 @@ fn check_pairs(
     receiver: usize,
     expected: &[(u32, usize)],
 ) -> Result<(), String> {
-    let agreed = sent
-        .iter()
-        .zip(expected)
-        .take_while(|(a, b)| a == b)
-        .count();
+    let pairs = std::iter::zip(sent, expected);
+    let agreed = pairs.take_while(|(a, b)| a == b).count();
     let send =
         |(tag, len)| format!("rank {sender} sends {len} elements to rank {receiver} (tag {tag})");
     match (sent.get(agreed).copied(), expected.get(agreed).copied()) {

@@ -3,6 +3,7 @@
 use std::hash::BuildHasher;
 use std::ops::Range;
 
+use mdmp_engine::memory::StridedCopy;
 use rustc_hash::FxBuildHasher;
 
 use super::axes::Axes;
@@ -38,17 +39,17 @@ impl Reach {
         let (rank, offset) = (route.channel.comm.rank(), route.joint_offset());
         let cells = |legs: &[Leg], offset, skips_own: bool| {
             let legs = legs.iter().filter(|leg| !(skips_own && leg.peer == rank));
-            legs.flat_map(|leg| leg.cells(offset)).collect()
+            legs.flat_map(|leg| cells_of(leg, offset)).collect()
         };
         let sides: [Vec<_>; 4] = [
             cells(&route.sends, 0, false),
             cells(&route.receives, 0, false),
             cells(&route.receives, offset, false),
-            cells(&route.receives, offset, route.has_local_copies()),
+            cells(&route.receives, offset, !route.local_copies.is_empty()),
         ];
         Self {
-            digest: FxBuildHasher.hash_one((&sides, route.axes())),
-            axes: route.axes().copied(),
+            digest: FxBuildHasher.hash_one((&sides, route.required.axes)),
+            axes: route.required.axes,
             item_size: size_of::<T>(),
             series: None,
             sides,
@@ -97,8 +98,18 @@ impl Reach {
     }
 }
 
-/// Lattices that hold all of `runs`, moved by `offset`.
-pub(super) fn lattices(mut runs: Vec<Range<usize>>, offset: usize) -> Vec<Lattice> {
+/// Lattices that hold all the elements that a leg reads or writes, moved by `offset`.
+fn cells_of(leg: &Leg, offset: usize) -> Vec<Lattice> {
+    if let Some(copies) = leg.selection.copies() {
+        let lattice = |copy: &StridedCopy| {
+            let (first, loops) = copy.source();
+            let loops = loops.map(|(step, len)| (step as i64, len as i64));
+            Lattice::new((first + offset) as i64, loops)
+        };
+        return copies.iter().map(lattice).collect();
+    }
+    let mut runs = Vec::from_iter(leg.repeats.iter().map(|&(_, index)| index..index + 1));
+    (leg.selection).for_each_run(1, |start, _, len| runs.push(start..start + len));
     runs.sort_unstable_by_key(|run| run.start);
     let touching = joined(&runs, 0);
     let lattices = progressions(&touching, offset);
@@ -135,10 +146,8 @@ fn progressions(mut runs: &[Range<usize>], offset: usize) -> Vec<Lattice> {
         };
         let count = 1 + runs.windows(2).take_while(follows).count();
         let loops = [(step, count), (1, first.len())].map(|(by, len)| (by as i64, len as i64));
-        lattices.push(Lattice::new(
-            first.start.saturating_add(offset) as i64,
-            loops,
-        ));
+        let start = first.start.saturating_add(offset);
+        lattices.push(Lattice::new(start as i64, loops));
         runs = &runs[count..];
     }
     lattices

@@ -7,7 +7,7 @@ use mdmp_engine::memory::{Byte, Stores, StridedCopy, copy};
 use crate::element::{Element, Values};
 
 /// Elements of a buffer, in the order that a message holds them.
-pub struct Selection {
+pub(crate) struct Selection {
     form: Form,
     count: usize,
     /// Holds every selected element.
@@ -28,9 +28,8 @@ enum Form {
 /// The smallest range that holds all of these.
 fn hull(ranges: impl IntoIterator<Item = Range<usize>>) -> Range<usize> {
     let ranges = ranges.into_iter().filter(|range| !range.is_empty());
-    ranges
-        .reduce(|a, b| a.start.min(b.start)..a.end.max(b.end))
-        .unwrap_or_default()
+    let hull = ranges.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end));
+    hull.unwrap_or_default()
 }
 
 impl Selection {
@@ -47,13 +46,9 @@ impl Selection {
                 _ => runs.push(range),
             }
         }
-        let count = runs
-            .iter()
-            .try_fold(0_usize, |sum, run| sum.checked_add(run.len()));
-        let (count, span) = (
-            count.expect("a message's length is a usize"),
-            hull(runs.iter().cloned()),
-        );
+        let count = runs.iter().map(Range::len).try_fold(0, usize::checked_add);
+        let count = count.expect("a message's length is a usize");
+        let span = hull(runs.iter().cloned());
         let len = runs.first().map_or(0, Range::len);
         let form = if runs.iter().all(|run| run.len() == len) {
             Form::Blocks {
@@ -72,7 +67,7 @@ impl Selection {
     }
 
     /// The copies make a message of `count` elements. Only a carrier's may have gaps.
-    pub fn of_copies(copies: impl IntoIterator<Item = StridedCopy>, count: usize) -> Self {
+    pub(super) fn of_copies(copies: impl IntoIterator<Item = StridedCopy>, count: usize) -> Self {
         let copies: Box<[_]> = copies.into_iter().collect();
         assert!(copies.iter().all(|copy| copy.fits(usize::MAX, count)));
         Self {
@@ -83,7 +78,7 @@ impl Selection {
     }
 
     /// The number of elements.
-    pub fn count(&self) -> usize {
+    pub(crate) fn count(&self) -> usize {
         self.count
     }
 
@@ -138,10 +133,8 @@ impl Selection {
 
     #[inline]
     fn check<T>(&self, buffer: &[T], message: &[Byte]) {
-        assert!(
-            self.span.end <= buffer.len()
-                && self.count.checked_mul(size_of::<T>()) == Some(message.len())
-        );
+        assert!(self.span.end <= buffer.len());
+        assert!(self.count.checked_mul(size_of::<T>()) == Some(message.len()));
     }
 
     pub(crate) fn pack<T: Element>(&self, buffer: &[T], message: &mut [Byte], stores: Stores) {
@@ -184,10 +177,8 @@ impl Selection {
         op: impl Fn(T, T) -> T,
     ) {
         self.for_each_run(1, |start, at, len| {
-            for (ours, &theirs) in buffer[start..start + len]
-                .iter_mut()
-                .zip(&message[at..at + len])
-            {
+            let (ours, theirs) = (&mut buffer[start..start + len], &message[at..at + len]);
+            for (ours, &theirs) in ours.iter_mut().zip(theirs) {
                 *ours = op(*ours, theirs);
             }
         });

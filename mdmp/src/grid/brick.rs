@@ -6,7 +6,7 @@
 use std::array::from_fn;
 use std::ops::Range;
 
-use mdmp_rt::extend::AXES;
+use mdmp_rt::extend::{AXES, StridedCopy, View};
 
 /// The cells from `start` up to, but not including, `end` along each axis.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,10 +35,7 @@ impl Brick {
     };
 
     pub(super) fn whole(shape: [usize; AXES]) -> Self {
-        Self {
-            start: [0; AXES],
-            end: shape.map(usize::cast_signed),
-        }
+        Self::from_ranges(shape.map(|len| 0..len.cast_signed()))
     }
 
     pub(super) fn from_ranges(ranges: [Range<isize>; AXES]) -> Self {
@@ -97,6 +94,11 @@ impl Brick {
             start: from_fn(|axis| self.start[axis] + by[axis]),
             end: from_fn(|axis| self.end[axis] + by[axis]),
         }
+    }
+
+    /// The copy of its cells, of which there must be some, from where they lie in one array to another.
+    pub(super) fn copy(&self, from: View, to: View) -> StridedCopy {
+        StridedCopy::new(self.extents(), from, to)
     }
 
     /// Every index, with the axes running from slowest to fastest in `order`.

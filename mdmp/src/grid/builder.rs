@@ -1,6 +1,7 @@
 //! Describing a layout.
 
 use std::ops::Range;
+use std::rc::Rc;
 
 use mdmp_rt::extend::{Label, handle};
 use mdmp_rt::{Comm, Result};
@@ -15,25 +16,16 @@ use super::spec::{Division, Spec};
 /// [`padding`](Self::padding). Unless told otherwise, it divides the grid into blocks that are as
 /// compact as it can make them. Of the methods that say how to divide it, the last one called counts.
 #[must_use = "call `build` to make the layout"]
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct LayoutBuilder<const D: usize> {
-    comm: Comm,
+    comm: Rc<Comm>,
     spec: Spec,
-}
-
-impl<const D: usize> Clone for LayoutBuilder<D> {
-    fn clone(&self) -> Self {
-        Self {
-            comm: handle(&self.comm),
-            spec: self.spec.clone(),
-        }
-    }
 }
 
 impl<const D: usize> LayoutBuilder<D> {
     pub(super) fn new(comm: &Comm, shape: [usize; D]) -> Self {
         Self {
-            comm: handle(comm),
+            comm: Rc::new(handle(comm)),
             spec: Spec::new(D, widen(shape, 1)),
         }
     }
@@ -122,6 +114,6 @@ impl<const D: usize> LayoutBuilder<D> {
     #[track_caller]
     pub fn build(self) -> Result<Layout<D>> {
         let geometry = self.spec.agree(&self.comm, Label::here("Layout"))?;
-        Ok(Layout::new(self.comm, geometry))
+        Ok(Layout::new(handle(&self.comm), geometry.into()))
     }
 }

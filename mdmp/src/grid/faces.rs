@@ -4,29 +4,26 @@ use std::array::from_fn;
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use mdmp_rt::extend::{AXES, StridedCopy, View};
+use mdmp_rt::extend::{AXES, Leg, StridedCopy, View};
 
 use super::brick::{Brick, Margins, ROW_MAJOR};
 use super::layout::Geometry;
 
 /// Which parts of a halo are exchanged.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Default)]
 pub(super) struct Reach {
-    pub(super) axes: [bool; AXES],
-    /// Whether cells that lie outside along several axes are filled too.
-    pub(super) corners: bool,
+    pub(super) axes: Vec<usize>,
+    /// Whether cells that lie outside along several axes are left out.
+    pub(super) faces_only: bool,
     /// Whether a face goes on through the halos of the axes that are not exchanged.
     pub(super) wide_faces: bool,
 }
 
-/// A peer, and the copies from this rank's array into their message. Unpacking runs them backwards.
-pub(super) type Message = (usize, Vec<StridedCopy>);
-
 /// One rank's part in a halo exchange.
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub(super) struct Faces {
-    pub(super) sends: Vec<Message>,
-    pub(super) receives: Vec<Message>,
+    pub(super) sends: Vec<Leg>,
+    pub(super) receives: Vec<Leg>,
     /// Its message to itself, around periodic axes, as copies straight into the halo.
     pub(super) local: Vec<StridedCopy>,
     /// The widths of the rim: the owned cells whose stencils reach what other ranks send.
@@ -44,16 +41,12 @@ struct Piece {
 }
 
 impl Piece {
-    /// Extends it through the halos of the axes that are not exchanged, where both ranks have them.
-    fn widen(&mut self, grid: &Geometry, reach: Reach, [receiver, owner]: [&Brick; 2]) {
+    /// Extends it through the `other` halos, on the sides where both ranks have them.
+    fn widen(&mut self, other: Margins, receiver: &Brick, owner: &Brick) {
         let margins: Margins = from_fn(|axis| {
-            let are_level = [
-                receiver.start[axis] == owner.start[axis],
-                receiver.end[axis] == owner.end[axis],
-            ];
-            from_fn(|side| {
-                grid.halo[axis][side] * usize::from(are_level[side] && !reach.axes[axis])
-            })
+            let (ours, theirs) = (receiver.range(axis), owner.range(axis));
+            let are_level = [ours.start == theirs.start, ours.end == theirs.end];
+            from_fn(|side| other[axis][side] * usize::from(are_level[side]))
         });
         (self.halo, self.source) = (self.halo.grown(margins), self.source.grown(margins));
     }
@@ -69,46 +62,41 @@ struct Stretch {
 }
 
 impl Faces {
-    pub(super) fn plan(grid: &Geometry, reach: Reach) -> Self {
+    pub(super) fn plan(grid: &Geometry, reach: &Reach) -> Self {
         let (storage, mut faces) = (&grid.storage, Self::default());
         if storage.owned.is_empty() {
             return faces;
         }
-        let halo: Margins =
-            from_fn(|axis| grid.halo[axis].map(|it| it * usize::from(reach.axes[axis])));
+        // The halos of the axes that are exchanged, and those of the others.
+        let [halo, other]: [Margins; 2] = [true, false].map(|is_exchanged| {
+            let has = |axis| usize::from(reach.axes.contains(&axis) == is_exchanged);
+            from_fn(|axis| grid.halo[axis].map(|width| width * has(axis)))
+        });
         let between = |receiver: &Brick, owner: &Brick| {
             let mut pieces = pieces(grid, halo, receiver, owner);
-            if reach.wide_faces {
-                pieces
-                    .iter_mut()
-                    .for_each(|it| it.widen(grid, reach, [receiver, owner]));
+            for piece in pieces.iter_mut().filter(|_| reach.wide_faces) {
+                piece.widen(other, receiver, owner);
             }
-            pieces.retain(|piece| reach.corners || piece.sides.iter().flatten().count() == 1);
+            pieces.retain(|piece| !reach.faces_only || piece.sides.iter().flatten().count() == 1);
             pieces
         };
 
         for peer in neighbours(grid, halo.map(|[before, after]| [after, before])) {
             let pieces = between(&grid.partition.brick_of(peer), &storage.owned);
-            let copies = packing(grid, pieces.iter().map(|piece| piece.source));
-            faces
-                .sends
-                .extend((!copies.is_empty()).then_some((peer, copies)));
+            let bricks = pieces.iter().map(|piece| piece.source);
+            faces.sends.extend(leg(grid, peer, bricks));
         }
         let mut remote = Vec::new();
         for peer in neighbours(grid, halo) {
             let pieces = between(&storage.owned, &grid.partition.brick_of(peer));
-            let copies = packing(grid, pieces.iter().map(|piece| piece.halo));
-            faces
-                .receives
-                .extend((!copies.is_empty()).then_some((peer, copies)));
+            let bricks = pieces.iter().map(|piece| piece.halo);
+            faces.receives.extend(leg(grid, peer, bricks));
             if peer != grid.rank {
                 remote.extend(pieces);
             }
         }
-        faces.local = paired(between(&storage.owned, &storage.owned).iter().map(|piece| {
-            let (from, to) = (storage.view(&piece.source), storage.view(&piece.halo));
-            StridedCopy::new(piece.halo.extents(), from, to)
-        }));
+        let copy = |it: &Piece| (it.halo).copy(storage.view(&it.source), storage.view(&it.halo));
+        faces.local = paired(between(&storage.owned, &storage.owned).iter().map(copy));
         faces.rim = rim(remote, halo, storage.order);
         faces
     }
@@ -183,14 +171,15 @@ fn combinations<T>(
     choices.map(|choice| from_fn(|axis| &items[axis][choice[axis].cast_unsigned()]))
 }
 
-/// The copies that put these boxes of the array into a message, one after another.
-fn packing(grid: &Geometry, bricks: impl Iterator<Item = Brick>) -> Vec<StridedCopy> {
+/// The message that holds these boxes of the array, one after another, if there are any.
+fn leg(grid: &Geometry, peer: usize, bricks: impl Iterator<Item = Brick>) -> Option<Leg> {
     let mut start = 0;
-    paired(bricks.map(|brick| {
+    let copies = paired(bricks.map(|brick| {
         let packed = View::dense(start, brick.extents(), grid.storage.order);
         start += brick.cells();
-        StridedCopy::new(brick.extents(), grid.storage.view(&brick), packed)
-    }))
+        brick.copy(grid.storage.view(&brick), packed)
+    }));
+    (start > 0).then(|| Leg::of_copies(peer, copies))
 }
 
 /// Joins opposite faces across the fastest axis, which follow each other in a list of pieces.
@@ -212,9 +201,8 @@ fn rim(mut remote: Vec<Piece>, halo: Margins, order: [usize; AXES]) -> Margins {
     let mut rim = [[0; 2]; AXES];
     remote.sort_by_key(|piece| piece.sides.iter().flatten().count());
     for piece in remote {
-        let mut sides = order
-            .into_iter()
-            .filter_map(|axis| Some((axis, piece.sides[axis]?)));
+        let beyond = |axis: usize| Some((axis, piece.sides[axis]?));
+        let mut sides = order.into_iter().filter_map(beyond);
         if sides.clone().all(|(axis, side)| rim[axis][side] == 0)
             && let Some((axis, side)) = sides.next()
         {

@@ -6,13 +6,10 @@ use std::ops::Range;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use mdmp_rt::extend::{
-    Channel, Facts, Label, Leg, Required, Requirements, Route, Selection, StridedCopy,
-    forward_methods, handle, joint_methods, plan, reverse_methods,
-};
+use mdmp_rt::extend::{Channel, Facts, Label, Required, Requirements, Route, handle, plan};
 use mdmp_rt::{BufferMut, Comm, Element, MadeOf, Result, progress};
 
-use super::faces::{Faces, Message, Reach};
+use super::faces::{Faces, Reach};
 use super::layout::{Geometry, Layout};
 use super::spec::check_axis;
 use super::sweep::Sweep;
@@ -46,18 +43,16 @@ pub struct Halo<T> {
 pub struct HaloBuilder<T> {
     comm: Comm,
     grid: Arc<Geometry>,
-    /// Empty for all.
-    axes: Vec<usize>,
-    corners: bool,
-    wide_faces: bool,
+    /// Until the plan is built, no axes stand for all.
+    reach: Reach,
     element: PhantomData<fn() -> T>,
 }
 
 impl<T> fmt::Debug for HaloBuilder<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("HaloBuilder")
-            .field("axes", &self.axes)
-            .field("faces_only", &!self.corners)
+            .field("axes", &self.reach.axes)
+            .field("faces_only", &self.reach.faces_only)
             .finish_non_exhaustive()
     }
 }
@@ -67,8 +62,8 @@ impl<T> Clone for HaloBuilder<T> {
         Self {
             comm: handle(&self.comm),
             grid: Arc::clone(&self.grid),
-            axes: self.axes.clone(),
-            ..*self
+            reach: self.reach.clone(),
+            element: PhantomData,
         }
     }
 }
@@ -77,20 +72,20 @@ impl<T: Element> HaloBuilder<T> {
     /// Leaves out edges and corners, which a star-shaped stencil does not read. In three dimensions
     /// a block then has 6 neighbours instead of 26.
     pub fn faces_only(mut self) -> Self {
-        self.corners = false;
+        self.reach.faces_only = true;
         self
     }
 
     /// Fills the halo only along this axis, and along others named by further calls.
     pub fn axis(mut self, axis: usize) -> Self {
-        self.axes.push(axis);
+        self.reach.axes.push(axis);
         self
     }
 
     /// Has each face take with it the halo cells of the axes that [`axis`](Self::axis) leaves out, even at a wall. So
     /// exchanging one axis after another fills the corners, and passes on boundary values.
     pub fn wide_faces(mut self) -> Self {
-        self.wide_faces = true;
+        self.reach.wide_faces = true;
         self
     }
 
@@ -102,32 +97,21 @@ impl<T: Element> HaloBuilder<T> {
     #[track_caller]
     pub fn build(mut self) -> Result<Halo<T>> {
         let (channel, grid) = (Channel::open(&self.comm, Label::here("Halo")), &*self.grid);
-        if self.axes.is_empty() {
-            self.axes.extend(0..grid.axes);
+        let reach = &mut self.reach;
+        if reach.axes.is_empty() {
+            reach.axes.extend(0..grid.axes);
         }
-        self.axes.sort_unstable();
-        self.axes.dedup();
+        reach.axes.sort_unstable();
+        reach.axes.dedup();
         let mut facts = Facts::of_type::<T>();
         facts.add("layout", grid);
-        facts.add("axes", &self.axes);
-        facts.add("option `faces_only`", !self.corners);
-        facts.add("option `wide_faces`", self.wide_faces);
-        let axes_exist = (self.axes.iter()).try_for_each(|&axis| check_axis(axis, grid.axes));
+        facts.add("axes", &reach.axes);
+        facts.add("option `faces_only`", reach.faces_only);
+        facts.add("option `wide_faces`", reach.wide_faces);
+        let axes_exist = (reach.axes.iter()).try_for_each(|&axis| check_axis(axis, grid.axes));
         channel.agree(&facts, grid.admit::<T>().and(axes_exist))?;
 
-        let reach = Reach {
-            axes: std::array::from_fn(|axis| self.axes.contains(&axis)),
-            corners: self.corners,
-            wide_faces: self.wide_faces,
-        };
         let faces = Faces::plan(grid, reach);
-        let legs = |messages: Vec<Message>| {
-            let leg = |(peer, copies): Message| {
-                let cells = copies.iter().map(StridedCopy::cells).sum();
-                Leg::new(peer, Selection::of_copies(copies, cells))
-            };
-            messages.into_iter().map(leg).collect()
-        };
         let len = Required::Exactly(grid.storage.len);
         let required = Requirements {
             source: len,
@@ -135,7 +119,7 @@ impl<T: Element> HaloBuilder<T> {
             joint: Some((len, 0)),
             axes: Some([grid.storage.axes(grid.axes); 2]),
         };
-        let route = Route::new(channel, legs(faces.sends), legs(faces.receives), required);
+        let route = Route::new(channel, [faces.sends, faces.receives], required);
         Ok(Halo {
             route: Rc::new(route.with_local_copies(faces.local).with_mailboxes()),
             axes: grid.axes,
@@ -159,9 +143,7 @@ impl<T: Element> Halo<T> {
         HaloBuilder {
             comm: handle(&layout.comm),
             grid: Arc::clone(&layout.geometry),
-            axes: Vec::new(),
-            corners: true,
-            wide_faces: false,
+            reach: Reach::default(),
             element: PhantomData,
         }
     }
@@ -174,15 +156,11 @@ impl<T: Element> Halo<T> {
     #[track_caller]
     pub fn on(&self, device: &crate::device::Device) -> Result<Self> {
         Ok(Self {
-            route: Rc::new(self.route.on(device)?),
+            route: self.route.on(device)?,
             axes: self.axes,
             sweep: self.sweep.in_one_strip(),
         })
     }
-
-    forward_methods!();
-    joint_methods!();
-    reverse_methods!();
 
     /// Fills the halo of `field`, and hides the messages behind a computation on it.
     ///
@@ -216,11 +194,8 @@ impl<T: Element> Halo<T> {
         B: BufferMut<M, Elem: MadeOf<T>> + ?Sized,
     {
         let work = |fields: &[&mut B], block| work(fields[0], block);
-        self.overlapped(
-            std::slice::from_mut(&mut field),
-            Label::here("overlap"),
-            work,
-        );
+        let fields = std::slice::from_mut(&mut field);
+        self.overlapped(fields, Label::here("overlap"), work);
     }
 
     /// [`overlap`](Self::overlap), for several fields as in [`exchange_all`](Self::exchange_all).
@@ -250,7 +225,7 @@ impl<T: Element> Halo<T> {
                 self.axes
             ));
         }
-        let pending = self.route.start_all_in_place(fields, label);
+        let pending = self.route.start_in_place(fields, label);
         for strip in self.sweep.strips() {
             progress();
             work(fields, strip.ranges());
@@ -263,9 +238,3 @@ impl<T: Element> Halo<T> {
 }
 
 plan!(Halo);
-
-impl<T> fmt::Debug for Halo<T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.route.describe("Halo", f).finish_non_exhaustive()
-    }
-}

@@ -79,11 +79,11 @@ impl<const D: usize> Layout<D> {
         LayoutBuilder::new(comm, shape)
     }
 
-    pub(super) fn new(comm: Comm, geometry: Geometry) -> Self {
+    pub(super) fn new(comm: Comm, geometry: Arc<Geometry>) -> Self {
         Self {
             comm: Confined::new(comm),
             indexer: geometry.storage.indexer(),
-            geometry: Arc::new(geometry),
+            geometry,
         }
     }
 
@@ -101,10 +101,8 @@ impl<const D: usize> Layout<D> {
         let (cells, label) = (&*self.geometry, Label::here("staggered"));
         check_axis(axis, D).map_err(|problem| refusal(label, problem))?;
         let more = usize::from(!cells.periodic[axis] && cells.shape[axis] > 0);
-        let (partition, mut shape) = (
-            cells.partition.lengthened(axis, cells.shape[axis], more),
-            cells.shape,
-        );
+        let mut shape = cells.shape;
+        let partition = cells.partition.lengthened(axis, shape[axis], more);
         shape[axis] += more;
         let Storage { padding, order, .. } = cells.storage;
         let storage = Storage::new(partition.brick_of(cells.rank), cells.halo, padding, order);
@@ -118,7 +116,7 @@ impl<const D: usize> Layout<D> {
             shape,
             ..*cells
         };
-        Ok(Self::new(handle(&self.comm), faces))
+        Ok(Self::new(handle(&self.comm), Arc::new(faces)))
     }
 
     /// The number of cells along each axis of the whole grid.
@@ -172,17 +170,12 @@ impl<const D: usize> Layout<D> {
     /// The rank that owns a cell. Periodic axes wrap; beyond the end of any other there is none.
     #[must_use]
     pub fn owner(&self, index: [isize; D]) -> Option<usize> {
-        let Geometry {
-            shape, periodic, ..
-        } = *self.geometry;
-        let mut start = widen(index, 0);
-        for axis in (0..D).filter(|&axis| periodic[axis]) {
-            start[axis] = start[axis].checked_rem_euclid(shape[axis].cast_signed())?;
+        let (grid, mut start) = (&*self.geometry, widen(index, 0));
+        for axis in (0..D).filter(|&axis| grid.periodic[axis]) {
+            start[axis] = start[axis].checked_rem_euclid(grid.shape[axis].cast_signed())?;
         }
-        let end = start.map(|cell| cell.saturating_add(1));
-        let mut owner = None;
-        (self.geometry.partition)
-            .for_each_owner(&Brick { start, end }, |rank, _| owner = Some(rank));
+        let (end, mut owner) = (start.map(|cell| cell.saturating_add(1)), None);
+        (grid.partition).for_each_owner(&Brick { start, end }, |rank, _| owner = Some(rank));
         owner
     }
 
@@ -222,11 +215,7 @@ impl<const D: usize> Layout<D> {
 
 impl<const D: usize> Clone for Layout<D> {
     fn clone(&self) -> Self {
-        Self {
-            comm: Confined::new(handle(&self.comm)),
-            geometry: Arc::clone(&self.geometry),
-            indexer: self.indexer,
-        }
+        Self::new(handle(&self.comm), Arc::clone(&self.geometry))
     }
 }
 

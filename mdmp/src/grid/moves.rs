@@ -2,154 +2,180 @@
 
 use std::sync::Arc;
 
+use mdmp_rt::Element;
 use mdmp_rt::extend::{
-    AXES, Course, Leg, LocalBox, Passage, Required, Requirements, Selection, StridedCopy, Tiles,
-    Tiling, View,
+    AXES, Channel, Course, Leg, LocalBox, Passage, Required, Requirements, Route, StridedCopy,
+    Tiles, Tiling, View,
 };
 
 use super::brick::Brick;
 use super::layout::Geometry;
 use super::storage::Storage;
 
+/// The tiles that may be on their way from a rank, and as many to it.
+const TILES_IN_FLIGHT: usize = 3;
+
 /// One rank's part in a transpose. Messages have their axes in the source's order, so a sender
 /// copies rows, and a receiver permutes from memory that is still in a cache.
 pub(super) struct Moves<'a> {
-    from: &'a Storage,
-    to: &'a Storage,
     pub(super) sends: Shares<'a>,
     pub(super) receives: Shares<'a>,
-    pub(super) local: Option<Brick>,
 }
 
-/// The parts of a box that other ranks own in the other layout. They are worked out, not listed,
+/// The parts of a box that each rank owns in the other layout. They are worked out, not listed,
 /// since there may be one for every rank.
 pub(super) struct Shares<'a> {
-    cells: Brick,
+    pub(super) cells: Brick,
+    ours: &'a Storage,
     theirs: &'a Geometry,
+    is_source: bool,
 }
 
 impl Shares<'_> {
-    pub(super) fn map<R>(&self, mut each: impl FnMut(usize, &Brick) -> R) -> Vec<R> {
-        let Geometry {
-            partition, rank, ..
-        } = self.theirs;
+    /// For the part of each other rank.
+    fn map<R>(&self, mut each: impl FnMut(usize, &Brick) -> R) -> Vec<R> {
         let mut all = Vec::new();
-        partition.for_each_owner(&self.cells, |peer, brick| {
-            if peer != *rank {
+        (self.theirs.partition).for_each_owner(&self.cells, |peer, brick| {
+            if peer != self.theirs.rank {
                 all.push(each(peer, &brick));
             }
         });
         all
     }
+
+    /// The part that stays on this rank.
+    fn local(&self) -> Option<Brick> {
+        self.cells.meet(&self.theirs.storage.owned)
+    }
+
+    /// The copy of a box into a message, at `start`. Unpacking runs it backwards.
+    fn packing(&self, brick: &Brick, start: usize) -> StridedCopy {
+        let message = |order| View::dense(start, brick.extents(), order);
+        let array = self.ours.view(brick);
+        match self.is_source {
+            true => brick.copy(array, message(self.ours.order)),
+            false => (brick.copy(message(self.theirs.storage.order), array)).reversed(),
+        }
+    }
+
+    fn leg(&self, peer: usize, brick: &Brick) -> Leg {
+        Leg::of_copies(peer, vec![self.packing(brick, 0)])
+    }
+
+    /// One message for each other rank.
+    pub(super) fn legs(&self) -> Vec<Leg> {
+        self.map(|peer, brick| self.leg(peer, brick))
+    }
+
+    /// Adds the message to this rank itself.
+    fn with_local(&self, mut legs: Vec<Leg>) -> Vec<Leg> {
+        legs.extend(self.local().map(|brick| self.leg(self.theirs.rank, &brick)));
+        legs
+    }
+
+    /// One message for all other ranks, in their order, and its number of cells for each.
+    fn bulk(&self) -> (Leg, Vec<usize>) {
+        let (mut counts, mut copies, mut len) = (vec![0; self.theirs.ranks], Vec::new(), 0);
+        let mut shares = self.map(|peer, brick| (peer, *brick));
+        shares.sort_unstable_by_key(|&(peer, _)| peer);
+        for (peer, brick) in shares {
+            copies.push(self.packing(&brick, len));
+            counts[peer] = brick.cells();
+            len += brick.cells();
+        }
+        (Leg::of_copies(Leg::BULK, copies), counts)
+    }
+
+    /// All the cells, in a message that has the shape of the array.
+    fn image(&self) -> Leg {
+        let view = (!self.cells.is_empty()).then(|| self.ours.view(&self.cells));
+        Leg::of_array(view.map(|it| self.cells.copy(it, it)), self.ours.len)
+    }
+
+    fn passages(&self, tiling: impl Fn(&Brick) -> Tiling) -> Vec<Passage> {
+        // A regular layout has only a few sizes of box, in long runs.
+        let mut last: Option<([usize; AXES], Arc<Tiles>)> = None;
+        self.map(|peer, brick| {
+            let (View { start, strides }, extents) = (self.ours.view(brick), brick.extents());
+            last.take_if(|(known, _)| !known.iter().eq(&extents));
+            let (_, tiles) = last.get_or_insert_with(|| {
+                let tiling = tiling(brick);
+                (extents, Arc::new(Tiles { strides, tiling }))
+            });
+            let tiles = Arc::clone(tiles);
+            Passage { peer, start, tiles }
+        })
+    }
 }
 
 impl<'a> Moves<'a> {
-    pub(super) fn plan(from: &'a Geometry, to: &'a Geometry) -> Self {
-        Self::within(from, to, &Brick::whole(from.shape))
-    }
-
     /// The moves of some of the grid's cells.
     pub(super) fn within(from: &'a Geometry, to: &'a Geometry, cells: &Brick) -> Self {
-        let owned = |grid: &Geometry| grid.storage.owned.meet(cells).unwrap_or(Brick::EMPTY);
-        let shares = |ours, theirs| Shares {
-            cells: owned(ours),
+        let shares = |ours: &'a Geometry, theirs, is_source| Shares {
+            cells: ours.storage.owned.meet(cells).unwrap_or(Brick::EMPTY),
+            ours: &ours.storage,
             theirs,
+            is_source,
         };
         Self {
-            from: &from.storage,
-            to: &to.storage,
-            sends: shares(from, to),
-            receives: shares(to, from),
-            local: owned(from).meet(&owned(to)),
+            sends: shares(from, to, true),
+            receives: shares(to, from, false),
         }
     }
 
-    /// How many cells leave this rank, and arrive.
-    pub(super) fn travelling(&self) -> usize {
-        let local = self.local.as_ref().map_or(0, Brick::cells);
-        self.sends.cells.cells() - local + (self.receives.cells.cells() - local)
+    fn sides(&self) -> [&Shares<'a>; 2] {
+        [&self.sends, &self.receives]
     }
 
-    pub(super) fn requirements(&self) -> Requirements {
-        Requirements {
-            source: Required::Exactly(self.from.len),
-            destination: Required::Exactly(self.to.len),
+    /// A route with these sends and receives.
+    pub(super) fn route<T: Element>(&self, channel: Channel, legs: [Vec<Leg>; 2]) -> Route<T> {
+        let required = Requirements {
+            source: Required::Exactly(self.sends.ours.len),
+            destination: Required::Exactly(self.receives.ours.len),
             joint: None,
-            axes: Some([self.from, self.to].map(|it| it.axes(self.sends.theirs.axes))),
-        }
-    }
-
-    /// One message to each other rank, and one from each.
-    pub(super) fn legs(&self) -> [Vec<Leg>; 2] {
-        let legs = |shares: &Shares<'_>, copy: fn(&Self, &Brick, usize) -> StridedCopy| {
-            shares.map(|peer, brick| {
-                Leg::new(
-                    peer,
-                    Selection::of_copies([copy(self, brick, 0)], brick.cells()),
-                )
-            })
+            axes: Some(self.sides().map(|it| it.ours.axes(it.theirs.axes))),
         };
-        [
-            legs(&self.sends, Self::source_copy),
-            legs(&self.receives, Self::destination_copy),
-        ]
+        Route::new(channel, legs, required)
     }
 
-    fn packed(&self, brick: &Brick, start: usize) -> View {
-        View::dense(start, brick.extents(), self.from.order)
+    /// The cells that stay on this rank, from the source straight to the destination.
+    pub(super) fn local_copy(&self) -> Option<StridedCopy> {
+        let brick = self.sends.local()?;
+        let [from, to] = self.sides().map(|it| it.ours.view(&brick));
+        Some(brick.copy(from, to))
     }
 
-    /// The copy of a box of the source into a message, at `start`.
-    pub(super) fn source_copy(&self, brick: &Brick, start: usize) -> StridedCopy {
-        StridedCopy::new(
-            brick.extents(),
-            self.from.view(brick),
-            self.packed(brick, start),
-        )
+    pub(super) fn by_pairs<T: Element>(&self, channel: Channel) -> Route<T> {
+        let legs = self.sides().map(|it| it.with_local(it.legs()));
+        (self.route(channel, legs)).with_local_copies(self.local_copy())
     }
 
-    /// The same for the destination. Unpacking runs it backwards.
-    pub(super) fn destination_copy(&self, brick: &Brick, start: usize) -> StridedCopy {
-        StridedCopy::new(
-            brick.extents(),
-            self.packed(brick, start),
-            self.to.view(brick),
-        )
-        .reversed()
+    /// Collective.
+    pub(super) fn by_alltoall<T: Element>(&self, channel: Channel) -> Route<T> {
+        let [(send, sent), (receive, received)] = self.sides().map(Shares::bulk);
+        let sends = self.sends.with_local(vec![send]);
+        let route = self.route(channel, [sends, self.receives.with_local(vec![receive])]);
+        (route.with_local_copies(self.local_copy())).with_alltoall([sent, received])
     }
 
-    /// From the source straight to the destination.
-    pub(super) fn local_copy(&self, brick: &Brick) -> StridedCopy {
-        StridedCopy::new(brick.extents(), self.from.view(brick), self.to.view(brick))
+    /// In tiles of at most `tile` cells. Collective.
+    pub(super) fn by_pipeline<T: Element>(&self, channel: Channel, tile: usize) -> Route<T> {
+        let legs = self.sides().map(|it| vec![it.image()]);
+        self.route(channel, legs).with_pipeline(self.course(tile))
     }
 
-    /// The same moves in tiles of at most `tile` cells, with room for `in_flight` cells in flight.
-    pub(super) fn course(&self, tile: usize, in_flight: usize) -> Course {
-        let tiling =
-            |brick: &Brick| Tiling::new(brick.extents(), self.from.order, self.to.order, tile);
-        let passages = |shares: &Shares<'_>, storage: &Storage| {
-            // A regular layout has only a few sizes of box, in long runs.
-            let mut last: Option<([usize; AXES], Arc<Tiles>)> = None;
-            shares.map(|peer, brick| {
-                let (View { start, strides }, extents) = (storage.view(brick), brick.extents());
-                last.take_if(|(known, _)| !known.iter().eq(&extents));
-                let (_, tiles) = last.get_or_insert_with(|| {
-                    let tiling = tiling(brick);
-                    (extents, Arc::new(Tiles { strides, tiling }))
-                });
-                let tiles = Arc::clone(tiles);
-                Passage { peer, start, tiles }
-            })
-        };
+    fn course(&self, tile: usize) -> Course {
+        let (from, to) = (self.sends.ours, self.receives.ours);
+        let tiling = |brick: &Brick| Tiling::new(brick.extents(), from.order, to.order, tile);
         Course {
-            sends: passages(&self.sends, self.from),
-            receives: passages(&self.receives, self.to),
-            local: self.local.map(|brick| LocalBox {
-                from: self.from.view(&brick),
-                to: self.to.view(&brick),
+            sends: self.sends.passages(tiling),
+            receives: self.receives.passages(tiling),
+            local: self.sends.local().map(|brick| LocalBox {
+                from: from.view(&brick),
+                to: to.view(&brick),
                 tiling: tiling(&brick),
             }),
-            in_flight,
+            in_flight: TILES_IN_FLIGHT * tile,
         }
     }
 }
@@ -203,14 +229,13 @@ mod tests {
         ] {
             let began = Instant::now();
             let (from, to) = (layout(from, [2, 1, 0, 3]), layout(to, [0, 1, 2, 3]));
-            let moves = Moves::plan(&from, &to);
-            let course = moves.course(1 << 15, 1 << 17);
+            let moves = Moves::within(&from, &to, &Brick::whole(from.shape));
+            let course = moves.course(1 << 15);
             let reach = Reach {
-                axes: [true; 4],
-                corners: true,
-                wide_faces: false,
+                axes: vec![0, 1, 2],
+                ..Reach::default()
             };
-            let faces = Faces::plan(&from, reach);
+            let faces = Faces::plan(&from, &reach);
             println!(
                 "{name}, {} peers, and a halo: {:?}",
                 course.sends.len(),
@@ -222,7 +247,7 @@ mod tests {
             for (shares, grid) in [(&moves.sends, &from), (&moves.receives, &to)] {
                 let cells: usize = shares.map(|_, brick| brick.cells()).iter().sum();
                 assert_eq!(
-                    cells + moves.local.as_ref().map_or(0, Brick::cells),
+                    cells + shares.local().map_or(0, |it| it.cells()),
                     grid.storage.owned.cells()
                 );
             }

@@ -3,7 +3,7 @@
 use std::array::from_fn;
 use std::ops::Range;
 
-use mdmp_rt::extend::AXES;
+use mdmp_rt::extend::{AXES, abridged};
 
 use super::brick::Brick;
 
@@ -44,16 +44,22 @@ pub(super) struct Placement {
 }
 
 impl Placement {
-    /// `rank_of_block` is a permutation.
-    pub(super) fn new(rank_of_block: Vec<usize>) -> Self {
-        let mut block_of_rank = vec![0; rank_of_block.len()];
-        for (block, &rank) in rank_of_block.iter().enumerate() {
-            block_of_rank[rank] = block;
+    /// An error unless the list is a permutation of the ranks.
+    pub(super) fn new(rank_of_block: &[usize], ranks: usize) -> Result<Self, String> {
+        let mut block_of_rank = Vec::from_iter(0..rank_of_block.len());
+        block_of_rank.sort_unstable_by_key(|&block| rank_of_block[block]);
+        let sorted = block_of_rank.iter().map(|&block| rank_of_block[block]);
+        if !sorted.eq(0..ranks) {
+            return Err(format!(
+                "the placement {} must name each rank from 0 to {} once.",
+                abridged(rank_of_block),
+                ranks - 1
+            ));
         }
-        Self {
-            rank_of_block,
+        Ok(Self {
+            rank_of_block: rank_of_block.to_vec(),
             block_of_rank,
-        }
+        })
     }
 }
 
@@ -131,12 +137,10 @@ impl Partition {
     /// The same boxes, but those that end at `len` along `axis` take `more` cells beyond that.
     pub(super) fn lengthened(&self, axis: usize, len: usize, more: usize) -> Self {
         let bound = |at: usize| if at == len && len > 0 { len + more } else { at };
-        let brick = |brick: &Brick| match brick.is_empty() {
-            true => *brick,
-            false => brick.with_range(
-                axis,
-                brick.start[axis]..bound(brick.end[axis].cast_unsigned()).cast_signed(),
-            ),
+        let lengthen = |brick: &mut Brick| {
+            if !brick.is_empty() {
+                brick.end[axis] = bound(brick.end[axis].cast_unsigned()).cast_signed();
+            }
         };
         let mut longer = self.clone();
         match &mut longer {
@@ -145,8 +149,8 @@ impl Partition {
                     .map(|part| bound(cuts[axis].bound(part).cast_unsigned()));
                 cuts[axis] = Cuts::At(bounds.collect());
             }
-            Self::Boxes(bricks) => bricks.iter_mut().for_each(|it| *it = brick(it)),
-            Self::Whole { cells, .. } => *cells = brick(cells),
+            Self::Boxes(bricks) => bricks.iter_mut().for_each(lengthen),
+            Self::Whole { cells, .. } => lengthen(cells),
         }
         longer
     }
@@ -186,16 +190,15 @@ impl Partition {
                         (!cells.is_empty()).then(|| (block * cuts.parts() + part, cells))
                     })
                 };
+                let rank_of =
+                    |block| (placement.as_ref()).map_or(block, |it| it.rank_of_block[block]);
                 for (block, a) in along(0, 0) {
                     for (block, b) in along(1, block) {
                         for (block, c) in along(2, block) {
                             for (block, d) in along(3, block) {
-                                let rank = placement
-                                    .as_ref()
-                                    .map_or(block, |it| it.rank_of_block[block]);
                                 let start = [a.start, b.start, c.start, d.start];
                                 let end = [a.end, b.end, c.end, d.end];
-                                each(rank, Brick { start, end });
+                                each(rank_of(block), Brick { start, end });
                             }
                         }
                     }

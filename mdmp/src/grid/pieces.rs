@@ -6,7 +6,7 @@
 
 use std::borrow::Cow;
 
-use mdmp_rt::extend::{AXES, Channel, Facts, Label, Stores, StridedCopy, View, blank};
+use mdmp_rt::extend::{AXES, Channel, Facts, Label, Stores, View, blank};
 use mdmp_rt::{Buffer, BufferMut, Comm, Element, Result};
 
 use super::brick::{Brick, ROW_MAJOR};
@@ -54,7 +54,11 @@ impl<const D: usize> Layout<D> {
         field: &'a B,
     ) -> Result<Cow<'a, [B::Elem]>, String> {
         let cells = self.geometry.storage.axes(D).cells(field.input());
-        cells.map_err(|problem| format!("the field of rank {} {problem}.", self.geometry.rank))
+        cells.map_err(|problem| self.blame(&problem))
+    }
+
+    fn blame(&self, problem: &str) -> String {
+        format!("the field of rank {} {problem}.", self.geometry.rank)
     }
 
     /// Has `change` work on the same, or shows it why there is none.
@@ -66,12 +70,7 @@ impl<const D: usize> Layout<D> {
         let mut outcome = Ok(());
         match self.geometry.storage.axes(D).cells_mut(field.output()) {
             Ok(output) => output.with_items(|cells| outcome = change(Ok(cells))),
-            Err(problem) => {
-                outcome = change(Err(format!(
-                    "the field of rank {} {problem}.",
-                    self.geometry.rank
-                )))
-            }
+            Err(problem) => outcome = change(Err(self.blame(&problem))),
         }
         outcome
     }
@@ -101,15 +100,6 @@ impl<const D: usize> Layout<D> {
     }
 }
 
-/// Copies a box between two arrays.
-fn copy<T: Element>(
-    part: &Brick,
-    (from, source): (View, &[T]),
-    (to, destination): (View, &mut [T]),
-) {
-    StridedCopy::new(part.extents(), from, to).copy(source, destination, Stores::Cached);
-}
-
 impl Pieces<'_> {
     /// The piece that a clerk handles in a round.
     fn piece(&self, clerk: usize, round: usize) -> Brick {
@@ -118,10 +108,8 @@ impl Pieces<'_> {
             for axis in self.order.into_iter().rev() {
                 let (len, extent) = (self.grid.shape[axis], self.extents[axis]);
                 let start = number % len.div_ceil(extent) * extent;
-                piece = piece.with_range(
-                    axis,
-                    start.cast_signed()..len.min(start + extent).cast_signed(),
-                );
+                let end = len.min(start + extent);
+                piece = piece.with_range(axis, start.cast_signed()..end.cast_signed());
                 number /= len.div_ceil(extent);
             }
         }
@@ -135,9 +123,16 @@ impl Pieces<'_> {
         View::dense(0, whole.extents(), self.order).at(corner)
     }
 
-    /// The number of cells before a piece in the file.
-    fn place(&self, piece: &Brick) -> u64 {
-        self.view(piece, &Brick::whole(self.grid.shape)).start as u64
+    /// Where a box lies in a message of its own.
+    fn packed(&self, part: &Brick) -> View {
+        self.view(part, part)
+    }
+
+    /// Has `access` read or write a piece, given the number of cells before it in the file. Collective.
+    fn access(&self, piece: &Brick, access: impl FnOnce(u64) -> Result<(), String>) -> Result<()> {
+        let before = self.view(piece, &Brick::whole(self.grid.shape)).start;
+        let outcome = (!piece.is_empty()).then(|| access(before as u64));
+        self.channel.agree_on(outcome.unwrap_or(Ok(())))
     }
 
     /// The other ranks that own cells of a piece, with those cells.
@@ -152,15 +147,9 @@ impl Pieces<'_> {
 
     /// The other ranks that handle cells of this one in a round, with those cells.
     fn clerks(&self, round: usize) -> impl Iterator<Item = (usize, Brick)> {
-        let Geometry {
-            rank,
-            ranks,
-            ref storage,
-            ..
-        } = *self.grid;
+        let (rank, ranks, owned) = (self.grid.rank, self.grid.ranks, self.grid.storage.owned);
         let others = (1..ranks).map(move |step| (rank + step) % ranks);
-        others
-            .filter_map(move |clerk| Some((clerk, self.piece(clerk, round).meet(&storage.owned)?)))
+        others.filter_map(move |clerk| Some((clerk, self.piece(clerk, round).meet(&owned)?)))
     }
 
     /// Gives `write` each of this rank's pieces, after the number of cells before it. Collective.
@@ -179,44 +168,28 @@ impl Pieces<'_> {
             self.comm.region(|receives| {
                 let mut rest = &mut inbox[..];
                 for (owner, part) in &owners {
-                    receives.recv(
-                        rest.split_off_mut(..part.cells()).expect("it is their sum"),
-                        *owner,
-                        0,
-                    );
+                    let message = rest.split_off_mut(..part.cells()).expect("it is their sum");
+                    receives.recv(message, *owner, 0);
                 }
                 for (clerk, part) in self.clerks(round) {
                     outbox.resize(part.cells(), blank::<T>());
-                    copy(
-                        &part,
-                        (storage.view(&part), cells),
-                        (self.view(&part, &part), &mut outbox),
-                    );
+                    let pack = part.copy(storage.view(&part), self.packed(&part));
+                    pack.copy(cells, &mut outbox, Stores::Cached);
                     self.comm.region(|it| it.send(&outbox, clerk, 0));
                 }
                 if let Some(part) = own {
-                    copy(
-                        &part,
-                        (storage.view(&part), cells),
-                        (self.view(&part, &piece), &mut whole),
-                    );
+                    let direct = part.copy(storage.view(&part), self.view(&part, &piece));
+                    direct.copy(cells, &mut whole, Stores::Cached);
                 }
             });
             let mut rest = &inbox[..];
             for (_, part) in &owners {
                 let message = rest.split_off(..part.cells()).expect("it is their sum");
-                copy(
-                    part,
-                    (self.view(part, part), message),
-                    (self.view(part, &piece), &mut whole),
-                );
+                let unpack = part.copy(self.packed(part), self.view(part, &piece));
+                unpack.copy(message, &mut whole, Stores::Cached);
             }
             // It also keeps a quick rank's messages from piling up.
-            (self.channel).agree_on(if piece.is_empty() {
-                Ok(())
-            } else {
-                write(self.place(&piece), &whole)
-            })?;
+            self.access(&piece, |before| write(before, &whole))?;
         }
         Ok(())
     }
@@ -232,40 +205,27 @@ impl Pieces<'_> {
         for round in 0..self.rounds {
             let piece = self.piece(self.grid.rank, round);
             whole.resize(piece.cells(), blank::<T>());
-            (self.channel).agree_on(if piece.is_empty() {
-                Ok(())
-            } else {
-                read(self.place(&piece), &mut whole)
-            })?;
+            self.access(&piece, |before| read(before, &mut whole))?;
             let owners = self.owners(&piece);
             outbox.resize(owners.iter().map(|it| it.1.cells()).sum(), blank::<T>());
             self.comm.region(|sends| {
                 let mut rest = &mut outbox[..];
                 for (owner, part) in &owners {
                     let message = rest.split_off_mut(..part.cells()).expect("it is their sum");
-                    copy(
-                        part,
-                        (self.view(part, &piece), &whole),
-                        (self.view(part, part), message),
-                    );
+                    let pack = part.copy(self.view(part, &piece), self.packed(part));
+                    pack.copy(&whole, message, Stores::Cached);
                     sends.send(&*message, *owner, 0);
                 }
                 sends.commit();
                 if let Some(part) = piece.meet(&storage.owned) {
-                    copy(
-                        &part,
-                        (self.view(&part, &piece), &whole),
-                        (storage.view(&part), cells),
-                    );
+                    let direct = part.copy(self.view(&part, &piece), storage.view(&part));
+                    direct.copy(&whole, cells, Stores::Cached);
                 }
                 for (clerk, part) in self.clerks(round) {
                     inbox.resize(part.cells(), blank::<T>());
                     self.comm.region(|it| it.recv(&mut inbox, clerk, 0));
-                    copy(
-                        &part,
-                        (self.view(&part, &part), &inbox),
-                        (storage.view(&part), cells),
-                    );
+                    let unpack = part.copy(self.packed(&part), storage.view(&part));
+                    unpack.copy(&inbox, cells, Stores::Cached);
                 }
             });
         }

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use mdmp_rt::extend::{Channel, Label, Route, Stores, StridedCopy};
-use mdmp_rt::{Element, Pending};
+use mdmp_rt::{Buffer, Element, Pending};
 
 use super::brick::Brick;
 use super::layout::Geometry;
@@ -52,22 +52,16 @@ impl<T: Element> Slices<T> {
             let layers = number * thickness..(number + 1).saturating_mul(thickness);
             let cells = Brick::whole(from.shape).with_range(axis, layers);
             let moves = Moves::within(from, to, &cells);
-            let part = |grid: &Geometry| grid.storage.owned.meet(&cells).unwrap_or(Brick::EMPTY);
             let after = match numbers.last() {
-                _ if axis != along[1] => part(to),
+                _ if axis != along[1] => moves.receives.cells,
                 Some(&last) if last == number => to.storage.owned,
                 _ => Brick::EMPTY,
             };
-            let [sends, receives] = moves.legs();
+            let legs = [moves.sends.legs(), moves.receives.legs()];
             Slice {
-                before: part(from),
-                route: Rc::new(Route::new(
-                    channel.clone(),
-                    sends,
-                    receives,
-                    moves.requirements(),
-                )),
-                local: moves.local.map(|brick| moves.local_copy(&brick)),
+                before: moves.sends.cells,
+                route: Rc::new(moves.route(channel.clone(), legs)),
+                local: moves.local_copy(),
                 after,
             }
         };
@@ -100,7 +94,7 @@ impl<T: Element> Slices<T> {
         let mut pending = self.pending.take();
         for slice in &self.slices {
             from.for_each_line(slice.before, source, &mut before);
-            pending.push(slice.route.start_admitted(source, label));
+            pending.push(slice.route.start(<[T]>::source(source), label));
             if let Some(copy) = &slice.local {
                 copy.copy(source, destination, stores);
             }

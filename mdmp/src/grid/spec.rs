@@ -74,19 +74,16 @@ impl Spec {
         let mut facts = Facts::default();
         let axes = self.axes;
         facts.add("shape", &self.shape[..axes]);
-        match &self.division {
-            Division::Blocks => facts.add("division", format_args!("automatic blocks")),
-            Division::Slabs(axis) => facts.add("division", format_args!("slabs({axis})")),
-            Division::Pencils(axis) => facts.add("division", format_args!("pencils({axis})")),
-            Division::Parts(parts) => {
-                facts.add("division", format_args!("parts({:?})", &parts[..axes]));
-            }
-            Division::Cuts(cuts) => {
-                facts.add("division", format_args!("cuts({:?})", &cuts[..axes]))
-            }
-            Division::Owned(_) => facts.add("division", format_args!("owned(..)")),
-            Division::OnRank(rank) => facts.add("division", format_args!("on_rank({rank})")),
-        }
+        let division = match &self.division {
+            Division::Blocks => "automatic blocks".to_owned(),
+            Division::Slabs(axis) => format!("slabs({axis})"),
+            Division::Pencils(axis) => format!("pencils({axis})"),
+            Division::Parts(parts) => format!("parts({:?})", &parts[..axes]),
+            Division::Cuts(cuts) => format!("cuts({:?})", &cuts[..axes]),
+            Division::Owned(_) => "owned(..)".to_owned(),
+            Division::OnRank(rank) => format!("on_rank({rank})"),
+        };
+        facts.add("division", format_args!("{division}"));
         facts.add("placement", &self.placement);
         facts.add("order", &self.order[..axes]);
         facts.add("halo", &self.halo[..axes]);
@@ -98,27 +95,21 @@ impl Spec {
     fn check(&self) -> Result<(), String> {
         let axes = self.axes;
         let (shape, halo) = (&self.shape[..axes], &self.halo[..axes]);
-        let cells = shape
-            .iter()
-            .try_fold(1_usize, |n, &len| n.checked_mul(len.max(1)));
+        let mut lens = shape.iter().map(|&len| len.max(1));
+        let cells = lens.try_fold(1, usize::checked_mul);
         if cells.is_none_or(|cells| cells > LONGEST_AXIS) {
             return Err(format!(
                 "the shape {shape:?} overflows: it has too many cells."
             ));
         }
-        if halo
-            .as_flattened()
-            .iter()
-            .any(|&width| width > LONGEST_AXIS)
-        {
+        if halo.iter().flatten().any(|&width| width > LONGEST_AXIS) {
             return Err(format!("the halo {halo:?} overflows: it is too wide."));
         }
         let images = (0..axes)
             .filter(|&axis| self.periodic[axis] && shape[axis] > 0)
             .map(|axis| halo[axis].map(|width| width.div_ceil(shape[axis])))
-            .fold(1_usize, |n, [before, after]| {
-                n.saturating_mul(before + 1 + after)
-            });
+            .map(|[before, after]| before + 1 + after)
+            .fold(1, usize::saturating_mul);
         if images > MOST_IMAGES {
             return Err(format!(
                 "the halo {halo:?} wraps around the grid {shape:?} more than {MOST_IMAGES} times."
@@ -173,7 +164,10 @@ impl Spec {
                 &parts[..self.axes]
             ));
         }
-        let placement = self.placement.as_deref().map(|it| placement(it, ranks));
+        let placement = self
+            .placement
+            .as_deref()
+            .map(|it| Placement::new(it, ranks));
         Ok(Partition::Blocks {
             cuts,
             placement: placement.transpose()?,
@@ -218,21 +212,15 @@ impl Spec {
                 ));
             }
         }
-        let others = bricks
-            .iter()
-            .enumerate()
-            .filter(|&(other, _)| other != rank);
-        let mut overlaps = others.filter_map(|(other, it)| Some((other, it.meet(&bricks[rank])?)));
-        if let Some((other, both)) = overlaps.next() {
-            let both = show(&both);
-            return Err(format!(
-                "the boxes of ranks {rank} and {other} overlap in {both}."
-            ));
+        for other in (0..bricks.len()).filter(|&other| other != rank) {
+            if let Some(both) = bricks[other].meet(&bricks[rank]).as_ref().map(show) {
+                return Err(format!(
+                    "the boxes of ranks {rank} and {other} overlap in {both}."
+                ));
+            }
         }
-        let covered = bricks
-            .iter()
-            .map(Brick::cells)
-            .fold(0, usize::saturating_add);
+        let cells = bricks.iter().map(Brick::cells);
+        let covered = cells.fold(0, usize::saturating_add);
         // More than all is an overlap, which the ranks concerned report.
         if covered < whole.cells() {
             return Err(format!(
@@ -282,17 +270,4 @@ pub(super) fn check_axis(axis: usize, axes: usize) -> Result<(), String> {
         ));
     }
     Ok(())
-}
-
-fn placement(rank_of_block: &[usize], ranks: usize) -> Result<Placement, String> {
-    let mut sorted = rank_of_block.to_vec();
-    sorted.sort_unstable();
-    if !sorted.into_iter().eq(0..ranks) {
-        return Err(format!(
-            "the placement {} must name each rank from 0 to {} once.",
-            abridged(rank_of_block),
-            ranks - 1
-        ));
-    }
-    Ok(Placement::new(rank_of_block.to_vec()))
 }

@@ -6,23 +6,18 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Instant;
 
-use mdmp_rt::extend::{
-    Carrier, Channel, Facts, Label, Leg, Role, Route, Selection, StridedCopy, forward_methods,
-};
-use mdmp_rt::{Buffer, BufferMut, Comm, Element, MadeOf, Result, op};
+use mdmp_rt::extend::{Channel, Facts, Label, Role, Route, forward_methods};
+use mdmp_rt::{Buffer, BufferMut, Element, MadeOf, Result, op};
 
 use super::brick::Brick;
 use super::layout::{Geometry, Layout};
-use super::moves::{Moves, Shares};
+use super::moves::Moves;
 use super::slices::Slices;
-use super::storage::Storage;
 #[cfg(any(feature = "cuda", feature = "hip", feature = "opencl"))]
 use crate::device::{Device, Transport};
 
 /// The bytes of a pipeline's tile. The largest, with its copies, still fits a core's own cache.
 const TILE: std::ops::RangeInclusive<usize> = 16 << 10..=256 << 10;
-/// The tiles that may be on their way from a rank, and as many to it.
-const TILES_IN_FLIGHT: usize = 3;
 /// An average rank's part is at least this many tiles, which keeps those in flight under a tenth.
 const TILES_IN_A_PART: usize = 64;
 
@@ -62,7 +57,6 @@ pub struct Transpose<T> {
     from: Arc<Geometry>,
     to: Arc<Geometry>,
     method: Method,
-    workspace: usize,
     /// Planned by the first `overlap`, which needs no message for that.
     slices: OnceCell<Slices<T>>,
 }
@@ -101,11 +95,12 @@ impl<T: Element> Transpose<T> {
     #[must_use]
     #[track_caller]
     pub fn inverse(&self) -> Self {
-        let channel = Channel::open(self.comm(), Label::here("Transpose::inverse"));
+        let channel = self.open(Label::here("Transpose::inverse"));
         let plan = Self::plan(channel, &self.to, &self.from, self.method);
         #[cfg(any(feature = "cuda", feature = "hip", feature = "opencl"))]
         if let Some((device, _)) = self.route.device() {
-            return plan.on_known(device);
+            return (plan.moved_to(device))
+                .unwrap_or_else(|error| self.route.channel().fail(error));
         }
         plan
     }
@@ -120,56 +115,46 @@ impl<T: Element> Transpose<T> {
         A: Buffer<M, Elem: MadeOf<T>> + ?Sized,
         B: BufferMut<N, Elem: MadeOf<T>> + ?Sized,
     {
+        /// The first warms up, so it is rarely the best.
+        const RUNS: usize = 4;
         let mut least = f64::INFINITY;
-        #[cfg(any(feature = "cuda", feature = "hip", feature = "opencl"))]
-        if let Some((device, asked)) = self
-            .route
-            .device()
-            .map(|(device, asked)| (device.clone(), asked))
-        {
-            for transport in [Transport::Staged, Transport::Peer, Transport::Mpi] {
-                if transport != Transport::Mpi || transport == asked {
-                    let plan = self.on_known(&device.via(transport));
-                    self.keep_if_faster(plan, &mut least, source, destination);
-                }
+        // In a closure, reports would name this line instead of the caller's.
+        for nth in 0..3 {
+            let Some(plan) = self.candidate(nth) else {
+                continue;
+            };
+            let mut best = f64::INFINITY;
+            for _ in 0..RUNS {
+                let began = Instant::now();
+                plan.__exchange().run(source.source(), destination.output());
+                // This also lines the ranks up for the next run.
+                let mut slowest = [began.elapsed().as_secs_f64()];
+                plan.route.channel().allreduce(&mut slowest, op::Max);
+                best = best.min(slowest[0]);
             }
-            return self.method;
-        }
-        for method in [Method::Pipelined, Method::Pairs, Method::AllToAll] {
-            let channel = Channel::open(self.comm(), Label::here("Transpose::autotune"));
-            let plan = Self::plan(channel, &self.from, &self.to, method);
-            self.keep_if_faster(plan, &mut least, source, destination);
+            if best < least {
+                (*self, least) = (plan, best);
+            }
         }
         self.method
     }
 
-    /// Becomes `plan` if the best of a few runs takes the slowest rank under `least` seconds. Collective.
+    /// The same transpose by the nth of the three methods or, on a GPU, transports. Collective.
     #[track_caller]
-    fn keep_if_faster<M, N, A, B>(
-        &mut self,
-        plan: Self,
-        least: &mut f64,
-        source: &A,
-        destination: &mut B,
-    ) where
-        A: Buffer<M, Elem: MadeOf<T>> + ?Sized,
-        B: BufferMut<N, Elem: MadeOf<T>> + ?Sized,
-    {
-        /// The first warms up, so it is rarely the best.
-        const RUNS: usize = 4;
-        let mut best = f64::INFINITY;
-        // In a closure, reports would name this line instead of the caller's.
-        for _ in 0..RUNS {
-            let began = Instant::now();
-            plan.__exchange().run(source.source(), destination.output());
-            // This also lines the ranks up for the next run.
-            let mut slowest = [began.elapsed().as_secs_f64()];
-            plan.route.channel().allreduce(&mut slowest, op::Max);
-            best = best.min(slowest[0]);
+    fn candidate(&self, nth: usize) -> Option<Self> {
+        #[cfg(any(feature = "cuda", feature = "hip", feature = "opencl"))]
+        if let Some((device, asked)) = self.route.device() {
+            // MPI comes first, while this is still the plan that may have asked for it.
+            let transport = [Transport::Mpi, Transport::Staged, Transport::Peer][nth];
+            if transport == Transport::Mpi && transport != asked {
+                return None;
+            }
+            let plan = self.on(&device.via(transport));
+            return Some(plan.unwrap_or_else(|error| self.route.channel().fail(error)));
         }
-        if best < *least {
-            (*self, *least) = (plan, best);
-        }
+        let method = [Method::Pipelined, Method::Pairs, Method::AllToAll][nth];
+        let channel = self.open(Label::here("Transpose::autotune"));
+        Some(Self::plan(channel, &self.from, &self.to, method))
     }
 
     /// The same plan for fields on a GPU, where its method is [`Method::Pairs`]. Either field may still be on the
@@ -180,20 +165,15 @@ impl<T: Element> Transpose<T> {
     #[cfg(any(feature = "cuda", feature = "hip", feature = "opencl"))]
     #[track_caller]
     pub fn on(&self, device: &Device) -> Result<Self> {
-        let channel = Channel::open(self.comm(), self.route.channel().label());
-        let plan = Self::plan(channel, &self.from, &self.to, Method::Pairs);
-        Ok(Self {
-            route: Rc::new(plan.route.on(device)?),
-            ..plan
-        })
+        let channel = self.open(self.route.channel().label());
+        Self::plan(channel, &self.from, &self.to, Method::Pairs).moved_to(device)
     }
 
-    /// The same for a call that cannot return an error.
+    /// The same for a plan by [`Method::Pairs`].
     #[cfg(any(feature = "cuda", feature = "hip", feature = "opencl"))]
     #[track_caller]
-    fn on_known(&self, device: &Device) -> Self {
-        self.on(device)
-            .unwrap_or_else(|error| self.route.channel().fail(error))
+    fn moved_to(self, device: &Device) -> Result<Self> {
+        self.route.on(device).map(|route| Self { route, ..self })
     }
 
     /// How its data travels, if it is on a GPU.
@@ -214,7 +194,7 @@ impl<T: Element> Transpose<T> {
     /// [`start`](Self::start) borrows nothing, and so also needs room for a copy of each field.
     #[must_use]
     pub fn workspace(&self) -> usize {
-        self.workspace
+        self.route.workspace()
     }
 
     forward_methods!();
@@ -256,8 +236,6 @@ impl<T: Element> Transpose<T> {
         let (from, to) = (&*self.from, &*self.to);
         let mut source = route.writing(Role::Source, source.output(), label);
         let mut destination = route.writing(Role::Destination, destination.output(), label);
-        route.admit(Role::Source, source.item_count(), label);
-        route.admit(Role::Destination, destination.item_count(), label);
         if !route.channel().has_far_peers() || route.is_on_device() {
             // Within a node there is nothing to hide, and the pipeline copies less.
             let before = |cells: &mut _| from.for_each_line(from.storage.owned, cells, &mut before);
@@ -267,13 +245,7 @@ impl<T: Element> Transpose<T> {
             let after = |cells: &mut _| to.for_each_line(to.storage.owned, cells, &mut after);
             return destination.with_items(after);
         }
-        let plan = || {
-            Slices::plan(
-                &Channel::open(self.comm(), route.channel().label()),
-                from,
-                to,
-            )
-        };
+        let plan = || Slices::plan(&self.open(route.channel().label()), from, to);
         let slices = self.slices.get_or_init(plan);
         source.with_items(|source| {
             destination.with_items(|destination| {
@@ -282,8 +254,9 @@ impl<T: Element> Transpose<T> {
         });
     }
 
-    fn comm(&self) -> &Comm {
-        self.route.channel().comm()
+    /// A channel for another plan between the same ranks.
+    fn open(&self, label: Label) -> Channel {
+        Channel::open(self.route.channel().comm(), label)
     }
 
     /// The same on every rank.
@@ -322,86 +295,25 @@ impl<T: Element> Transpose<T> {
 
     /// Collective.
     fn plan(channel: Channel, from: &Arc<Geometry>, to: &Arc<Geometry>, method: Method) -> Self {
-        let moves = Moves::plan(from, to);
-        let mut workspace = moves.travelling() * size_of::<T>();
+        let moves = Moves::within(from, to, &Brick::whole(from.shape));
         let route = match method {
             Method::Pipelined if size_of::<T>() > 0 => {
-                let bytes =
-                    (Self::average_bytes(from) / TILES_IN_A_PART).clamp(*TILE.start(), *TILE.end());
-                let tile = (bytes / size_of::<T>()).max(1);
-                let pipeline =
-                    Carrier::pipeline(&channel, moves.course(tile, TILES_IN_FLIGHT * tile));
-                workspace = pipeline.workspace();
-                let [send, receive] = [from, to].map(|grid| vec![image(&grid.storage)]);
-                Route::new(channel, send, receive, moves.requirements()).with_carrier(pipeline)
+                let bytes = Self::average_bytes(from) / TILES_IN_A_PART;
+                let tile = bytes.clamp(*TILE.start(), *TILE.end()) / size_of::<T>();
+                moves.by_pipeline(channel, tile.max(1))
             }
-            Method::AllToAll if size_of::<T>() > 0 => by_alltoall(channel, &moves),
+            Method::AllToAll if size_of::<T>() > 0 => moves.by_alltoall(channel),
             // Elements of no size leave nothing to pipeline or to gather.
-            _ => with_local(channel, &moves, moves.legs()),
+            _ => moves.by_pairs(channel),
         };
         Self {
             route: Rc::new(route),
             from: Arc::clone(from),
             to: Arc::clone(to),
             method,
-            workspace,
             slices: OnceCell::new(),
         }
     }
-}
-
-/// The owned cells, in a message that has the shape of the array.
-fn image(storage: &Storage) -> Leg {
-    let owned = (!storage.owned.is_empty()).then(|| {
-        let view = storage.view(&storage.owned);
-        StridedCopy::new(storage.owned.extents(), view, view)
-    });
-    Leg::new(Leg::BULK, Selection::of_copies(owned, storage.len))
-}
-
-/// A route with these legs, and those for the cells that stay on this rank.
-fn with_local<T>(
-    channel: Channel,
-    moves: &Moves<'_>,
-    [mut sends, mut receives]: [Vec<Leg>; 2],
-) -> Route<T> {
-    if let Some(brick) = &moves.local {
-        let leg = |copy| {
-            Leg::new(
-                channel.comm().rank(),
-                Selection::of_copies([copy], brick.cells()),
-            )
-        };
-        sends.push(leg(moves.source_copy(brick, 0)));
-        receives.push(leg(moves.destination_copy(brick, 0)));
-    }
-    let copies = moves.local.iter().map(|brick| moves.local_copy(brick));
-    Route::new(channel, sends, receives, moves.requirements()).with_local_copies(copies.collect())
-}
-
-fn by_alltoall<T: Element>(channel: Channel, moves: &Moves<'_>) -> Route<T> {
-    let lay_out = |shares: &Shares<'_>, copy: &dyn Fn(&Brick, usize) -> StridedCopy| {
-        let (mut counts, mut copies, mut len) = (vec![0; channel.comm().size()], Vec::new(), 0);
-        let mut shares = shares.map(|peer, brick| (peer, *brick));
-        shares.sort_unstable_by_key(|&(peer, _)| peer);
-        for (peer, brick) in shares {
-            copies.push(copy(&brick, len));
-            counts[peer] = brick.cells();
-            len += brick.cells();
-        }
-        (
-            counts,
-            vec![Leg::new(Leg::BULK, Selection::of_copies(copies, len))],
-        )
-    };
-    let (sent, sends) = lay_out(&moves.sends, &|brick, start| {
-        moves.source_copy(brick, start)
-    });
-    let (received, receives) = lay_out(&moves.receives, &|brick, start| {
-        moves.destination_copy(brick, start)
-    });
-    let alltoall = Carrier::alltoall(&channel, [sent, received]);
-    with_local(channel, moves, [sends, receives]).with_carrier(alltoall)
 }
 
 impl<T> fmt::Debug for Transpose<T> {
@@ -409,7 +321,7 @@ impl<T> fmt::Debug for Transpose<T> {
         self.route
             .describe("Transpose", f)
             .field("method", &self.method)
-            .field("workspace", &self.workspace)
+            .field("workspace", &self.route.workspace())
             .finish_non_exhaustive()
     }
 }

@@ -59,13 +59,11 @@ where
             (0..D).for_each(|axis| dim[axis] = values[axis]);
             dim
         };
+        let shape = dim(&brick.extents());
         if brick.is_empty() {
-            return (dim(&brick.extents()).into(), 0);
+            return (shape.into(), 0);
         }
         let view = self.geometry.storage.view(brick);
-        (
-            dim(&brick.extents()).strides(dim(&view.strides)),
-            view.start,
-        )
+        (shape.strides(dim(&view.strides)), view.start)
     }
 }

@@ -7,9 +7,9 @@
 //! Every rank serves its peers in order of their distance, upwards to send and downwards to
 //! receive. So the earliest unfinished tile in that order always has a slot and a receive.
 
+mod flow;
 mod inflow;
 mod outflow;
-mod slots;
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
@@ -17,13 +17,14 @@ use std::sync::{Arc, Mutex};
 use crate::datatype::Datatype;
 use crate::engine::{Batch, Engine};
 use crate::label::Label;
-use crate::memory::{AXES, RecvBuf, SendBuf, Stores, StridedCopy, Talk, Tiling, View, share};
-use crate::p2p::{Listener, Messages, RawRequest, Transfer};
+use crate::memory::{
+    AXES, RecvBuf, SendBuf, Stores, Streaming, StridedCopy, Talk, Tiling, View, share,
+};
+use crate::p2p::{Listener, Messages, RawRequest, RequestId, Transfer};
 use crate::sync::lock;
 use crate::task::{Continuation, Next, Operands, Running, Schedule};
-use inflow::Inflow;
-use outflow::Outflow;
-use slots::Slots;
+use flow::{Flow, Link};
+use inflow::Expected;
 
 /// The bytes of a message that says where a tile lies in its sender's slots: its start and its length.
 const WHERE: usize = size_of::<[usize; 2]>();
@@ -82,29 +83,20 @@ pub struct Pipeline {
 }
 
 struct Runner {
-    outflow: Outflow,
-    inflow: Inflow,
+    outflow: Flow,
+    /// One for all near peers, which take the same slots in turn.
+    streaming: Streaming,
+    /// For each outgoing slot in use, oldest first: the receive of its answer, and its send.
+    unanswered: VecDeque<(RequestId, Option<RequestId>)>,
+    inflow: Flow,
+    /// At most one for each incoming slot, oldest first.
+    expected: VecDeque<Expected>,
     local: Option<LocalBox>,
     local_tiles_done: usize,
     /// The bytes of a cell, which are not 0.
     cell: usize,
     /// The tasks that have started, oldest first.
     tasks: VecDeque<usize>,
-}
-
-/// A passage, and how to talk to its peer.
-struct PeerPassage {
-    passage: Passage,
-    /// For a tile, or for word of where it is.
-    tiles: Transfer,
-    answers: Transfer,
-}
-
-/// The next tile of a list of legs.
-#[derive(Clone, Copy, Default)]
-struct Cursor {
-    leg: usize,
-    tile: usize,
 }
 
 /// The exchange that is running.
@@ -114,45 +106,6 @@ struct Run {
     source: SendBuf,
     destination: RecvBuf,
     cell: usize,
-}
-
-impl Passage {
-    fn len(&self) -> usize {
-        self.tiles.tiling.len()
-    }
-
-    /// A tile's extents, and where it lies in the array and in a slot.
-    fn tile(&self, nth: usize) -> ([usize; AXES], View, View) {
-        let (start, &Tiles { strides, tiling }) = (self.start, &*self.tiles);
-        let (corner, extents) = tiling.tile(nth);
-        (
-            extents,
-            View { start, strides }.at(corner),
-            tiling.packed(extents),
-        )
-    }
-}
-
-impl PeerPassage {
-    fn new(passage: Passage, [mut tiles, answers]: [Transfer; 2], is_shared: bool) -> Self {
-        if is_shared {
-            (tiles.datatype, tiles.signature) = (Datatype::BYTE, !tiles.signature);
-        }
-        Self {
-            passage,
-            tiles,
-            answers,
-        }
-    }
-}
-
-impl Cursor {
-    fn advance(&mut self, tiles: usize) {
-        self.tile += 1;
-        if self.tile == tiles {
-            (self.leg, self.tile) = (self.leg + 1, 0);
-        }
-    }
 }
 
 impl Run {
@@ -182,50 +135,46 @@ impl Pipeline {
         own: Transfer,
         to: impl Fn(usize) -> [Transfer; 2],
     ) -> Option<Self> {
-        // Values that need a check get it from the engine, and so must pass through it.
-        let near = |passages: &[Passage]| {
-            let peers = passages
-                .iter()
-                .map(|it| it.peer)
-                .filter(|_| own.datatype.validate.is_none());
-            Vec::from_iter(
-                peers.filter(|&peer| engine.shares_memory_with(to(peer)[0].envelope.peer)),
-            )
+        // With the next lines, this keeps a copy or a message from writing anything but whole values.
+        assert!(cell.is_multiple_of(own.datatype.size));
+        let link = |passage: Passage| {
+            let [mut tiles, answers] = to(passage.peer);
+            tiles.datatype = own.datatype;
+            Link {
+                passage,
+                tiles,
+                answers,
+                shared: None,
+            }
         };
-        let (readers, owners) = (near(&course.sends), near(&course.receives));
-        let outgoing = Slots::new(
-            engine,
-            &course.sends,
-            course.in_flight,
-            cell,
-            !readers.is_empty(),
-        )?;
-        let shared = share(talk, outgoing.segment(), &readers, &owners);
-
-        let mut mapped = std::iter::zip(readers, shared.is_mapped).peekable();
-        let sends = course.sends.into_iter().map(|passage| {
-            let (peer, transfers) = (passage.peer, to(passage.peer));
-            let is_shared = mapped.next_if(|it| it.0 == peer).is_some_and(|it| it.1);
-            (PeerPassage::new(passage, transfers, is_shared), is_shared)
+        let sends = Vec::from_iter(course.sends.into_iter().map(link));
+        let mut receives = Vec::from_iter(course.receives.into_iter().map(link));
+        // Values that need a check get it from the engine, and so must pass through it.
+        let is_near = |link: &Link| {
+            own.datatype.validate.is_none() && engine.shares_memory_with(link.tiles.envelope.peer)
+        };
+        let [readers, owners] = [&sends, &receives].map(|links| {
+            let near = links.iter().filter(|it| is_near(it));
+            Vec::from_iter(near.map(|it| it.passage.peer))
         });
-        let mut segments = std::iter::zip(owners, shared.segments).peekable();
-        let receives = course.receives.into_iter().map(|passage| {
-            let (peer, transfers) = (passage.peer, to(passage.peer));
-            let slots = segments.next_if(|it| it.0 == peer).and_then(|it| it.1);
-            (
-                PeerPassage::new(passage, transfers, slots.is_some()),
-                slots.map(Slots::of_peer),
-            )
-        });
-        let receives: Vec<_> = receives.collect();
-        let by_message = receives
-            .iter()
-            .filter(|it| it.1.is_none())
-            .map(|it| &it.0.passage);
-        let incoming = Slots::new(engine, by_message, course.in_flight, cell, false)?;
+        let room = (course.in_flight, cell);
+        let mut outflow = Flow::new(engine, sends, room, !readers.is_empty())?;
+        let shared = share(talk, outflow.segment.as_ref(), &readers, &owners);
+        let near = outflow.links.iter_mut().filter(|it| is_near(it));
+        for (link, is_mapped) in near.zip(shared.is_mapped) {
+            link.share(outflow.segment.clone().filter(|_| is_mapped));
+        }
+        let near = receives.iter_mut().filter(|it| is_near(it));
+        for (link, segment) in near.zip(shared.segments) {
+            link.share(segment);
+        }
+        let inflow = Flow::new(engine, receives, room, false)?;
         let runner = Runner {
-            outflow: Outflow::new(sends.collect(), outgoing),
-            inflow: Inflow::new(receives, incoming),
+            streaming: Streaming::from_memory(),
+            unanswered: VecDeque::with_capacity(outflow.slots),
+            expected: VecDeque::with_capacity(inflow.slots),
+            outflow,
+            inflow,
             local: course.local,
             local_tiles_done: 0,
             cell,
@@ -246,7 +195,7 @@ impl Pipeline {
     /// The bytes of this rank's slots.
     pub fn workspace(&self) -> usize {
         let runner = lock(&self.runner);
-        runner.outflow.slots.bytes() + runner.inflow.slots.bytes()
+        runner.outflow.workspace() + runner.inflow.workspace()
     }
 
     /// Starts an exchange from the input array to the output array.
@@ -280,33 +229,29 @@ impl Continuation for Mutex<Runner> {
 impl Runner {
     /// Packs, unpacks and copies at most one tile each.
     fn turn(&mut self, p2p: &mut Messages, job: &Run) -> Next {
-        let mut has_moved = self.outflow.turn(p2p, job);
+        let mut has_moved = self.send(p2p, job);
         // The peer can unpack while this rank does.
         p2p.flush();
-        has_moved |= self.inflow.turn(p2p, job);
+        has_moved |= self.receive(p2p, job);
         p2p.flush();
 
         // The local box keeps pace with the sends, whose tiles often share its pages and lines, and
         // fills the time in which there is nothing else to do.
-        let (done, all) = (
-            self.local_tiles_done,
-            self.local.map_or(0, |it| it.tiling.len()),
-        );
+        let all = self.local.map_or(0, |it| it.tiling.len());
+        let done = self.local_tiles_done;
         if let Some(LocalBox { from, to, tiling }) = self.local
             && done < all
             && (!has_moved || self.outflow.is_further_than(done, all))
         {
             let (corner, extents) = tiling.tile(done);
-            job.unpack(
-                job.source,
-                &StridedCopy::new(extents, from.at(corner), to.at(corner)),
-            );
+            let copy = StridedCopy::new(extents, from.at(corner), to.at(corner));
+            job.unpack(job.source, &copy);
             self.local_tiles_done += 1;
             has_moved = true;
         }
 
-        if self.local_tiles_done < all || !self.inflow.is_finished() || !self.outflow.is_finished()
-        {
+        // A tile that has not begun waits for one that is under way.
+        if self.local_tiles_done < all || !self.expected.is_empty() || !self.unanswered.is_empty() {
             return if has_moved {
                 Next::Again { has_moved }
             } else {

@@ -7,84 +7,90 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use mdmp_device::{Direction, Mover, Part};
-use mdmp_engine::memory::StridedCopy;
+use mdmp_engine::memory::{StridedCopy, View};
 
-use super::part;
-use crate::plan::Leg;
+use crate::plan::exchange::Own;
+use crate::plan::route::Leg;
 
 pub(super) struct Arrangement {
+    legs: [Arc<[Leg]>; 2],
     /// For each send, and for each receive, unless it is left out.
     places: [Vec<Option<Range<usize>>>; 2],
-    pub(super) outgoing_end: usize,
-    pub(super) incoming_start: usize,
+    /// The place of the rank's own message. What is sent ends with it, and what is received begins with it.
+    pub(super) own: Range<usize>,
     pub(super) len: usize,
     pub(super) pack: Mover,
     pub(super) unpack: Mover,
 }
 
 impl Arrangement {
-    /// Packing also makes the copies `within` each field.
-    pub(super) fn new(
-        legs: &[Arc<[Leg]>; 2],
-        rank: usize,
-        (skips_own, within): (bool, &[StridedCopy]),
-    ) -> Self {
-        let cells = |is_own: bool| {
-            legs[0]
-                .iter()
-                .filter(|it| (it.peer == rank) == is_own)
-                .map(|it| it.selection.count())
-                .sum::<usize>()
+    /// For [`Own::Within`], packing also makes the `local` copies.
+    pub(super) fn new(legs: [Arc<[Leg]>; 2], rank: usize, way: Own, local: &[StridedCopy]) -> Self {
+        let cells = |is_own: bool| -> usize {
+            let legs = legs[0].iter().filter(|it| (it.peer == rank) == is_own);
+            legs.map(|it| it.selection.count()).sum()
         };
-        let own = cells(false)..cells(false) + if skips_own { 0 } else { cells(true) };
+        let is_packed = way == Own::Packed;
+        let own = cells(false)..cells(false) + if is_packed { cells(true) } else { 0 };
         let mut ends = [0, own.end];
         let places = [0, 1].map(|side| {
             let place = |leg: &Leg| {
                 if leg.peer == rank {
-                    return (!skips_own).then(|| own.clone());
+                    return is_packed.then(|| own.clone());
                 }
                 ends[side] += leg.selection.count();
                 Some(ends[side] - leg.selection.count()..ends[side])
             };
             Vec::from_iter(legs[side].iter().map(place))
         });
-        let [pack, unpack] =
-            [(0, Direction::Pack), (1, Direction::Unpack)].map(|(side, direction)| {
-                let parts = legs[side]
-                    .iter()
-                    .zip(&places[side])
-                    .filter_map(|(leg, at)| {
-                        let mut part = part(&leg.selection, at.as_ref()?.start);
-                        part.list.extend(
-                            leg.repeats
-                                .iter()
-                                .map(|&(position, index)| [index, position]),
-                        );
-                        Some(part)
-                    });
-                let within = (side == 0).then(|| Part {
-                    boxes: within.to_vec(),
-                    is_within: true,
-                    ..Part::default()
-                });
-                Mover::new(parts.chain(within).collect(), direction)
-            });
+        let [mut sent, received] = [0, 1].map(|side| {
+            let placed = legs[side].iter().zip(&places[side]);
+            Vec::from_iter(placed.filter_map(|(leg, at)| Some(part(leg, at.as_ref()?.start))))
+        });
+        sent.extend((way == Own::Within).then(|| Part {
+            boxes: local.to_vec(),
+            is_within: true,
+            ..Part::default()
+        }));
         Self {
+            legs,
             places,
-            outgoing_end: own.end,
-            incoming_start: own.start,
+            own,
             len: ends[1],
-            pack,
-            unpack,
+            pack: Mover::new(sent, Direction::Pack),
+            unpack: Mover::new(received, Direction::Unpack),
         }
     }
 
     /// The sends (side 0) or the receives (side 1) that it holds, with their places.
-    pub(super) fn placed<'a>(
-        &'a self,
-        legs: &'a [Arc<[Leg]>; 2],
-        side: usize,
-    ) -> impl Iterator<Item = (&'a Leg, Range<usize>)> {
-        (legs[side].iter().zip(&self.places[side])).filter_map(|(leg, at)| Some((leg, at.clone()?)))
+    pub(super) fn placed(&self, side: usize) -> impl Iterator<Item = (&Leg, Range<usize>)> {
+        let placed = self.legs[side].iter().zip(&self.places[side]);
+        placed.filter_map(|(leg, at)| Some((leg, at.clone()?)))
+    }
+}
+
+/// A leg as the kernel takes it, for a part of a message that begins at `start`.
+fn part(leg: &Leg, start: usize) -> Part {
+    /// A shorter run would leave most of a block's threads idle.
+    const WORTH_A_BOX: usize = 256;
+    let (mut boxes, mut list) = (Vec::new(), Vec::new());
+    match leg.selection.copies() {
+        Some(copies) => boxes = copies.to_vec(),
+        None => leg.selection.for_each_run(1, |index, at, len| {
+            if len < WORTH_A_BOX {
+                return list.extend((0..len).map(|nth| [index + nth, at + nth]));
+            }
+            let (extents, order) = ([len, 1, 1, 1], [0, 1, 2, 3]);
+            let [from, to] = [index, at].map(|start| View::dense(start, extents, order));
+            boxes.push(StridedCopy::new(extents, from, to));
+        }),
+    }
+    list.extend(leg.repeats.iter().map(|&(at, index)| [index, at]));
+    Part {
+        start,
+        len: leg.selection.count(),
+        boxes,
+        list,
+        is_within: false,
     }
 }

@@ -14,11 +14,11 @@ use std::sync::Arc;
 use mdmp_device::{
     Direction, Lease, Mover, Outcome, Part, Pipes, Pool, Span, Stream, Transport, Wiring,
 };
-use mdmp_engine::memory::{Stores, StridedCopy, View, bytes_of, write_with};
+use mdmp_engine::memory::{Stores, StridedCopy, bytes_of, write_with};
 use mdmp_engine::{Datatype, Label, RawRequest, Transfer};
 
-use super::route::{Leg, Map, Route};
-use super::selection::Selection;
+use super::exchange::Own;
+use super::route::{Leg, Map, RawRoute, Route};
 use crate::buffer::{Input, MadeOf, OnDevice, Output, download, upload};
 use crate::comm::{Channel, Facts};
 use crate::device::Device;
@@ -28,7 +28,7 @@ use arrangement::Arrangement;
 use reverse::Gathers;
 
 /// What a route needs to run on a device. It serves any type of element.
-pub(crate) struct Executor {
+pub(super) struct Executor {
     device: Device,
     /// For the pipes' pieces, and for their answers.
     channels: [Channel; 2],
@@ -47,22 +47,11 @@ pub(crate) struct Executor {
     communicator: Option<crate::comm::Comm>,
 }
 
-/// How the rank's message to itself travels.
-#[derive(Clone, Copy)]
-pub(crate) enum Own<'a> {
-    /// Through the buffer, with the rest.
-    Packed,
-    /// By the route's local copies, within each field. For fields on the host, the caller makes them.
-    Within,
-    /// By those, into this destination, which is on the source's stream.
-    Into(&'a OnDevice),
-}
-
 /// A forward exchange between its start and its finish, but for its requests.
-pub(crate) struct Flight {
+pub(super) struct Flight {
     executor: Rc<Executor>,
     buffer: Lease,
-    arrangement: usize,
+    own: Own,
     label: Label,
 }
 
@@ -72,16 +61,15 @@ impl<T: Element> Route<T> {
     /// # Errors
     /// The same on every rank.
     #[track_caller]
-    pub fn on(&self, device: &Device) -> Result<Self> {
+    pub fn on(&self, device: &Device) -> Result<Rc<Self>> {
         assert!(self.carrier.is_none());
         let (comm, label) = (&self.channel.comm, Label::here("on"));
         let channels = [(); 2].map(|()| Channel::open(comm, label));
         let (talk, mut facts) = (&channels[0], Facts::of_type::<T>());
         facts.add("plan", self.channel.tag);
         facts.add("transport", device.transport);
-        let (wants_mpi, on_rank) = (device.transport == Transport::Mpi, |problem| {
-            format!("on rank {}, {problem}", comm.rank())
-        });
+        let wants_mpi = device.transport == Transport::Mpi;
+        let on_rank = |problem| format!("on rank {}, {problem}", comm.rank());
         #[cfg(feature = "mpi")]
         let has_mpi = comm.as_mpi().is_some();
         #[cfg(not(feature = "mpi"))]
@@ -94,36 +82,24 @@ impl<T: Element> Route<T> {
 
         #[cfg(feature = "mpi")]
         let communicator = wants_mpi.then(|| comm.duplicate_for(label));
+        let engine = comm.engine();
         let wiring = Wiring {
-            engine: comm.engine(),
+            engine,
             talk,
-            is_near: &|peer| {
-                comm.engine()
-                    .shares_memory_with(comm.group().address(peer).rank)
-            },
+            is_near: &|peer| engine.shares_memory_with(comm.group().address(peer).rank),
             #[cfg(feature = "mpi")]
             communicator: communicator.as_ref().and_then(|it| it.as_mpi()),
         };
         let legs = [&self.sends, &self.receives].map(Arc::clone);
         let to_others = legs.each_ref().map(|legs| {
             let others = legs.iter().filter(|leg| leg.peer != comm.rank());
-            others
-                .map(|leg| (leg.peer, leg.selection.count() * size_of::<T>()))
-                .collect()
+            others.map(|leg| (leg.peer, leg.bytes::<T>())).collect()
         });
-        let pipes = talk.agree_on(
-            wiring
-                .connect(&device.stream, device.transport, to_others)
-                .map_err(on_rank),
-        )?;
-        let len = self
-            .local_copies
-            .iter()
-            .map(|it| it.spans()[1].end)
-            .max()
-            .unwrap_or(0);
+        let pipes = wiring.connect(&device.stream, device.transport, to_others);
+        let pipes = talk.agree_on(pipes.map_err(on_rank))?;
+        let ends = self.local_copies.iter().map(|it| it.spans()[1].end);
         let local = Part {
-            len,
+            len: ends.max().unwrap_or(0),
             boxes: self.local_copies.clone(),
             ..Part::default()
         };
@@ -140,35 +116,53 @@ impl<T: Element> Route<T> {
             #[cfg(feature = "mpi")]
             communicator,
         };
-        let mut route = self.alike(Channel::open(comm, self.channel.label));
-        route.device = Some(Rc::new(executor));
-        Ok(route.with_local_copies(self.local_copies.clone()))
-    }
-
-    /// The device that it runs on, and how its data travels.
-    #[must_use]
-    pub fn device(&self) -> Option<(&Device, Transport)> {
-        self.device
-            .as_ref()
-            .map(|it| (&it.device, it.device.transport))
+        let raw = RawRoute {
+            channel: Channel::open(comm, self.channel.label),
+            mailboxes: None,
+            device: Some(Rc::new(executor)),
+            ..self.raw.clone()
+        };
+        Ok(Rc::new(Self::of(raw, self.map.clone())))
     }
 }
 
-impl<T> Route<T> {
-    /// Ends the job unless a buffer is on the host, or on the route's device.
+impl RawRoute {
+    /// The device that it runs on, and how its data travels.
+    #[must_use]
+    pub fn device(&self) -> Option<(&Device, Transport)> {
+        let device = &self.device.as_ref()?.device;
+        Some((device, device.transport))
+    }
+
+    /// For a route that has admitted device memory.
+    pub(super) fn executor(&self) -> &Executor {
+        self.device.as_ref().expect("the route is on a device")
+    }
+
+    /// Ends the job unless a buffer is on the host, or on the route's device. Returns what runs the route there.
     #[inline]
-    pub(super) fn admit_memory(&self, array: Option<&OnDevice>, label: Label) {
+    pub(super) fn admit_memory(
+        &self,
+        array: Option<&OnDevice>,
+        label: Label,
+    ) -> Option<&Rc<Executor>> {
         let problem = match (array, &self.device) {
             (Some(_), None) => "is for the host. Make another with its method `on`",
             (Some(array), Some(ours)) if !array.stream.is_beside(&ours.device.stream) => {
                 "is on another device, or in another context"
             }
-            _ => return,
+            _ => return self.device.as_ref(),
         };
-        let plan = self.channel.label;
-        self.channel.fail(format_args!(
-            "{label} has a slice of device memory,\n      but its plan, from {plan}, {problem}."
-        ));
+        self.refuse(label, "a slice of device memory", problem)
+    }
+}
+
+/// Whether two buffers are both on the host or both on one stream, so that a copy can go from one to the other.
+#[inline]
+pub(super) fn are_together(source: Option<&OnDevice>, destination: Option<&OnDevice>) -> bool {
+    match (source, destination) {
+        (Some(from), Some(to)) => from.stream.is(&to.stream),
+        (from, to) => from.is_none() && to.is_none(),
     }
 }
 
@@ -190,10 +184,10 @@ impl Executor {
         })
     }
 
-    fn arrangement(&self, nth: usize) -> &Arrangement {
-        let own = [(false, &[][..]), (true, &self.local_copies), (true, &[])][nth];
-        self.arrangements[nth]
-            .get_or_init(|| Arrangement::new(&self.legs, self.channels[0].comm.rank(), own))
+    fn arrangement(&self, own: Own) -> &Arrangement {
+        let (legs, rank) = (&self.legs, self.channels[0].comm.rank());
+        let arrange = || Arrangement::new(legs.clone(), rank, own, &self.local_copies);
+        self.arrangements[own as usize].get_or_init(arrange)
     }
 
     /// The one stream of some fields, and their cells from `offset` on, if they are on the device.
@@ -208,178 +202,108 @@ impl Executor {
         if !arrays.iter().all(|it| it.stream.is(stream)) {
             self.channels[0].fail(format_args!("{label} has fields of different streams."));
         }
-        Some((
-            stream.clone(),
-            arrays
-                .iter()
-                .map(|it| it.span.part(offset * size_of::<T>()..it.span.len()))
-                .collect(),
-        ))
+        let cells = |it: &&OnDevice| it.span.part(offset * size_of::<T>()..it.span.len());
+        Some((stream.clone(), arrays.iter().map(cells).collect()))
     }
 
-    /// Starts a forward exchange of fields that the route has admitted. A flush must follow.
+    /// Starts a forward exchange of fields that the route has admitted. A flush must follow. It makes the local copies
+    /// only for [`Own::Within`], and only on the device.
     #[track_caller]
     pub(super) fn start<T: Element, E: MadeOf<T>>(
         self: &Rc<Self>,
-        fields: &[&Input<'_, E>],
-        (map, own): (Option<&Map<T>>, Own<'_>),
+        fields: &[Input<'_, E>],
+        map: Option<&Map<T>>,
+        own: Own,
         label: Label,
     ) -> (Flight, Vec<RawRequest>) {
-        let arrangement = match own {
-            Own::Packed => 0,
-            Own::Within => 1,
-            Own::Into(_) => 2,
-        };
-        let (plan, count, scale) = (
-            self.arrangement(arrangement),
-            fields.len(),
-            fields.len() * size_of::<T>(),
-        );
+        let (plan, count) = (self.arrangement(own), fields.len());
+        let scale = count * size_of::<T>();
         let on_device = self.spans::<T>(fields.iter().map(|it| it.device.as_ref()), 0, label);
         let stream = on_device.as_ref().map_or(&self.device.stream, |it| &it.0);
         let buffer = self.done(self.pool.lease(stream, plan.len * scale), label);
-        let outgoing = buffer.span.part(0..plan.outgoing_end * scale);
-        let change = |values: &mut [T]| {
-            for (leg, at) in plan.placed(&self.legs, 0) {
-                let parts = values[at.start * count..at.end * count].chunks_mut(at.len());
-                parts.for_each(|part| map.iter().for_each(|map| map(leg.peer, part)));
-            }
-        };
-        match &on_device {
-            Some((_, spans)) => self.done(
-                plan.pack.run(stream, size_of::<T>(), spans, &buffer.span),
-                label,
-            ),
-            None => {
-                let mut message = vec![0; outgoing.len()];
-                write_with(&mut message, |message| {
-                    for (leg, at) in plan.placed(&self.legs, 0) {
-                        let parts = message[at.start * scale..at.end * scale]
-                            .chunks_mut((at.len() * size_of::<T>()).max(1));
-                        parts.zip(fields).for_each(|(part, field)| {
-                            leg.selection.pack(field.items(), part, Stores::Cached)
-                        });
+        let outgoing = buffer.span.part(0..plan.own.end * scale);
+        if let Some((_, spans)) = &on_device {
+            let packed = plan.pack.run(stream, size_of::<T>(), spans, &buffer.span);
+            self.done(packed, label);
+        } else {
+            let mut message = vec![0; outgoing.len()];
+            write_with(&mut message, |message| {
+                for (leg, at) in plan.placed(0) {
+                    let parts = &mut message[at.start * scale..at.end * scale];
+                    for (part, field) in parts.chunks_mut(leg.bytes::<T>().max(1)).zip(fields) {
+                        leg.selection.pack(field.items(), part, Stores::Cached);
                     }
-                });
-                upload(stream, &outgoing, bytes_of(&message));
-            }
+                }
+            });
+            upload(stream, &outgoing, bytes_of(&message));
         }
         // A map is the host's code.
-        if map.is_some() && outgoing.len() > 0 {
+        if let Some(map) = map.filter(|_| outgoing.len() > 0) {
             let mut values = download(stream, &outgoing);
-            change(&mut values);
+            for (leg, at) in plan.placed(0) {
+                let parts = values[at.start * count..at.end * count].chunks_mut(at.len());
+                parts.for_each(|part| map(leg.peer, part));
+            }
             upload(stream, &outgoing, bytes_of(&values));
         }
 
-        let (channel, rank) = (&self.channels[0], self.channels[0].comm.rank());
+        let comm = &self.channels[0].comm;
         let ranges = [0, 1].map(|side| {
-            let others = plan
-                .placed(&self.legs, side)
-                .filter(|it| it.0.peer != rank && scale > 0);
-            others
-                .map(|(_, at)| at.start * scale..at.end * scale)
-                .collect()
+            let others = (plan.placed(side)).filter(|it| it.0.peer != comm.rank() && scale > 0);
+            Vec::from_iter(others.map(|(_, at)| at.start * scale..at.end * scale))
         });
-        let untyped = |it: Transfer| Transfer {
-            datatype: Datatype::BYTE,
-            ..it
-        };
         let to = |peer| {
-            self.channels
-                .each_ref()
-                .map(|it| untyped(it.transfer::<T>(peer, count as u32, label)))
+            self.channels.each_ref().map(|channel| Transfer {
+                datatype: Datatype::BYTE,
+                ..channel.transfer::<T>(peer, count as u32, label)
+            })
         };
-        let batch = channel.engine().batch();
+        let batch = comm.engine().batch();
         let requests = self.pipes.start(&batch, (stream, &buffer.span), ranges, to);
         batch.leave_open();
-        let requests = self.done(requests, label);
-        if let (Some((_, spans)), Own::Into(destination)) = (&on_device, own) {
-            // The pipes do not wait for this.
-            self.done(
-                self.local
-                    .run(stream, size_of::<T>(), spans, &destination.span),
-                label,
-            );
-        }
-        (
-            Flight {
-                executor: Rc::clone(self),
-                buffer,
-                arrangement,
-                label,
-            },
-            requests,
-        )
+        let flight = Flight {
+            executor: Rc::clone(self),
+            buffer,
+            own,
+            label,
+        };
+        (flight, self.done(requests, label))
+    }
+
+    /// Makes the local copies between two arrays of one stream. The pipes do not wait for this.
+    pub(super) fn copy_apart<T>(&self, from: &OnDevice, to: &OnDevice, label: Label) {
+        let source = std::slice::from_ref(&from.span);
+        let copied = (self.local).run(&from.stream, size_of::<T>(), source, &to.span);
+        self.done(copied, label);
     }
 }
 
 impl Flight {
-    /// Waits for its requests, and unpacks into as many fields as it began with, each from `offset` on.
+    /// Once its requests are complete, unpacks into as many fields as it began with, each from `offset` on.
     #[track_caller]
     pub(super) fn finish<T: Element, E: MadeOf<T>>(
         mut self,
-        requests: &mut Vec<RawRequest>,
         fields: Vec<Output<'_, E>>,
         offset: usize,
     ) {
         let (executor, label) = (&*self.executor, self.label);
-        executor.channels[0]
-            .engine()
-            .wait_all(requests.drain(..), |_| 0);
-        let (plan, count) = (executor.arrangement(self.arrangement), fields.len());
-        if let Some((stream, spans)) =
-            executor.spans::<T>(fields.iter().map(Output::device), offset, label)
-        {
+        let (plan, count) = (executor.arrangement(self.own), fields.len());
+        let arrays = fields.iter().map(Output::device);
+        if let Some((stream, spans)) = executor.spans::<T>(arrays, offset, label) {
             executor.done(self.buffer.pass_to(&stream), label);
-            return executor.done(
-                plan.unpack
-                    .run(&stream, size_of::<T>(), &spans, &self.buffer.span),
-                label,
-            );
+            let unpacked = (plan.unpack).run(&stream, size_of::<T>(), &spans, &self.buffer.span);
+            return executor.done(unpacked, label);
         }
-        let scale = count * size_of::<T>();
-        let values: Vec<T> = download(
-            self.buffer.stream(),
-            &self
-                .buffer
-                .span
-                .part(plan.incoming_start * scale..plan.len * scale),
-        );
+        let (scale, first) = (count * size_of::<T>(), plan.own.start);
+        let incoming = self.buffer.span.part(first * scale..plan.len * scale);
+        let values: Vec<T> = download(self.buffer.stream(), &incoming);
         for (nth, field) in fields.into_iter().enumerate().filter(|_| scale > 0) {
             field.with_items(|items| {
-                for (leg, at) in plan.placed(&executor.legs, 1) {
-                    let part = &values[(at.start - plan.incoming_start) * count + nth * at.len()..]
-                        [..at.len()];
+                for (leg, at) in plan.placed(1) {
+                    let part = &values[(at.start - first) * count + nth * at.len()..][..at.len()];
                     leg.unpack(Values::of(part), &mut items[offset..]);
                 }
             });
         }
     }
-}
-
-/// A selection as the kernel takes it, for a part of a message that begins at `start`.
-fn part(selection: &Selection, start: usize) -> Part {
-    /// A shorter run would leave most of a block's threads idle.
-    const WORTH_A_BOX: usize = 256;
-    let mut part = Part {
-        start,
-        len: selection.count(),
-        ..Part::default()
-    };
-    match selection.copies() {
-        Some(copies) => part.boxes = copies.to_vec(),
-        None => selection.for_each_run(1, |index, at, len| {
-            if len < WORTH_A_BOX {
-                return part
-                    .list
-                    .extend((0..len).map(|nth| [index + nth, at + nth]));
-            }
-            let [from, to] = [index, at].map(|start| View {
-                start,
-                strides: [1; 4],
-            });
-            part.boxes.push(StridedCopy::new([len, 1, 1, 1], from, to));
-        }),
-    }
-    part
 }

@@ -1,0 +1,164 @@
+//! The buffers that a route takes, and the checks that a call's buffers are such.
+
+use std::fmt;
+
+use mdmp_engine::Label;
+
+use super::axes::{Axes, Fit};
+use super::route::{RawRoute, Route};
+use crate::buffer::{Input, MadeOf, Output};
+
+/// The length that a buffer must have.
+#[derive(Clone, Copy)]
+pub enum Required {
+    /// This many elements.
+    Exactly(usize),
+    /// This many or more.
+    AtLeast(usize),
+}
+
+/// The buffers that a plan takes.
+#[derive(Clone, Copy)]
+pub struct Requirements {
+    /// The one that is read.
+    pub source: Required,
+    /// The one that is written.
+    pub destination: Required,
+    /// One buffer that is both, and where in it the destination begins.
+    pub joint: Option<(Required, usize)>,
+    /// Those of the source and of the destination, if they are fields of a grid.
+    pub axes: Option<[Axes; 2]>,
+}
+
+/// What a buffer is to an exchange.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    /// It is read.
+    Source,
+    /// It is written.
+    Destination,
+    /// It is both.
+    Joint,
+    /// The source, or else a joint buffer.
+    HoldsSource,
+    /// The destination, or else a joint buffer.
+    HoldsDestination,
+}
+
+impl Required {
+    fn admits(self, len: usize) -> bool {
+        match self {
+            Self::Exactly(exact) => len == exact,
+            Self::AtLeast(least) => len >= least,
+        }
+    }
+}
+
+impl fmt::Display for Required {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Exactly(len) => write!(f, "{len}"),
+            Self::AtLeast(len) => write!(f, "at least {len}"),
+        }
+    }
+}
+
+impl RawRoute {
+    /// Where the destination begins in a buffer that is also the source.
+    pub(super) fn joint_offset(&self) -> usize {
+        self.required.joint.map_or(0, |(_, offset)| offset)
+    }
+
+    /// Ends the job unless a buffer of `len` can play the role. Returns where in it a destination
+    /// begins.
+    #[inline]
+    pub(super) fn admit(&self, role: Role, len: usize, label: Label) -> usize {
+        let all = &self.required;
+        let (name, own, joint) = match role {
+            Role::Source => ("source", Some(all.source), None),
+            Role::Destination => ("destination", Some(all.destination), None),
+            Role::Joint => ("buffer", None, all.joint),
+            Role::HoldsSource => ("source", Some(all.source), all.joint),
+            Role::HoldsDestination => ("destination", Some(all.destination), all.joint),
+        };
+        match (own, joint) {
+            (Some(own), _) if own.admits(len) => 0,
+            (_, Some((joint, offset))) if joint.admits(len) => offset,
+            _ => self.fail_length(name, len, [own, joint.map(|(joint, _)| joint)], label),
+        }
+    }
+
+    #[cold]
+    fn fail_length(&self, name: &str, len: usize, fit: [Option<Required>; 2], label: Label) -> ! {
+        let allowed: Vec<_> = fit.iter().flatten().map(Required::to_string).collect();
+        let needs = match &allowed[..] {
+            [] => "cannot run in place".to_owned(),
+            [one, other] if one == other => format!("needs {one}"),
+            _ => format!("needs {}", allowed.join(" or ")),
+        };
+        self.refuse(label, format!("a {name} of {len} elements"), needs)
+    }
+
+    /// Ends the job, because a call has a buffer that its plan cannot take.
+    #[cold]
+    pub(super) fn refuse(&self, call: Label, has: impl fmt::Display, but: impl fmt::Display) -> ! {
+        let plan = self.channel.label;
+        self.channel.fail(format_args!(
+            "{call} has {has},\n      but its plan, from {plan}, {but}."
+        ))
+    }
+
+    /// The order to take an array's axes in, unless it is theirs. Ends the job if none fits.
+    #[inline]
+    pub(super) fn order_of(
+        &self,
+        role: Role,
+        shape: &[usize],
+        items: usize,
+        label: Label,
+    ) -> Option<Vec<usize>> {
+        let is_destination = matches!(role, Role::Destination | Role::HoldsDestination);
+        let both = self.required.axes.as_ref().filter(|_| shape.len() > 1)?;
+        let axes = &both[usize::from(is_destination)];
+        match axes.fit(shape, items) {
+            Fit::AsItIs => None,
+            Fit::Permuted(order) => Some(order),
+            Fit::Misshapen => {
+                let needs = format!("needs {:?} on this rank", axes.lens());
+                self.refuse(label, format_args!("an array of shape {shape:?}"), needs)
+            }
+        }
+    }
+}
+
+impl<T> Route<T> {
+    /// A buffer to read, with its cells in the order of the plan. Ends the job unless it can play the role.
+    #[inline]
+    pub(super) fn reading<'a, E: MadeOf<T>>(
+        &self,
+        role: Role,
+        input: Input<'a, E>,
+        label: Label,
+    ) -> Input<'a, E> {
+        #[cfg(feature = "device")]
+        self.admit_memory(input.device.as_ref(), label);
+        let order = self.order_of(role, input.shape, E::COUNT, label);
+        self.admit(role, input.item_count(), label);
+        input.permuted(order)
+    }
+
+    /// The same for one to write.
+    #[inline]
+    pub fn writing<'a, E: MadeOf<T>>(
+        &self,
+        role: Role,
+        output: Output<'a, E>,
+        label: Label,
+    ) -> Output<'a, E> {
+        #[cfg(feature = "device")]
+        self.admit_memory(output.device(), label);
+        let order = self.order_of(role, output.shape, E::COUNT, label);
+        self.admit(role, output.item_count(), label);
+        output.permuted(order)
+    }
+}
