@@ -64,9 +64,8 @@ impl<T: Element> ExchangeCall<T> {
 
     /// Exchanges within one buffer.
     #[track_caller]
-    pub fn run_in_place<B: MadeOf<T>>(self, output: Output<'_, B>) {
-        let mut output = self.joint(output);
-        self.begin_in_place(&mut output).wait_into(output);
+    pub fn run_in_place<B: MadeOf<T>>(self, mut output: Output<'_, B>) {
+        self.stage_in_place(output.reborrow()).wait_into(output);
     }
 
     #[track_caller]
@@ -93,11 +92,10 @@ impl<T: Element> ExchangeCall<T> {
     #[track_caller]
     pub(crate) fn of_joint<'a, B: MadeOf<T>>(
         self,
-        output: Output<'a, B>,
+        mut output: Output<'a, B>,
     ) -> Unstarted<impl FnOnce(Starter<'_, 'a>)> {
         Unstarted::new(handle(&self.route.channel.comm), |starter| {
-            let mut output = self.joint(output);
-            starter.compound((self.begin_in_place(&mut output), output));
+            starter.compound((self.stage_in_place(output.reborrow()), output));
         })
     }
 
@@ -123,8 +121,10 @@ impl<T: Element> ExchangeCall<T> {
     /// Starts an exchange within one buffer, which it does not keep borrowed.
     #[track_caller]
     pub fn stage_in_place<B: MadeOf<T>>(self, output: Output<'_, B>) -> Exchange<T> {
-        let mut output = self.joint(output);
-        self.begin_in_place(&mut output)
+        let output = self.joint(output);
+        let exchange = self.launch(&output.as_source(), Own::Within, Role::Joint);
+        exchange.copy_within(output);
+        exchange
     }
 
     /// The cells that it reads and writes.
@@ -148,13 +148,6 @@ impl<T: Element> ExchangeCall<T> {
         }
         let exchange = self.launch(input, Own::Apart, Role::Destination);
         exchange.copy_apart(input, output.reborrow());
-        exchange
-    }
-
-    #[track_caller]
-    fn begin_in_place<B: MadeOf<T>>(self, output: &mut Output<'_, B>) -> Exchange<T> {
-        let exchange = self.launch(&output.as_source(), Own::Within, Role::Joint);
-        exchange.copy_within(output.reborrow());
         exchange
     }
 

@@ -102,8 +102,8 @@ impl Reach {
 fn cells_of(leg: &Leg, offset: usize) -> Vec<Lattice> {
     if let Some(copies) = leg.selection.copies() {
         let lattice = |copy: &StridedCopy| {
-            let (first, loops) = copy.source();
-            let loops = loops.map(|(step, len)| (step as i64, len as i64));
+            let ([first, _], loops) = copy.nest();
+            let loops = loops.map(|(len, [step, _])| (step as i64, len as i64));
             Lattice::new((first + offset) as i64, loops)
         };
         return copies.iter().map(lattice).collect();

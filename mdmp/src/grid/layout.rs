@@ -130,7 +130,7 @@ impl<const D: usize> Layout<D> {
     pub fn parts(&self) -> Option<[usize; D]> {
         match &self.geometry.partition {
             Partition::Blocks { cuts, .. } => Some(std::array::from_fn(|axis| cuts[axis].parts())),
-            Partition::Boxes(_) | Partition::Whole { .. } => None,
+            Partition::Boxes { .. } => None,
         }
     }
 

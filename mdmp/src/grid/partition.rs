@@ -15,12 +15,8 @@ pub(super) enum Partition {
         cuts: [Cuts; AXES],
         placement: Option<Placement>,
     },
-    Boxes(Vec<Brick>),
-    /// One rank has all the cells.
-    Whole {
-        rank: usize,
-        cells: Brick,
-    },
+    /// One for each rank from `first` on. Any other rank has nothing.
+    Boxes { first: usize, bricks: Vec<Brick> },
 }
 
 /// How one axis is divided.
@@ -128,20 +124,15 @@ impl Partition {
                 }
                 brick
             }
-            Self::Boxes(bricks) => bricks[rank],
-            Self::Whole { rank: owner, cells } if *owner == rank => *cells,
-            Self::Whole { .. } => Brick::EMPTY,
+            Self::Boxes { first, bricks } => {
+                *(bricks.get(rank.wrapping_sub(*first))).unwrap_or(&Brick::EMPTY)
+            }
         }
     }
 
     /// The same boxes, but those that end at `len` along `axis` take `more` cells beyond that.
     pub(super) fn lengthened(&self, axis: usize, len: usize, more: usize) -> Self {
         let bound = |at: usize| if at == len && len > 0 { len + more } else { at };
-        let lengthen = |brick: &mut Brick| {
-            if !brick.is_empty() {
-                brick.end[axis] = bound(brick.end[axis].cast_unsigned()).cast_signed();
-            }
-        };
         let mut longer = self.clone();
         match &mut longer {
             Self::Blocks { cuts, .. } => {
@@ -149,8 +140,11 @@ impl Partition {
                     .map(|part| bound(cuts[axis].bound(part).cast_unsigned()));
                 cuts[axis] = Cuts::At(bounds.collect());
             }
-            Self::Boxes(bricks) => bricks.iter_mut().for_each(lengthen),
-            Self::Whole { cells, .. } => lengthen(cells),
+            Self::Boxes { bricks, .. } => {
+                for brick in bricks.iter_mut().filter(|it| !it.is_empty()) {
+                    brick.end[axis] = bound(brick.end[axis].cast_unsigned()).cast_signed();
+                }
+            }
         }
         longer
     }
@@ -165,8 +159,7 @@ impl Partition {
                     ranges.max_by_key(Range::len).expect("an axis has a part")
                 }
             })),
-            Self::Whole { cells, .. } => *cells,
-            Self::Boxes(bricks) => {
+            Self::Boxes { bricks, .. } => {
                 *(bricks.iter().max_by_key(|it| it.cells())).expect("a rank has one")
             }
         }
@@ -174,11 +167,6 @@ impl Partition {
 
     /// Calls `each` with every rank that owns cells of `region`, and those cells.
     pub(super) fn for_each_owner(&self, region: &Brick, mut each: impl FnMut(usize, Brick)) {
-        let mut offer = |rank, brick: &Brick| {
-            if let Some(common) = brick.meet(region) {
-                each(rank, common);
-            }
-        };
         match self {
             Self::Blocks { cuts, placement } => {
                 let parts: [_; AXES] = from_fn(|axis| cuts[axis].parts_over(region.range(axis)));
@@ -204,10 +192,9 @@ impl Partition {
                     }
                 }
             }
-            Self::Whole { rank, cells } => offer(*rank, cells),
-            Self::Boxes(bricks) => {
-                for (rank, brick) in bricks.iter().enumerate() {
-                    offer(rank, brick);
+            Self::Boxes { first, bricks } => {
+                for (rank, brick) in (*first..).zip(bricks) {
+                    brick.meet(region).into_iter().for_each(|it| each(rank, it));
                 }
             }
         }

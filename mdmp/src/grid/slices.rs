@@ -1,6 +1,7 @@
 //! A transpose in slices, so that each travels while a rank works on the lines of the next.
 
 use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use mdmp_rt::extend::{Channel, Label, Route, Stores, StridedCopy};
@@ -45,9 +46,7 @@ impl<T: Element> Slices<T> {
             owned if owned.is_empty() => 0..0,
             owned => owned.start[axis] / thickness..(owned.end[axis] - 1) / thickness + 1,
         };
-        let mut numbers: Vec<_> = numbers(from).chain(numbers(to)).collect();
-        numbers.sort_unstable();
-        numbers.dedup();
+        let numbers = BTreeSet::from_iter(numbers(from).chain(numbers(to)));
         let slice = |&number: &isize| {
             let layers = number * thickness..(number + 1).saturating_mul(thickness);
             let cells = Brick::whole(from.shape).with_range(axis, layers);

@@ -193,8 +193,8 @@ impl Spec {
                 "`on_rank` names rank {rank}, but there are {ranks} ranks."
             ));
         }
-        let cells = Brick::whole(self.shape);
-        Ok(Partition::Whole { rank, cells })
+        let (first, bricks) = (rank, vec![Brick::whole(self.shape)]);
+        Ok(Partition::Boxes { first, bricks })
     }
 
     /// Each rank checks its own box against the rest, so that none does quadratic work.
@@ -228,7 +228,7 @@ impl Spec {
                 whole.cells()
             ));
         }
-        Ok(Partition::Boxes(bricks))
+        Ok(Partition::Boxes { first: 0, bricks })
     }
 
     pub(super) fn geometry(

@@ -33,10 +33,9 @@ impl Storage {
         if !owned.is_empty() {
             held = owned.grown(halo);
             corner = padding.map(|[before, _]| before);
-            for (axis, [before, after]) in padding.into_iter().enumerate() {
-                extents[axis] = before
-                    .checked_add(held.range(axis).len())?
-                    .checked_add(after)?;
+            for (axis, padding) in padding.into_iter().enumerate() {
+                let cells = held.range(axis).len();
+                extents[axis] = padding.into_iter().try_fold(cells, usize::checked_add)?;
             }
         }
         let len = extents.into_iter().try_fold(1, usize::checked_mul)?;

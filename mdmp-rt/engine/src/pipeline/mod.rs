@@ -135,7 +135,7 @@ impl Pipeline {
         own: Transfer,
         to: impl Fn(usize) -> [Transfer; 2],
     ) -> Option<Self> {
-        // With the next lines, this keeps a copy or a message from writing anything but whole values.
+        // The arrays hold values of this datatype, so every copy and every message must move whole ones.
         assert!(cell.is_multiple_of(own.datatype.size));
         let link = |passage: Passage| {
             let [mut tiles, answers] = to(passage.peer);

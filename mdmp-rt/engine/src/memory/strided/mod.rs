@@ -107,12 +107,8 @@ impl StridedCopy {
             })
         };
         // So no index overflows, and `fits` sees them all.
-        assert!(
-            [from, to]
-                .map(last)
-                .iter()
-                .all(|it| it.is_some_and(|it| it < isize::MAX as usize))
-        );
+        let is_bounded = |view| last(view).is_some_and(|it| it < isize::MAX as usize);
+        assert!(is_bounded(from) && is_bounded(to));
         let mut axes: [Loop; AXES] = std::array::from_fn(|axis| Loop {
             len: extents[axis],
             from: from.strides[axis].cast_signed(),
@@ -211,24 +207,11 @@ impl StridedCopy {
         [span(self.from, |it| it.from), span(self.to, |it| it.to)]
     }
 
-    /// The first cell that it reads, and the step and the length of each loop that goes on from there.
-    pub fn source(&self) -> (usize, impl Iterator<Item = (isize, usize)>) {
-        let loops = self.loops.map(|each| (each.from, each.len));
-        (self.from, loops.into_iter().chain([(1, self.run)]))
-    }
-
     /// The first cell on each side, and each loop's length with its step on each side.
-    pub fn nest(
-        &self,
-    ) -> (
-        [usize; 2],
-        impl Iterator<Item = (usize, [isize; 2])> + use<>,
-    ) {
+    pub fn nest(&self) -> ([usize; 2], impl Iterator<Item = (usize, [isize; 2])>) {
         let loops = self.loops.map(|each| (each.len, [each.from, each.to]));
-        (
-            [self.from, self.to],
-            [(self.run, [1, 1])].into_iter().chain(loops),
-        )
+        let run = std::iter::once((self.run, [1, 1]));
+        ([self.from, self.to], run.chain(loops))
     }
 
     /// Its [`spans`](Self::spans), if it has no gaps on either side.
