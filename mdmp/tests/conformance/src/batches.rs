@@ -1,4 +1,4 @@
-//! Many small receives from one place, which the engine joins.
+//! Many small sends and receives from one place, which the engine joins.
 
 use mdmp::prelude::*;
 
@@ -10,7 +10,15 @@ pub fn cases() -> Vec<Case> {
     vec![
         case!(a_loop_receives_in_another_order_than_was_sent),
         case!(a_region_receives_in_another_order_than_was_sent),
+        case!(a_loop_over_items_receives_in_another_order_than_was_sent),
+        case!(a_loop_over_items_learns_each_tag),
         case!(one_place_serves_two_communicators).on(2..=3),
+        case!(one_place_sends_to_every_rank_in_runs),
+        case!(one_place_sends_two_types_and_one_is_wrong).fails_with(&[
+            HERE,
+            "expects 1 × u64 from rank 0 (tag 29)",
+            "holds 1 × f64",
+        ]),
         case!(one_of_many_is_too_long).fails_with(&[
             HERE,
             "expects 2 × f64 from rank 0 (tag 17)",
@@ -86,6 +94,65 @@ fn a_region_receives_in_another_order_than_was_sent(comm: &Comm) {
                 r.recv(room, from, tag);
             }
         });
+    });
+}
+
+#[mdmp::distributed]
+fn receive_each(comm: &Comm, inbox: &mut [Vec<f64>], from: usize) {
+    for (tag, room) in (0..5).cycle().zip(inbox) {
+        recv!(comm, room, from = from, tag = tag);
+    }
+}
+
+fn a_loop_over_items_receives_in_another_order_than_was_sent(comm: &Comm) {
+    in_turn(comm, |inbox, from| receive_each(comm, inbox, from));
+}
+
+#[mdmp::distributed]
+fn a_loop_over_items_learns_each_tag(comm: &Comm) {
+    let ((left, right), mut got, mut tags) = (ring(comm), [0; 40], [0; 40]);
+    for tag in 0..40 {
+        send!(comm, &(7 * tag), to = right, tag = tag);
+    }
+    for (room, tag) in got.iter_mut().zip(&mut tags) {
+        recv!(comm, room, from = left, tag = Any, got_tag = tag);
+    }
+    assert!(tags.into_iter().eq(0..40));
+    assert_eq!(got, tags.map(|tag| 7 * tag));
+}
+
+/// Each send but the first of a run is like the one before it.
+fn one_place_sends_to_every_rank_in_runs(comm: &Comm) {
+    let (out, size) = (messages(comm.rank()), comm.size());
+    let peer_of = |message: usize| message / 7 % size;
+    let mut inboxes = vec![blanks(); size];
+    comm.region(|r| {
+        for (nth, message) in out.iter().enumerate() {
+            r.send(message, peer_of(nth), nth as u32);
+        }
+        for (from, inbox) in inboxes.iter_mut().enumerate() {
+            let rooms = inbox.iter_mut().enumerate();
+            for (nth, room) in rooms.filter(|it| peer_of(it.0) == comm.rank()) {
+                r.recv(room, from, nth as u32);
+            }
+        }
+    });
+    for (from, inbox) in inboxes.iter().enumerate() {
+        let mut ours = (0..COUNT).filter(|&nth| peer_of(nth) == comm.rank());
+        assert!(ours.all(|nth| inbox[nth] == values(from, nth, length(nth))));
+    }
+}
+
+fn one_place_sends_two_types_and_one_is_wrong(comm: &Comm) {
+    fn send<'a, T: mdmp::Element>(r: &mdmp::Region<'a>, value: &'a T, tag: u32) {
+        r.send(value, 1, tag);
+    }
+    if comm.rank() == 1 {
+        return (0..30).for_each(|tag| recv!(comm, &mut 0_u64, from = 0, tag = tag));
+    }
+    comm.region(|r| {
+        (0..29).for_each(|tag| send(r, &1_u64, tag));
+        send(r, &1.0_f64, 29);
     });
 }
 
