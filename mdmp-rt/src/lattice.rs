@@ -1,5 +1,7 @@
 //! Sets of indices with regular gaps, such as a column or a face of an array that is stored flat.
 
+use std::ops::Range;
+
 /// Stands for a length that is not known. Sums of a few do not overflow.
 pub(crate) const ENDLESS: i64 = i64::MAX / 8;
 
@@ -44,6 +46,17 @@ impl Span {
     pub(crate) fn and(self, other: Self) -> Self {
         Self::new(self.low.max(other.low), self.high.min(other.high))
     }
+}
+
+/// The runs in order, with those joined that are at most `gap` apart.
+pub(crate) fn joined(mut runs: Vec<Range<usize>>, gap: usize) -> Vec<Range<usize>> {
+    runs.sort_unstable_by_key(|run| run.start);
+    runs.dedup_by(|next, run| {
+        let is_near = next.start.saturating_sub(run.end) <= gap;
+        run.end = run.end.max(if is_near { next.end } else { 0 });
+        is_near
+    });
+    runs
 }
 
 /// One loop of a lattice: the multiples of `stride`, up to `last` times it.

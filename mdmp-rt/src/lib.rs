@@ -75,11 +75,11 @@ pub mod extend {
     pub use crate::element::{Field, Format, Kind, blank, load, store};
     pub use crate::error::refusal;
     pub use crate::lattice::Span;
-    pub use crate::overlap::{Ask, Bounds, Sample, Silent, Table};
+    pub use crate::overlap::{Ask, Bounds, CellFree, Sample, Silent, Table};
     pub use crate::plan::{
         Axes, Cells, ExchangeCall, Leg, Reach, Required, Requirements, Role, Route,
     };
-    pub use crate::{forward_methods, plan};
+    pub use crate::{cell_free, forward_methods, plan};
 }
 
 /// What generated code calls. Not part of the public interface.

@@ -5,8 +5,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::cells::{AXES, Cells};
-use super::footprint::{Lattice, Span};
 use super::shape::Shape;
+use crate::lattice::{Lattice, Span, joined};
 use crate::plan::{Reach, Side};
 
 /// A box with gaps: some indices on each axis.
@@ -155,13 +155,7 @@ impl Area {
                 runs.push(element(span.low)?..element(span.high)? + 1);
             }
         }
-        runs.sort_unstable_by_key(|run| run.start);
-        runs.dedup_by(|next, run| {
-            let touches = next.start <= run.end;
-            run.end = run.end.max(if touches { next.end } else { 0 });
-            touches
-        });
-        Some(runs)
+        Some(joined(runs, 0))
     }
 
     /// Whether it may hold any of `cells`.

@@ -5,10 +5,11 @@
 
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
-use std::ops::Deref;
+use std::ops::{Deref, Range, RangeInclusive};
 
 use super::footprint::{AnyTable, Table};
 use super::managed::Storage;
+use super::pointers::Standard;
 
 /// A larger container is an array, which has no header.
 const LARGEST_HEADER: usize = 128;
@@ -85,6 +86,64 @@ pub(super) fn with_mut<C>(container: &mut C, call: impl FnOnce(&mut C)) {
     }
 }
 
+/// A type whose bitwise copy can stand for a shared reference to it. [`cell_free!`](crate::cell_free) implements it safely.
+///
+/// # Safety
+/// Its own bytes hold no `UnsafeCell`. What it points to may.
+pub unsafe trait CellFree {}
+
+/// Implements `CellFree` for each type, after its generic parameters in brackets. It compiles only where that is true.
+///
+/// ```compile_fail,E0492
+/// struct Counter(std::cell::Cell<u8>);
+/// mdmp_rt::cell_free!([] Counter);
+/// ```
+#[macro_export]
+macro_rules! cell_free {
+    ($([$($generics:tt)*] $type:ty),* $(,)?) => {$(
+        // SAFETY: rustc lets no constant borrow a temporary that may hold a cell.
+        unsafe impl<$($generics)*> $crate::extend::CellFree for $type {}
+        const _: () = {
+            fn _check<$($generics)*>() {
+                let _ = const { &::core::mem::MaybeUninit::<$type>::uninit() };
+            }
+        };
+    )*};
+}
+cell_free! {
+    [] u8, [] u16, [] u32, [] u64, [] u128, [] usize, [] bool, [] f32,
+    [] i8, [] i16, [] i32, [] i64, [] i128, [] isize, [] f64,
+    [T] Vec<T>,
+    [] crate::Comm, [] crate::Graph, [const N: usize] crate::Cartesian<N>,
+    [T] crate::Ghosts<T>, [T] crate::Pattern<T>,
+}
+
+/// The types that hold their parameters in their own bytes, where rustc's check cannot follow.
+macro_rules! holders {
+    ($([$($generics:tt)*] $type:ty;)*) => {$(
+        // SAFETY: it holds only numbers, pointers and values that are `CellFree`.
+        unsafe impl<$($generics)*> CellFree for $type {}
+    )*};
+}
+holders! {
+    [P: Standard] P;
+    [T: CellFree] [T];
+    [T: CellFree, const N: usize] [T; N];
+    [T: CellFree] Option<T>;
+    [T: CellFree] Range<T>;
+    [T: CellFree] RangeInclusive<T>;
+    [A: CellFree, B: CellFree] (A, B);
+    [A: CellFree, B: CellFree, C: CellFree] (A, B, C);
+    [A: CellFree, B: CellFree, C: CellFree, D: CellFree] (A, B, C, D);
+}
+#[cfg(feature = "complex")]
+holders!([T: CellFree] num_complex::Complex<T>;);
+#[cfg(feature = "ndarray")]
+holders! {
+    [A, S: ndarray::Data<Elem = A>, D: ndarray::Dimension] ndarray::ArrayBase<S, D, A>;
+    [A, D: ndarray::Dimension] ndarray::ArrayRef<A, D>;
+}
+
 /// Enough for an array of ndarray's, a layout, or a small table of offsets.
 #[derive(Clone, Copy)]
 #[repr(align(16))]
@@ -124,7 +183,7 @@ impl<'a> Snapshot<'a> {
     }
 
     pub(super) fn table(&self) -> &(dyn AnyTable + 'a) {
-        // SAFETY: the room holds a `T`. No table has a cell in its own bytes, or points into them, so a shared
+        // SAFETY: the room holds a `T`. It is `CellFree`, and the original stays borrowed, so a shared
         // reference to the copy is as good as one to the original.
         unsafe { &*(self.typed)(&raw const self.room) }
     }

@@ -31,6 +31,7 @@ pub use area::Area;
 pub use cells::Cells;
 use footprint::Integer;
 pub use footprint::{Ask, Bounds, Op, Operand, Sample, Table, fits, operands, touched};
+pub use header_copy::CellFree;
 pub use managed::{Managed, Shared, Unmanaged};
 pub use pace::Ticker;
 pub use pending::{Arrivals, Requests, leaves, moved};

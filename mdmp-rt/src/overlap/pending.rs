@@ -334,12 +334,7 @@ impl<T: Element, I> Arrivals<StagedExchange<T>, I> {
         if !cells.is_standard {
             return call.run_in_place(output);
         }
-        self.expect(
-            &call,
-            (cells, shape),
-            output.shape.len() > 1,
-            Side::ArrivingInPlace,
-        );
+        self.expect(&call, (cells, shape), &output, Side::ArrivingInPlace);
         self.keep(call.stage_in_place(output), at);
     }
 
@@ -357,21 +352,21 @@ impl<T: Element, I> Arrivals<StagedExchange<T>, I> {
         if !cells.is_standard {
             return call.run(input, output);
         }
-        self.expect(&call, (cells, shape), output.shape.len() > 1, Side::Written);
+        self.expect(&call, (cells, shape), &output, Side::Written);
         self.keep(call.stage(input, &output), at);
     }
 
-    fn expect(
+    fn expect<B: Element>(
         &mut self,
         call: &ExchangeCall<T>,
         (cells, shape): (Cells, Shape),
-        has_axes: bool,
+        output: &Output<'_, B>,
         side: Side,
     ) {
         if shape.axes() == 0 {
             return self.area.add(&cells);
         }
-        self.area.add_reach(call.reach(), side, shape, has_axes);
+        (self.area).add_reach(call.reach(), side, shape, output.shape.len() > 1);
     }
 
     fn keep(&mut self, staged: StagedExchange<T>, at: I) {

@@ -8,7 +8,7 @@ use super::area::Patch;
 use super::cells::AXES;
 use super::footprint::{Ask, Bounds, ENDLESS, Integer, Lattice, Span};
 use super::pointers::Standard;
-use crate::plan::{Axes, Fit};
+use crate::plan::Axes;
 
 /// The lengths of a container's axes. It has none if its `Index` is its own.
 #[derive(Clone, Copy, Hash)]
@@ -72,7 +72,7 @@ impl Shape {
         let mut order = std::array::from_fn(|axis| axis);
         if let Some(axes) = axes.filter(|_| self.axes > 1) {
             let lens: Vec<_> = self.lens().iter().map(|&len| len as usize).collect();
-            if let Fit::Permuted(theirs) = axes.fit(&lens, self.size / item_size.max(1)) {
+            if let Ok(Some(theirs)) = axes.order_for(&lens, self.size / item_size.max(1)) {
                 order[..theirs.len()].copy_from_slice(&theirs);
             }
         }

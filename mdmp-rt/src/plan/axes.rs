@@ -19,65 +19,52 @@ pub struct Axes {
     pub order: [usize; AXES],
 }
 
-/// How an array stands to a layout.
-pub enum Fit {
-    /// Row by row, its cells are in the layout's order.
-    AsItIs,
-    /// They are, once its axes are taken in this order.
-    Permuted(Vec<usize>),
-    /// It has another shape.
-    Misshapen,
-}
-
 impl Axes {
-    pub(super) fn lens(&self) -> &[usize] {
+    fn lens(&self) -> &[usize] {
         &self.lens[..self.count]
     }
 
-    /// For an array of this shape, each element of which is `items` cells.
-    pub fn fit(&self, shape: &[usize], items: usize) -> Fit {
+    /// The order in which to take the axes of an array, unless its cells are in the layout's order row by row. Each of
+    /// its elements is `items` cells. If it has another shape, the error is the one that it needs.
+    pub(crate) fn order_for(
+        &self,
+        shape: &[usize],
+        items: usize,
+    ) -> Result<Option<Vec<usize>>, &[usize]> {
         let lens = self.lens();
         // The usual case, which every exchange of an array meets, allocates nothing.
         if shape == lens && self.order.is_sorted() {
-            return Fit::AsItIs;
+            return Ok(None);
         }
         let cells = [shape, &[items][..usize::from(items != 1)]].concat();
         let total = cells.iter().product::<usize>();
         // A wrong length has a report of its own.
         if shape.len() < 2 || total == 0 || total != lens.iter().product() {
-            return Fit::AsItIs;
+            return Ok(None);
         }
         let mut order = self.order.to_vec();
         order.retain(|&axis| axis < self.count);
         if cells == lens && (items == 1 || order.ends_with(&[shape.len()])) {
             order.truncate(shape.len());
-            return if order.is_sorted() {
-                Fit::AsItIs
-            } else {
-                Fit::Permuted(order)
-            };
+            return Ok(Some(order).filter(|it| !it.is_sorted()));
         }
         // It may also be the memory, with axes joined or divided. With as many axes as the grid, it could not
         // be told from the grid where a rank's block is square.
         let stored: Vec<_> = order.iter().map(|&axis| lens[axis]).collect();
         match cells.len().cmp(&stored.len()) {
-            Ordering::Less if joins(&cells, &stored) => Fit::AsItIs,
-            Ordering::Greater if joins(&stored, &cells) => Fit::AsItIs,
-            _ => Fit::Misshapen,
+            Ordering::Less if joins(&cells, &stored) => Ok(None),
+            Ordering::Greater if joins(&stored, &cells) => Ok(None),
+            _ => Err(lens),
         }
     }
 
-    fn order_for(&self, shape: &[usize], len: usize) -> Result<Option<Vec<usize>>, String> {
-        let lens = self.lens();
-        let cells: usize = lens.iter().product();
-        match self.fit(shape, 1) {
-            _ if cells != len => Err(format!("has {len} elements, but its layout needs {cells}")),
-            Fit::AsItIs => Ok(None),
-            Fit::Permuted(order) => Ok(Some(order)),
-            Fit::Misshapen => Err(format!(
-                "has the shape {shape:?}, but its layout needs {lens:?}"
-            )),
+    fn admit(&self, shape: &[usize], len: usize) -> Result<Option<Vec<usize>>, String> {
+        let cells: usize = self.lens().iter().product();
+        if cells != len {
+            return Err(format!("has {len} elements, but its layout needs {cells}"));
         }
+        let misshapen = |lens| format!("has the shape {shape:?}, but its layout needs {lens:?}");
+        self.order_for(shape, 1).map_err(misshapen)
     }
 
     /// A field's cells in the order of this array.
@@ -85,7 +72,7 @@ impl Axes {
     /// # Errors
     /// What is wrong with its size, as the end of a sentence about it.
     pub fn cells<'a, T: Element>(&self, field: Input<'a, T>) -> Result<Cow<'a, [T]>, String> {
-        let order = self.order_for(field.shape, field.data.len())?;
+        let order = self.admit(field.shape, field.data.len())?;
         Ok(field.permuted(order).data)
     }
 
@@ -94,7 +81,7 @@ impl Axes {
     /// # Errors
     /// The same.
     pub fn cells_mut<'a, T: Element>(&self, field: Output<'a, T>) -> Result<Output<'a, T>, String> {
-        let order = self.order_for(field.shape, field.count())?;
+        let order = self.admit(field.shape, field.count())?;
         Ok(field.permuted(order))
     }
 }

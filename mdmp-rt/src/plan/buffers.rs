@@ -4,7 +4,7 @@ use std::fmt;
 
 use mdmp_engine::Label;
 
-use super::axes::{Axes, Fit};
+use super::axes::Axes;
 use super::route::{RawRoute, Route};
 use crate::buffer::{Input, MadeOf, Output};
 
@@ -120,14 +120,10 @@ impl RawRoute {
         let is_destination = matches!(role, Role::Destination | Role::HoldsDestination);
         let both = self.required.axes.as_ref().filter(|_| shape.len() > 1)?;
         let axes = &both[usize::from(is_destination)];
-        match axes.fit(shape, items) {
-            Fit::AsItIs => None,
-            Fit::Permuted(order) => Some(order),
-            Fit::Misshapen => {
-                let needs = format!("needs {:?} on this rank", axes.lens());
-                self.refuse(label, format_args!("an array of shape {shape:?}"), needs)
-            }
-        }
+        axes.order_for(shape, items).unwrap_or_else(|lens| {
+            let has = format!("an array of shape {shape:?}");
+            self.refuse(label, has, format_args!("needs {lens:?} on this rank"))
+        })
     }
 }
 

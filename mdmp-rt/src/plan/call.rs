@@ -153,7 +153,12 @@ impl<T: Element> ExchangeCall<T> {
 
     /// `role` is that of the buffer that the wait will write.
     #[track_caller]
-    fn launch<A: MadeOf<T>>(self, source: &Input<'_, A>, own: Own, role: Role) -> Exchange<T> {
+    pub(super) fn launch<A: MadeOf<T>>(
+        self,
+        source: &Input<'_, A>,
+        own: Own,
+        role: Role,
+    ) -> Exchange<T> {
         let mut exchange = Exchange::new(self.route, role, self.label);
         exchange.forward(from_ref(source), own);
         exchange

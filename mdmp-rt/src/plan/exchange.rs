@@ -45,10 +45,10 @@ pub struct Exchange<T> {
     skipped: Option<usize>,
     mail: Option<Mail>,
     /// One for each incoming leg, and then the sends that are still under way.
-    requests: Vec<RawRequest>,
-    /// On a GPU, the rest of a forward exchange. The requests are then its pipes'.
+    pub(super) requests: Vec<RawRequest>,
+    /// On a GPU, the buffer of a forward exchange, and how that is arranged. The requests are then its pipes'.
     #[cfg(feature = "device")]
-    flight: Option<Box<super::device::Flight>>,
+    pub(super) lease: Option<Box<(mdmp_device::Lease, Own)>>,
 }
 
 impl<T: Element> Exchange<T> {
@@ -65,7 +65,7 @@ impl<T: Element> Exchange<T> {
             mail: None,
             requests,
             #[cfg(feature = "device")]
-            flight: None,
+            lease: None,
         }
     }
 
@@ -140,10 +140,8 @@ impl<T: Element> Exchange<T> {
         self.fields = fields.len();
         self.skipped = (own != Own::Packed).then(|| self.route.channel.comm.rank());
         #[cfg(feature = "device")]
-        if let Some(executor) = &self.route.device {
-            let (flight, pipes) = executor.start(fields, self.route.map.as_ref(), own, self.label);
-            self.flight = Some(Box::new(flight));
-            return self.requests.extend(pipes);
+        if self.route.is_on_device() {
+            return self.start_on_device(fields, own);
         }
         self.start(Direction::Forward, |route, leg, message, stores| {
             for (nth, field) in fields.iter().enumerate() {
@@ -234,9 +232,10 @@ impl<T: Element> Exchange<T> {
         self.route.spare_values.replace(values);
     }
 
-    /// Ends the job unless the exchange began with this many fields.
-    pub(super) fn expect_fields(&self, fields: usize) {
-        let (label, expected) = (self.label, self.fields);
+    /// Names the call that completes it. Ends the job unless it began with this many fields.
+    pub(super) fn expect_fields(&mut self, fields: usize, label: Label) {
+        let expected = self.fields;
+        self.label = label;
         if fields != expected {
             self.engine().fail(format_args!(
                 "{label} must take the {expected} fields that its exchange began with, not {fields}."
@@ -262,19 +261,6 @@ impl<T: Element> Exchange<T> {
         output.with_items(|items| {
             self.finish_with(|_, leg, values| leg.unpack(values, &mut items[offset..]));
         });
-    }
-
-    /// Completes a forward exchange of a route that is on a device.
-    #[cfg(feature = "device")]
-    #[track_caller]
-    pub(super) fn finish_on_device<E>(mut self, fields: Vec<Output<'_, E>>, offset: usize)
-    where
-        E: MadeOf<T>,
-    {
-        let engine = self.route.channel.engine();
-        engine.wait_all(self.requests.drain(..), |_| 0);
-        let flight = self.flight.take().expect("it began on a device");
-        flight.finish(fields, offset);
     }
 
     /// Completes one that is on the host. `unpack` gets the nth field's part of each leg's message.

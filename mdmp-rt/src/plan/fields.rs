@@ -3,14 +3,14 @@
 use std::any::{Any, type_name};
 use std::collections::BTreeMap;
 use std::fmt;
+use std::rc::Rc;
 
 use mdmp_engine::memory::{Byte, bytes_of};
 use mdmp_engine::{Label, Landing, Length, RawRequest, fingerprint};
 
 use super::buffers::Role;
+use super::exchange::{Exchange, Own};
 use super::route::{Map, RawRoute, Route};
-#[cfg(feature = "device")]
-use super::{device::Flight, exchange::Own};
 use crate::buffer::{BufferMut, Output};
 use crate::comm::Channel;
 use crate::element::{Element, Values, datatype};
@@ -70,47 +70,46 @@ pub struct Fields<'a>(Vec<Field<'a>>);
 pub struct PendingFields {
     channel: Option<Channel>,
     signature: u32,
-    /// Those of the fields that are on a GPU, and then a receive for each of the `senders`.
+    /// A receive for each of the `senders`.
     requests: Vec<RawRequest>,
     senders: Vec<usize>,
-    /// For each field whose plan is on a GPU.
-    #[cfg(feature = "device")]
-    flights: Vec<Flight>,
+    /// The exchanges of the fields whose plans are on a GPU.
+    alone: Vec<Box<dyn AnyExchange>>,
 }
 
 struct Field<'a> {
     plan: Cells<'a>,
-    /// Stands for its plan and its type.
-    signature: [u32; 3],
+    /// The fingerprint and the size of its elements.
+    element: (u32, usize),
     buffer: Box<dyn AnyBuffer + 'a>,
 }
 
-/// An exchange that is starting, and its messages.
-struct Outbox {
-    pending: PendingFields,
-    messages: BTreeMap<usize, Vec<Byte>>,
-    /// The length of the message that each peer will send.
-    expected: BTreeMap<usize, usize>,
+trait AnyExchange: Any {
+    fn is_done(&self) -> bool;
 }
 
-/// What has arrived, and no field has yet taken.
-struct Inbox<'m> {
-    messages: BTreeMap<usize, &'m [u8]>,
-    #[cfg(feature = "device")]
-    flights: std::vec::IntoIter<Flight>,
+impl<T: Element> AnyExchange for Exchange<T> {
+    fn is_done(&self) -> bool {
+        self.is_done()
+    }
 }
 
 /// The steps that depend on the type of a field's elements.
 trait AnyBuffer {
-    /// Appends its part to the message for each peer. On a GPU it starts an exchange of its own instead.
-    fn pack(&self, plan: &Cells<'_>, outbox: &mut Outbox, label: Label);
-    /// Takes its part off the front of the message from each peer, or completes its own exchange.
-    fn unpack(&mut self, route: &RawRoute, inbox: &mut Inbox<'_>, label: Label);
+    /// Appends its part to the message for each peer.
+    fn pack(&self, plan: &Cells<'_>, messages: &mut BTreeMap<usize, Vec<Byte>>, label: Label);
+    /// Takes its part off the front of the message from each peer.
+    fn unpack(&mut self, plan: &Cells<'_>, messages: &mut BTreeMap<usize, &[u8]>, label: Label);
+    /// Starts an exchange of its own.
+    fn start(&self, plan: &Cells<'_>, label: Label) -> Box<dyn AnyExchange>;
+    fn finish(&mut self, exchange: Box<dyn Any>, label: Label);
 }
 
 impl Cells<'_> {
     /// The plan's map. Ends the job unless the field suits the plan.
     fn admit<T: Element>(&self, field: &Output<'_, T>, label: Label) -> Option<&Map<T>> {
+        #[cfg(feature = "device")]
+        self.route.admit_memory(field.device(), label);
         if field.lone.0 && T::ITEMS > 1 {
             self.route.channel.fail(format_args!(
                 "{label} has an array for a field. Pass it as a slice: `&mut field[..]`."
@@ -125,46 +124,43 @@ impl Cells<'_> {
 }
 
 impl<T: Element> AnyBuffer for Output<'_, T> {
-    fn pack(&self, plan: &Cells<'_>, outbox: &mut Outbox, label: Label) {
-        #[cfg(feature = "device")]
-        if let Some(executor) = plan.route.admit_memory(self.device(), label) {
-            let (map, own) = (plan.admit(self, label), Own::Packed);
-            let (flight, pipes) = executor.start::<T, T>(&[self.as_source()], map, own, label);
-            outbox.pending.flights.push(flight);
-            return outbox.pending.requests.extend(pipes);
-        }
+    fn pack(&self, plan: &Cells<'_>, messages: &mut BTreeMap<usize, Vec<Byte>>, label: Label) {
         let (map, field, mut values) = (plan.admit(self, label), self.as_input(), Vec::new());
         for leg in plan.route.sends.iter() {
             leg.selection.gather(&field.data, &mut values);
             map.iter().for_each(|map| map(leg.peer, &mut values));
-            let message = outbox.messages.entry(leg.peer).or_default();
+            let message = messages.entry(leg.peer).or_default();
             message.extend_from_slice(bytes_of(&values));
-        }
-        for leg in plan.route.receives.iter() {
-            *outbox.expected.entry(leg.peer).or_default() += leg.bytes::<T>();
         }
     }
 
-    fn unpack(&mut self, route: &RawRoute, inbox: &mut Inbox<'_>, label: Label) {
-        let offset = route.admit(Role::Joint, self.count(), label);
-        #[cfg(feature = "device")]
-        if route.admit_memory(self.device(), label).is_some() {
-            let flight = inbox.flights.next().expect("it began on a device");
-            return flight.finish::<T, T>(vec![self.reborrow()], offset);
-        }
+    fn unpack(&mut self, plan: &Cells<'_>, messages: &mut BTreeMap<usize, &[u8]>, label: Label) {
+        plan.admit(self, label);
         self.reborrow().with_items(|field: &mut [T]| {
-            for leg in route.receives.iter() {
+            for leg in plan.route.receives.iter() {
                 let (name, peer, len) = (type_name::<T>(), leg.peer, leg.bytes::<T>());
-                let part = (inbox.messages.get_mut(&peer)).and_then(|it| it.split_off(..len));
+                let part = messages.get_mut(&peer).and_then(|it| it.split_off(..len));
                 let part = part.expect("the engine has checked the length");
                 let Some(values) = Values::checked(part, leg.selection.count()) else {
-                    route.channel.fail(format_args!(
+                    plan.route.channel.fail(format_args!(
                         "{label} received bytes from rank {peer} that are no valid {name}."
                     ));
                 };
-                leg.unpack(values, &mut field[offset..]);
+                leg.unpack(values, &mut field[plan.route.joint_offset()..]);
             }
         });
+    }
+
+    fn start(&self, plan: &Cells<'_>, label: Label) -> Box<dyn AnyExchange> {
+        let route = Route::of(plan.route.clone(), plan.admit(self, label).cloned());
+        let call = Rc::new(route).call(label);
+        Box::new(call.launch(&self.as_source(), Own::Packed, Role::Joint))
+    }
+
+    fn finish(&mut self, exchange: Box<dyn Any>, label: Label) {
+        let mut exchange: Box<Exchange<T>> = exchange.downcast().expect("it began with this type");
+        exchange.label = label;
+        exchange.wait_into(self.reborrow());
     }
 }
 
@@ -182,11 +178,10 @@ impl<'a> Fields<'a> {
         field: &'a mut B,
     ) -> Self {
         let (plan, field) = (plan.__cells(), field.output());
-        let (route, size) = (plan.route, size_of::<B::Elem>() as u32);
-        let order = route.order_of(Role::Joint, field.shape, 1, Label::here("Fields::with"));
+        let order = (plan.route).order_of(Role::Joint, field.shape, 1, Label::here("Fields::with"));
         self.0.push(Field {
             plan,
-            signature: [route.channel.tag, datatype::<B::Elem>().fingerprint, size],
+            element: (datatype::<B::Elem>().fingerprint, size_of::<B::Elem>()),
             buffer: Box::new(field.permuted(order)),
         });
         self
@@ -207,8 +202,8 @@ impl<'a> Fields<'a> {
 
     /// Stands for its plans and types.
     fn signature(&self) -> u32 {
-        let parts = Vec::from_iter(self.0.iter().flat_map(|it| it.signature));
-        fingerprint("Fields", &parts)
+        let parts = |it: &Field<'_>| [it.plan.route.channel.tag, it.element.0, it.element.1 as u32];
+        fingerprint("Fields", &Vec::from_iter(self.0.iter().flat_map(parts)))
     }
 
     /// The first plan's, on which the messages travel.
@@ -218,38 +213,41 @@ impl<'a> Fields<'a> {
 
     #[track_caller]
     fn begin(&self, label: Label) -> PendingFields {
-        let pending = PendingFields {
+        let mut pending = PendingFields {
             channel: self.channel().cloned(),
             signature: self.signature(),
             requests: Vec::new(),
             senders: Vec::new(),
-            #[cfg(feature = "device")]
-            flights: Vec::new(),
+            alone: Vec::new(),
         };
         let Some(channel) = self.channel() else {
             return pending;
         };
-        let mut outbox = Outbox {
-            pending,
-            messages: BTreeMap::new(),
-            expected: BTreeMap::new(),
-        };
+        // The message for each peer, and the length of the one from it.
+        let (mut messages, mut expected) = (BTreeMap::new(), BTreeMap::new());
         for field in &self.0 {
-            let theirs = &field.plan.route.channel;
+            let (plan, theirs) = (&field.plan, &field.plan.route.channel);
             if !theirs.comm.is(&channel.comm) {
                 channel.fail(format_args!(
                     "{label} has plans of different communicators,\n      from {} and {}.",
                     channel.label, theirs.label
                 ));
             }
-            field.buffer.pack(&field.plan, &mut outbox, label);
+            if plan.route.is_on_device() {
+                pending.alone.push(field.buffer.start(plan, label));
+                continue;
+            }
+            field.buffer.pack(plan, &mut messages, label);
+            for leg in plan.route.receives.iter() {
+                *expected.entry(leg.peer).or_default() += leg.selection.count() * field.element.1;
+            }
         }
-        let (mut pending, batch) = (outbox.pending, channel.engine().batch());
+        let batch = channel.engine().batch();
         let transfer = |peer| channel.transfer::<u8>(peer, pending.signature, label);
         batch.count_call(label);
-        for (peer, len) in outbox.expected {
+        for (peer, len) in expected {
             let request = if peer == channel.comm.rank() {
-                let message = outbox.messages.remove(&peer).unwrap_or_default();
+                let message = messages.remove(&peer).unwrap_or_default();
                 batch.loop_back(label, batch.copy_of(&message))
             } else {
                 batch.receive(&transfer(peer), Landing::Buffer(Length::Exactly(len)))
@@ -257,7 +255,7 @@ impl<'a> Fields<'a> {
             pending.requests.push(request);
             pending.senders.push(peer);
         }
-        for (peer, message) in outbox.messages {
+        for (peer, message) in messages {
             batch.send_copy(&transfer(peer), &message, message.len());
         }
         pending
@@ -271,7 +269,7 @@ impl PendingFields {
     pub fn test(&self) -> bool {
         self.channel.as_ref().is_none_or(|channel| {
             channel.engine().poll();
-            channel.engine().are_done(&self.requests)
+            channel.engine().are_done(&self.requests) && self.alone.iter().all(|it| it.is_done())
         })
     }
 
@@ -292,22 +290,17 @@ impl PendingFields {
                 "{label} must take the plans and the types of field that its exchange began with."
             ));
         }
-        #[cfg(feature = "device")]
-        if let pipes @ 1.. = self.requests.len() - self.senders.len() {
-            engine.wait_all(self.requests.drain(..pipes), |_| 0);
-        }
         let mut arrived = Vec::new();
         while let Some((request, peer)) = self.requests.pop().zip(self.senders.pop()) {
             let message = engine.wait(request, |_, message| std::mem::take(message));
             arrived.push((peer, message));
         }
-        let mut inbox = Inbox {
-            messages: arrived.iter().map(|(peer, it)| (*peer, &it[..])).collect(),
-            #[cfg(feature = "device")]
-            flights: std::mem::take(&mut self.flights).into_iter(),
-        };
-        for field in &mut fields.0 {
-            field.buffer.unpack(field.plan.route, &mut inbox, label);
+        let mut messages = arrived.iter().map(|(peer, it)| (*peer, &it[..])).collect();
+        for Field { plan, buffer, .. } in &mut fields.0 {
+            match plan.route.is_on_device() {
+                true => buffer.finish(self.alone.remove(0), label),
+                false => buffer.unpack(plan, &mut messages, label),
+            }
         }
         for (_, message) in arrived {
             engine.recycle(message);

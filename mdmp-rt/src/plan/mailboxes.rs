@@ -4,7 +4,7 @@
 //! from there: two copies, where a large message costs three. Each peer has two boxes, used in turn.
 //! Nobody ever waits for one. If a box may still be unread, the data goes as an ordinary message.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
@@ -82,70 +82,45 @@ fn mark(segment: &Segment) -> &AtomicU64 {
 
 impl Mailboxes {
     /// Collective. `None` if this rank shares memory with none of its peers.
-    pub(super) fn new<T: Element>(
-        channel: &Channel,
-        sends: &[Leg],
-        receives: &[Leg],
-    ) -> Option<Self> {
+    pub(super) fn new<T: Element>(channel: &Channel, legs: [&[Leg]; 2]) -> Option<Self> {
         // Values that need a check get it from the engine, and so must pass through it.
         if T::CHECKED {
             return None;
         }
-        let len_for = |legs: &[Leg], peer: usize| {
-            let leg = &legs[legs.binary_search_by_key(&peer, |leg| leg.peer).ok()?];
-            let len = leg.selection.count() * size_of::<T>();
-            let is_near = channel
-                .engine()
-                .shares_memory_with(channel.comm.group().address(peer).rank);
-            (len >= SHORTEST && is_near).then_some(len)
+        let (engine, group) = (channel.engine(), channel.comm.group());
+        let is_worthwhile = |leg: &&Leg| {
+            leg.bytes::<T>() >= SHORTEST && engine.shares_memory_with(group.address(leg.peer).rank)
         };
-        let peers = sends.iter().chain(receives).map(|leg| leg.peer);
-        let is_worthwhile =
-            |&peer: &usize| len_for(sends, peer).or(len_for(receives, peer)).is_some();
-        let peers: BTreeSet<_> = peers.filter(is_worthwhile).collect();
+        let [sends, receives] = legs.map(|legs| legs.iter().filter(is_worthwhile));
+        let peers = sends.clone().chain(receives.clone()).map(|leg| leg.peer);
+        let peers = Vec::from_iter(BTreeSet::from_iter(peers));
         if peers.is_empty() {
             return None;
         }
-        let mut end = CACHE_LINE;
-        let mut lay_out = |len| {
-            let boxes = Boxes { start: end, len };
+        let (mut end, mut outgoing, mut incoming) = (CACHE_LINE, BTreeMap::new(), BTreeMap::new());
+        for leg in sends {
+            let (start, len) = (end, leg.bytes::<T>());
+            let boxes = outgoing.entry(leg.peer).or_insert(Boxes { start, len });
             end = end.saturating_add(boxes.stride().saturating_mul(TURNS));
-            boxes
-        };
-        let outgoing: Vec<_> = peers
-            .iter()
-            .map(|&peer| len_for(sends, peer).map(&mut lay_out))
-            .collect();
-        let own = channel
-            .engine()
-            .segment(end, true)
-            .filter(|it| it.reserve(0..end).is_ok());
-        let peers = Vec::from_iter(peers);
-        for (&peer, boxes) in peers.iter().zip(&outgoing) {
-            channel.tell(
-                peer,
-                &[boxes.map(|it| [it.start, it.len]).unwrap_or_default()],
-            );
+            channel.tell(leg.peer, &[[start, len]]);
         }
-        let theirs: Vec<[usize; 2]> = peers.iter().map(|&peer| channel.hear(peer)[0]).collect();
+        for leg in receives {
+            let [start, len] = channel.hear(leg.peer)[0];
+            incoming.extend((len == leg.bytes::<T>()).then_some((leg.peer, Boxes { start, len })));
+        }
+        let own = (engine.segment(end, true)).filter(|it| it.reserve(0..end).is_ok());
         let shared = share(channel, own.as_ref(), &peers, &peers);
-        let neighbour = |(nth, segment): (usize, Option<_>)| {
-            let (rank, [start, len]) = (peers[nth], theirs[nth]);
+        let neighbour = |(nth, &rank): (usize, &usize)| {
             Some(Neighbour {
                 rank,
-                segment: segment.filter(|_| shared.is_mapped[nth])?,
-                outgoing: outgoing[nth],
-                incoming: (len_for(receives, rank) == Some(len)).then_some(Boxes { start, len }),
+                segment: (shared.segments[nth].clone()).filter(|_| shared.is_mapped[nth])?,
+                outgoing: outgoing.remove(&rank),
+                incoming: incoming.remove(&rank),
                 free_at: Default::default(),
                 streaming: Mutex::default(),
             })
         };
-        let neighbours: Vec<_> = shared
-            .segments
-            .into_iter()
-            .enumerate()
-            .filter_map(neighbour)
-            .collect();
+        let neighbours = Vec::from_iter(peers.iter().enumerate().filter_map(neighbour));
         own.filter(|_| !neighbours.is_empty()).map(|own| Self {
             own,
             neighbours,

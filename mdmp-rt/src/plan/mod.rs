@@ -23,7 +23,7 @@ mod route;
 #[allow(unsafe_code)]
 mod selection;
 
-pub use axes::{Axes, Fit};
+pub use axes::Axes;
 pub use buffers::{Required, Requirements, Role};
 pub use call::ExchangeCall;
 pub use exchange::Exchange as StagedExchange;

@@ -113,8 +113,7 @@ impl<T: Element> Pending<T> {
     where
         B: BufferMut<M, Elem: MadeOf<T>> + ?Sized,
     {
-        self.0.label = Label::here("finish");
-        self.0.expect_fields(1);
+        self.0.expect_fields(1, Label::here("finish"));
         self.0.wait_into(destination.output());
     }
 
@@ -126,8 +125,7 @@ impl<T: Element> Pending<T> {
         B: BufferMut<M, Elem: MadeOf<T>>,
     {
         let (label, route) = (Label::here("finish_all"), Rc::clone(&self.0.route));
-        self.0.label = label;
-        self.0.expect_fields(fields.len());
+        self.0.expect_fields(fields.len(), label);
         let mut offset = 0;
         for field in fields.iter_mut() {
             offset = self.0.offset_in(field.output().item_count());
@@ -172,7 +170,7 @@ impl<T: Element, O: Operator<T>> PendingReverse<T, O> {
             let mut exchange = exchange;
             exchange.route = Rc::clone(&route);
             exchange.finish_reverse(&mut values, &op);
-            return route.executor().scatter(array, &values, label);
+            return route.scatter(array, &values, label);
         }
         originals.with_items(|originals| exchange.finish_reverse(originals, &op));
     }

@@ -8,7 +8,7 @@ use rustc_hash::FxBuildHasher;
 
 use super::axes::Axes;
 use super::route::{Leg, Route};
-use crate::lattice::Lattice;
+use crate::lattice::{Lattice, joined};
 
 /// Which of a plan's cells.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -110,8 +110,7 @@ fn cells_of(leg: &Leg, offset: usize) -> Vec<Lattice> {
     }
     let mut runs = Vec::from_iter(leg.repeats.iter().map(|&(_, index)| index..index + 1));
     (leg.selection).for_each_run(1, |start, _, len| runs.push(start..start + len));
-    runs.sort_unstable_by_key(|run| run.start);
-    let touching = joined(&runs, 0);
+    let touching = joined(runs, 0);
     let lattices = progressions(&touching, offset);
     if lattices.len() <= MOST {
         return lattices;
@@ -119,21 +118,7 @@ fn cells_of(leg: &Leg, offset: usize) -> Vec<Lattice> {
     let gaps = touching.windows(2).map(|pair| pair[1].start - pair[0].end);
     let mut gaps: Vec<_> = gaps.collect();
     gaps.sort_unstable();
-    progressions(&joined(&touching, gaps[gaps.len() - MOST]), offset)
-}
-
-/// Joins the sorted runs that are at most `gap` apart.
-fn joined(runs: &[Range<usize>], gap: usize) -> Vec<Range<usize>> {
-    let mut joined: Vec<Range<usize>> = Vec::new();
-    for run in runs {
-        match joined.last_mut() {
-            Some(last) if run.start.saturating_sub(last.end) <= gap => {
-                last.end = last.end.max(run.end)
-            }
-            _ => joined.push(run.clone()),
-        }
-    }
-    joined
+    progressions(&joined(touching, gaps[gaps.len() - MOST]), offset)
 }
 
 /// A lattice for each stretch of runs that are equally long and equally far apart.

@@ -143,8 +143,7 @@ impl<T: Element> Route<T> {
 
     /// Has messages to ranks on this node go through shared memory. Collective.
     pub fn with_mailboxes(mut self) -> Self {
-        let mailboxes = Mailboxes::new::<T>(&self.channel, &self.sends, &self.receives);
-        self.raw.mailboxes = mailboxes.map(Arc::new);
+        self.raw.mailboxes = Mailboxes::new::<T>(&self.channel, self.legs()).map(Arc::new);
         self
     }
 
@@ -170,6 +169,11 @@ impl<T: Element> Route<T> {
 }
 
 impl RawRoute {
+    /// The sends and the receives.
+    pub(super) fn legs(&self) -> [&[Leg]; 2] {
+        [&self.sends, &self.receives]
+    }
+
     /// Whether its forward exchanges go through a GPU.
     #[inline]
     #[must_use]

@@ -10,7 +10,7 @@ use mdmp_rt::{Comm, Confined, Result};
 use super::brick::{Brick, Margins, narrow, widen};
 use super::builder::LayoutBuilder;
 use super::partition::Partition;
-use super::spec::check_axis;
+use super::spec::{Spec, check_axis};
 use super::storage::{Indexer, Storage};
 
 /// How a grid of `D` axes, from 1 to 4, is divided among ranks, and how each rank stores its part.
@@ -101,21 +101,14 @@ impl<const D: usize> Layout<D> {
         let (cells, label) = (&*self.geometry, Label::here("staggered"));
         check_axis(axis, D).map_err(|problem| refusal(label, problem))?;
         let more = usize::from(!cells.periodic[axis] && cells.shape[axis] > 0);
-        let mut shape = cells.shape;
-        let partition = cells.partition.lengthened(axis, shape[axis], more);
-        shape[axis] += more;
-        let Storage { padding, order, .. } = cells.storage;
-        let storage = Storage::new(partition.brick_of(cells.rank), cells.halo, padding, order);
-        let mut facts = Facts::default();
+        let partition = cells.partition.lengthened(axis, cells.shape[axis], more);
+        let (mut spec, mut facts) = (Spec::new(D, cells.shape), Facts::default());
+        spec.shape[axis] += more;
+        (spec.halo, spec.periodic) = (cells.halo, cells.periodic);
+        (spec.padding, spec.order) = (cells.storage.padding, cells.storage.order);
         facts.add("staggered", (cells.digest, axis));
-        let faces = Geometry {
-            storage: storage
-                .ok_or_else(|| refusal(label, "the length of this rank's array overflows."))?,
-            digest: facts.digest(),
-            partition,
-            shape,
-            ..*cells
-        };
+        let faces = spec.geometry(partition, cells.rank, cells.ranks, facts.digest());
+        let faces = faces.map_err(|problem| refusal(label, problem))?;
         Ok(Self::new(handle(&self.comm), Arc::new(faces)))
     }
 

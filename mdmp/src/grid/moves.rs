@@ -50,12 +50,10 @@ impl Shares<'_> {
 
     /// The copy of a box into a message, at `start`. Unpacking runs it backwards.
     fn packing(&self, brick: &Brick, start: usize) -> StridedCopy {
-        let message = |order| View::dense(start, brick.extents(), order);
-        let array = self.ours.view(brick);
-        match self.is_source {
-            true => brick.copy(array, message(self.ours.order)),
-            false => (brick.copy(message(self.theirs.storage.order), array)).reversed(),
-        }
+        let theirs = &self.theirs.storage;
+        let source = if self.is_source { self.ours } else { theirs };
+        let message = View::dense(start, brick.extents(), source.order);
+        self.ours.packing(brick, message, self.is_source)
     }
 
     fn leg(&self, peer: usize, brick: &Brick) -> Leg {
@@ -65,12 +63,6 @@ impl Shares<'_> {
     /// One message for each other rank.
     pub(super) fn legs(&self) -> Vec<Leg> {
         self.map(|peer, brick| self.leg(peer, brick))
-    }
-
-    /// Adds the message to this rank itself.
-    fn with_local(&self, mut legs: Vec<Leg>) -> Vec<Leg> {
-        legs.extend(self.local().map(|brick| self.leg(self.theirs.rank, &brick)));
-        legs
     }
 
     /// One message for all other ranks, in their order, and its number of cells for each.
@@ -145,17 +137,22 @@ impl<'a> Moves<'a> {
         Some(brick.copy(from, to))
     }
 
-    pub(super) fn by_pairs<T: Element>(&self, channel: Channel) -> Route<T> {
-        let legs = self.sides().map(|it| it.with_local(it.legs()));
+    /// A route with these legs for the other ranks, and the message to this rank itself.
+    fn with_local<T: Element>(&self, channel: Channel, mut legs: [Vec<Leg>; 2]) -> Route<T> {
+        for (legs, side) in legs.iter_mut().zip(self.sides()) {
+            legs.extend(side.local().map(|brick| side.leg(side.theirs.rank, &brick)));
+        }
         (self.route(channel, legs)).with_local_copies(self.local_copy())
+    }
+
+    pub(super) fn by_pairs<T: Element>(&self, channel: Channel) -> Route<T> {
+        self.with_local(channel, self.sides().map(Shares::legs))
     }
 
     /// Collective.
     pub(super) fn by_alltoall<T: Element>(&self, channel: Channel) -> Route<T> {
         let [(send, sent), (receive, received)] = self.sides().map(Shares::bulk);
-        let sends = self.sends.with_local(vec![send]);
-        let route = self.route(channel, [sends, self.receives.with_local(vec![receive])]);
-        (route.with_local_copies(self.local_copy())).with_alltoall([sent, received])
+        (self.with_local(channel, [vec![send], vec![receive]])).with_alltoall([sent, received])
     }
 
     /// In tiles of at most `tile` cells. Collective.

@@ -5,12 +5,16 @@
 //! in long runs whatever the layout, and no rank needs room for more than a few pieces. This is MPI-IO's two-phase method.
 
 use std::borrow::Cow;
+use std::rc::Rc;
 
-use mdmp_rt::extend::{AXES, Channel, Facts, Label, Stores, View, blank};
-use mdmp_rt::{Buffer, BufferMut, Comm, Element, Result};
+use mdmp_rt::extend::{
+    AXES, Channel, Facts, Label, Leg, Required, Requirements, Route, Stores, blank,
+};
+use mdmp_rt::{Buffer, BufferMut, Element, Pending, Result};
 
-use super::brick::{Brick, ROW_MAJOR};
+use super::brick::{Brick, Margins, ROW_MAJOR};
 use super::layout::{Geometry, Layout};
+use super::storage::Storage;
 
 /// The most cells of `T` in a piece. It is long enough for a parallel file system, and short enough for a cache.
 pub(crate) fn piece_len<T>() -> usize {
@@ -30,8 +34,6 @@ pub(crate) enum Order {
 pub(crate) struct Pieces<'a> {
     grid: &'a Geometry,
     channel: &'a Channel,
-    /// Its messages match none of the program's.
-    comm: Comm,
     /// The file's axes from slowest to fastest.
     order: [usize; AXES],
     /// The extents of a piece, but for those at the end of an axis.
@@ -75,7 +77,7 @@ impl<const D: usize> Layout<D> {
         outcome
     }
 
-    /// For cells of `T`. Collective.
+    /// For cells of `T`.
     pub(crate) fn pieces<'a, T>(&'a self, channel: &'a Channel, order: Order) -> Pieces<'a> {
         let (grid, mut axes) = (&*self.geometry, ROW_MAJOR);
         if order == Order::Fortran {
@@ -87,15 +89,13 @@ impl<const D: usize> Layout<D> {
             room /= extents[axis];
             count *= grid.shape[axis].div_ceil(extents[axis]);
         }
-        let (comm, rounds) = (self.comm.duplicate(), count.div_ceil(grid.ranks));
         Pieces {
             grid,
             channel,
-            comm,
             order: axes,
             extents,
             count,
-            rounds,
+            rounds: count.div_ceil(grid.ranks),
         }
     }
 }
@@ -116,40 +116,61 @@ impl Pieces<'_> {
         piece
     }
 
-    /// Where a box lies among the cells of a larger one, in the file's order.
-    fn view(&self, part: &Brick, whole: &Brick) -> View {
-        let corner =
-            std::array::from_fn(|axis| (part.start[axis] - whole.start[axis]).cast_unsigned());
-        View::dense(0, whole.extents(), self.order).at(corner)
-    }
-
-    /// Where a box lies in a message of its own.
-    fn packed(&self, part: &Brick) -> View {
-        self.view(part, part)
+    /// A box whose cells lie side by side in the file's order.
+    fn dense(&self, brick: Brick) -> Storage {
+        let none = Margins::default();
+        Storage::new(brick, none, none, self.order).expect("it is a part of the grid")
     }
 
     /// Has `access` read or write a piece, given the number of cells before it in the file. Collective.
     fn access(&self, piece: &Brick, access: impl FnOnce(u64) -> Result<(), String>) -> Result<()> {
-        let before = self.view(piece, &Brick::whole(self.grid.shape)).start;
+        let before = self.dense(Brick::whole(self.grid.shape)).view(piece).start;
         let outcome = (!piece.is_empty()).then(|| access(before as u64));
         self.channel.agree_on(outcome.unwrap_or(Ok(())))
     }
 
-    /// The other ranks that own cells of a piece, with those cells.
-    fn owners(&self, piece: &Brick) -> Vec<(usize, Brick)> {
-        let mut owners = Vec::new();
-        if !piece.is_empty() {
-            (self.grid.partition).for_each_owner(piece, |rank, part| owners.push((rank, part)));
+    /// Starts to send each of these parts of an array to its rank, or else to receive them.
+    fn start<T: Element>(
+        &self,
+        parts: &[(usize, Brick)],
+        (array, is_sent): (&Storage, bool),
+        source: &[T],
+    ) -> Pending<T> {
+        let mut legs = [Vec::new(), Vec::new()];
+        for (peer, part) in parts {
+            let copy = array.packing(part, self.dense(*part).view(part), is_sent);
+            legs[usize::from(!is_sent)].push(Leg::of_copies(*peer, vec![copy]));
         }
-        owners.retain(|it| it.0 != self.grid.rank);
-        owners
+        let required = Requirements {
+            source: Required::AtLeast(0),
+            destination: Required::AtLeast(0),
+            joint: None,
+            axes: None,
+        };
+        let route = Rc::new(Route::new(self.channel.clone(), legs, required));
+        route.start(source.source(), self.channel.label())
     }
 
-    /// The other ranks that handle cells of this one in a round, with those cells.
-    fn clerks(&self, round: usize) -> impl Iterator<Item = (usize, Brick)> {
-        let (rank, ranks, owned) = (self.grid.rank, self.grid.ranks, self.grid.storage.owned);
-        let others = (1..ranks).map(move |step| (rank + step) % ranks);
-        others.filter_map(move |clerk| Some((clerk, self.piece(clerk, round).meet(&owned)?)))
+    /// Moves a round's cells from this rank's array into its piece, or else the other way. Collective.
+    fn swap<T: Element>(&self, round: usize, collects: bool, from: &[T], to: &mut [T]) {
+        let (rank, ranks, array) = (self.grid.rank, self.grid.ranks, &self.grid.storage);
+        let (piece, mut owners) = (self.dense(self.piece(rank, round)), Vec::new());
+        (self.grid.partition).for_each_owner(&piece.owned, |owner, part| {
+            owners.extend((owner != rank).then_some((owner, part)));
+        });
+        let as_clerk = self.start(&owners, (&piece, !collects), from);
+        if let Some(part) = piece.owned.meet(&array.owned) {
+            let copy = array.packing(&part, piece.view(&part), collects);
+            let copy = if collects { copy } else { copy.reversed() };
+            copy.copy(from, to, Stores::Cached);
+        }
+        // One at a time, since this rank may own a part of every clerk's piece.
+        for clerk in (1..ranks).map(|step| (rank + step) % ranks) {
+            if let Some(part) = self.piece(clerk, round).meet(&array.owned) {
+                (self.start(&[(clerk, part)], (array, collects), from)).finish(to);
+            }
+        }
+        as_clerk.finish(to);
     }
 
     /// Gives `write` each of this rank's pieces, after the number of cells before it. Collective.
@@ -158,40 +179,14 @@ impl Pieces<'_> {
         cells: &[T],
         mut write: impl FnMut(u64, &[T]) -> Result<(), String>,
     ) -> Result<()> {
-        let (storage, mut whole, mut inbox, mut outbox) =
-            (&self.grid.storage, Vec::new(), Vec::new(), Vec::new());
-        for round in 0..self.rounds {
+        let mut whole = Vec::new();
+        (0..self.rounds).try_for_each(|round| {
             let piece = self.piece(self.grid.rank, round);
-            let (owners, own) = (self.owners(&piece), piece.meet(&storage.owned));
-            inbox.resize(owners.iter().map(|it| it.1.cells()).sum(), blank::<T>());
             whole.resize(piece.cells(), blank::<T>());
-            self.comm.region(|receives| {
-                let mut rest = &mut inbox[..];
-                for (owner, part) in &owners {
-                    let message = rest.split_off_mut(..part.cells()).expect("it is their sum");
-                    receives.recv(message, *owner, 0);
-                }
-                for (clerk, part) in self.clerks(round) {
-                    outbox.resize(part.cells(), blank::<T>());
-                    let pack = part.copy(storage.view(&part), self.packed(&part));
-                    pack.copy(cells, &mut outbox, Stores::Cached);
-                    self.comm.region(|it| it.send(&outbox, clerk, 0));
-                }
-                if let Some(part) = own {
-                    let direct = part.copy(storage.view(&part), self.view(&part, &piece));
-                    direct.copy(cells, &mut whole, Stores::Cached);
-                }
-            });
-            let mut rest = &inbox[..];
-            for (_, part) in &owners {
-                let message = rest.split_off(..part.cells()).expect("it is their sum");
-                let unpack = part.copy(self.packed(part), self.view(part, &piece));
-                unpack.copy(message, &mut whole, Stores::Cached);
-            }
+            self.swap(round, true, cells, &mut whole);
             // It also keeps a quick rank's messages from piling up.
-            self.access(&piece, |before| write(before, &whole))?;
-        }
-        Ok(())
+            self.access(&piece, |before| write(before, &whole))
+        })
     }
 
     /// The reverse: `read` fills each piece.
@@ -200,34 +195,12 @@ impl Pieces<'_> {
         cells: &mut [T],
         mut read: impl FnMut(u64, &mut [T]) -> Result<(), String>,
     ) -> Result<()> {
-        let (storage, mut whole, mut inbox, mut outbox) =
-            (&self.grid.storage, Vec::new(), Vec::new(), Vec::new());
+        let mut whole = Vec::new();
         for round in 0..self.rounds {
             let piece = self.piece(self.grid.rank, round);
             whole.resize(piece.cells(), blank::<T>());
             self.access(&piece, |before| read(before, &mut whole))?;
-            let owners = self.owners(&piece);
-            outbox.resize(owners.iter().map(|it| it.1.cells()).sum(), blank::<T>());
-            self.comm.region(|sends| {
-                let mut rest = &mut outbox[..];
-                for (owner, part) in &owners {
-                    let message = rest.split_off_mut(..part.cells()).expect("it is their sum");
-                    let pack = part.copy(self.view(part, &piece), self.packed(part));
-                    pack.copy(&whole, message, Stores::Cached);
-                    sends.send(&*message, *owner, 0);
-                }
-                sends.commit();
-                if let Some(part) = piece.meet(&storage.owned) {
-                    let direct = part.copy(self.view(&part, &piece), storage.view(&part));
-                    direct.copy(&whole, cells, Stores::Cached);
-                }
-                for (clerk, part) in self.clerks(round) {
-                    inbox.resize(part.cells(), blank::<T>());
-                    self.comm.region(|it| it.recv(&mut inbox, clerk, 0));
-                    let unpack = part.copy(self.packed(&part), storage.view(&part));
-                    unpack.copy(&inbox, cells, Stores::Cached);
-                }
-            });
+            self.swap(round, false, &whole, cells);
         }
         Ok(())
     }

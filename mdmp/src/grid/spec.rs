@@ -30,7 +30,7 @@ pub(super) enum Division {
 #[derive(Clone, Debug)]
 pub(super) struct Spec {
     axes: usize,
-    shape: [usize; AXES],
+    pub(super) shape: [usize; AXES],
     pub(super) division: Division,
     pub(super) placement: Option<Vec<usize>>,
     pub(super) order: [usize; AXES],

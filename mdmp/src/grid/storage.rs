@@ -3,7 +3,7 @@
 use std::array::from_fn;
 use std::ops::Range;
 
-use mdmp_rt::extend::{AXES, Axes, View};
+use mdmp_rt::extend::{AXES, Axes, StridedCopy, View};
 
 use super::brick::{Brick, Margins, narrow};
 
@@ -64,6 +64,14 @@ impl Storage {
     pub(super) fn view(&self, brick: &Brick) -> View {
         let corner = from_fn(|axis| (brick.start[axis] - self.held.start[axis]).cast_unsigned());
         self.view.at(corner)
+    }
+
+    /// The copy of such a box into a message, which a receive runs backwards. Its loops suit the way that it will run.
+    pub(super) fn packing(&self, brick: &Brick, message: View, is_sent: bool) -> StridedCopy {
+        match is_sent {
+            true => brick.copy(self.view(brick), message),
+            false => brick.copy(message, self.view(brick)).reversed(),
+        }
     }
 
     pub(super) fn indexer<const D: usize>(&self) -> Indexer<D> {

@@ -3,9 +3,11 @@
 use std::sync::Arc;
 
 use mdmp_rt::Element;
-use mdmp_rt::extend::{Ask, Bounds, Reach, Sample, Silent, Span, Table};
+use mdmp_rt::extend::{Ask, Bounds, Reach, Sample, Silent, Span, Table, cell_free};
 
 use super::{Halo, Indexer, Layout};
+
+cell_free!([const D: usize] Indexer<D>, [const D: usize] Layout<D>, [T] Halo<T>);
 
 impl<const D: usize> Silent for Layout<D> {}
 

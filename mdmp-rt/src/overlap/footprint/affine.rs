@@ -9,10 +9,7 @@ pub enum Width {
     Literal,
     /// Any integer type, so the true value may have wrapped at any power of two.
     Untyped,
-    /// Unsigned, of 64 bits. `k - n + 1` may pass below zero on its way to a valid index, so a
-    /// negative number stands for the wrapped one.
-    Word,
-    /// Any other type, with its number of bits.
+    /// With its number of bits.
     Signed(u8),
     /// The same.
     Unsigned(u8),
@@ -20,20 +17,21 @@ pub enum Width {
 
 impl Width {
     pub(super) const INDEX: Self = Self::of(usize::BITS, false);
+    /// `k - n + 1` may pass below zero on its way to a valid index, so in this type a negative number stands
+    /// for the wrapped one.
+    const WORD: Self = Self::Unsigned(64);
 
     pub(in crate::overlap) const fn of(bits: u32, is_signed: bool) -> Self {
-        match (bits, is_signed) {
-            (64, false) => Self::Word,
-            (_, false) => Self::Unsigned(bits as u8),
-            (_, true) => Self::Signed(bits as u8),
+        match is_signed {
+            true => Self::Signed(bits as u8),
+            false => Self::Unsigned(bits as u8),
         }
     }
 
     /// The type of the same size and the other signedness.
     pub(super) fn flipped(self) -> Option<Self> {
         match self {
-            Self::Word => Some(Self::Signed(64)),
-            Self::Signed(bits) => Some(Self::of(bits.into(), false)),
+            Self::Signed(bits) => Some(Self::Unsigned(bits)),
             Self::Unsigned(bits) => Some(Self::Signed(bits)),
             Self::Literal | Self::Untyped => None,
         }
@@ -45,7 +43,6 @@ impl Width {
         match self {
             Self::Literal => Span::new(i64::MIN, i64::MAX),
             Self::Untyped => Span::new(0, i8::MAX.into()),
-            Self::Word => Span::new(0, i64::MAX),
             Self::Signed(bits) => Span::new(-most(bits - 1) - 1, most(bits - 1)),
             Self::Unsigned(bits) => Span::new(0, most(bits)),
         }
@@ -179,7 +176,7 @@ impl Affine {
             Width::Literal => Width::Untyped,
             _ => width,
         };
-        let may_wrap = matches!(self.width, Width::Untyped | Width::Word);
+        let may_wrap = matches!(self.width, Width::Untyped | Width::WORD);
         (may_wrap || self.fits(width)).then_some(self)
     }
 
@@ -199,7 +196,7 @@ impl Affine {
         let exact = self.exact_in(self.width);
         // Between types of 64 bits the bits stay as they are, and so does our number.
         let keeps_bits =
-            self.width == Width::Word && matches!(width, Width::Word | Width::Signed(64));
+            self.width == Width::WORD && matches!(width, Width::WORD | Width::Signed(64));
         exact.or(keeps_bits.then_some(self))?.computed_in(width)
     }
 }

@@ -268,7 +268,7 @@ impl<'a> Footprint<'a> {
                 // Only a type that is known to be unsigned stops at 0.
                 let floor = Affine::constant(0, a.width);
                 known(match a.width {
-                    Width::Word | Width::Unsigned(_) => extreme(&difference, &floor, true, name),
+                    Width::Unsigned(_) => extreme(&difference, &floor, true, name),
                     width => difference
                         .computed_in(width)
                         .and_then(|it| it.exact_in(it.width)),

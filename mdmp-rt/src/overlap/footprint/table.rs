@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rustc_hash::FxHasher;
 
 use super::{Span, Width};
-use crate::overlap::header_copy::Snapshot;
+use crate::overlap::header_copy::{CellFree, Snapshot};
 use crate::overlap::shape::Shape;
 use crate::plan::Reach;
 
@@ -112,9 +112,8 @@ impl Sample {
 /// A type that is made of the standard library's, ndarray's and mdmp's alone. The orphan rule keeps
 /// the program from giving it an operator, an `Index` or a `Drop` of its own.
 ///
-/// The questions go to a bitwise copy, so a table must have no cell in its own bytes. The `mdmp` crate does not
-/// export this trait.
-pub trait Table {
+/// The questions go to a bitwise copy. The `mdmp` crate does not export this trait.
+pub trait Table: CellFree {
     /// Whether it is a `&mut`, through which code that seems only to copy it can write.
     const IS_UNIQUE: bool = false;
 

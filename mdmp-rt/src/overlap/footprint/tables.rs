@@ -8,12 +8,13 @@ use super::{Ask, Bounds, Sample, Span, Table, Width};
 use crate::comm::{Cartesian, Comm, Graph};
 use crate::element::Element;
 use crate::overlap::counted::Counted;
+use crate::overlap::header_copy::CellFree;
 use crate::overlap::pointers::Standard;
 use crate::overlap::shape::Container;
 use crate::plan::{Ghosts, Pattern, Reach};
 
 /// Any integer type. A bound, unlike `usize`, leaves the type of a literal to the user's code.
-pub trait Integer: Copy + 'static {
+pub trait Integer: CellFree + Copy + 'static {
     const WIDTH: Width;
     const ZERO: &'static Self;
 

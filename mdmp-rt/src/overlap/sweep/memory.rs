@@ -1,7 +1,7 @@
 //! Remembers the orders of a rank's nests. Finding one takes as long as several sparse products, and
 //! a time-step loop would find the same one again and again.
 
-use std::cell::RefCell;
+use std::cell::Cell;
 use std::hash::{Hash, Hasher};
 use std::rc::Rc;
 
@@ -23,12 +23,12 @@ struct Entry {
 
 thread_local! {
     /// The one used last comes first.
-    static ORDERS: RefCell<Vec<Entry>> = const { RefCell::new(Vec::new()) };
+    static ORDERS: Cell<Vec<Entry>> = const { Cell::new(Vec::new()) };
 }
 
 /// A nest, its iterations, and a digest of what else their order depends on. Which keys are equal is
 /// the same in every run of a program.
-#[derive(Clone, PartialEq, Eq)]
+#[derive(PartialEq, Eq)]
 pub(super) struct Key {
     nest: *const Nest,
     whole: Piece,
@@ -68,31 +68,22 @@ impl Key {
         }
     }
 
-    pub fn recall(&self) -> Option<Rc<Order>> {
-        let recall = |orders: &RefCell<Vec<Entry>>| {
-            let mut orders = orders.borrow_mut();
-            let at = orders.iter().position(|entry| entry.key == *self)?;
-            orders[..=at].rotate_right(1);
-            orders[0].runs += 1;
-            (orders[0].runs < RUNS).then(|| Rc::clone(&orders[0].order))
-        };
-        ORDERS.try_with(recall).ok().flatten()
-    }
-
-    pub fn remember(self, order: Order) -> Rc<Order> {
-        let order = Rc::new(order);
-        let entry = Entry {
-            key: self.clone(),
-            order: Rc::clone(&order),
-            runs: 0,
-        };
+    /// Has `choose` keep the order that was found before, if there is one, or find another.
+    pub fn order(self, choose: impl FnOnce(Option<Rc<Order>>) -> Rc<Order>) -> Rc<Order> {
         // This fails only while the thread ends.
-        let _ = ORDERS.try_with(|orders| {
-            let mut orders = orders.borrow_mut();
-            orders.retain(|entry| entry.key != self);
-            orders.truncate(REMEMBERED - 1);
-            orders.insert(0, entry);
-        });
+        let mut orders = ORDERS.try_with(Cell::take).unwrap_or_default();
+        let at = orders.iter().position(|entry| entry.key == self);
+        let last = at.map(|at| orders.remove(at)).filter(|it| it.runs < RUNS);
+        let order = choose(last.as_ref().map(|it| Rc::clone(&it.order)));
+        let kept = last.filter(|it| Rc::ptr_eq(&it.order, &order));
+        let entry = Entry {
+            key: self,
+            order: Rc::clone(&order),
+            runs: kept.map_or(1, |it| it.runs + 1),
+        };
+        orders.truncate(REMEMBERED - 1);
+        orders.insert(0, entry);
+        let _ = ORDERS.try_with(|it| it.set(orders));
         order
     }
 }

@@ -333,14 +333,14 @@ impl Sweep {
                         || footprint.search(&iterations, |it| obstacles.conflict_with(it).into());
                     if waits == 0 { is_held() << 63 } else { waits }
                 };
-                // What runs after the statements cannot be called back, so it is checked first.
-                let advice = key.recall().filter(|order| {
-                    let mut free = order.pieces[..order.free].iter();
-                    self.phase != Phase::Rim
-                        || free
-                            .all(|piece| free_rows(piece, |it| blockers(it) == 0) == piece.rows())
-                });
-                advice.unwrap_or_else(|| key.remember(Order::find(whole, is_parallel, blockers)))
+                key.order(|advice| {
+                    // What runs after the statements cannot be called back, so it is checked first.
+                    let advice = advice.filter(|order| {
+                        let is_free = |it| free_rows(it, |it| blockers(it) == 0) == it.rows();
+                        self.phase != Phase::Rim || order.pieces[..order.free].iter().all(is_free)
+                    });
+                    advice.unwrap_or_else(|| Rc::new(Order::find(whole, is_parallel, blockers)))
+                })
             }
             _ => Rc::new(Order::as_written(whole.as_ref())),
         };

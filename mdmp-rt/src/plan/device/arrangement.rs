@@ -4,18 +4,16 @@
 //! those from other ranks. All counts are in cells, for one field.
 
 use std::ops::Range;
-use std::sync::Arc;
 
 use mdmp_device::{Direction, Mover, Part};
 use mdmp_engine::memory::{StridedCopy, View};
 
 use crate::plan::exchange::Own;
-use crate::plan::route::Leg;
+use crate::plan::route::{Leg, RawRoute};
 
 pub(super) struct Arrangement {
-    legs: [Arc<[Leg]>; 2],
-    /// For each send, and for each receive, unless it is left out.
-    places: [Vec<Option<Range<usize>>>; 2],
+    /// Among the sends, and among the receives, the number and the place of each leg that it holds.
+    places: [Vec<(usize, Range<usize>)>; 2],
     /// The place of the rank's own message. What is sent ends with it, and what is received begins with it.
     pub(super) own: Range<usize>,
     pub(super) len: usize,
@@ -24,8 +22,9 @@ pub(super) struct Arrangement {
 }
 
 impl Arrangement {
-    /// For [`Own::Within`], packing also makes the `local` copies.
-    pub(super) fn new(legs: [Arc<[Leg]>; 2], rank: usize, way: Own, local: &[StridedCopy]) -> Self {
+    /// For [`Own::Within`], packing also makes the route's local copies.
+    pub(super) fn new(route: &RawRoute, way: Own) -> Self {
+        let (legs, rank) = (route.legs(), route.channel.comm.rank());
         let cells = |is_own: bool| -> usize {
             let legs = legs[0].iter().filter(|it| (it.peer == rank) == is_own);
             legs.map(|it| it.selection.count()).sum()
@@ -34,26 +33,25 @@ impl Arrangement {
         let own = cells(false)..cells(false) + if is_packed { cells(true) } else { 0 };
         let mut ends = [0, own.end];
         let places = [0, 1].map(|side| {
-            let place = |leg: &Leg| {
+            let place = |(nth, leg): (usize, &Leg)| {
                 if leg.peer == rank {
-                    return is_packed.then(|| own.clone());
+                    return is_packed.then(|| (nth, own.clone()));
                 }
                 ends[side] += leg.selection.count();
-                Some(ends[side] - leg.selection.count()..ends[side])
+                Some((nth, ends[side] - leg.selection.count()..ends[side]))
             };
-            Vec::from_iter(legs[side].iter().map(place))
+            Vec::from_iter(legs[side].iter().enumerate().filter_map(place))
         });
         let [mut sent, received] = [0, 1].map(|side| {
-            let placed = legs[side].iter().zip(&places[side]);
-            Vec::from_iter(placed.filter_map(|(leg, at)| Some(part(leg, at.as_ref()?.start))))
+            let places = places[side].iter();
+            Vec::from_iter(places.map(|(nth, at)| part(&legs[side][*nth], at.start)))
         });
         sent.extend((way == Own::Within).then(|| Part {
-            boxes: local.to_vec(),
+            boxes: route.local_copies.clone(),
             is_within: true,
             ..Part::default()
         }));
         Self {
-            legs,
             places,
             own,
             len: ends[1],
@@ -63,9 +61,12 @@ impl Arrangement {
     }
 
     /// The sends (side 0) or the receives (side 1) that it holds, with their places.
-    pub(super) fn placed(&self, side: usize) -> impl Iterator<Item = (&Leg, Range<usize>)> {
-        let placed = self.legs[side].iter().zip(&self.places[side]);
-        placed.filter_map(|(leg, at)| Some((leg, at.clone()?)))
+    pub(super) fn placed<'a>(
+        &'a self,
+        route: &'a RawRoute,
+        side: usize,
+    ) -> impl Iterator<Item = (&'a Leg, &'a Range<usize>)> {
+        (self.places[side].iter()).map(move |(nth, at)| (&route.legs()[side][*nth], at))
     }
 }
 

@@ -9,50 +9,37 @@ mod reverse;
 
 use std::cell::OnceCell;
 use std::rc::Rc;
-use std::sync::Arc;
 
-use mdmp_device::{
-    Direction, Lease, Mover, Outcome, Part, Pipes, Pool, Span, Stream, Transport, Wiring,
-};
-use mdmp_engine::memory::{Stores, StridedCopy, bytes_of, write_with};
-use mdmp_engine::{Datatype, Label, RawRequest, Transfer};
+use mdmp_device::{Direction, Mover, Outcome, Part, Pipes, Pool, Span, Stream, Transport, Wiring};
+use mdmp_engine::memory::{Stores, bytes_of, write_with};
+use mdmp_engine::{Datatype, Label, Transfer};
 
-use super::exchange::Own;
-use super::route::{Leg, Map, RawRoute, Route};
+use super::exchange::{Exchange, Own};
+use super::route::{RawRoute, Route};
 use crate::buffer::{Input, MadeOf, OnDevice, Output, download, upload};
 use crate::comm::{Channel, Facts};
 use crate::device::Device;
 use crate::element::{Element, Values};
 use crate::error::Result;
 use arrangement::Arrangement;
-use reverse::Gathers;
+use reverse::Gather;
 
 /// What a route needs to run on a device. It serves any type of element.
 pub(super) struct Executor {
     device: Device,
     /// For the pipes' pieces, and for their answers.
     channels: [Channel; 2],
-    /// The route's sends and receives.
-    legs: [Arc<[Leg]>; 2],
     pipes: Pipes,
     pool: Pool,
     /// One for each kind of [`Own`].
     arrangements: [OnceCell<Arrangement>; 3],
-    /// The route's, and the same from one array into another.
-    local_copies: Vec<StridedCopy>,
+    /// Makes the route's local copies from one array into another.
     local: Mover,
-    gathers: OnceCell<Gathers>,
+    /// One for the route's source, and one for its destination.
+    gathers: [OnceCell<Gather>; 2],
     /// The one that a GPU-aware MPI uses.
     #[cfg(feature = "mpi")]
     communicator: Option<crate::comm::Comm>,
-}
-
-/// A forward exchange between its start and its finish, but for its requests.
-pub(super) struct Flight {
-    executor: Rc<Executor>,
-    buffer: Lease,
-    own: Own,
-    label: Label,
 }
 
 impl<T: Element> Route<T> {
@@ -90,8 +77,7 @@ impl<T: Element> Route<T> {
             #[cfg(feature = "mpi")]
             communicator: communicator.as_ref().and_then(|it| it.as_mpi()),
         };
-        let legs = [&self.sends, &self.receives].map(Arc::clone);
-        let to_others = legs.each_ref().map(|legs| {
+        let to_others = self.legs().map(|legs| {
             let others = legs.iter().filter(|leg| leg.peer != comm.rank());
             others.map(|leg| (leg.peer, leg.bytes::<T>())).collect()
         });
@@ -106,13 +92,11 @@ impl<T: Element> Route<T> {
         let executor = Executor {
             device: device.clone(),
             channels,
-            legs,
             pipes,
             pool: Pool::default(),
             arrangements: Default::default(),
-            local_copies: self.local_copies.clone(),
             local: Mover::new(vec![local], Direction::Pack),
-            gathers: OnceCell::new(),
+            gathers: Default::default(),
             #[cfg(feature = "mpi")]
             communicator,
         };
@@ -139,21 +123,21 @@ impl RawRoute {
         self.device.as_ref().expect("the route is on a device")
     }
 
-    /// Ends the job unless a buffer is on the host, or on the route's device. Returns what runs the route there.
+    /// Ends the job unless a buffer is on the host, or on the route's device.
     #[inline]
-    pub(super) fn admit_memory(
-        &self,
-        array: Option<&OnDevice>,
-        label: Label,
-    ) -> Option<&Rc<Executor>> {
+    pub(super) fn admit_memory(&self, array: Option<&OnDevice>, label: Label) {
         let problem = match (array, &self.device) {
             (Some(_), None) => "is for the host. Make another with its method `on`",
             (Some(array), Some(ours)) if !array.stream.is_beside(&ours.device.stream) => {
                 "is on another device, or in another context"
             }
-            _ => return self.device.as_ref(),
+            _ => return,
         };
         self.refuse(label, "a slice of device memory", problem)
+    }
+
+    fn arrangement(&self, own: Own) -> &Arrangement {
+        self.executor().arrangements[own as usize].get_or_init(|| Arrangement::new(self, own))
     }
 }
 
@@ -184,12 +168,6 @@ impl Executor {
         })
     }
 
-    fn arrangement(&self, own: Own) -> &Arrangement {
-        let (legs, rank) = (&self.legs, self.channels[0].comm.rank());
-        let arrange = || Arrangement::new(legs.clone(), rank, own, &self.local_copies);
-        self.arrangements[own as usize].get_or_init(arrange)
-    }
-
     /// The one stream of some fields, and their cells from `offset` on, if they are on the device.
     fn spans<'a, T>(
         &self,
@@ -206,29 +184,34 @@ impl Executor {
         Some((stream.clone(), arrays.iter().map(cells).collect()))
     }
 
-    /// Starts a forward exchange of fields that the route has admitted. A flush must follow. It makes the local copies
-    /// only for [`Own::Within`], and only on the device.
+    /// Makes the local copies between two arrays of one stream. The pipes do not wait for this.
+    pub(super) fn copy_apart<T>(&self, from: &OnDevice, to: &OnDevice, label: Label) {
+        let source = std::slice::from_ref(&from.span);
+        let copied = (self.local).run(&from.stream, size_of::<T>(), source, &to.span);
+        self.done(copied, label);
+    }
+}
+
+impl<T: Element> Exchange<T> {
+    /// Its `forward`. It makes the local copies only for [`Own::Within`], and only on the device.
     #[track_caller]
-    pub(super) fn start<T: Element, E: MadeOf<T>>(
-        self: &Rc<Self>,
-        fields: &[Input<'_, E>],
-        map: Option<&Map<T>>,
-        own: Own,
-        label: Label,
-    ) -> (Flight, Vec<RawRequest>) {
-        let (plan, count) = (self.arrangement(own), fields.len());
+    pub(super) fn start_on_device<E: MadeOf<T>>(&mut self, fields: &[Input<'_, E>], own: Own) {
+        let (route, executor, label) = (&*self.route, self.route.executor(), self.label);
+        let (plan, count) = (route.arrangement(own), fields.len());
         let scale = count * size_of::<T>();
-        let on_device = self.spans::<T>(fields.iter().map(|it| it.device.as_ref()), 0, label);
-        let stream = on_device.as_ref().map_or(&self.device.stream, |it| &it.0);
-        let buffer = self.done(self.pool.lease(stream, plan.len * scale), label);
+        let on_device = executor.spans::<T>(fields.iter().map(|it| it.device.as_ref()), 0, label);
+        let stream = on_device
+            .as_ref()
+            .map_or(&executor.device.stream, |it| &it.0);
+        let buffer = executor.done(executor.pool.lease(stream, plan.len * scale), label);
         let outgoing = buffer.span.part(0..plan.own.end * scale);
         if let Some((_, spans)) = &on_device {
             let packed = plan.pack.run(stream, size_of::<T>(), spans, &buffer.span);
-            self.done(packed, label);
+            executor.done(packed, label);
         } else {
             let mut message = vec![0; outgoing.len()];
             write_with(&mut message, |message| {
-                for (leg, at) in plan.placed(0) {
+                for (leg, at) in plan.placed(route, 0) {
                     let parts = &mut message[at.start * scale..at.end * scale];
                     for (part, field) in parts.chunks_mut(leg.bytes::<T>().max(1)).zip(fields) {
                         leg.selection.pack(field.items(), part, Stores::Cached);
@@ -238,68 +221,58 @@ impl Executor {
             upload(stream, &outgoing, bytes_of(&message));
         }
         // A map is the host's code.
-        if let Some(map) = map.filter(|_| outgoing.len() > 0) {
+        if let Some(map) = route.map.as_ref().filter(|_| outgoing.len() > 0) {
             let mut values = download(stream, &outgoing);
-            for (leg, at) in plan.placed(0) {
+            for (leg, at) in plan.placed(route, 0) {
                 let parts = values[at.start * count..at.end * count].chunks_mut(at.len());
                 parts.for_each(|part| map(leg.peer, part));
             }
             upload(stream, &outgoing, bytes_of(&values));
         }
 
-        let comm = &self.channels[0].comm;
+        let comm = &executor.channels[0].comm;
         let ranges = [0, 1].map(|side| {
-            let others = (plan.placed(side)).filter(|it| it.0.peer != comm.rank() && scale > 0);
+            let others =
+                (plan.placed(route, side)).filter(|it| it.0.peer != comm.rank() && scale > 0);
             Vec::from_iter(others.map(|(_, at)| at.start * scale..at.end * scale))
         });
         let to = |peer| {
-            self.channels.each_ref().map(|channel| Transfer {
+            executor.channels.each_ref().map(|channel| Transfer {
                 datatype: Datatype::BYTE,
                 ..channel.transfer::<T>(peer, count as u32, label)
             })
         };
         let batch = comm.engine().batch();
-        let requests = self.pipes.start(&batch, (stream, &buffer.span), ranges, to);
+        let requests = executor
+            .pipes
+            .start(&batch, (stream, &buffer.span), ranges, to);
         batch.leave_open();
-        let flight = Flight {
-            executor: Rc::clone(self),
-            buffer,
-            own,
-            label,
-        };
-        (flight, self.done(requests, label))
+        self.requests.extend(executor.done(requests, label));
+        self.lease = Some(Box::new((buffer, own)));
     }
 
-    /// Makes the local copies between two arrays of one stream. The pipes do not wait for this.
-    pub(super) fn copy_apart<T>(&self, from: &OnDevice, to: &OnDevice, label: Label) {
-        let source = std::slice::from_ref(&from.span);
-        let copied = (self.local).run(&from.stream, size_of::<T>(), source, &to.span);
-        self.done(copied, label);
-    }
-}
-
-impl Flight {
-    /// Once its requests are complete, unpacks into as many fields as it began with, each from `offset` on.
+    /// Waits, and unpacks into as many fields as it began with, each from `offset` on.
     #[track_caller]
-    pub(super) fn finish<T: Element, E: MadeOf<T>>(
-        mut self,
-        fields: Vec<Output<'_, E>>,
-        offset: usize,
-    ) {
-        let (executor, label) = (&*self.executor, self.label);
-        let (plan, count) = (executor.arrangement(self.own), fields.len());
+    pub(super) fn finish_on_device<E>(mut self, fields: Vec<Output<'_, E>>, offset: usize)
+    where
+        E: MadeOf<T>,
+    {
+        let (route, executor, label) = (&*self.route, self.route.executor(), self.label);
+        (route.channel.engine()).wait_all(self.requests.drain(..), |_| 0);
+        let (mut buffer, own) = *self.lease.take().expect("it began on a device");
+        let (plan, count) = (route.arrangement(own), fields.len());
         let arrays = fields.iter().map(Output::device);
         if let Some((stream, spans)) = executor.spans::<T>(arrays, offset, label) {
-            executor.done(self.buffer.pass_to(&stream), label);
-            let unpacked = (plan.unpack).run(&stream, size_of::<T>(), &spans, &self.buffer.span);
+            executor.done(buffer.pass_to(&stream), label);
+            let unpacked = (plan.unpack).run(&stream, size_of::<T>(), &spans, &buffer.span);
             return executor.done(unpacked, label);
         }
         let (scale, first) = (count * size_of::<T>(), plan.own.start);
-        let incoming = self.buffer.span.part(first * scale..plan.len * scale);
-        let values: Vec<T> = download(self.buffer.stream(), &incoming);
+        let incoming = buffer.span.part(first * scale..plan.len * scale);
+        let values: Vec<T> = download(buffer.stream(), &incoming);
         for (nth, field) in fields.into_iter().enumerate().filter(|_| scale > 0) {
             field.with_items(|items| {
-                for (leg, at) in plan.placed(1) {
+                for (leg, at) in plan.placed(route, 1) {
                     let part = &values[(at.start - first) * count + nth * at.len()..][..at.len()];
                     leg.unpack(Values::of(part), &mut items[offset..]);
                 }

@@ -7,18 +7,14 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use mdmp_device::{Direction, Mover, Part};
+use mdmp_device::{Direction, Lease, Mover, Part};
 use mdmp_engine::Label;
 use mdmp_engine::memory::bytes_of;
 
-use super::Executor;
 use crate::buffer::{OnDevice, download, upload};
 use crate::element::Element;
 use crate::plan::route::{Leg, Route};
 use crate::plan::selection::Selection;
-
-/// One for the route's source, and one for its destination.
-pub(super) type Gathers = [Gather; 2];
 
 /// The cells of a buffer that some legs use.
 pub(super) struct Gather {
@@ -63,30 +59,16 @@ impl Gather {
     }
 }
 
-impl Executor {
-    fn gathers(&self) -> &Gathers {
-        (self.gathers).get_or_init(|| self.legs.each_ref().map(|legs| Gather::new(legs)))
-    }
-
-    /// Writes back what [`Route::gather`] has given for the source.
-    pub(in crate::plan) fn scatter<T: Element>(
-        &self,
-        array: &OnDevice,
-        values: &[T],
-        label: Label,
-    ) {
-        let (stream, len) = (&array.stream, size_of_val(values));
-        let buffer = self.done(self.pool.lease(stream, len), label);
-        upload(stream, &buffer.span.part(0..len), bytes_of(values));
-        let (mover, field) = (&self.gathers()[0].scatter, [array.span.clone()]);
-        let scattered = mover.run(stream, size_of::<T>(), &field, &buffer.span);
-        self.done(scattered, label);
-    }
-}
-
 impl<T: Element> Route<T> {
-    /// The cells of the source (side 0) or of the destination (side 1), which begins at `offset`, with the route that
-    /// takes them for that side.
+    /// The cells of the source (side 0) or of the destination (side 1), and room for them on the device.
+    fn gathering(&self, array: &OnDevice, side: usize, label: Label) -> (&Gather, Lease) {
+        let executor = self.executor();
+        let cells = executor.gathers[side].get_or_init(|| Gather::new(self.legs()[side]));
+        let buffer = (executor.pool).lease(&array.stream, cells.len * size_of::<T>());
+        (cells, executor.done(buffer, label))
+    }
+
+    /// The values of those cells, for a side that begins at `offset`, with the route that takes them for that side.
     pub(in crate::plan) fn gather(
         &self,
         array: &OnDevice,
@@ -94,14 +76,22 @@ impl<T: Element> Route<T> {
         offset: usize,
         label: Label,
     ) -> (Rc<Self>, Vec<T>) {
-        let (executor, stream, size) = (self.executor(), &array.stream, size_of::<T>());
-        let cells = &executor.gathers()[side];
-        let buffer = executor.done(executor.pool.lease(stream, cells.len * size), label);
+        let ((cells, buffer), size) = (self.gathering(array, side, label), size_of::<T>());
         let field = [array.span.part(offset * size..array.span.len())];
-        executor.done(cells.gather.run(stream, size, &field, &buffer.span), label);
-        let values = download(stream, &buffer.span.part(0..cells.len * size));
+        let gathered = cells.gather.run(&array.stream, size, &field, &buffer.span);
+        self.executor().done(gathered, label);
+        let values = download(&array.stream, &buffer.span.part(0..cells.len * size));
         let mut raw = self.raw.clone();
         *[&mut raw.sends, &mut raw.receives][side] = Arc::clone(&cells.legs);
         (Rc::new(Self::of(raw, None)), values)
+    }
+
+    /// Writes back what that has given for the source.
+    pub(in crate::plan) fn scatter(&self, array: &OnDevice, values: &[T], label: Label) {
+        let ((cells, buffer), bytes) = (self.gathering(array, 0, label), bytes_of(values));
+        upload(&array.stream, &buffer.span.part(0..bytes.len()), bytes);
+        let field = [array.span.clone()];
+        let scattered = (cells.scatter).run(&array.stream, size_of::<T>(), &field, &buffer.span);
+        self.executor().done(scattered, label);
     }
 }
