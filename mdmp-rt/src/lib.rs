@@ -76,9 +76,7 @@ pub mod extend {
     pub use crate::error::refusal;
     pub use crate::lattice::Span;
     pub use crate::overlap::{Ask, Bounds, CellFree, Sample, Silent, Table};
-    pub use crate::plan::{
-        Axes, Cells, ExchangeCall, Leg, Reach, Required, Requirements, Role, Route,
-    };
+    pub use crate::plan::{Axes, Cells, ExchangeCall, Leg, Reach, Required, Role, Route};
     pub use crate::{cell_free, forward_methods, plan};
 }
 

@@ -3,12 +3,11 @@
 use std::net::{Ipv4Addr, Ipv6Addr};
 use std::ops::{Range, RangeInclusive};
 
-use super::Integer;
-
 /// A type that a range steps through.
 pub trait Step: Copy {
+    /// Its position, if it is an integer that an `i64` holds.
     #[inline]
-    fn position(self) -> Option<i64> {
+    fn value(self) -> Option<i64> {
         None
     }
 
@@ -16,18 +15,6 @@ pub trait Step: Copy {
     #[inline]
     fn moved_to(self, _position: i64) -> Self {
         self
-    }
-}
-
-impl<T: Integer> Step for T {
-    #[inline]
-    fn position(self) -> Option<i64> {
-        self.value()
-    }
-
-    #[inline]
-    fn moved_to(self, position: i64) -> Self {
-        Self::cast(position)
     }
 }
 
@@ -47,7 +34,7 @@ where
 {
     #[inline]
     fn bounds(&self) -> Option<Range<i64>> {
-        Some(self.start.position()?..self.end.position()?)
+        Some(self.start.value()?..self.end.value()?)
     }
 
     #[inline]
@@ -67,7 +54,7 @@ where
         if self.size_hint().0 == 0 {
             return Some(0..0);
         }
-        Some(self.start().position()?..self.end().position()?.checked_add(1)?)
+        Some(self.start().value()?..self.end().value()?.checked_add(1)?)
     }
 
     #[inline]

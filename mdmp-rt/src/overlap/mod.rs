@@ -29,7 +29,6 @@ mod type_of;
 pub use answer::keep;
 pub use area::Area;
 pub use cells::Cells;
-use footprint::Integer;
 pub use footprint::{Ask, Bounds, Op, Operand, Sample, Table, fits, operands, touched};
 pub use header_copy::CellFree;
 pub use managed::{Managed, Shared, Unmanaged};

@@ -142,21 +142,6 @@ pub struct Arrivals<S, I> {
     pub area: Area,
 }
 
-impl<S, I> Default for Arrivals<S, I> {
-    #[inline]
-    fn default() -> Self {
-        Self {
-            places: Queue::default(),
-            staged: Queue::default(),
-            joined: VecDeque::new(),
-            due: 0,
-            lent: Vec::new(),
-            sender: Sender::Nobody,
-            area: Area::EMPTY,
-        }
-    }
-}
-
 impl<S, I> Drop for Arrivals<S, I> {
     /// Only a panic gets past every wait, and the messages would be lost if it were caught.
     #[inline]
@@ -170,8 +155,17 @@ impl<S, I> Drop for Arrivals<S, I> {
 impl<S, I> Arrivals<S, I> {
     /// None.
     #[inline]
+    #[expect(clippy::new_without_default)]
     pub fn new() -> Self {
-        Self::default()
+        Self {
+            places: Queue::default(),
+            staged: Queue::default(),
+            joined: VecDeque::new(),
+            due: 0,
+            lent: Vec::new(),
+            sender: Sender::Nobody,
+            area: Area::EMPTY,
+        }
     }
 
     #[inline(always)]

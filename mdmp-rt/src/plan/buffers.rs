@@ -4,7 +4,6 @@ use std::fmt;
 
 use mdmp_engine::Label;
 
-use super::axes::Axes;
 use super::route::{RawRoute, Route};
 use crate::buffer::{Input, MadeOf, Output};
 
@@ -15,19 +14,6 @@ pub enum Required {
     Exactly(usize),
     /// This many or more.
     AtLeast(usize),
-}
-
-/// The buffers that a plan takes.
-#[derive(Clone, Copy)]
-pub struct Requirements {
-    /// The one that is read.
-    pub source: Required,
-    /// The one that is written.
-    pub destination: Required,
-    /// One buffer that is both, and where in it the destination begins.
-    pub joint: Option<(Required, usize)>,
-    /// Those of the source and of the destination, if they are fields of a grid.
-    pub axes: Option<[Axes; 2]>,
 }
 
 /// What a buffer is to an exchange.
@@ -66,20 +52,20 @@ impl fmt::Display for Required {
 impl RawRoute {
     /// Where the destination begins in a buffer that is also the source.
     pub(super) fn joint_offset(&self) -> usize {
-        self.required.joint.map_or(0, |(_, offset)| offset)
+        self.joint.map_or(0, |(_, offset)| offset)
     }
 
     /// Ends the job unless a buffer of `len` can play the role. Returns where in it a destination
     /// begins.
     #[inline]
     pub(super) fn admit(&self, role: Role, len: usize, label: Label) -> usize {
-        let all = &self.required;
+        let [source, destination] = self.required;
         let (name, own, joint) = match role {
-            Role::Source => ("source", Some(all.source), None),
-            Role::Destination => ("destination", Some(all.destination), None),
-            Role::Joint => ("buffer", None, all.joint),
-            Role::HoldsSource => ("source", Some(all.source), all.joint),
-            Role::HoldsDestination => ("destination", Some(all.destination), all.joint),
+            Role::Source => ("source", Some(source), None),
+            Role::Destination => ("destination", Some(destination), None),
+            Role::Joint => ("buffer", None, self.joint),
+            Role::HoldsSource => ("source", Some(source), self.joint),
+            Role::HoldsDestination => ("destination", Some(destination), self.joint),
         };
         match (own, joint) {
             (Some(own), _) if own.admits(len) => 0,
@@ -118,7 +104,7 @@ impl RawRoute {
         label: Label,
     ) -> Option<Vec<usize>> {
         let is_destination = matches!(role, Role::Destination | Role::HoldsDestination);
-        let both = self.required.axes.as_ref().filter(|_| shape.len() > 1)?;
+        let both = self.axes.as_ref().filter(|_| shape.len() > 1)?;
         let axes = &both[usize::from(is_destination)];
         axes.order_for(shape, items).unwrap_or_else(|lens| {
             let has = format!("an array of shape {shape:?}");

@@ -8,8 +8,9 @@ use mdmp_engine::memory::{Byte, Stores, bytes_of, write_with};
 use mdmp_engine::{Deferred, Engine, Label, Landing, Length, RawRequest};
 
 use super::buffers::Role;
+use super::leg::Leg;
 use super::mailboxes::{Mail, Mailboxes};
-use super::route::{Leg, Route};
+use super::route::Route;
 use crate::buffer::{Input, MadeOf, Output, resizable};
 use crate::element::{Element, Values};
 use crate::op::Operator;
@@ -201,7 +202,7 @@ impl<T: Element> Exchange<T> {
     pub(super) fn reverse(mut self, copies: &[T], op: &impl Operator<T>) -> Self {
         let mut values = self.route.spare_values.take();
         self.start(Direction::Reverse, |_, leg, message, _| {
-            leg.selection.gather(copies, &mut values);
+            leg.gather(copies, &mut values);
             for &(position, index) in &leg.repeats {
                 values[position] = op.apply(values[position], copies[index]);
             }
@@ -220,14 +221,14 @@ impl<T: Element> Exchange<T> {
         // The operator runs outside the engine, and may panic: the requests that it has not come
         // to stay in the list, for the drop.
         while let Some(next) = self.requests.pop() {
-            let Some(Leg { selection, .. }) = legs.next() else {
+            let Some(leg) = legs.next() else {
                 self.engine().wait(next, |_, _| ());
                 continue;
             };
             self.engine().wait(next, |_, message| {
-                resizable(&mut values).fill(Values::received(message, selection.count()));
+                resizable(&mut values).fill(Values::received(message, leg.count()));
             });
-            selection.accumulate(&values, originals, |a, b| op.apply(a, b));
+            leg.accumulate(&values, originals, |a, b| op.apply(a, b));
         }
         self.route.spare_values.replace(values);
     }
@@ -270,7 +271,7 @@ impl<T: Element> Exchange<T> {
         let read = reader(&route.receives, self.skipped, mail, |leg, message| {
             for nth in 0..self.fields {
                 let part = &message[nth * leg.bytes::<T>()..][..leg.bytes::<T>()];
-                unpack(nth, leg, Values::received(part, leg.selection.count()));
+                unpack(nth, leg, Values::received(part, leg.count()));
             }
         });
         (route.channel.engine()).wait_all(self.requests.drain(..), read);
@@ -331,7 +332,7 @@ impl Arrival {
     pub(crate) fn unpack<T: Element>(&self, deferred: &mut Deferred, buffer: &mut [T]) {
         let (mail, destination) = (self.mail.as_ref(), &mut buffer[self.offset..]);
         let read = reader(&self.receives, self.skipped, mail, |leg, message| {
-            let values = Values::received(message, leg.selection.count());
+            let values = Values::received(message, leg.count());
             leg.unpack(values, destination);
         });
         deferred.wait_all(read);

@@ -127,7 +127,7 @@ impl<T: Element> AnyBuffer for Output<'_, T> {
     fn pack(&self, plan: &Cells<'_>, messages: &mut BTreeMap<usize, Vec<Byte>>, label: Label) {
         let (map, field, mut values) = (plan.admit(self, label), self.as_input(), Vec::new());
         for leg in plan.route.sends.iter() {
-            leg.selection.gather(&field.data, &mut values);
+            leg.gather(&field.data, &mut values);
             map.iter().for_each(|map| map(leg.peer, &mut values));
             let message = messages.entry(leg.peer).or_default();
             message.extend_from_slice(bytes_of(&values));
@@ -141,7 +141,7 @@ impl<T: Element> AnyBuffer for Output<'_, T> {
                 let (name, peer, len) = (type_name::<T>(), leg.peer, leg.bytes::<T>());
                 let part = messages.get_mut(&peer).and_then(|it| it.split_off(..len));
                 let part = part.expect("the engine has checked the length");
-                let Some(values) = Values::checked(part, leg.selection.count()) else {
+                let Some(values) = Values::checked(part, leg.count()) else {
                     plan.route.channel.fail(format_args!(
                         "{label} received bytes from rank {peer} that are no valid {name}."
                     ));
@@ -239,7 +239,7 @@ impl<'a> Fields<'a> {
             }
             field.buffer.pack(plan, &mut messages, label);
             for leg in plan.route.receives.iter() {
-                *expected.entry(leg.peer).or_default() += leg.selection.count() * field.element.1;
+                *expected.entry(leg.peer).or_default() += leg.count() * field.element.1;
             }
         }
         let batch = channel.engine().batch();

@@ -5,10 +5,10 @@ use std::rc::Rc;
 
 use mdmp_engine::Label;
 
-use super::buffers::{Required, Requirements};
+use super::buffers::Required;
+use super::leg::Leg;
 use super::owners;
-use super::route::{Leg, Route};
-use super::selection::Selection;
+use super::route::Route;
 use crate::comm::{Channel, Comm, Facts};
 use crate::element::Element;
 use crate::error::Result;
@@ -71,24 +71,18 @@ impl<T: Element> Ghosts<T> {
             let repeats = indices()
                 .enumerate()
                 .flat_map(|(position, slots)| slots[1..].iter().map(move |&slot| (position, slot)));
-            receives.push(Leg {
-                peer: owner,
-                selection: Selection::of_indices(indices().map(|slots| slots[0])),
-                repeats: repeats.collect(),
-            });
+            let mut leg = Leg::of_indices(owner, indices().map(|slots| slots[0]));
+            leg.repeats = repeats.collect();
+            receives.push(leg);
             let wish = indices().map(|slots| needed[slots[0]] - range.start);
             wishes.push((owner, wish.collect()));
         }
         let wanted = channel.swap_lists::<usize>(&wishes).into_iter();
-        let sends = wanted.map(|(peer, indices)| Leg::new(peer, Selection::of_indices(indices)));
+        let sends = wanted.map(|(peer, indices)| Leg::of_indices(peer, indices));
         let both = Required::Exactly(owned.len().saturating_add(needed.len()));
-        let required = Requirements {
-            axes: None,
-            source: Required::Exactly(owned.len()),
-            destination: Required::Exactly(needed.len()),
-            joint: Some((both, owned.len())),
-        };
-        let route = Rc::new(Route::new(channel, [sends.collect(), receives], required));
+        let required = [owned.len(), needed.len()].map(Required::Exactly);
+        let route = Route::new(channel, [sends.collect(), receives], required);
+        let route = Rc::new(route.with_joint(both, owned.len()));
         Ok(Self { route })
     }
 

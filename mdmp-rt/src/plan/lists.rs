@@ -6,10 +6,10 @@ use std::rc::Rc;
 
 use mdmp_engine::Label;
 
-use super::buffers::{Required, Requirements};
+use super::buffers::Required;
+use super::leg::Leg;
 use super::pattern::{Parts, Pattern};
-use super::route::{Leg, Route};
-use super::selection::Selection;
+use super::route::Route;
 use crate::comm::{Channel, Comm, Facts};
 use crate::element::Element;
 use crate::error::Result;
@@ -83,20 +83,15 @@ impl<T: Element> Pattern<T> {
         let counts = channel.deliver(indices.iter().map(|(&peer, indices)| (peer, indices.len())));
         let receives = counts.into_iter().map(|(peer, count)| {
             end += count;
-            Leg::new(peer, Selection::of_ranges(Some(end - count..end)))
+            Leg::of_ranges(peer, Some(end - count..end))
         });
         let receives = receives.collect();
         let read = indices.values().flatten().max().map_or(0, |last| last + 1);
-        let required = Requirements {
-            axes: None,
-            source: Required::AtLeast(read),
-            destination: Required::Exactly(end),
-            joint: Some((Required::AtLeast(read.max(first + end)), first)),
-        };
-        let sends = (indices.into_iter())
-            .map(|(peer, indices)| Leg::new(peer, Selection::of_indices(indices)));
+        let required = [Required::AtLeast(read), Required::Exactly(end)];
+        let sends = (indices.into_iter()).map(|(peer, indices)| Leg::of_indices(peer, indices));
+        let route = Route::new(channel, [sends.collect(), receives], required);
         Ok(Self {
-            route: Rc::new(Route::new(channel, [sends.collect(), receives], required)),
+            route: Rc::new(route.with_joint(Required::AtLeast(read.max(first + end)), first)),
             parts: Rc::new(parts),
         })
     }
@@ -106,7 +101,7 @@ impl<T: Element> Pattern<T> {
     pub fn received(&self) -> impl Iterator<Item = (usize, Range<usize>)> {
         let first = self.route.joint_offset();
         self.route.receives.iter().map(move |leg| {
-            let Range { start, end } = leg.selection.span();
+            let Range { start, end } = leg.span();
             (leg.peer, first + start..first + end)
         })
     }

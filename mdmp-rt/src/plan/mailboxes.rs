@@ -11,7 +11,7 @@ use std::sync::{Arc, Mutex};
 use mdmp_engine::lock;
 use mdmp_engine::memory::{Byte, Segment, Stores, Streaming, freeze, share};
 
-use super::route::Leg;
+use super::leg::Leg;
 use crate::comm::Channel;
 use crate::element::Element;
 

@@ -11,6 +11,8 @@ mod device;
 mod exchange;
 mod fields;
 mod ghosts;
+#[allow(unsafe_code)]
+mod leg;
 mod lists;
 #[allow(unsafe_code)]
 mod mailboxes;
@@ -20,17 +22,16 @@ mod pattern;
 mod pending;
 mod reach;
 mod route;
-#[allow(unsafe_code)]
-mod selection;
 
 pub use axes::Axes;
-pub use buffers::{Required, Requirements, Role};
+pub use buffers::{Required, Role};
 pub use call::ExchangeCall;
 pub use exchange::Exchange as StagedExchange;
 pub use fields::{Cells, Fields, PendingFields, Plan};
 pub use ghosts::Ghosts;
+pub use leg::Leg;
 pub use pattern::Pattern;
 pub use pending::{Pending, PendingReverse};
 pub use reach::Reach;
 pub(crate) use reach::Side;
-pub use route::{Leg, Route};
+pub use route::Route;

@@ -6,9 +6,9 @@ use std::rc::Rc;
 
 use mdmp_engine::Label;
 
-use super::buffers::{Required, Requirements};
-use super::route::{Leg, Route};
-use super::selection::Selection;
+use super::buffers::Required;
+use super::leg::Leg;
+use super::route::Route;
 use crate::comm::{Channel, Comm, Facts};
 use crate::element::Element;
 use crate::error::Result;
@@ -74,15 +74,11 @@ impl<T: Element> Pattern<T> {
         }))?;
 
         let end = |transfers: &[Transfer]| transfers.iter().map(|it| it.2.end).fold(0, usize::max);
-        let required = Requirements {
-            axes: None,
-            source: Required::AtLeast(end(sends)),
-            destination: Required::AtLeast(end(receives)),
-            joint: Some((Required::AtLeast(end(sends).max(end(receives))), 0)),
-        };
+        let (read, written) = (end(sends), end(receives));
         let legs = [legs(sends, &outgoing), legs(receives, &incoming)];
+        let route = Route::new(channel, legs, [read, written].map(Required::AtLeast));
         Ok(Self {
-            route: Rc::new(Route::new(channel, legs, required)),
+            route: Rc::new(route.with_joint(Required::AtLeast(read.max(written)), 0)),
             parts: Rc::new(outgoing),
         })
     }
@@ -122,7 +118,7 @@ fn lengths(transfers: &[Transfer], parts: &Parts, peer: usize) -> Vec<(u32, usiz
 fn legs(transfers: &[Transfer], parts: &Parts) -> Vec<Leg> {
     let legs = parts.iter().map(|(&peer, parts)| {
         let ranges = parts.iter().map(|&(nth, _)| transfers[nth].2.clone());
-        Leg::new(peer, Selection::of_ranges(ranges))
+        Leg::of_ranges(peer, ranges)
     });
     legs.collect()
 }

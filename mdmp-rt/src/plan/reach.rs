@@ -7,7 +7,8 @@ use mdmp_engine::memory::StridedCopy;
 use rustc_hash::FxBuildHasher;
 
 use super::axes::Axes;
-use super::route::{Leg, Route};
+use super::leg::Leg;
+use super::route::Route;
 use crate::lattice::{Lattice, joined};
 
 /// Which of a plan's cells.
@@ -48,8 +49,8 @@ impl Reach {
             cells(&route.receives, offset, !route.local_copies.is_empty()),
         ];
         Self {
-            digest: FxBuildHasher.hash_one((&sides, route.required.axes)),
-            axes: route.required.axes,
+            digest: FxBuildHasher.hash_one((&sides, route.axes)),
+            axes: route.axes,
             item_size: size_of::<T>(),
             series: None,
             sides,
@@ -100,7 +101,7 @@ impl Reach {
 
 /// Lattices that hold all the elements that a leg reads or writes, moved by `offset`.
 fn cells_of(leg: &Leg, offset: usize) -> Vec<Lattice> {
-    if let Some(copies) = leg.selection.copies() {
+    if let Some(copies) = leg.copies() {
         let lattice = |copy: &StridedCopy| {
             let ([first, _], loops) = copy.nest();
             let loops = loops.map(|(len, [step, _])| (step as i64, len as i64));
@@ -109,7 +110,7 @@ fn cells_of(leg: &Leg, offset: usize) -> Vec<Lattice> {
         return copies.iter().map(lattice).collect();
     }
     let mut runs = Vec::from_iter(leg.repeats.iter().map(|&(_, index)| index..index + 1));
-    (leg.selection).for_each_run(1, |start, _, len| runs.push(start..start + len));
+    leg.for_each_run(1, |start, _, len| runs.push(start..start + len));
     let touching = joined(runs, 0);
     let lattices = progressions(&touching, offset);
     if lattices.len() <= MOST {

@@ -9,63 +9,14 @@ use std::sync::Arc;
 use mdmp_engine::RawRequest;
 use mdmp_engine::memory::{Byte, Stores, StridedCopy, bytes_of};
 
-use super::buffers::Requirements;
+use super::axes::Axes;
+use super::buffers::Required;
 use super::carrier::Carrier;
+use super::leg::Leg;
 use super::mailboxes::Mailboxes;
 use super::reach::Reach;
-use super::selection::Selection;
 use crate::comm::Channel;
-use crate::element::{Element, Values};
-
-/// One message of an exchange.
-pub struct Leg {
-    pub(crate) peer: usize,
-    pub(crate) selection: Selection,
-    /// In a receive, further elements that take a value of the message: its position, their index.
-    pub(crate) repeats: Box<[(usize, usize)]>,
-}
-
-impl Leg {
-    /// The peer of the one send and the one receive that a route's carrier takes.
-    pub const BULK: usize = usize::MAX;
-
-    /// For the rank `peer`, which may be this one.
-    pub(super) fn new(peer: usize, selection: Selection) -> Self {
-        Self {
-            peer,
-            selection,
-            repeats: Box::default(),
-        }
-    }
-
-    /// One whose message is what these copies write, one after another.
-    #[must_use]
-    pub fn of_copies(peer: usize, copies: Vec<StridedCopy>) -> Self {
-        let count = copies.iter().map(StridedCopy::cells).sum();
-        Self::new(peer, Selection::of_copies(copies, count))
-    }
-
-    /// A pipeline's bulk leg, whose message has the shape of an array of `len` elements, gaps included.
-    #[must_use]
-    pub fn of_array(copy: Option<StridedCopy>, len: usize) -> Self {
-        Self::new(Self::BULK, Selection::of_copies(copy, len))
-    }
-
-    /// The length of its message, for one field.
-    #[inline]
-    pub(super) fn bytes<T>(&self) -> usize {
-        self.selection.count() * size_of::<T>()
-    }
-
-    /// Writes the message of a receive into its destination.
-    #[inline]
-    pub(super) fn unpack<T: Element>(&self, message: Values<'_, T>, destination: &mut [T]) {
-        self.selection.unpack(message, destination);
-        for &(position, index) in &self.repeats {
-            destination[index] = message.get(position);
-        }
-    }
-}
+use crate::element::Element;
 
 /// Changes the values of the message for a peer.
 pub(super) type Map<T> = Rc<dyn Fn(usize, &mut [T])>;
@@ -85,7 +36,12 @@ pub struct RawRoute {
     /// One for each peer, in rank order, which makes a reverse exchange repeat exactly.
     pub(super) sends: Arc<[Leg]>,
     pub(super) receives: Arc<[Leg]>,
-    pub(super) required: Requirements,
+    /// The lengths of the source and of the destination.
+    pub(super) required: [Required; 2],
+    /// That of one buffer that is both, and where in it the destination begins.
+    pub(super) joint: Option<(Required, usize)>,
+    /// Those of the source and of the destination, if they are fields of a grid.
+    pub(super) axes: Option<[Axes; 2]>,
     /// Present where the legs for other ranks are bulk ones.
     pub(super) carrier: Option<Rc<Carrier>>,
     pub(super) mailboxes: Option<Arc<Mailboxes>>,
@@ -110,10 +66,11 @@ impl<T> Deref for Route<T> {
 }
 
 impl<T: Element> Route<T> {
-    /// `legs` are the sends and the receives. Each send must be as long as its peer's receive.
-    pub fn new(channel: Channel, mut legs: [Vec<Leg>; 2], required: Requirements) -> Self {
+    /// `legs` are the sends and the receives, and `required` the lengths of the source and the destination. Each send
+    /// must be as long as its peer's receive.
+    pub fn new(channel: Channel, mut legs: [Vec<Leg>; 2], required: [Required; 2]) -> Self {
         for legs in &mut legs {
-            legs.retain(|leg| leg.selection.count() > 0 || leg.peer == Leg::BULK);
+            legs.retain(|leg| leg.count() > 0 || leg.peer == Leg::BULK);
             legs.sort_by_key(|leg| leg.peer);
         }
         let [sends, receives] = legs.map(Arc::from);
@@ -122,6 +79,8 @@ impl<T: Element> Route<T> {
             sends,
             receives,
             required,
+            joint: None,
+            axes: None,
             carrier: None,
             mailboxes: None,
             local_copies: Vec::new(),
@@ -141,6 +100,18 @@ impl<T: Element> Route<T> {
         }
     }
 
+    /// Lets it run within one buffer, in which the destination begins at `offset`.
+    pub fn with_joint(mut self, required: Required, offset: usize) -> Self {
+        self.raw.joint = Some((required, offset));
+        self
+    }
+
+    /// Lets it take arrays that have the axes of the source's grid and of the destination's.
+    pub fn with_axes(mut self, axes: [Axes; 2]) -> Self {
+        self.raw.axes = Some(axes);
+        self
+    }
+
     /// Has messages to ranks on this node go through shared memory. Collective.
     pub fn with_mailboxes(mut self) -> Self {
         self.raw.mailboxes = Mailboxes::new::<T>(&self.channel, self.legs()).map(Arc::new);
@@ -158,10 +129,10 @@ impl<T: Element> Route<T> {
     #[inline]
     pub(super) fn pack(&self, leg: &Leg, source: &[T], message: &mut [Byte], stores: Stores) {
         let Some(map) = &self.map else {
-            return leg.selection.pack(source, message, stores);
+            return leg.pack(source, message, stores);
         };
         let mut values = self.spare_values.take();
-        leg.selection.gather(source, &mut values);
+        leg.gather(source, &mut values);
         map(leg.peer, &mut values);
         message.copy_from_slice(bytes_of(&values));
         self.spare_values.replace(values);

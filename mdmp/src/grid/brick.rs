@@ -6,7 +6,7 @@
 use std::array::from_fn;
 use std::ops::Range;
 
-use mdmp_rt::extend::{AXES, StridedCopy, View};
+use mdmp_rt::extend::{AXES, StridedCopy, Tiling, View};
 
 /// The cells from `start` up to, but not including, `end` along each axis.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,6 +36,12 @@ impl Brick {
 
     pub(super) fn whole(shape: [usize; AXES]) -> Self {
         Self::from_ranges(shape.map(|len| 0..len.cast_signed()))
+    }
+
+    /// The nth tile of a box that begins at 0.
+    pub(super) fn tile(tiling: &Tiling, nth: usize) -> Self {
+        let (corner, extents) = tiling.tile(nth);
+        Self::whole(extents).moved(corner.map(usize::cast_signed))
     }
 
     pub(super) fn from_ranges(ranges: [Range<isize>; AXES]) -> Self {

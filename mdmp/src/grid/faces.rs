@@ -179,7 +179,7 @@ fn leg(grid: &Geometry, peer: usize, bricks: impl Iterator<Item = Brick>) -> Opt
         start += brick.cells();
         brick.copy(grid.storage.view(&brick), packed)
     }));
-    (start > 0).then(|| Leg::of_copies(peer, copies))
+    (start > 0).then(|| Leg::of_copies(peer, copies, start))
 }
 
 /// Joins opposite faces across the fastest axis, which follow each other in a list of pieces.

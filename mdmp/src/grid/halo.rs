@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use mdmp_rt::extend::{Channel, Facts, Label, Required, Requirements, Route, handle, plan};
+use mdmp_rt::extend::{Channel, Facts, Label, Required, Route, handle, plan};
 use mdmp_rt::{BufferMut, Comm, Element, MadeOf, Result, progress};
 
 use super::faces::{Faces, Reach};
@@ -113,13 +113,8 @@ impl<T: Element> HaloBuilder<T> {
 
         let faces = Faces::plan(grid, reach);
         let len = Required::Exactly(grid.storage.len);
-        let required = Requirements {
-            source: len,
-            destination: len,
-            joint: Some((len, 0)),
-            axes: Some([grid.storage.axes(grid.axes); 2]),
-        };
-        let route = Route::new(channel, [faces.sends, faces.receives], required);
+        let route = Route::new(channel, [faces.sends, faces.receives], [len; 2]);
+        let route = (route.with_joint(len, 0)).with_axes([grid.storage.axes(grid.axes); 2]);
         Ok(Halo {
             route: Rc::new(route.with_local_copies(faces.local).with_mailboxes()),
             axes: grid.axes,

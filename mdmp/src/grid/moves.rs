@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use mdmp_rt::Element;
 use mdmp_rt::extend::{
-    AXES, Channel, Course, Leg, LocalBox, Passage, Required, Requirements, Route, StridedCopy,
-    Tiles, Tiling, View,
+    AXES, Channel, Course, Leg, LocalBox, Passage, Required, Route, StridedCopy, Tiles, Tiling,
+    View,
 };
 
 use super::brick::Brick;
@@ -57,7 +57,7 @@ impl Shares<'_> {
     }
 
     fn leg(&self, peer: usize, brick: &Brick) -> Leg {
-        Leg::of_copies(peer, vec![self.packing(brick, 0)])
+        Leg::of_copies(peer, vec![self.packing(brick, 0)], brick.cells())
     }
 
     /// One message for each other rank.
@@ -75,13 +75,14 @@ impl Shares<'_> {
             counts[peer] = brick.cells();
             len += brick.cells();
         }
-        (Leg::of_copies(Leg::BULK, copies), counts)
+        (Leg::of_copies(Leg::BULK, copies, len), counts)
     }
 
     /// All the cells, in a message that has the shape of the array.
     fn image(&self) -> Leg {
         let view = (!self.cells.is_empty()).then(|| self.ours.view(&self.cells));
-        Leg::of_array(view.map(|it| self.cells.copy(it, it)), self.ours.len)
+        let copy = view.map(|it| self.cells.copy(it, it));
+        Leg::of_copies(Leg::BULK, Vec::from_iter(copy), self.ours.len)
     }
 
     fn passages(&self, tiling: impl Fn(&Brick) -> Tiling) -> Vec<Passage> {
@@ -121,13 +122,9 @@ impl<'a> Moves<'a> {
 
     /// A route with these sends and receives.
     pub(super) fn route<T: Element>(&self, channel: Channel, legs: [Vec<Leg>; 2]) -> Route<T> {
-        let required = Requirements {
-            source: Required::Exactly(self.sends.ours.len),
-            destination: Required::Exactly(self.receives.ours.len),
-            joint: None,
-            axes: Some(self.sides().map(|it| it.ours.axes(it.theirs.axes))),
-        };
-        Route::new(channel, legs, required)
+        let required = self.sides().map(|it| Required::Exactly(it.ours.len));
+        let axes = self.sides().map(|it| it.ours.axes(it.theirs.axes));
+        Route::new(channel, legs, required).with_axes(axes)
     }
 
     /// The cells that stay on this rank, from the source straight to the destination.

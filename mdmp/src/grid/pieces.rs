@@ -7,9 +7,7 @@
 use std::borrow::Cow;
 use std::rc::Rc;
 
-use mdmp_rt::extend::{
-    AXES, Channel, Facts, Label, Leg, Required, Requirements, Route, Stores, blank,
-};
+use mdmp_rt::extend::{AXES, Channel, Facts, Label, Leg, Required, Route, Stores, Tiling, blank};
 use mdmp_rt::{Buffer, BufferMut, Element, Pending, Result};
 
 use super::brick::{Brick, Margins, ROW_MAJOR};
@@ -36,9 +34,8 @@ pub(crate) struct Pieces<'a> {
     channel: &'a Channel,
     /// The file's axes from slowest to fastest.
     order: [usize; AXES],
-    /// The extents of a piece, but for those at the end of an axis.
-    extents: [usize; AXES],
-    count: usize,
+    /// Its rows are as long as they can be, so each tile is one run of the file.
+    tiling: Tiling,
     rounds: usize,
 }
 
@@ -83,19 +80,13 @@ impl<const D: usize> Layout<D> {
         if order == Order::Fortran {
             axes.reverse();
         }
-        let (mut extents, mut room, mut count) = ([1; AXES], piece_len::<T>(), 1);
-        for axis in axes.into_iter().rev() {
-            extents[axis] = grid.shape[axis].min(room).max(1);
-            room /= extents[axis];
-            count *= grid.shape[axis].div_ceil(extents[axis]);
-        }
+        let tiling = Tiling::new(grid.shape, axes, axes, piece_len::<T>());
         Pieces {
             grid,
             channel,
             order: axes,
-            extents,
-            count,
-            rounds: count.div_ceil(grid.ranks),
+            rounds: tiling.len().div_ceil(grid.ranks),
+            tiling,
         }
     }
 }
@@ -103,17 +94,10 @@ impl<const D: usize> Layout<D> {
 impl Pieces<'_> {
     /// The piece that a clerk handles in a round.
     fn piece(&self, clerk: usize, round: usize) -> Brick {
-        let (mut number, mut piece) = (clerk * self.rounds + round, Brick::EMPTY);
-        if number < self.count {
-            for axis in self.order.into_iter().rev() {
-                let (len, extent) = (self.grid.shape[axis], self.extents[axis]);
-                let start = number % len.div_ceil(extent) * extent;
-                let end = len.min(start + extent);
-                piece = piece.with_range(axis, start.cast_signed()..end.cast_signed());
-                number /= len.div_ceil(extent);
-            }
+        match clerk * self.rounds + round {
+            nth if nth < self.tiling.len() => Brick::tile(&self.tiling, nth),
+            _ => Brick::EMPTY,
         }
-        piece
     }
 
     /// A box whose cells lie side by side in the file's order.
@@ -139,16 +123,10 @@ impl Pieces<'_> {
         let mut legs = [Vec::new(), Vec::new()];
         for (peer, part) in parts {
             let copy = array.packing(part, self.dense(*part).view(part), is_sent);
-            legs[usize::from(!is_sent)].push(Leg::of_copies(*peer, vec![copy]));
+            legs[usize::from(!is_sent)].push(Leg::of_copies(*peer, vec![copy], part.cells()));
         }
-        let required = Requirements {
-            source: Required::AtLeast(0),
-            destination: Required::AtLeast(0),
-            joint: None,
-            axes: None,
-        };
-        let route = Rc::new(Route::new(self.channel.clone(), legs, required));
-        route.start(source.source(), self.channel.label())
+        let route = Route::new(self.channel.clone(), legs, [Required::AtLeast(0); 2]);
+        Rc::new(route).start(source.source(), self.channel.label())
     }
 
     /// Moves a round's cells from this rank's array into its piece, or else the other way. Collective.

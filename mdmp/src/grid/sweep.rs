@@ -49,10 +49,6 @@ impl Sweep {
 
     /// The interior, in the order of the array.
     pub(super) fn strips(&self) -> impl Iterator<Item = Brick> {
-        (0..self.strips.len()).map(|nth| {
-            let (corner, extents) = self.strips.tile(nth);
-            let strip = Brick::whole(extents).moved(corner.map(usize::cast_signed));
-            strip.moved(self.interior.start)
-        })
+        (0..self.strips.len()).map(|nth| Brick::tile(&self.strips, nth).moved(self.interior.start))
     }
 }

@@ -7,20 +7,18 @@ use std::sync::Arc;
 use super::{Ask, Bounds, Sample, Span, Table, Width};
 use crate::comm::{Cartesian, Comm, Graph};
 use crate::element::Element;
-use crate::overlap::counted::Counted;
+use crate::overlap::counted::{Counted, Step};
 use crate::overlap::header_copy::CellFree;
 use crate::overlap::pointers::Standard;
 use crate::overlap::shape::Container;
 use crate::plan::{Ghosts, Pattern, Reach};
 
 /// Any integer type. A bound, unlike `usize`, leaves the type of a literal to the user's code.
-pub trait Integer: CellFree + Copy + 'static {
+pub trait Integer: Step + CellFree + 'static {
     const WIDTH: Width;
     const ZERO: &'static Self;
 
-    fn value(self) -> Option<i64>;
     fn index(self) -> Option<usize>;
-    fn cast(value: i64) -> Self;
 }
 
 macro_rules! integers {
@@ -29,19 +27,21 @@ macro_rules! integers {
             const WIDTH: Width = Width::of(Self::BITS, Self::MIN != 0);
             const ZERO: &'static Self = &0;
 
+            #[inline(always)]
+            fn index(self) -> Option<usize> {
+                self.try_into().ok()
+            }
+        }
+
+        impl Step for $integer {
             #[inline]
             fn value(self) -> Option<i64> {
                 self.try_into().ok()
             }
 
-            #[inline(always)]
-            fn index(self) -> Option<usize> {
-                self.try_into().ok()
-            }
-
             #[inline]
-            fn cast(value: i64) -> Self {
-                value as Self
+            fn moved_to(self, position: i64) -> Self {
+                position as Self
             }
         }
 

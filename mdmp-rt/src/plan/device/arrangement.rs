@@ -9,7 +9,8 @@ use mdmp_device::{Direction, Mover, Part};
 use mdmp_engine::memory::{StridedCopy, View};
 
 use crate::plan::exchange::Own;
-use crate::plan::route::{Leg, RawRoute};
+use crate::plan::leg::Leg;
+use crate::plan::route::RawRoute;
 
 pub(super) struct Arrangement {
     /// Among the sends, and among the receives, the number and the place of each leg that it holds.
@@ -27,7 +28,7 @@ impl Arrangement {
         let (legs, rank) = (route.legs(), route.channel.comm.rank());
         let cells = |is_own: bool| -> usize {
             let legs = legs[0].iter().filter(|it| (it.peer == rank) == is_own);
-            legs.map(|it| it.selection.count()).sum()
+            legs.map(|it| it.count()).sum()
         };
         let is_packed = way == Own::Packed;
         let own = cells(false)..cells(false) + if is_packed { cells(true) } else { 0 };
@@ -37,8 +38,8 @@ impl Arrangement {
                 if leg.peer == rank {
                     return is_packed.then(|| (nth, own.clone()));
                 }
-                ends[side] += leg.selection.count();
-                Some((nth, ends[side] - leg.selection.count()..ends[side]))
+                ends[side] += leg.count();
+                Some((nth, ends[side] - leg.count()..ends[side]))
             };
             Vec::from_iter(legs[side].iter().enumerate().filter_map(place))
         });
@@ -75,9 +76,9 @@ fn part(leg: &Leg, start: usize) -> Part {
     /// A shorter run would leave most of a block's threads idle.
     const WORTH_A_BOX: usize = 256;
     let (mut boxes, mut list) = (Vec::new(), Vec::new());
-    match leg.selection.copies() {
+    match leg.copies() {
         Some(copies) => boxes = copies.to_vec(),
-        None => leg.selection.for_each_run(1, |index, at, len| {
+        None => leg.for_each_run(1, |index, at, len| {
             if len < WORTH_A_BOX {
                 return list.extend((0..len).map(|nth| [index + nth, at + nth]));
             }
@@ -89,7 +90,7 @@ fn part(leg: &Leg, start: usize) -> Part {
     list.extend(leg.repeats.iter().map(|&(at, index)| [index, at]));
     Part {
         start,
-        len: leg.selection.count(),
+        len: leg.count(),
         boxes,
         list,
         is_within: false,

@@ -214,7 +214,7 @@ impl<T: Element> Exchange<T> {
                 for (leg, at) in plan.placed(route, 0) {
                     let parts = &mut message[at.start * scale..at.end * scale];
                     for (part, field) in parts.chunks_mut(leg.bytes::<T>().max(1)).zip(fields) {
-                        leg.selection.pack(field.items(), part, Stores::Cached);
+                        leg.pack(field.items(), part, Stores::Cached);
                     }
                 }
             });

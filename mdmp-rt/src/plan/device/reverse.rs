@@ -13,8 +13,8 @@ use mdmp_engine::memory::bytes_of;
 
 use crate::buffer::{OnDevice, download, upload};
 use crate::element::Element;
-use crate::plan::route::{Leg, Route};
-use crate::plan::selection::Selection;
+use crate::plan::leg::Leg;
+use crate::plan::route::Route;
 
 /// The cells of a buffer that some legs use.
 pub(super) struct Gather {
@@ -33,16 +33,14 @@ impl Gather {
             *places.entry(index).or_insert(next)
         };
         let compact = |leg: &Leg| {
-            let mut indices = vec![0; leg.selection.count()];
-            leg.selection.for_each_run(1, |start, at, len| {
+            let mut indices = vec![0; leg.count()];
+            leg.for_each_run(1, |start, at, len| {
                 (0..len).for_each(|nth| indices[at + nth] = place(start + nth))
             });
             let repeats = leg.repeats.iter().map(|&(at, index)| (at, place(index)));
-            Leg {
-                peer: leg.peer,
-                selection: Selection::of_indices(indices),
-                repeats: repeats.collect(),
-            }
+            let mut compact = Leg::of_indices(leg.peer, indices);
+            compact.repeats = repeats.collect();
+            compact
         };
         let legs = legs.iter().map(compact).collect();
         let part = Part {

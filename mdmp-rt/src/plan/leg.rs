@@ -1,4 +1,4 @@
-//! Which elements of a buffer make up a message, and the copies between the two.
+//! One message of an exchange: which elements of a buffer make it up, and the copies between the two.
 
 use std::ops::Range;
 
@@ -7,7 +7,11 @@ use mdmp_engine::memory::{Byte, Stores, StridedCopy, copy};
 use crate::element::{Element, Values};
 
 /// Elements of a buffer, in the order that a message holds them.
-pub(crate) struct Selection {
+pub struct Leg {
+    /// It may be this rank.
+    pub(super) peer: usize,
+    /// In a receive, further elements that take a value of the message: its position, their index.
+    pub(super) repeats: Vec<(usize, usize)>,
     form: Form,
     count: usize,
     /// Holds every selected element.
@@ -32,13 +36,26 @@ fn hull(ranges: impl IntoIterator<Item = Range<usize>>) -> Range<usize> {
     hull.unwrap_or_default()
 }
 
-impl Selection {
-    pub(crate) fn of_indices(indices: impl IntoIterator<Item = usize>) -> Self {
-        Self::of_ranges(indices.into_iter().map(|index| index..index + 1))
+impl Leg {
+    /// The peer of the one send and the one receive that a route's carrier takes.
+    pub const BULK: usize = usize::MAX;
+
+    fn new(peer: usize, form: Form, count: usize, span: Range<usize>) -> Self {
+        Self {
+            peer,
+            repeats: Vec::new(),
+            form,
+            count,
+            span,
+        }
+    }
+
+    pub(super) fn of_indices(peer: usize, indices: impl IntoIterator<Item = usize>) -> Self {
+        Self::of_ranges(peer, indices.into_iter().map(|index| index..index + 1))
     }
 
     /// The lengths must have a sum that is a `usize`.
-    pub(crate) fn of_ranges(ranges: impl IntoIterator<Item = Range<usize>>) -> Self {
+    pub(super) fn of_ranges(peer: usize, ranges: impl IntoIterator<Item = Range<usize>>) -> Self {
         let mut runs: Vec<Range<usize>> = Vec::new();
         for range in ranges.into_iter().filter(|range| !range.is_empty()) {
             match runs.last_mut() {
@@ -63,23 +80,30 @@ impl Selection {
         } else {
             Form::Runs(runs.into())
         };
-        Self { form, count, span }
+        Self::new(peer, form, count, span)
     }
 
-    /// The copies make a message of `count` elements. Only a carrier's may have gaps.
-    pub(super) fn of_copies(copies: impl IntoIterator<Item = StridedCopy>, count: usize) -> Self {
-        let copies: Box<[_]> = copies.into_iter().collect();
+    /// One whose message of `count` elements is what these copies write. Only a pipeline's may have gaps.
+    ///
+    /// # Panics
+    /// If a copy writes beyond that.
+    #[must_use]
+    pub fn of_copies(peer: usize, copies: Vec<StridedCopy>, count: usize) -> Self {
         assert!(copies.iter().all(|copy| copy.fits(usize::MAX, count)));
-        Self {
-            span: hull(copies.iter().map(|copy| copy.spans()[0].clone())),
-            form: Form::Boxes(copies),
-            count,
-        }
+        let span = hull(copies.iter().map(|copy| copy.spans()[0].clone()));
+        Self::new(peer, Form::Boxes(copies.into()), count, span)
     }
 
     /// The number of elements.
-    pub(crate) fn count(&self) -> usize {
+    #[inline]
+    pub(super) fn count(&self) -> usize {
         self.count
+    }
+
+    /// The length of its message, for one field.
+    #[inline]
+    pub(super) fn bytes<T>(&self) -> usize {
+        self.count * size_of::<T>()
     }
 
     pub(super) fn span(&self) -> Range<usize> {
@@ -137,7 +161,7 @@ impl Selection {
         assert!(self.count.checked_mul(size_of::<T>()) == Some(message.len()));
     }
 
-    pub(crate) fn pack<T: Element>(&self, buffer: &[T], message: &mut [Byte], stores: Stores) {
+    pub(super) fn pack<T: Element>(&self, buffer: &[T], message: &mut [Byte], stores: Stores) {
         self.check(buffer, message);
         let (from, to) = (buffer.as_ptr().cast::<Byte>(), message.as_mut_ptr());
         if let Form::Boxes(copies) = &self.form {
@@ -161,16 +185,20 @@ impl Selection {
             // SAFETY: `check` has put every copy inside both, and the message is values of `T`.
             let unpack =
                 |copy: StridedCopy| unsafe { copy.copy_raw(from, to, size_of::<T>(), stores) };
-            return copies.iter().map(StridedCopy::reversed).for_each(unpack);
+            copies.iter().map(StridedCopy::reversed).for_each(unpack);
+        } else {
+            self.for_each_run(size_of::<T>(), |start, at, len| {
+                // SAFETY: `check` has put every run inside both, and the message is values of `T`.
+                unsafe { copy(from.add(at), to.add(start), len) };
+            });
         }
-        self.for_each_run(size_of::<T>(), |start, at, len| {
-            // SAFETY: `check` has put every run inside both, and the message is values of `T`.
-            unsafe { copy(from.add(at), to.add(start), len) };
-        });
+        for &(position, index) in &self.repeats {
+            buffer[index] = values.get(position);
+        }
     }
 
     /// Combines each selected element with its value in `message`, in order.
-    pub(crate) fn accumulate<T: Element>(
+    pub(super) fn accumulate<T: Element>(
         &self,
         message: &[T],
         buffer: &mut [T],
@@ -184,7 +212,7 @@ impl Selection {
         });
     }
 
-    pub(crate) fn gather<T: Element>(&self, buffer: &[T], message: &mut Vec<T>) {
+    pub(super) fn gather<T: Element>(&self, buffer: &[T], message: &mut Vec<T>) {
         // Runs need not come in the message's order, so it needs its length first.
         message.truncate(self.count);
         if self.count > 0 {
