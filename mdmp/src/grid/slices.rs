@@ -1,10 +1,11 @@
 //! A transpose in slices, so that each travels while a rank works on the lines of the next.
 
+use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use mdmp_rt::extend::{Channel, Label, Route, Stores, StridedCopy};
-use mdmp_rt::{Buffer, Element};
+use mdmp_rt::{Buffer, Element, Pending};
 
 use super::brick::Brick;
 use super::layout::Geometry;
@@ -17,7 +18,11 @@ const SHORTEST_MESSAGE: usize = 120 << 10;
 
 /// The slices that hold cells of this rank's, in the order of the grid. All ranks cut at the same
 /// places, so the messages between two ranks match in order.
-pub(super) struct Slices<T>(Vec<Slice<T>>);
+pub(super) struct Slices<T> {
+    slices: Vec<Slice<T>>,
+    /// Kept for its capacity.
+    pending: RefCell<Vec<Pending<T>>>,
+}
 
 struct Slice<T> {
     /// The source's lines that it sends.
@@ -59,7 +64,10 @@ impl<T: Element> Slices<T> {
                 after,
             }
         };
-        Self(numbers.iter().map(slice).collect())
+        Self {
+            slices: numbers.iter().map(slice).collect(),
+            pending: RefCell::default(),
+        }
     }
 
     /// The same on all ranks, since it is judged by the largest part.
@@ -82,17 +90,18 @@ impl<T: Element> Slices<T> {
         label: Label,
     ) {
         let stores = Stores::for_bytes(size_of_val(destination));
-        let mut pending = Vec::with_capacity(self.0.len());
-        for slice in &self.0 {
+        let mut pending = self.pending.take();
+        for slice in &self.slices {
             from.for_each_line(slice.before, source, &mut before);
             pending.push(slice.route.start(<[T]>::source(source), label));
             if let Some(copy) = &slice.local {
                 copy.copy(source, destination, stores);
             }
         }
-        for (slice, pending) in self.0.iter().zip(pending) {
+        for (slice, pending) in self.slices.iter().zip(pending.drain(..)) {
             pending.finish(destination);
             to.for_each_line(slice.after, destination, &mut after);
         }
+        self.pending.replace(pending);
     }
 }
