@@ -6,9 +6,9 @@ use super::{Call, Side};
 use crate::buffer::{Input, Output};
 use crate::comm::Comm;
 use crate::element::Element;
-use crate::op::Operator;
-use crate::op::reduces::{Reduces, grain};
-use crate::request::{Combining, Starter, Unstarted};
+use crate::op::Combining;
+use crate::op::reduces::Reduces;
+use crate::request::{Starter, Unstarted};
 
 /// The arguments of a reduction.
 #[must_use]
@@ -83,9 +83,8 @@ impl<O> ReduceCall<O> {
         B: Element<Scalar = A::Scalar>,
         O: Reduces<A, M>,
     {
-        (self.arguments)
-            .of::<O, M, A, B>(Combining::borrowing(&self.op), Some(input), output)
-            .run();
+        let op = Combining::borrowing(&self.op);
+        self.arguments.of(op, Some(input), output).run();
     }
 
     /// Reduces in place.
@@ -95,9 +94,8 @@ impl<O> ReduceCall<O> {
     where
         O: Reduces<T, M>,
     {
-        (self.arguments)
-            .of::<O, M, T, T>(Combining::borrowing(&self.op), None, output)
-            .run();
+        let op = Combining::<T>::borrowing(&self.op);
+        self.arguments.of(op, None, output).run();
     }
 
     /// Without an input, it works in place.
@@ -113,26 +111,25 @@ impl<O> ReduceCall<O> {
         B: Element<Scalar = A::Scalar>,
         O: Reduces<A, M> + 'a,
     {
-        (self.arguments).of::<O, M, A, B>(Combining::owning(self.op), input, output)
+        (self.arguments).of(Combining::owning(self.op), input, output)
     }
 }
 
 impl Arguments {
     #[inline(always)]
     #[track_caller]
-    fn of<'a, O: Reduces<A, M>, M, A: Element, B: Element<Scalar = A::Scalar>>(
+    fn of<'a, A: Element, B: Element<Scalar = A::Scalar>>(
         mut self,
         op: Combining<'a, A>,
         input: Option<Input<'a, A>>,
         output: Output<'a, B>,
     ) -> Unstarted<impl FnOnce(Starter<'_, 'a>)> {
-        self.call.label.op = <O as Operator<O::Operand>>::BUILTIN.map(|builtin| builtin.name);
+        self.call.label.op = op.op.name;
         if let Some(root) = self.kind.root() {
             self.call.set_root(root);
         }
         let sides = self.call.sides(input.as_ref(), &output);
-        let spec = self.spec(grain::<O::Operand, O>(), sides, input.is_none());
-        let spec = self.call.checked(spec);
+        let spec = self.call.checked(self.spec(op.op, sides, input.is_none()));
         let Call { comm, label } = self.call;
         Unstarted::new(
             comm,
@@ -142,11 +139,11 @@ impl Arguments {
     }
 
     #[inline(always)]
-    fn spec(&self, grain: usize, sides: [Side; 2], in_place: bool) -> Result<Spec, Problem> {
+    fn spec(&self, op: Op, sides: [Side; 2], in_place: bool) -> Result<Spec, Problem> {
         let ([input, output], rank) = (sides, self.call.comm.rank());
         let cuts = match self.kind {
             Reduction::Scatter if in_place => return Err("needs an input and an output.".into()),
-            Reduction::Scatter => self.parts(grain, input, output)?,
+            Reduction::Scatter => self.parts(op.grain, input, output)?,
             Reduction::To(root) if rank != root => Cuts::Even(input.len),
             Reduction::Exscan if rank == 0 => Cuts::Even(input.len),
             _ => {
@@ -154,8 +151,7 @@ impl Arguments {
                 Cuts::Even(input.len)
             }
         };
-        let name = self.call.label.op;
-        let operation = Operation::Reduction(self.kind, cuts, Op { name, grain });
+        let operation = Operation::Reduction(self.kind, cuts, op);
         Ok(Spec::new(operation, output.datatype, in_place))
     }
 

@@ -16,7 +16,7 @@ pub const Any: Wildcard = Wildcard;
     label = "expected `usize`, `&usize` or `Option<usize>`"
 )]
 #[expect(private_bounds, reason = "it seals the trait")]
-pub trait Peer: Copy + IntoPeer {}
+pub trait Peer: Copy + Names {}
 
 /// Where a message may come from: a [`Peer`], or [`Any`](constant@Any).
 #[diagnostic::on_unimplemented(
@@ -24,7 +24,7 @@ pub trait Peer: Copy + IntoPeer {}
     label = "expected `usize`, `&usize`, `Option<usize>` or `Any`"
 )]
 #[expect(private_bounds, reason = "it seals the trait")]
-pub trait Origin: Copy + IntoOrigin {}
+pub trait Origin: Copy + Names {}
 
 /// The tags that a receive accepts: a `u32`, or [`Any`](constant@Any).
 #[diagnostic::on_unimplemented(
@@ -34,11 +34,7 @@ pub trait Origin: Copy + IntoOrigin {}
 #[expect(private_bounds, reason = "it seals the trait")]
 pub trait TagFilter: Copy + IntoTag {}
 
-pub(crate) trait IntoPeer {
-    fn peer(self) -> Option<usize>;
-}
-
-pub(crate) trait IntoOrigin {
+pub(crate) trait Names {
     fn origin(self) -> Sender;
 }
 
@@ -54,10 +50,13 @@ pub(crate) enum Sender {
 }
 
 impl Sender {
-    /// The rank that the program has named, or else 0.
+    /// The rank that the program has named.
     #[inline(always)]
-    pub(crate) fn named(self) -> usize {
-        if let Self::Rank(from) = self { from } else { 0 }
+    pub(crate) fn rank(self) -> Option<usize> {
+        match self {
+            Self::Rank(rank) => Some(rank),
+            Self::Nobody | Self::Anybody => None,
+        }
     }
 }
 
@@ -66,18 +65,11 @@ macro_rules! peers {
         impl Peer for $type {}
         impl Origin for $type {}
 
-        impl IntoPeer for $type {
-            #[inline]
-            fn peer(self) -> Option<usize> {
-                let $it = self;
-                $rank
-            }
-        }
-
-        impl IntoOrigin for $type {
+        impl Names for $type {
             #[inline]
             fn origin(self) -> Sender {
-                self.peer().map_or(Sender::Nobody, Sender::Rank)
+                let $it = self;
+                $rank.map_or(Sender::Nobody, Sender::Rank)
             }
         }
     )*};
@@ -94,7 +86,7 @@ impl Origin for Wildcard {}
 impl TagFilter for Wildcard {}
 impl TagFilter for u32 {}
 
-impl IntoOrigin for Wildcard {
+impl Names for Wildcard {
     #[inline]
     fn origin(self) -> Sender {
         Sender::Anybody

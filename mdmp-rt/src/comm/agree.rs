@@ -112,24 +112,18 @@ impl Comm {
         outcome: Result<T, String>,
     ) -> Result<T> {
         // The greatest of a number and of its complement give its range.
-        let vote = |objects: bool| if objects { !(self.rank() as u64) } else { 0 };
-        let mut most = [facts.digest(), !facts.digest(), vote(outcome.is_err())];
+        let mut most = [facts.digest(), !facts.digest(), outcome.is_err().into()];
         self.allreduce(&mut most, op::Max, label);
-        let (problem, objector) = match (most, outcome) {
-            ([most, least, 0], Ok(value)) if most == !least => return Ok(value),
-            ([most, least, objector], outcome) if most == !least => (outcome.err(), objector),
-            _ => {
-                let problem = facts.compare_with_first(self, label);
-                // If none differs from rank 0's, that one has more.
-                let mut objector = [vote(problem.is_some()).max(!(self.size() as u64 - 1))];
-                self.allreduce(&mut objector, op::Max, label);
-                (problem, objector[0])
-            }
+        let problem = match outcome {
+            _ if most[0] != !most[1] => facts.compare_with_first(self, label),
+            Ok(value) if most[2] == 0 => return Ok(value),
+            outcome => outcome.err(),
         };
-        let problem = problem
-            .as_deref()
-            .unwrap_or("the ranks make different calls.");
+        // If no rank has a problem, rank 0 has more facts than another. The last rank then says so.
+        let mut objector = [problem.as_ref().map_or(self.size() - 1, |_| self.rank())];
+        self.allreduce(&mut objector, op::Min, label);
+        let problem = problem.unwrap_or("the ranks make different calls.".to_owned());
         let text = refusal(label, problem).to_string();
-        Err(Error::new(self.broadcast(&text, !objector as usize, label)))
+        Err(Error::new(self.broadcast(&text, objector[0], label)))
     }
 }

@@ -1,13 +1,12 @@
 //! The way to a communicator's collectives, and those that the runtime makes for itself to set things up.
 
-use mdmp_engine::collective::{Collectives, Cuts, Op, Operation, Reduction, Spec};
-use mdmp_engine::memory::{Byte, Combiner, bytes_of};
+use mdmp_engine::collective::{Collectives, Cuts, Operation, Reduction, Spec};
 use mdmp_engine::{Label, Operands, RawRequest};
 
 use super::Comm;
 use crate::buffer::Output;
 use crate::element::{Element, Values, datatype, unit};
-use crate::op::Operator;
+use crate::op::{Builtin, Operator, on_copy};
 
 impl Comm {
     #[inline]
@@ -22,18 +21,7 @@ impl Comm {
         operands: Operands,
         label: Label,
     ) -> RawRequest {
-        let batch = self.engine().batch();
-        let request = self.collectives().start(&batch, spec, operands, label);
-        batch.leave_open();
-        request
-    }
-
-    /// Operands that are copies of these. The output is one too, since a collective may leave a part of it as it is.
-    pub(crate) fn copies(&self, input: &[Byte], output: &[Byte]) -> Operands {
-        let batch = self.engine().batch();
-        let operands = batch.own(batch.copy_of(input), batch.copy_of(output));
-        batch.leave_open();
-        operands
+        self.start(|batch| self.collectives().start(batch, spec, operands, label))
     }
 
     /// Every rank's value.
@@ -52,10 +40,9 @@ impl Comm {
         label: Label,
     ) {
         let op = O::BUILTIN.expect("the operator is built in");
-        let (name, grain) = (Some(op.name), size_of::<T::Scalar>());
         let whole = Cuts::Even(size_of_val(values));
-        let operation = Operation::Reduction(Reduction::All, whole, Op { name, grain });
-        self.run(operation, values, Some(op.combiner), label);
+        let operation = Operation::Reduction(Reduction::All, whole, op.op());
+        self.run(operation, values, Some(op), label);
     }
 
     /// The root's text.
@@ -72,13 +59,14 @@ impl Comm {
         &self,
         operation: Operation,
         values: &mut [T],
-        op: Option<Combiner>,
+        op: Option<Builtin<T>>,
         label: Label,
     ) {
         let spec = Spec::new(operation, datatype::<T>(), true);
-        let operands = self.copies(&[], bytes_of(values)).combined_by(op);
-        let request =
-            (self.collectives()).start_internal(&self.engine().batch(), &spec, operands, label);
+        let batch = self.engine().batch();
+        let operands = on_copy(&batch, values, op);
+        let request = (self.collectives()).start_internal(&batch, &spec, operands, label);
+        drop(batch);
         let (count, output) = (values.len(), Output::slice(values));
         self.engine().wait(request, |_, bytes| {
             output.fill(Values::received(bytes, count))

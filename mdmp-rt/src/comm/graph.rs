@@ -39,10 +39,10 @@ pub(crate) struct Neighbours {
 }
 
 impl Neighbours {
-    pub(crate) fn all(size: usize) -> Self {
+    pub(crate) fn new(sources: &[usize], destinations: &[usize]) -> Self {
         Self {
-            sources: (0..size).map(Some).collect(),
-            destinations: (0..size).map(Some).collect(),
+            sources: sources.iter().copied().map(Some).collect(),
+            destinations: destinations.iter().copied().map(Some).collect(),
             are_sides: false,
         }
     }
@@ -74,11 +74,7 @@ impl Comm {
     pub fn graph(&self, sources: &[usize], destinations: &[usize]) -> Result<Graph> {
         let label = Label::here("graph");
         self.check_edges(sources, destinations, label)?;
-        let neighbours = Neighbours {
-            sources: sources.iter().copied().map(Some).collect(),
-            destinations: destinations.iter().copied().map(Some).collect(),
-            are_sides: false,
-        };
+        let neighbours = Neighbours::new(sources, destinations);
         Ok(Graph::new(self.duplicate_for(label), neighbours, label))
     }
 

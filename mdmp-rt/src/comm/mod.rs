@@ -22,7 +22,7 @@ use std::sync::LazyLock;
 use std::time::Instant;
 
 use mdmp_engine::collective::{Collectives, Membership};
-use mdmp_engine::{Context, Datatype, Engine, Group, Label, Rank, Traffic};
+use mdmp_engine::{Batch, Context, Datatype, Engine, Group, Label, Rank, Traffic};
 
 pub(crate) use address::Sender;
 pub use address::{Any, Origin, Peer, TagFilter, Wildcard};
@@ -36,7 +36,7 @@ pub use hints::Hints;
 pub(crate) use hoist::Direction;
 pub use hoist::Hoist;
 use hoist::Hoists;
-pub(crate) use transfers::{Caller, Incoming, Outgoing};
+pub(crate) use transfers::{Incoming, Outgoing};
 
 /// A group of ranks that exchange messages.
 ///
@@ -176,6 +176,15 @@ impl Comm {
     #[inline]
     pub(crate) fn engine(&self) -> &Engine {
         &self.0.engine
+    }
+
+    /// Runs a directive's starts, and leaves their batch open for the wait or the flush that follows it.
+    #[inline(always)]
+    pub(crate) fn start<R>(&self, starts: impl FnOnce(&Batch<'_>) -> R) -> R {
+        let batch = self.engine().batch();
+        let started = starts(&batch);
+        batch.leave_open();
+        started
     }
 
     /// Whether both are handles on one communicator.

@@ -12,14 +12,11 @@ use mdmp_engine::{
 };
 
 use super::hoist::Direction;
-use super::{Comm, Sender};
+use super::{Comm, Origin, Peer, Sender, TagFilter};
 
 /// The name and the line of a call, in two words.
 #[derive(Clone, Copy)]
-pub(crate) struct Caller(
-    pub(crate) &'static &'static str,
-    pub(crate) &'static Location<'static>,
-);
+pub(crate) struct Caller(&'static &'static str, &'static Location<'static>);
 
 impl Caller {
     #[inline(always)]
@@ -43,6 +40,25 @@ pub(crate) struct Incoming {
     pub(crate) from: Sender,
     pub(crate) tag: Option<u32>,
     pub(crate) caller: Caller,
+}
+
+impl Outgoing {
+    #[inline(always)]
+    #[track_caller]
+    pub(crate) fn new(what: &'static &'static str, to: impl Peer, tag: u32) -> Self {
+        let caller = Caller(what, Location::caller());
+        let (to, tag) = (to.origin().rank(), tag.into());
+        Self { to, tag, caller }
+    }
+}
+
+impl Incoming {
+    #[inline(always)]
+    #[track_caller]
+    pub(crate) fn new(what: &'static &'static str, from: impl Origin, tag: impl TagFilter) -> Self {
+        let (from, tag, caller) = (from.origin(), tag.tag(), Caller(what, Location::caller()));
+        Self { from, tag, caller }
+    }
 }
 
 impl Comm {
@@ -79,12 +95,7 @@ impl Comm {
         it.to.is_some_and(
             #[inline(always)]
             |to| {
-                let like = Likeness::new(
-                    self.context(Traffic::PointToPoint),
-                    to,
-                    datatype,
-                    it.caller.1.into(),
-                );
+                let like = self.likeness(to, datatype, it.caller);
                 !self.has_hoists() && self.engine().send_again(like, it.tag as u32, data)
             },
         )
@@ -156,18 +167,19 @@ impl Comm {
         self.joinable(it).is_some_and(
             #[inline(always)]
             |(from, tag)| {
-                let like = Likeness::new(
-                    self.context(Traffic::PointToPoint),
-                    from,
-                    datatype,
-                    it.caller.1.into(),
-                );
+                let like = self.likeness(from, datatype, it.caller);
                 let batch = self.engine().batch();
                 let has_joined = batch.join(earlier, like, tag, landing);
                 batch.leave_open();
                 has_joined
             },
         )
+    }
+
+    #[inline(always)]
+    fn likeness(&self, peer: usize, datatype: &Datatype, caller: Caller) -> Likeness {
+        let context = self.context(Traffic::PointToPoint);
+        Likeness::new(context, peer, datatype, caller.1.into())
     }
 
     /// Checks a send that is about to start.
@@ -194,7 +206,8 @@ impl Comm {
     ) -> Option<Transfer> {
         let pattern = self.pattern(from, tag, label)?;
         self.check_hoists(Direction::Receive, pattern, label);
-        Some(Transfer::new(pattern, from.named() as u32, datatype, label))
+        let named = from.rank().unwrap_or(0) as u32;
+        Some(Transfer::new(pattern, named, datatype, label))
     }
 
     #[inline(always)]

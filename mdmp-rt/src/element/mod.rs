@@ -5,7 +5,7 @@ mod format;
 
 use std::marker::PhantomData;
 
-use mdmp_engine::memory::{Byte, Combiner, bytes_of, copy, freeze, write};
+use mdmp_engine::memory::{Byte, bytes_of, copy, freeze, write};
 use mdmp_engine::{Datatype, fingerprint};
 
 #[cfg(feature = "bytemuck")]
@@ -340,48 +340,4 @@ pub(crate) fn as_bytes_mut<T: Element>(values: &mut [T]) -> Option<&mut [u8]> {
         // SAFETY: the padding is now initialised, and every bit pattern is a value of such an element.
         unsafe { std::slice::from_raw_parts_mut(start.cast(), size_of_val(values)) }
     })
-}
-
-/// What a reduction's kernel needs of an operator.
-pub(crate) trait Combine<T> {
-    fn combine(&self, a: T, b: T) -> T;
-}
-
-/// That of an operator which has no state, and which any thread may run.
-pub(crate) const fn stateless_combiner<T: Element, O: Combine<T> + Default + Sync>() -> Combiner {
-    assert!(size_of::<O>() == 0 && align_of::<O>() == 1);
-    // SAFETY: any address holds such an operator, and `Builtin<T>` offers it only for operands of `T`.
-    unsafe { Combiner::new(kernel::<T, O>, None) }
-}
-
-/// # Safety
-/// `op` points to an `O`. The three pointers each hold `len` bytes of `T`, at any alignment, and
-/// `out` is either disjoint from an operand or equal to it.
-pub(crate) unsafe fn kernel<T: Element, O: Combine<T>>(
-    op: *const (),
-    left: *const Byte,
-    right: *const Byte,
-    out: *mut Byte,
-    len: usize,
-) {
-    let count = len.checked_div(size_of::<T>()).unwrap_or(0);
-    let (left, right, out) = (left.cast::<T>(), right.cast::<T>(), out.cast::<T>());
-    // SAFETY: the caller's promise.
-    unsafe {
-        let op = &*op.cast::<O>();
-        let run = |left: *const T, right: *const T| {
-            for i in 0..count {
-                let value = op.combine(left.add(i).read_unaligned(), right.add(i).read_unaligned());
-                out.add(i).write_unaligned(value);
-            }
-        };
-        // A loop vectorises in place only where the compiler can see that the pointers are one.
-        if left == out {
-            run(out, right);
-        } else if right == out {
-            run(left, out);
-        } else {
-            run(left, right);
-        }
-    }
 }

@@ -206,12 +206,8 @@ impl<T> From<Handle<T>> for Strided<T> {
 // SAFETY: a handle is integers, which mean the same on every rank of its heap.
 unsafe impl<T: 'static> Element for Handle<T> {
     type Scalar = Self;
-    const SCALARS: usize = 1;
     const FINGERPRINT: u32 = fingerprint("Handle", &[]);
     const CHECKED: bool = false;
-    unsafe fn is_valid(_: *const Self) -> bool {
-        true
-    }
 }
 
 // Deriving these would ask the same of `T`.

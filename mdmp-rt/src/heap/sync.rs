@@ -3,7 +3,7 @@
 use std::sync::atomic::{Ordering, fence};
 
 use mdmp_engine::collective::distances;
-use mdmp_engine::memory::Stamp;
+use mdmp_engine::memory::{NO_STAMP, Stamp};
 use mdmp_engine::{Label, Landing, Length, fingerprint};
 
 use super::{Heap, Team};
@@ -32,9 +32,8 @@ impl Heap {
     #[inline]
     #[track_caller]
     pub fn quiet(&self) {
-        let label = Label::here("Heap::quiet");
-        self.0.prepare(label);
-        self.0.quiet(label);
+        let (team, label) = self.begin("Heap::quiet");
+        team.quiet(label);
     }
 
     /// Returns once every rank has called it, and all their puts are complete. Collective.
@@ -68,21 +67,25 @@ impl Team {
     #[track_caller]
     pub(super) fn meet(&self, meeting: Meeting, label: Label) {
         self.quiet(label);
-        let reason = match meeting {
-            Meeting::Barrier => [0, 0],
-            Meeting::Free(stamp) => [1, stamp],
-            Meeting::PhaseBegins => [2, 0],
-            Meeting::PhaseEnds => [3, 0],
+        let (kind, stamp) = match meeting {
+            Meeting::Barrier => (0, NO_STAMP),
+            Meeting::Free(stamp) => (1, stamp),
+            Meeting::PhaseBegins => (2, NO_STAMP),
+            Meeting::PhaseEnds => (3, NO_STAMP),
         };
-        let heap = [self.id as u32, (self.id >> 32) as u32];
-        let purpose = fingerprint("heap", [heap, reason].as_flattened());
+        let purpose = fingerprint("heap", &[self.id as u32, (self.id >> 32) as u32, stamp]);
+        let transfer = |peer| {
+            let mut transfer = self.channel.transfer::<u8>(peer, purpose, label);
+            // The kind has two bits to itself, so that no collision of hashes makes a phase of a barrier.
+            transfer.signature = transfer.signature << 2 | kind;
+            transfer
+        };
         let (rank, size) = (self.comm().rank(), self.comm().size());
         let batch = self.comm().engine().batch();
         batch.count_call(label);
         for distance in distances(size) {
-            let [to, from] = [rank + distance, rank + size - distance]
-                .map(|peer| self.channel.transfer::<u8>(peer % size, purpose, label));
-            batch.send_copy(&to, &[], 0);
+            batch.send_copy(&transfer((rank + distance) % size), &[], 0);
+            let from = transfer((rank + size - distance) % size);
             let request = batch.receive(&from, Landing::Buffer(Length::Exactly(0)));
             self.comm().engine().wait(request, |_, _| ());
         }

@@ -87,9 +87,7 @@ impl<T: Element> PutCall<T> {
     #[expect(clippy::needless_pass_by_value, reason = "it ends the borrow")]
     pub fn start_copied<E: MadeOf<T>>(self, input: Input<'_, E>) {
         if let Some(target) = self.begin(&input) {
-            let batch = self.team.comm().engine().batch();
-            batch.put_copy(target, input.bytes());
-            batch.leave_open();
+            (self.team.comm()).start(|it| it.put_copy(target, input.bytes()));
         }
     }
 
@@ -223,22 +221,16 @@ impl Team {
 
     #[cold]
     fn stage_near<T: Element>(&self, arena: &Arena, runs: Runs, label: Label) -> RawRequest {
-        let batch = self.comm().engine().batch();
-        let mut bytes = batch.buffer(runs.len());
+        let mut bytes = self.comm().start(|it| it.buffer(runs.len()));
         arena.read(runs, &mut bytes);
         self.require_values::<T>(&bytes, runs.len() / size_of::<T>(), label);
-        let request = batch.loop_back(label, bytes);
-        batch.leave_open();
-        request
+        self.comm().start(|it| it.loop_back(label, bytes))
     }
 
     #[inline(never)]
     fn stage_far<T: Element>(&self, target: RemoteAccess) -> RawRequest {
-        let batch = self.comm().engine().batch();
         let landing = Landing::Buffer(Length::Exactly(target.at.runs.len()));
-        let request = batch.get(target, datatype::<T>(), landing);
-        batch.leave_open();
-        request
+        (self.comm()).start(|it| it.get(target, datatype::<T>(), landing))
     }
 
     #[inline]

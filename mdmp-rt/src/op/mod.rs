@@ -3,16 +3,16 @@
 //! Each operator is a constant, which the prelude holds, and a type of the same name in this
 //! module, for bounds such as `op::Sum: Operator<T>`.
 
+#[allow(unsafe_code)]
+mod combining;
 pub(crate) mod reduces;
 #[cfg(any(feature = "glam", feature = "nalgebra"))]
 mod vectors;
 
-use std::marker::PhantomData;
-
 use mdmp_engine::OpName;
 
-use crate::element::{Combine, Element, stateless_combiner};
-pub(crate) use sealed::Builtin;
+use crate::element::Element;
+pub(crate) use combining::{Builtin, Combining, Owner, on_copy};
 
 /// A way to combine two `T`: an operator such as [`Sum`](struct@Sum), or a closure `|a: T, b: T| ..`.
 ///
@@ -59,36 +59,6 @@ pub trait Operator<T> {
     const BUILTIN: Option<Builtin<T>> = None;
 }
 
-mod sealed {
-    /// Marks an operator as one of mdmp's, which any thread may run. No other crate can name it.
-    pub struct Builtin<T> {
-        pub(crate) name: mdmp_engine::OpName,
-        pub(crate) combiner: mdmp_engine::memory::Combiner,
-        pub(super) element: std::marker::PhantomData<fn(T) -> T>,
-    }
-}
-
-/// A built-in operator works scalar by scalar, and so serves every element that has the same scalar.
-const fn for_alike<T: Element, U: Element<Scalar = T::Scalar>>(
-    of: Option<Builtin<T>>,
-) -> Option<Builtin<U>> {
-    let Some(Builtin { name, combiner, .. }) = of else {
-        return None;
-    };
-    Some(Builtin {
-        name,
-        combiner,
-        element: PhantomData,
-    })
-}
-
-impl<T, O: Operator<T>> Combine<T> for O {
-    #[inline(always)]
-    fn combine(&self, a: T, b: T) -> T {
-        self.apply(a, b)
-    }
-}
-
 impl<T, F: Fn(T, T) -> T> Operator<T> for F {
     #[inline]
     fn apply(&self, a: T, b: T) -> T {
@@ -119,7 +89,7 @@ macro_rules! operators {
                     std::array::from_fn(|i| self.apply(a[i], b[i]))
                 }
 
-                const BUILTIN: Option<Builtin<[T; N]>> = for_alike(<Self as Operator<T>>::BUILTIN);
+                const BUILTIN: Option<Builtin<[T; N]>> = Builtin::like(<Self as Operator<T>>::BUILTIN);
             }
         )*
     };
@@ -159,11 +129,7 @@ macro_rules! define {
                 $body
             }
 
-            const BUILTIN: Option<Builtin<$type>> = Some(Builtin {
-                name: OpName::$name,
-                combiner: stateless_combiner::<$type, Self>(),
-                element: PhantomData,
-            });
+            const BUILTIN: Option<Builtin<$type>> = Builtin::of::<Self>(OpName::$name);
         }
     )*};
 }

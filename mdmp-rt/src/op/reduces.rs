@@ -1,7 +1,7 @@
 //! Which operators suit which buffers.
 
 use super::Operator;
-use crate::element::{Element, unit};
+use crate::element::Element;
 
 /// An operator for buffers of `T`. `M` is inferred: a closure may take whole arrays or their items.
 #[diagnostic::on_unimplemented(
@@ -30,13 +30,4 @@ impl<T: Element, F: Fn(T, T) -> T, const N: usize> sealed::Sealed<[T; N], sealed
 #[diagnostic::do_not_recommend]
 impl<T: Element, F: Fn(T, T) -> T, const N: usize> Reduces<[T; N], sealed::Items> for F {
     type Operand = T;
-}
-
-/// The length of what an operator combines at once. A built-in one works scalar by scalar.
-#[inline]
-pub(crate) fn grain<U: Element, O: Operator<U>>() -> usize {
-    match O::BUILTIN {
-        Some(_) => size_of::<U::Scalar>(),
-        None => unit::<U>(),
-    }
 }

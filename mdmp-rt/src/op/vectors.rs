@@ -1,6 +1,6 @@
 //! `Sum`, `Min` and `Max` of other crates' vectors, number by number.
 
-use super::{Builtin, Max, Min, Operator, Sum, for_alike};
+use super::{Builtin, Max, Min, Operator, Sum};
 
 /// `$vector` is an element with the scalars of `$array`.
 macro_rules! by_number {
@@ -17,7 +17,7 @@ macro_rules! by_number {
                 $from(<Self as Operator<$array>>::apply(self, a, b))
             }
 
-            const BUILTIN: Option<Builtin<$vector>> = for_alike(<Self as Operator<$array>>::BUILTIN);
+            const BUILTIN: Option<Builtin<$vector>> = Builtin::like(<Self as Operator<$array>>::BUILTIN);
         }
     };
 }

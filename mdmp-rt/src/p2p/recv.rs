@@ -2,13 +2,12 @@
 
 use std::collections::VecDeque;
 use std::marker::PhantomData;
-use std::panic::Location;
 
 use mdmp_engine::{Datatype, Deferred, LONGEST_JOINED, Label, Landing, Length, RawRequest};
 
 use super::joined::Joined;
 use crate::buffer::{BufferMut, Input, Output, Place, Resizable, resizable};
-use crate::comm::{Caller, Comm, Direction, Hoist, Incoming, Origin, Sender, TagFilter, handle};
+use crate::comm::{Comm, Direction, Hoist, Incoming, Origin, Sender, TagFilter, handle};
 use crate::element::{Element, Values, datatype, unit};
 use crate::request::{Compound, LentVec, Matched, Region, Request, Starter, Unstarted};
 
@@ -24,26 +23,14 @@ pub struct RecvCall<'s> {
 #[inline]
 #[track_caller]
 pub fn recv(comm: &Comm, from: impl Origin, tag: impl TagFilter) -> RecvCall<'static> {
-    RecvCall::new(comm, from, tag, &"recv!")
+    RecvCall {
+        incoming: Incoming::new(&"recv!", from, tag),
+        comm: handle(comm),
+        matched: Matched::default(),
+    }
 }
 
 impl<'s> RecvCall<'s> {
-    #[inline]
-    #[track_caller]
-    fn new(
-        comm: &Comm,
-        from: impl Origin,
-        tag: impl TagFilter,
-        what: &'static &'static str,
-    ) -> Self {
-        let (from, tag, caller) = (from.origin(), tag.tag(), Caller(what, Location::caller()));
-        Self {
-            comm: handle(comm),
-            incoming: Incoming { from, tag, caller },
-            matched: Matched::default(),
-        }
-    }
-
     /// Has the wait write the sender's rank.
     #[inline]
     pub fn source(mut self, source: &'s mut usize) -> Self {
@@ -64,15 +51,10 @@ impl<'s> RecvCall<'s> {
         self,
         output: Output<'s, T>,
     ) -> Unstarted<impl FnOnce(Starter<'_, 's>)> {
-        let Self {
-            comm,
-            incoming,
-            matched,
-        } = self;
         Unstarted::new(
-            comm,
+            self.comm,
             #[inline(always)]
-            move |starter| starter.receive(incoming, output, matched),
+            move |starter| starter.receive(self.incoming, output, self.matched),
         )
     }
 
@@ -93,10 +75,8 @@ impl<'s> RecvCall<'s> {
     /// The same for `len` values.
     #[track_caller]
     pub(crate) fn stage_values<T: Element>(self, len: usize) -> Staged<'s, T> {
-        self.stage_as(
-            datatype::<T>(),
-            Length::Exactly(len.saturating_mul(unit::<T>())),
-        )
+        let length = Length::Exactly(len.saturating_mul(unit::<T>()));
+        self.stage_as(datatype::<T>(), length)
     }
 
     #[inline(always)]
@@ -159,7 +139,7 @@ impl<'s> RecvCall<'s> {
     /// Whether the peer exists, so that starting early cannot fail early.
     #[inline]
     pub fn is_valid(&self) -> bool {
-        !matches!(self.sender(), Sender::Rank(from) if from >= self.comm.size())
+        (self.sender().rank()).is_none_or(|from| from < self.comm.size())
     }
 
     /// Marks the next start as hoisted, until the guard is dropped where the receive is written.
@@ -180,20 +160,10 @@ impl<'buf> Region<'buf> {
         from: impl Origin,
         tag: impl TagFilter,
     ) {
-        let (from, tag, caller) = (
-            from.origin(),
-            tag.tag(),
-            Caller(&"Region::recv", Location::caller()),
-        );
+        let from = Incoming::new(&"Region::recv", from, tag);
         self.start(
             #[inline(always)]
-            |starter| {
-                starter.receive(
-                    Incoming { from, tag, caller },
-                    buffer.output(),
-                    Matched::default(),
-                )
-            },
+            |starter| starter.receive(from, buffer.output(), Matched::default()),
         );
     }
 
@@ -206,7 +176,8 @@ impl<'buf> Region<'buf> {
         from: impl Origin,
         tag: impl TagFilter,
     ) {
-        self.keep(RecvCall::new(self.comm(), from, tag, &"Region::recv_resize").of(resizable(vec)));
+        let from = Incoming::new(&"Region::recv_resize", from, tag);
+        self.start(|starter| starter.receive(from, resizable(vec), Matched::default()));
     }
 }
 
@@ -227,11 +198,16 @@ impl<T: Element> Staged<'_, T> {
     }
 
     #[inline(always)]
-    pub(crate) fn note_moved(&self) {
+    fn request(&self) -> &Request<'_> {
         match &self.0 {
-            Stage::Own(request) => request.note_moved(),
-            Stage::Lent(lent) => lent.request.note_moved(),
+            Stage::Own(request) => request,
+            Stage::Lent(lent) => &lent.request,
         }
+    }
+
+    #[inline(always)]
+    pub(crate) fn note_moved(&self) {
+        self.request().note_moved();
     }
 
     /// Hands over the request of one that [`RecvCall::stage`] has started, unless it is from nobody.
@@ -272,10 +248,7 @@ impl<T: Element> Staged<'_, T> {
     /// Whether a wait would return at once. It does not poll.
     #[inline]
     pub fn is_done(&self) -> bool {
-        match &self.0 {
-            Stage::Own(request) => request.is_done(),
-            Stage::Lent(lent) => lent.request.is_done(),
-        }
+        self.request().is_done()
     }
 
     /// Whether the receive is from nobody.
@@ -316,14 +289,9 @@ impl RecvCall<'static> {
         ahead: Option<Ahead<T>>,
         output: Output<'a, T>,
     ) -> Unstarted<impl FnOnce(Starter<'_, 'a>)> {
-        let Self {
-            comm,
-            incoming,
-            matched,
-        } = self;
-        Unstarted::new(comm, move |starter| match ahead {
+        Unstarted::new(self.comm, move |starter| match ahead {
             Some(Ahead(staged, _hoist)) => starter.compound((staged, output)),
-            None => starter.receive(incoming, output, matched),
+            None => starter.receive(self.incoming, output, self.matched),
         })
     }
 }

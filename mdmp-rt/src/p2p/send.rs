@@ -1,11 +1,9 @@
 //! `send!`.
 
-use std::panic::Location;
-
 use mdmp_engine::Label;
 
 use crate::buffer::{Buffer, Input};
-use crate::comm::{Caller, Comm, Direction, Hoist, Outgoing, Peer, handle};
+use crate::comm::{Comm, Direction, Hoist, Outgoing, Peer, handle};
 use crate::element::Element;
 use crate::request::{Region, Starter, Unstarted};
 
@@ -20,20 +18,11 @@ pub struct SendCall {
 #[inline]
 #[track_caller]
 pub fn send(comm: &Comm, to: impl Peer, tag: u32) -> SendCall {
-    SendCall::new(comm, to, tag, &"send!")
+    let (outgoing, comm) = (Outgoing::new(&"send!", to, tag), handle(comm));
+    SendCall { comm, outgoing }
 }
 
 impl SendCall {
-    #[inline]
-    #[track_caller]
-    fn new(comm: &Comm, to: impl Peer, tag: u32, what: &'static &'static str) -> Self {
-        let (to, tag, caller) = (to.peer(), tag.into(), Caller(what, Location::caller()));
-        Self {
-            comm: handle(comm),
-            outgoing: Outgoing { to, tag, caller },
-        }
-    }
-
     #[inline(always)]
     #[track_caller]
     pub(crate) fn of<'a, T: Element>(
@@ -61,12 +50,8 @@ impl SendCall {
     #[expect(clippy::needless_pass_by_value, reason = "it ends the borrow")]
     pub fn start_copied<T: Element>(self, input: Input<'_, T>) {
         self.comm.engine().assert_can_enter();
-        (self.comm).send_copy(
-            self.outgoing,
-            input.lone.datatype::<T>(),
-            input.bytes(),
-            input.message_len(),
-        );
+        let (datatype, len) = (input.lone.datatype::<T>(), input.message_len());
+        (self.comm).send_copy(self.outgoing, datatype, input.bytes(), len);
     }
 
     /// What a report about it needs.
@@ -93,14 +78,10 @@ impl<'buf> Region<'buf> {
     #[inline]
     #[track_caller]
     pub fn send<M, B: Buffer<M> + ?Sized>(&self, buffer: &'buf B, to: impl Peer, tag: u32) {
-        let (to, tag, caller) = (
-            to.peer(),
-            tag.into(),
-            Caller(&"Region::send", Location::caller()),
-        );
+        let to = Outgoing::new(&"Region::send", to, tag);
         self.start(
             #[inline(always)]
-            |starter| starter.send(Outgoing { to, tag, caller }, buffer.input()),
+            |starter| starter.send(to, buffer.input()),
         );
     }
 }

@@ -1,7 +1,7 @@
 //! Making persistent collectives.
 
 use mdmp_engine::Label;
-use mdmp_engine::collective::{Cuts, Movement, Op, Operation, Problem, Reduction};
+use mdmp_engine::collective::{Cuts, Movement, Operation, Problem, Reduction};
 
 use super::request::{Prepared, Reusable};
 use super::store::length;
@@ -9,8 +9,8 @@ use super::{Block, Mixed, Persistent, mixed};
 use crate::comm::{Comm, Hints};
 use crate::element::{Element, datatype, unit};
 use crate::error::Result;
-use crate::op::Operator;
-use crate::op::reduces::grain;
+use crate::op::reduces::sealed::Whole;
+use crate::op::{Combining, Operator};
 
 /// The [persistent](crate::persistent) collectives, named as in MPI. Lengths and counts are in
 /// elements, and blocks lie in rank order with nothing between them.
@@ -23,7 +23,7 @@ impl Comm {
     /// Completes once every rank has started it.
     #[track_caller]
     pub fn barrier_init(&self, hints: &Hints) -> Result<Persistent<()>> {
-        let prepare = || Prepared::of::<()>(self, Operation::Barrier);
+        let prepare = || Prepared::of::<()>(self, Operation::Barrier, None);
         self.persist(Label::here("barrier_init"), None, hints, prepare)
     }
 
@@ -71,12 +71,8 @@ impl Comm {
         root: usize,
         hints: &Hints,
     ) -> Result<Persistent<T>> {
-        self.moving(
-            "scatter_init",
-            Movement::Scatter(root),
-            even::<T>(len),
-            hints,
-        )
+        let cuts = even::<T>(len);
+        self.moving("scatter_init", Movement::Scatter(root), cuts, hints)
     }
 
     /// Gives each rank its own `len` elements of the root's input, whose `counts` list them. The
@@ -128,7 +124,7 @@ impl Comm {
             let send = self.cuts::<T>("send_counts", send_counts)?;
             let receive = self.cuts::<T>("recv_counts", recv_counts)?;
             let operation = Operation::alltoall(send, receive, self.rank(), datatype::<T>())?;
-            Prepared::of::<T>(self, operation)
+            Prepared::of::<T>(self, operation, None)
         })
     }
 
@@ -266,7 +262,7 @@ impl Comm {
         cuts: Result<Cuts, Problem>,
         hints: &Hints,
     ) -> Result<Persistent<T>> {
-        let prepare = || Prepared::of::<T>(self, kind.of(cuts?));
+        let prepare = || Prepared::of::<T>(self, kind.of(cuts?), None);
         self.persist(Label::here(what), kind.root(), hints, prepare)
     }
 
@@ -277,12 +273,10 @@ impl Comm {
         (kind, cuts, op): (Reduction, Result<Cuts, Problem>, O),
         hints: &Hints,
     ) -> Result<Persistent<T>> {
-        let (name, grain) = (O::BUILTIN.map(|builtin| builtin.name), grain::<T, O>());
-        let mut label = Label::here(what);
-        label.op = name;
+        let (op, mut label) = (Combining::owning::<O, Whole>(op), Label::here(what));
+        label.op = op.op.name;
         self.persist(label, kind.root(), hints, || {
-            let operation = Operation::Reduction(kind, cuts?, Op { name, grain });
-            Ok(Prepared::of::<T>(self, operation)?.combined_by(op))
+            Prepared::of::<T>(self, Operation::Reduction(kind, cuts?, op.op), Some(op))
         })
     }
 

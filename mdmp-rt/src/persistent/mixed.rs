@@ -48,9 +48,10 @@ pub(super) fn prepare(
     neighbours: Option<&Neighbours>,
     size: usize,
 ) -> Result<Prepared, Problem> {
+    let all = || Vec::from_iter(0..size);
     let (peers, [to, from]) = match neighbours {
         Some(neighbours) => (neighbours, ["destination", "source"]),
-        None => (&Neighbours::all(size), ["rank"; 2]),
+        None => (&Neighbours::new(&all(), &all()), ["rank"; 2]),
     };
     let check = |key, blocks: &[Block], needs, whose| match blocks.len() {
         has if has == needs => Ok(()),

@@ -116,7 +116,7 @@ impl Graph {
                 are_neighbours: true,
                 is_mixed: false,
             };
-            Prepared::of::<T>(self, Operation::Edges(Box::new(edges)))
+            Prepared::of::<T>(self, Operation::Edges(Box::new(edges)), None)
         })
     }
 }

@@ -23,8 +23,8 @@ impl Comm {
         tag: u32,
     ) -> Result<Persistent<T>> {
         let label = Label::here("send_init");
-        let to = to.peer().map(|to| member(self, to, "to")).transpose();
-        let request = to.and_then(|to| {
+        let to = to.origin().rank();
+        let request = member(self, to.unwrap_or(0), "to").and_then(|_| {
             let peer = to.map(|to| (self.envelope(to, tag, label), to));
             Reusable::transfer::<T>(self, label, Direction::Send, peer, len)
         });
@@ -44,7 +44,7 @@ impl Comm {
         tag: impl TagFilter,
     ) -> Result<Persistent<T>> {
         let (label, from) = (Label::here("recv_init"), from.origin());
-        let request = member(self, from.named(), "from").and_then(|named| {
+        let request = member(self, from.rank().unwrap_or(0), "from").and_then(|named| {
             let peer = self.pattern(from, tag.tag(), label).map(|it| (it, named));
             Reusable::transfer::<T>(self, label, Direction::Receive, peer, len)
         });

@@ -3,7 +3,7 @@
 //! It owns its buffers and its operator. They are lent to the engine from a start to its wait, and every way to reach
 //! or free them waits first. If the request is leaked, so are they.
 
-use std::any::{Any, type_name};
+use std::any::type_name;
 use std::cell::{Cell, Ref, RefCell};
 
 use mdmp_engine::collective::{self, Edges, Operation, Problem, Spec};
@@ -13,8 +13,7 @@ use mdmp_engine::{Envelope, Label, Landing, Length, Operands, RawRequest, RawSta
 use super::store::{Store, TOO_LONG, length};
 use crate::comm::{Comm, Direction, Hints, Status, handle};
 use crate::element::{Element, datatype, unit};
-use crate::op::{self, reduces::sealed::Whole};
-use crate::request::Combining;
+use crate::op::{Combining, Owner};
 
 pub(super) struct Reusable {
     /// The latest start, until its wait begins.
@@ -34,7 +33,7 @@ struct Buffers {
     input: Option<Store>,
     output: Store,
     /// With what it points to.
-    operator: Option<(Combiner, Box<dyn Any>)>,
+    operator: Option<(Combiner, Owner<'static>)>,
 }
 
 #[derive(Clone, Copy)]
@@ -56,7 +55,12 @@ enum Work {
 pub(super) struct Prepared(Spec, Buffers);
 
 impl Prepared {
-    pub(super) fn of<T: Element>(comm: &Comm, operation: Operation) -> Result<Self, Problem> {
+    /// A reduction comes with its operator.
+    pub(super) fn of<T: Element>(
+        comm: &Comm,
+        operation: Operation,
+        op: Option<Combining<'static, T>>,
+    ) -> Result<Self, Problem> {
         let (input, output) = operation.lengths(comm.rank(), comm.size());
         let store = |len: usize| match len {
             // Where a sum has saturated.
@@ -66,7 +70,10 @@ impl Prepared {
         let in_place = matches!(operation, Operation::Bcast { .. });
         let input = (!in_place).then(|| store(input)).transpose()?;
         let spec = Spec::new(operation, datatype::<T>(), in_place);
-        Ok(Self(spec, Buffers::new(input, store(output)?)))
+        let mut buffers = Buffers::new(input, store(output)?);
+        // SAFETY: the parts stay together, beside buffers of `T`.
+        buffers.operator = op.map(|it| unsafe { it.into_parts() });
+        Ok(Self(spec, buffers))
     }
 
     /// Its blocks are checked when they are read, whatever the edges say of them.
@@ -74,15 +81,6 @@ impl Prepared {
         assert!(edges.is_mixed);
         let spec = Spec::new(Operation::Edges(Box::new(edges)), datatype::<u8>(), false);
         Self(spec, Buffers::new(Some(input), output))
-    }
-
-    /// Makes a reduction of it.
-    pub(super) fn combined_by<T: Element>(mut self, op: impl op::Operator<T> + 'static) -> Self {
-        self.1.output.block::<T>(0);
-        // SAFETY: the parts stay together, and the buffers have just proved to be of `T`.
-        let (combiner, owner) = unsafe { Combining::<T>::owning::<_, Whole>(op).into_parts() };
-        self.1.operator = Some((combiner, Box::new(owner)));
-        self
     }
 }
 

@@ -1,8 +1,14 @@
 //! Lends the program's buffers to the engine.
 //!
-//! Every `unsafe` block here meets the engine's terms of lending in the same way. The buffer is borrowed for `'a`, or
-//! is moved into the request. The engine's request goes into a `Request<'a>` that will be waited for or dropped: see
-//! `start.rs`. And the datatype comes from the buffer's own type.
+//! There are three ways to start an operation that borrows. Each sees to it that the request is never leaked:
+//!
+//! - [`Unstarted::run`] keeps it on its own stack, and waits.
+//! - A [`Region`] keeps it, and is itself kept on the stack of [`Comm::region`].
+//! - [`Unstarted::start`] returns it, and is `unsafe`. The code that the attribute writes makes the promise.
+//!
+//! Only those make a [`Starter`], whose `unsafe` blocks all meet the engine's terms of lending in the same way. The
+//! buffer is borrowed for `'a`, or is moved into the request. The engine's request goes into a `Request<'a>` that will
+//! be waited for or dropped. And the datatype comes from the buffer's own type.
 
 use std::borrow::Cow;
 use std::cell::UnsafeCell;
@@ -10,17 +16,96 @@ use std::marker::PhantomData;
 use std::rc::Rc;
 
 use mdmp_engine::collective::{Cuts, Movement, ResizeOutput, Resizing, Spec};
-use mdmp_engine::memory::{Byte, Combiner, RecvBuf, RecvVec, SendBuf, Update, VecOps, bytes_of};
+use mdmp_engine::memory::{Byte, RecvBuf, RecvVec, SendBuf, Update, VecOps, bytes_of};
 use mdmp_engine::pipeline::Pipeline;
 use mdmp_engine::{Datatype, Label, Landing, Length, Operands, RawRequest, RemoteAccess};
 
-use super::start::Parts;
-use super::{Compound, Extras, Matched, Request, Unstarted};
+use super::{Compound, Extras, Matched, Region, Request};
 use crate::buffer::{Input, MadeOf, Output, Place, resizable};
-use crate::comm::{Comm, Incoming, Outgoing};
-use crate::element::{Element, Values, datatype, kernel, unit};
-use crate::op::Operator;
-use crate::op::reduces::Reduces;
+use crate::comm::{Comm, Incoming, Outgoing, handle};
+use crate::element::{Element, Values, datatype, unit};
+use crate::op::Combining;
+
+/// An operation on a communicator that will start when it is given a [`Starter`].
+pub(crate) struct Unstarted<F>(Comm, F);
+
+impl<'a, F: FnOnce(Starter<'_, 'a>)> Unstarted<F> {
+    #[inline(always)]
+    #[track_caller]
+    pub(crate) fn new(comm: Comm, start: F) -> Self {
+        // Here the refusal can still name the program's line, which a closure loses.
+        comm.engine().assert_can_enter();
+        Self(comm, start)
+    }
+
+    /// Starts it, and waits.
+    #[inline(always)]
+    #[track_caller]
+    pub(crate) fn run(self) {
+        // SAFETY: it is waited for at once.
+        unsafe { self.start(None) }.wait();
+    }
+
+    /// A short receive may become a part of `earlier`, and then has nothing of its own to wait for.
+    ///
+    /// # Safety
+    /// The request must be waited for or dropped, never leaked. So must `earlier`, within `'a`.
+    #[inline(always)]
+    pub(crate) unsafe fn start(self, earlier: Option<&Request<'_>>) -> Request<'a> {
+        let (Self(comm, start), earlier) = (self, earlier.filter(|it| it.extras.is_none()));
+        // SAFETY: the caller's promise.
+        let (raw, extras) = unsafe { begin(&comm, earlier.and_then(|it| it.raw.as_ref()), start) };
+        if let (Some(earlier), None) = (earlier, &raw) {
+            // It may have been complete until now.
+            earlier.note_moved();
+        }
+        Request::of(comm, raw, extras)
+    }
+}
+
+impl<'buf> Region<'buf> {
+    /// Starts an operation on the region's communicator, and holds its request until the region ends.
+    #[inline(always)]
+    pub(crate) fn keep(&self, operation: Unstarted<impl FnOnce(Starter<'_, 'buf>)>) {
+        assert!(operation.0.is(self.comm()));
+        self.start(operation.1);
+    }
+
+    /// The same, with no handle on the communicator to count.
+    #[inline(always)]
+    #[track_caller]
+    pub(crate) fn start(&self, operation: impl FnOnce(Starter<'_, 'buf>)) {
+        self.comm().engine().assert_can_enter();
+        // SAFETY: the region keeps the request, and its drop, which is certain to run, waits.
+        let parts = unsafe { begin(self.comm(), self.bare.borrow().last(), operation) };
+        match parts {
+            (None, None) => {}
+            (Some(raw), None) => self.bare.borrow_mut().push(raw),
+            (raw, extras) => self.hold(Request::of(handle(self.comm()), raw, extras)),
+        }
+    }
+}
+
+/// Returns the parts of the request.
+///
+/// # Safety
+/// As for [`Unstarted::start`].
+#[inline(always)]
+unsafe fn begin<'a>(
+    comm: &Comm,
+    earlier: Option<&RawRequest>,
+    start: impl FnOnce(Starter<'_, 'a>),
+) -> (Option<RawRequest>, Option<Box<Extras<'a>>>) {
+    // It waits if the start unwinds.
+    let mut request = Request::of(comm, None, None);
+    start(Starter {
+        comm,
+        raw: &mut request.raw,
+        extras: &mut request.extras,
+        earlier,
+    });
+    (request.raw.take(), request.extras.take())
+}
 
 /// Starts one operation in a request that is certain to be waited for.
 pub(crate) struct Starter<'r, 'a> {
@@ -65,23 +150,7 @@ unsafe fn growing<T: Element>(vec: &mut Vec<T>) -> RecvVec {
     unsafe { RecvVec::new(std::ptr::from_mut(vec).cast(), ops) }
 }
 
-impl<'r, 'a> Starter<'r, 'a> {
-    /// # Safety
-    /// The parts, and `earlier`, will be waited for within `'a`.
-    #[inline(always)]
-    pub(super) unsafe fn new(
-        parts: &'r mut Parts<'_, 'a>,
-        earlier: Option<&'r RawRequest>,
-    ) -> Self {
-        let (comm, raw, extras) = (parts.comm, &mut parts.raw, &mut *parts.extras);
-        Self {
-            comm,
-            raw,
-            extras,
-            earlier,
-        }
-    }
-
+impl<'a> Starter<'_, 'a> {
     #[inline(always)]
     fn then(&mut self, finish: impl FnOnce(&[u8]) + 'a) {
         *self.extras = Some(Extras::then(self.extras.take(), Box::new(finish)));
@@ -98,8 +167,9 @@ impl<'r, 'a> Starter<'r, 'a> {
     /// Has the wait copy the request's buffer to `output`.
     #[inline(always)]
     fn then_fill<T: Element>(&mut self, output: Output<'a, T>) {
-        let count = output.count();
-        self.then(move |bytes| output.fill(Values::received(bytes, count)));
+        if size_of::<T>() > 0 {
+            self.then(|bytes| output.fill(Values::received(bytes, bytes.len() / size_of::<T>())));
+        }
     }
 
     /// Has the request stand for operations that borrow nothing until their wait.
@@ -146,17 +216,13 @@ impl<'r, 'a> Starter<'r, 'a> {
                 // SAFETY: see the module.
                 comm.receive(from, datatype, unsafe { growing(vec) }, Landing::Vector)
             }
-            Place::Text(ref mut text) => {
-                text.replace(Vec::new());
-                let raw = comm.receive(from, datatype, output.length(), Landing::Buffer);
-                self.then(move |bytes| output.fill(Values::received(bytes, bytes.len())));
-                raw
-            }
             _ => {
-                let raw = comm.receive(from, datatype, output.length(), Landing::Buffer);
-                if size_of::<T>() > 0 {
-                    self.then_fill(output);
+                if let Place::Text(text) = &mut output.place {
+                    // A receive from nobody leaves it so.
+                    text.replace(Vec::new());
                 }
+                let raw = comm.receive(from, datatype, output.length(), Landing::Buffer);
+                self.then_fill(output);
                 raw
             }
         };
@@ -171,22 +237,24 @@ impl<'r, 'a> Starter<'r, 'a> {
         (input, output): (Option<Input<'a, A>>, Output<'a, B>),
         op: Option<Combining<'a, A>>,
     ) {
-        assert_eq!(
-            spec.datatype.fingerprint,
-            output.lone.datatype::<B>().fingerprint
-        );
-        let (comm, combiner) = (self.comm, op.as_ref().map(|it| it.combiner));
+        let (comm, datatype) = (self.comm, output.lone.datatype::<B>());
+        assert_eq!(spec.datatype.fingerprint, datatype.fingerprint);
+        // SAFETY: the request keeps the owner, and both buffers hold the scalars of `A`.
+        let (combiner, owner) = op.map(|it| unsafe { it.into_parts() }).unzip();
         let input = input.unwrap_or(Input::slice(&[]));
         if let Place::Slice(slice) = output.place {
             // SAFETY: see the module.
             let operands = unsafe { Operands::lent(SendBuf::new(input.bytes()), room(slice)) };
             *self.raw = Some(comm.start_collective(spec, operands.combined_by(combiner), label));
         } else {
-            let copies = comm.copies(input.bytes(), output.as_input().bytes());
+            // The output is copied too, since a collective may leave a part of it as it is.
+            let former = output.as_input();
+            let copies =
+                comm.start(|it| it.own(it.copy_of(input.bytes()), it.copy_of(former.bytes())));
             *self.raw = Some(comm.start_collective(spec, copies.combined_by(combiner), label));
             self.then_fill(output);
         }
-        if let Some(owner) = op.and_then(|it| it.owner) {
+        if let Some(owner) = owner.flatten() {
             self.then(move |_| drop(owner));
         }
         self.keep(input);
@@ -238,26 +306,16 @@ impl<'r, 'a> Starter<'r, 'a> {
             input: data,
             output,
         };
-        let batch = comm.engine().batch();
-        *self.raw = Some(comm.collectives().start_resizing(&batch, call, label));
-        batch.leave_open();
+        *self.raw = Some(comm.start(|it| comm.collectives().start_resizing(it, call, label)));
         self.then(move |lengths| {
             drop((input, former));
             if let Some((text, bytes)) = text {
-                text.replace(
-                    Rc::into_inner(bytes)
-                        .expect("it is never cloned")
-                        .into_inner(),
-                );
+                text.replace(take_back(bytes));
             }
             if let Some(counts) = got_counts.filter(|_| is_filled) {
-                let lengths = lengths
-                    .as_chunks()
-                    .0
-                    .iter()
-                    .map(|&it| usize::from_ne_bytes(it));
+                let count = |&len| usize::from_ne_bytes(len) / unit::<B>();
                 counts.clear();
-                counts.extend(lengths.map(|len| len / unit::<B>()));
+                counts.extend(lengths.as_chunks().0.iter().map(count));
             }
         });
     }
@@ -270,11 +328,9 @@ impl<'r, 'a> Starter<'r, 'a> {
         destination: &'a mut [B],
     ) {
         assert_eq!(pipeline.datatype().fingerprint, datatype::<T>().fingerprint);
-        let batch = self.comm.engine().batch();
         // SAFETY: see the module.
         let arrays = unsafe { Operands::lent(SendBuf::new(bytes_of(source)), room(destination)) };
-        *self.raw = Some(pipeline.start(&batch, arrays, label));
-        batch.leave_open();
+        *self.raw = Some(self.comm.start(|it| pipeline.start(it, arrays, label)));
     }
 
     /// A `signal` follows the data.
@@ -296,73 +352,15 @@ impl<'r, 'a> Starter<'r, 'a> {
 
     /// The output is as long as the target.
     pub(crate) fn get<T: Element>(mut self, target: RemoteAccess, output: Output<'a, T>) {
-        let batch = self.comm.engine().batch();
+        let comm = self.comm;
+        let get = |landing| Some(comm.start(|it| it.get(target, datatype::<T>(), landing)));
         if let Place::Slice(slice) = output.place {
             // SAFETY: see the module.
-            *self.raw = Some(batch.get(
-                target,
-                datatype::<T>(),
-                Landing::Memory(unsafe { room(slice) }),
-            ));
-            batch.leave_open();
+            *self.raw = get(Landing::Memory(unsafe { room(slice) }));
         } else {
-            let landing = Landing::Buffer(Length::Exactly(target.at.runs.len()));
-            *self.raw = Some(batch.get(target, datatype::<T>(), landing));
-            batch.leave_open();
+            *self.raw = get(Landing::Buffer(Length::Exactly(target.at.runs.len())));
             self.then_fill(output);
         }
-    }
-}
-
-/// An operator for buffers of `T`, which lasts for `'a`.
-pub(crate) struct Combining<'a, T> {
-    combiner: Combiner,
-    /// Unlike a `Box`, an `Rc` can move without invalidating pointers to its contents.
-    owner: Option<Rc<dyn Anything + 'a>>,
-    element: PhantomData<fn(T) -> T>,
-}
-
-trait Anything {}
-impl<T> Anything for T {}
-
-impl<'a, T: Element> Combining<'a, T> {
-    #[inline]
-    pub(crate) fn borrowing<O: Reduces<T, M>, M>(op: &'a O) -> Self {
-        // SAFETY: it is borrowed for as long as the result lasts.
-        unsafe { Self::pointing_to(op, None) }
-    }
-
-    #[inline]
-    pub(crate) fn owning<O: Reduces<T, M> + 'a, M>(op: O) -> Self {
-        if size_of::<O>() == 0 && !std::mem::needs_drop::<O>() {
-            // Such an operator lives for ever, without an allocation.
-            return Self::borrowing(Box::leak(Box::new(op)));
-        }
-        let owner = Rc::new(op);
-        // SAFETY: the result owns it.
-        unsafe { Self::pointing_to(Rc::as_ptr(&owner), Some(owner)) }
-    }
-
-    /// # Safety
-    /// `op` lives as long as the result.
-    #[inline]
-    unsafe fn pointing_to<O: Reduces<T, M>, M>(
-        op: *const O,
-        owner: Option<Rc<dyn Anything + 'a>>,
-    ) -> Self {
-        // SAFETY: the caller's promise, and `Reduces` makes a `T` a whole number of operands.
-        let custom = || unsafe { Combiner::new(kernel::<O::Operand, O>, Some(op.cast())) };
-        Self {
-            combiner: <O as Operator<O::Operand>>::BUILTIN.map_or_else(custom, |it| it.combiner),
-            owner,
-            element: PhantomData,
-        }
-    }
-
-    /// # Safety
-    /// The first part is in use only while the second is kept, within `'a`, and only on buffers of `T`.
-    pub(crate) unsafe fn into_parts(self) -> (Combiner, impl Sized + use<'a, T>) {
-        (self.combiner, self.owner)
     }
 }
 
@@ -394,8 +392,12 @@ impl<T: Element> LentVec<T> {
     #[track_caller]
     pub(crate) fn wait(self) -> Vec<T> {
         self.request.wait();
-        Rc::into_inner(self.vec)
-            .expect("it is never cloned")
-            .into_inner()
+        take_back(self.vec)
     }
+}
+
+/// Unwraps a vector that was in an `Rc` only so that it could move while it was lent.
+fn take_back<T>(vec: Rc<UnsafeCell<Vec<T>>>) -> Vec<T> {
+    let vec = Rc::into_inner(vec).expect("it is never cloned");
+    vec.into_inner()
 }

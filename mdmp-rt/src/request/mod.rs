@@ -2,22 +2,20 @@
 //!
 //! A request borrows its buffers, and waits when it is dropped. That is sound unless it is leaked. So a call does
 //! not make one. It describes its work as an [`Unstarted`], which reaches its buffers' addresses only through a
-//! [`Starter`]. `start.rs` hands those out, and answers for the requests.
+//! [`Starter`]. `lend.rs` hands those out, and answers for the requests.
 
 #[allow(unsafe_code)]
 mod lend;
 mod region;
-#[allow(unsafe_code)]
-mod start;
 
+use std::borrow::Borrow;
 use std::mem::ManuallyDrop;
 
 use mdmp_engine::{Deferred, RawRequest, RawStatus};
 
 use crate::comm::Comm;
-pub(crate) use lend::{Combining, LentVec, Starter};
+pub(crate) use lend::{LentVec, Starter, Unstarted};
 pub use region::Region;
-pub(crate) use start::Unstarted;
 
 /// Where a receive writes what its wildcards matched.
 #[derive(Default)]
@@ -47,8 +45,9 @@ struct Extras<'a> {
 
 /// An operation that holds its buffers until it is waited for or dropped.
 #[must_use = "dropping a request waits for it"]
-pub struct Request<'a> {
-    comm: Comm,
+pub struct Request<'a, C: Borrow<Comm> = Comm> {
+    /// It is only borrowed while the request is being started.
+    comm: C,
     /// `None` if there was nothing to wait for, or once it has been waited for.
     raw: Option<RawRequest>,
     /// Taken by every wait and drop, which leaves the compiler next to no drop to generate.
@@ -78,17 +77,19 @@ impl<'a> Extras<'a> {
     }
 }
 
+impl<'a, C: Borrow<Comm>> Request<'a, C> {
+    #[inline(always)]
+    fn of(comm: C, raw: Option<RawRequest>, extras: Option<Box<Extras<'a>>>) -> Self {
+        let extras = ManuallyDrop::new(extras);
+        Self { comm, raw, extras }
+    }
+}
+
 impl<'a> Request<'a> {
     /// For an operation that uses only the engine's own memory.
     #[inline]
     pub(crate) fn new(comm: Comm, raw: Option<RawRequest>) -> Self {
         Self::of(comm, raw, None)
-    }
-
-    #[inline(always)]
-    fn of(comm: Comm, raw: Option<RawRequest>, extras: Option<Box<Extras<'a>>>) -> Self {
-        let extras = ManuallyDrop::new(extras);
-        Self { comm, raw, extras }
     }
 
     /// Has the wait write what a receive matched.
@@ -138,10 +139,8 @@ impl<'a> Request<'a> {
     /// Says that the attribute has moved its wait, which a use of a heap must then not overtake.
     #[inline(always)]
     pub(crate) fn note_moved(&self) {
-        match (
-            self.extras.as_ref().and_then(|it| it.compound.as_ref()),
-            &self.raw,
-        ) {
+        let compound = self.extras.as_ref().and_then(|it| it.compound.as_ref());
+        match (compound, &self.raw) {
             (Some(compound), _) => compound.note_moved(),
             (None, Some(raw)) => self.comm.engine().note_moved(raw),
             (None, None) => {}
@@ -160,14 +159,12 @@ impl<'a> Request<'a> {
     #[track_caller]
     pub(crate) fn wait_reading(mut self, read: impl FnOnce(RawStatus, &[u8])) {
         // Inside an operator this panics, and must do so while the request still guards its buffers.
-        self.comm.engine().assert_can_enter();
+        let engine = self.comm.engine();
+        engine.assert_can_enter();
         match (self.raw.take(), self.extras.take()) {
             (raw, Some(extras)) => extras.complete(&self.comm, raw, read),
-            (Some(raw), None) => self
-                .comm
-                .engine()
-                .wait(raw, |status, buffer| read(status, buffer)),
-            (None, None) => self.comm.engine().flush(),
+            (Some(raw), None) => engine.wait(raw, |status, buffer| read(status, buffer)),
+            (None, None) => engine.flush(),
         }
     }
 }
@@ -205,11 +202,11 @@ impl Extras<'_> {
     }
 }
 
-impl Drop for Request<'_> {
+impl<C: Borrow<Comm>> Drop for Request<'_, C> {
     #[inline(always)]
     fn drop(&mut self) {
         if self.raw.is_some() || self.extras.is_some() {
-            wait_in_drop(&self.comm, self.raw.take(), self.extras.take());
+            wait_in_drop(self.comm.borrow(), self.raw.take(), self.extras.take());
         }
     }
 }
