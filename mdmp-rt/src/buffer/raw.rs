@@ -88,22 +88,10 @@ impl<E: Element> Output<'_, E> {
         match self.place {
             Place::Slice(values) => change(values),
             Place::Resize(values) => change(values),
-            Place::Text(text) => {
-                let mut bytes = text.bytes().to_vec();
-                change(&mut bytes);
-                text.replace(bytes);
-            }
-            #[cfg(feature = "ndarray")]
-            Place::Strided(view) => {
-                let mut packed = view.to_vec();
-                change(&mut packed);
-                view.fill(|nth| packed[nth]);
-            }
-            #[cfg(feature = "device")]
-            Place::Device(array) => {
-                let mut values = super::download(&array.stream, &array.span);
-                change(&mut values);
-                super::upload(&array.stream, &array.span, Values::of(&values).bytes());
+            _ => {
+                let mut copy = self.as_input().data.into_owned();
+                change(&mut copy);
+                self.fill(Values::of(&copy));
             }
         }
     }

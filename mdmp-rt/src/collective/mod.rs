@@ -93,11 +93,13 @@ impl Call {
         }
     }
 
-    /// Ends the job if there is no such rank.
+    /// Ends the job if the call has a root, and there is no such rank.
     #[inline]
-    fn set_root(&mut self, root: usize) {
-        self.comm.resolve(root, "root", self.label);
-        self.label.root = Some(root as u32);
+    fn set_root(&mut self, root: Option<usize>) {
+        if let Some(root) = root {
+            self.comm.resolve(root, "root", self.label);
+            self.label.root = Some(root as u32);
+        }
     }
 
     /// Measures the input and the output. Without an input, the call works in place.

@@ -142,9 +142,7 @@ impl<'s> MoveCall<'s> {
         starter: Starter<'_, 's>,
         buffers: (Option<Input<'s, A>>, Output<'s, B>),
     ) {
-        if let Some(root) = self.kind.root() {
-            self.call.set_root(root);
-        }
+        self.call.set_root(self.kind.root());
         let in_place = buffers.0.is_none();
         match (self.kind, in_place) {
             (Movement::Bcast(_), false) => self.call.fail("takes one buffer."),

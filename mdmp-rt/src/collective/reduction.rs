@@ -125,9 +125,7 @@ impl Arguments {
         output: Output<'a, B>,
     ) -> Unstarted<impl FnOnce(Starter<'_, 'a>)> {
         self.call.label.op = op.op.name;
-        if let Some(root) = self.kind.root() {
-            self.call.set_root(root);
-        }
+        self.call.set_root(self.kind.root());
         let sides = self.call.sides(input.as_ref(), &output);
         let spec = self.call.checked(self.spec(op.op, sides, input.is_none()));
         let Call { comm, label } = self.call;

@@ -23,6 +23,7 @@ const STRIDE: usize = 256 << 10;
 const WORTH_A_WINDOW: usize = 1 << 20;
 
 /// What a rank knows about allocations: all the collective ones, and its own.
+#[derive(Default)]
 pub(super) struct Ledger {
     space: Space,
     /// The offset, element size and lengths of each collective array.
@@ -46,11 +47,8 @@ impl Ledger {
     pub(super) fn new(size: usize) -> Self {
         Self {
             space: Space::new(size),
-            arrays: FxHashMap::default(),
-            blocks: FxHashMap::default(),
-            arrays_made: 0,
-            blocks_made: 0,
             reserved: size,
+            ..Self::default()
         }
     }
 
@@ -129,7 +127,9 @@ impl Heap {
         let is_renewed =
             team.has_window.get() && array.whole.len() * size_of::<T>() >= WORTH_A_WINDOW;
         if is_renewed {
-            team.close_window();
+            #[cfg(feature = "mpi")]
+            team.comm().engine().close_window(team.id);
+            team.has_window.set(false);
         }
         team.wipe(own);
         if is_renewed {

@@ -290,19 +290,11 @@ impl Team {
     }
 
     fn locate_word<W: Atomic>(&self, word: Handle<W>, label: Label) -> Spot<'_> {
+        let spot = self.locate(word.into(), label);
         if word.len() != 1 {
-            self.refuse_words(word, label);
+            let why = "but it works on one element. Pick one with `.at(index)`.";
+            self.fail(label, format_args!("is given {word:?},\n      {why}"));
         }
-        self.locate(word.into(), label)
-    }
-
-    #[cold]
-    fn refuse_words<W>(&self, words: Handle<W>, label: Label) -> ! {
-        // Whatever else is wrong with the handle matters more.
-        self.locate(words.into(), label);
-        let what = format_args!(
-            "is given {words:?},\n      but it works on one element. Pick one with `.at(index)`."
-        );
-        self.fail(label, what)
+        spot
     }
 }

@@ -88,25 +88,15 @@ impl Heap {
     }
 }
 
-#[cfg(feature = "mpi")]
 impl Team {
     /// Makes a window if MPI can. Collective, and after a meeting or another collective.
+    #[cfg_attr(not(feature = "mpi"), expect(unused_variables))]
     pub(super) fn open_window(&self, label: Label) {
-        let (comm, engine) = (self.comm(), self.comm().engine());
-        let open = |ranks| engine.open_window((ranks, comm.number()), self.id, &self.arena, label);
-        self.has_window.set(comm.communicator().is_some_and(open));
+        #[cfg(feature = "mpi")]
+        if let Some(ranks) = self.comm().communicator() {
+            let (engine, ranks) = (self.comm().engine(), (ranks, self.comm().number()));
+            let is_open = engine.open_window(ranks, self.id, &self.arena, label);
+            self.has_window.set(is_open);
+        }
     }
-
-    /// Collective, and straight after a meeting.
-    pub(super) fn close_window(&self) {
-        self.comm().engine().close_window(self.id);
-        self.has_window.set(false);
-    }
-}
-
-#[cfg(not(feature = "mpi"))]
-impl Team {
-    pub(super) fn open_window(&self, _: Label) {}
-
-    pub(super) fn close_window(&self) {}
 }

@@ -9,14 +9,13 @@ use std::ops::Range;
 
 use mdmp_engine::memory::GRAIN;
 
+#[derive(Default)]
 pub(super) struct Space {
     /// The heap's size, rounded down to a grain.
     ceiling: usize,
     /// By offset.
     slots: BTreeMap<usize, Slot>,
-    /// Where this rank's last part of a slot ends.
-    floor: usize,
-    /// Where its lowest block begins.
+    /// Where this rank's lowest block begins.
     top: usize,
     /// The gaps between blocks, as offset to length and as (length, offset).
     gaps: BTreeMap<usize, usize>,
@@ -38,11 +37,8 @@ impl Space {
         let ceiling = size / GRAIN * GRAIN;
         Self {
             ceiling,
-            slots: BTreeMap::new(),
-            floor: 0,
             top: ceiling,
-            gaps: BTreeMap::new(),
-            by_length: BTreeSet::new(),
+            ..Self::default()
         }
     }
 
@@ -67,17 +63,16 @@ impl Space {
     pub(super) fn take_slot(&mut self, offset: usize, len: usize, own: usize) {
         let len = grains(len).expect("the slot was found");
         self.slots.insert(offset, Slot { len, own });
-        self.find_floor();
     }
 
     pub(super) fn free_slot(&mut self, offset: usize) {
         self.slots.remove(&offset);
-        self.find_floor();
     }
 
-    fn find_floor(&mut self) {
+    /// Where this rank's last part of a slot ends.
+    fn floor(&self) -> usize {
         let last = self.slots.iter().rfind(|(_, slot)| slot.own > 0);
-        self.floor = last.map_or(0, |(offset, slot)| offset + slot.own);
+        last.map_or(0, |(offset, slot)| offset + slot.own)
     }
 
     /// Takes the smallest gap that is sure to fit, or else lowers the top.
@@ -95,7 +90,7 @@ impl Space {
                 (offset, start + gap)
             }
             None => {
-                let offset = highest(self.top).filter(|&offset| offset >= self.floor)?;
+                let offset = highest(self.top).filter(|&offset| offset >= self.floor())?;
                 (offset, std::mem::replace(&mut self.top, offset))
             }
         };
@@ -119,7 +114,7 @@ impl Space {
     /// The longest block that could be taken now.
     pub(super) fn longest_block(&self) -> usize {
         let gap = self.by_length.last().map_or(0, |&(len, _)| len);
-        gap.max((self.top - self.floor) / GRAIN * GRAIN)
+        gap.max((self.top - self.floor()) / GRAIN * GRAIN)
     }
 
     /// How many bytes lie between the lowest block and the end of the heap.

@@ -163,8 +163,7 @@ impl<T: Element> GetCall<T> {
             return Spot::Near(arena, runs);
         }
         team.prepare_for(Owed::MESSAGES, *label);
-        team.require_length(*from, output.item_count(), *label);
-        team.locate(*from, *label)
+        team.locate_for(*from, output.item_count(), *label)
     }
 }
 
@@ -176,8 +175,7 @@ impl Team {
         values: &[T],
         label: Label,
     ) -> Option<RemoteAccess> {
-        self.require_length(to, values.len(), label);
-        match self.locate(to, label) {
+        match self.locate_for(to, values.len(), label) {
             Spot::Near(arena, runs) => arena.write(runs, bytes_of(values)),
             Spot::Far(target) => return Some(target),
             Spot::Nowhere => {}
@@ -233,17 +231,18 @@ impl Team {
         (self.comm()).start(|it| it.get(target, datatype::<T>(), landing))
     }
 
+    /// Locates the elements of a put or a get whose buffer has `len`.
     #[inline]
-    fn require_length<T>(&self, elements: Strided<T>, len: usize, label: Label) {
+    fn locate_for<T>(&self, elements: Strided<T>, len: usize, label: Label) -> Spot<'_> {
+        let spot = self.locate(elements, label);
         if elements.len() != len {
             self.refuse_length(elements, len, label);
         }
+        spot
     }
 
     #[cold]
     fn refuse_length<T>(&self, elements: Strided<T>, len: usize, label: Label) -> ! {
-        // Whatever else is wrong with the handle matters more.
-        self.locate(elements, label);
         let (name, wanted, handle) = (type_name::<T>(), elements.len(), elements.whole);
         let what = format_args!(
             "has a buffer of {len} × {name}, but selects {wanted} of {handle:?}.\n      Cut the handle to length with `.slice(range)`."
