@@ -7,10 +7,10 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use crate::engine::Batch;
-use crate::memory::{RecvBuf, Segment};
-use crate::p2p::{Absence, Landing, Listener, Messages, RawRequest, RequestId, Transfer};
+use crate::memory::Segment;
+use crate::p2p::{Messages, RawRequest, Transfer};
 use crate::sync::lock;
-use crate::task::{Continuation, Next, Operands, Running, Schedule};
+use crate::task::{Continuation, Next, Operand, Operands, Schedule, Task};
 
 /// The data of a message, or none.
 pub type Slot = Option<(Arc<Segment>, Range<usize>)>;
@@ -38,81 +38,53 @@ pub trait Relay: Send {
 
 /// Runs relays one after another, so that their messages keep their order.
 #[derive(Default)]
-pub struct RelayQueue(Arc<Mutex<Runner>>);
+pub struct RelayQueue(Arc<Relays>);
 
-#[derive(Default)]
-struct Runner {
-    /// Oldest first, each with the number of its task.
-    relays: VecDeque<(usize, Box<dyn Relay>)>,
-    /// The oldest one's message, with the memory that it uses.
-    message: Option<(RequestId, Slot)>,
-}
+/// One for each of the queue's tasks, oldest first.
+type Relays = Mutex<VecDeque<Box<dyn Relay>>>;
 
 impl RelayQueue {
     /// Adds one. The request may be freed: the queue keeps the relay until it is over. `named` stands for it in reports.
     #[track_caller]
     pub fn start(&self, batch: &Batch<'_>, named: &Transfer, relay: Box<dyn Relay>) -> RawRequest {
+        // A start that is refused must leave no relay behind.
+        batch.engine().assert_can_enter();
+        lock(&self.0).push_back(relay);
         let schedule = Arc::new(Schedule::new(named.datatype, Vec::new()));
-        let turn = Turn(Arc::clone(&self.0), Mutex::new(Some(relay)));
-        batch.start_task(
-            (named.envelope, named.label),
-            schedule,
-            Operands::none(),
-            Some(Arc::new(turn)),
-        )
+        let (call, relays) = ((named.envelope, named.label), Arc::clone(&self.0));
+        batch.start_task(call, schedule, Operands::none(), Some(relays))
     }
 
     /// Whether every relay is over.
     #[must_use]
     pub fn is_empty(&self) -> bool {
-        lock(&self.0).relays.is_empty()
+        lock(&self.0).is_empty()
     }
 }
 
-/// A task's place in a queue, with its relay until that has joined it.
-struct Turn(Arc<Mutex<Runner>>, Mutex<Option<Box<dyn Relay>>>);
-
-fn memory(slot: &Slot) -> RecvBuf {
-    let part = |(segment, range): &(Arc<Segment>, Range<usize>)| {
-        RecvBuf::of_slots(segment).part(range.start, range.len())
-    };
-    slot.as_ref().map_or(RecvBuf::EMPTY, part)
-}
-
-impl Continuation for Turn {
-    fn advance(&self, p2p: &mut Messages, task: Running<'_>) -> Next {
-        let Runner { relays, message } = &mut *lock(&self.0);
-        relays.extend(lock(&self.1).take().map(|relay| (task.number, relay)));
-        let Some((_, relay)) = relays.front_mut().filter(|it| it.0 == task.number) else {
-            return Next::Sleep;
+impl Continuation for Relays {
+    fn advance(&self, p2p: &mut Messages, task: &mut Task) -> Result<Next, String> {
+        let mut relays = lock(self);
+        let part = |task: &mut Task, slot: Slot| match slot {
+            Some((segment, range)) => task.keep(&segment).part(range.start, range.len()),
+            None => Operand::Scratch.part(0, 0),
         };
-        let (listener, mut has_moved) = (Some(Listener::Task(task.number)), false);
-        loop {
-            if let Some((request, _)) = message.take_if(|it| p2p.requests.is_done(it.0)) {
-                p2p.collect(request, |_, _| ());
-                has_moved = true;
-            } else if message.is_some() {
-                p2p.prepost(Absence::None);
-                return Next::Sleep;
+        let request = match relays[0].advance()? {
+            Need::Send(transfer, slot) => {
+                let data = part(task, slot);
+                task.send(p2p, &transfer, data)
             }
-            *message = match relay.advance() {
-                Ok(Need::Send(transfer, slot)) => {
-                    let data = memory(&slot).as_send();
-                    has_moved = true;
-                    p2p.send(&transfer, data, data.len(), listener)
-                        .map(|request| (request, slot))
-                }
-                Ok(Need::Receive(transfer, slot)) => Some((
-                    p2p.receive(&transfer, Landing::Memory(memory(&slot)), listener),
-                    slot,
-                )),
-                Ok(Need::Time) => return Next::Again { has_moved },
-                Ok(Need::Nothing) => break,
-                Err(problem) => return Next::Fail(problem),
-            };
-        }
-        relays.pop_front();
-        p2p.woken_tasks.extend(relays.front().map(|it| it.0));
-        Next::Done
+            Need::Receive(transfer, slot) => {
+                let room = part(task, slot);
+                Some(task.receive(p2p, &transfer, Some(room), room.len))
+            }
+            Need::Time => return Ok(Next::Poll { has_moved: false }),
+            Need::Nothing => {
+                relays.pop_front();
+                return Ok(Next::Never);
+            }
+        };
+        request.into_iter().for_each(|it| p2p.free(it));
+        Ok(Next::AfterAll)
     }
 }

@@ -8,17 +8,10 @@ const MOST_ENTRIES: usize = 32;
 /// The most steps and cuts in all, about 5 MB, unless the newest entry alone has more.
 const MOST_WEIGHT: usize = 1 << 16;
 
+/// The one that was used last is at the end.
 #[derive(Default)]
 pub(super) struct Cache {
-    entries: Vec<Entry>,
-    clock: u64,
-}
-
-struct Entry {
-    spec: Spec,
-    plan: Planned,
-    weight: usize,
-    used: u64,
+    entries: Vec<(Spec, Planned)>,
 }
 
 impl Cache {
@@ -28,36 +21,28 @@ impl Cache {
         spec: &Spec,
         plan: impl FnOnce() -> Result<Planned, Problem>,
     ) -> Result<Planned, Problem> {
-        self.clock += 1;
-        // Newest first: the entries of a program's set-up linger behind those of its loop.
-        let mut entries = self.entries.iter_mut().rev();
-        if let Some(entry) = entries.find(|entry| entry.spec == *spec) {
-            entry.used = self.clock;
-            return Ok(entry.plan.clone());
+        match self.entries.iter().rposition(|it| it.0 == *spec) {
+            Some(at) if at + 1 == self.entries.len() => {}
+            Some(at) => self.entries[at..].rotate_left(1),
+            None => self.insert(spec.clone(), plan()?),
         }
-        Ok(self.insert(spec.clone(), plan()?))
+        Ok(self.entries[self.entries.len() - 1].1.clone())
     }
 
     #[cold]
-    fn insert(&mut self, spec: Spec, plan: Planned) -> Planned {
-        let weight =
-            plan.schedule.steps.len() + spec.operation.cuts().map(Cuts::weight).sum::<usize>();
-        while self.entries.len() >= MOST_ENTRIES || self.weight() + weight > MOST_WEIGHT {
-            let oldest = (0..self.entries.len()).min_by_key(|&at| self.entries[at].used);
-            let Some(oldest) = oldest else { break };
-            self.entries.remove(oldest);
+    fn insert(&mut self, spec: Spec, plan: Planned) {
+        self.entries.push((spec, plan));
+        while self.entries.len() > MOST_ENTRIES
+            || self.entries.len() > 1 && self.weight() > MOST_WEIGHT
+        {
+            self.entries.remove(0);
         }
-        self.entries.push(Entry {
-            spec,
-            plan: plan.clone(),
-            weight,
-            used: self.clock,
-        });
-        plan
     }
 
     fn weight(&self) -> usize {
-        self.entries.iter().map(|entry| entry.weight).sum()
+        let cuts = self.entries.iter().flat_map(|it| it.0.operation.cuts());
+        let steps = self.entries.iter().map(|it| it.1.schedule.steps.len());
+        cuts.map(Cuts::weight).chain(steps).sum()
     }
 }
 

@@ -10,7 +10,6 @@ mod cuts;
 #[allow(unsafe_code)]
 mod native;
 mod portable;
-#[allow(unsafe_code)]
 mod resize;
 mod spec;
 
@@ -168,7 +167,7 @@ impl Collectives {
         };
         #[cfg(feature = "mpi")]
         if let Some(native) = plan.native {
-            let (tag, call) = native.bind(engine, label, operands, plan.schedule.scratch, info);
+            let (tag, call) = native.bind(engine, label, operands, info);
             return Ok(request(tag, Some(call)));
         }
         // The tags with the top bit set are the native planner's.

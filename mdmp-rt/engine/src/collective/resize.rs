@@ -9,10 +9,10 @@ use super::{Collectives, Membership, Problem};
 use crate::datatype::Datatype;
 use crate::engine::Batch;
 use crate::label::Label;
-use crate::memory::{RecvBuf, RecvVec, SendBuf, bytes_of};
+use crate::memory::{Pinned, RecvBuf, RecvVec, SendBuf, bytes_of};
 use crate::p2p::{Messages, RawRequest};
 use crate::sync::lock;
-use crate::task::{Continuation, Next, Running, Schedule, Workspace};
+use crate::task::{Continuation, Next, Schedule, Task};
 
 const WORD: usize = size_of::<usize>();
 const LENGTH: &Datatype = &Datatype::new(WORD, &Datatype::count_of(1, WORD, || "usize"), None);
@@ -63,7 +63,7 @@ impl Collectives {
         let mut builder = Builder::new(&members, LENGTH);
         builder.note("lengths");
         if self.config.check && builder.size > 1 {
-            builder.compare_counts(call.datatype, 0);
+            builder.compare(1, call.datatype.counted(), 0);
         }
         let first = Arc::new(finish(builder, call.kind.of(Cuts::Even(WORD)), LENGTH));
         let rest = Arc::new(Mutex::new(SecondHalf { members, call }));
@@ -73,47 +73,42 @@ impl Collectives {
 }
 
 impl Continuation for Mutex<SecondHalf> {
-    fn advance(&self, _: &mut Messages, task: Running<'_>) -> Next {
-        let plan = lock(self).plan(task.workspace);
-        plan.map_or_else(Next::Fail, Next::Schedule)
-    }
-}
-
-impl SecondHalf {
-    fn plan(&self, workspace: &mut Workspace) -> Result<Schedule, Problem> {
-        let words = workspace.owned_output().as_chunks().0.iter();
+    fn advance(&self, p2p: &mut Messages, task: &mut Task) -> Result<Next, Problem> {
+        let SecondHalf { members, call } = &*lock(self);
+        let words = task.owned_output().as_chunks().0.iter();
         let lengths: Vec<_> = words.map(|&word| usize::from_ne_bytes(word)).collect();
-        let (input, datatype) = (self.call.input, self.call.datatype);
-        let received = self.received(&lengths)?;
-        match self.call.output {
-            ResizeOutput::Kept(data) => workspace.continue_in(input, data),
+        let (received, datatype) = (call.received(&lengths)?, call.datatype);
+        let room = match call.output {
+            ResizeOutput::Kept(data) => Pinned::lent(data),
             ResizeOutput::Vector(vec) => {
                 let len = received.start(lengths.len());
                 let refusal = || format!("cannot make room for {} elements.", len / vec.unit());
-                let room = vec.reserve(len, datatype.bytes(len)).ok_or_else(refusal)?;
-                // SAFETY: the schedule writes each of the blocks, which make up the room.
-                unsafe { workspace.continue_in_vector(input, room) };
+                vec.reserve(len, datatype.bytes(len)).ok_or_else(refusal)?
             }
-        }
-        let mut builder = Builder::new(&self.members, datatype);
+        };
+        let mut builder = Builder::new(members, datatype);
         builder.lengths_agree = true;
-        Ok(finish(builder, self.operation(received), datatype))
+        let schedule = finish(builder, call.operation(members.rank, received), datatype);
+        task.continue_with(p2p, schedule, call.input, room);
+        Ok(Next::Never)
     }
+}
 
+impl Resizing {
     /// How the output divides, if that is into whole elements and as expected.
     fn received(&self, lengths: &[usize]) -> Result<Cuts, Problem> {
-        let datatype = self.call.datatype;
+        let datatype = self.datatype;
         let name = (datatype.name)();
-        let item = match self.call.output {
+        let item = match self.output {
             ResizeOutput::Vector(vec) => vec.unit(),
             ResizeOutput::Kept(_) => 1,
         };
         for (block, &len) in lengths.iter().enumerate() {
-            let sender = match self.call.kind {
+            let sender = match self.kind {
                 Movement::Bcast(root) | Movement::Scatter(root) => root,
                 _ => block,
             };
-            let wanted = match &self.call.expected {
+            let wanted = match &self.expected {
                 Some(cuts) if cuts.len_of(block) != len => {
                     format!("its counts say {}", datatype.count(cuts.len_of(block)))
                 }
@@ -134,8 +129,8 @@ impl SecondHalf {
     }
 
     /// It always takes the uneven form, since not every rank can tell whether the blocks are even.
-    fn operation(&self, receive: Cuts) -> Operation {
-        let (kind, (send, blocks), rank) = (self.call.kind, &self.call.sent, self.members.rank);
+    fn operation(&self, rank: usize, receive: Cuts) -> Operation {
+        let (kind, (send, blocks)) = (self.kind, &self.sent);
         let own = |len| Cuts::Own { rank, len };
         match kind {
             Movement::Gather(root) if rank != root => kind.of(own(send.len_of(0))),

@@ -8,14 +8,14 @@ use crate::label::Label;
 use crate::memory::{Arena, Byte, Pinned, SendBuf, Update, take_word};
 use crate::observe::Event;
 use crate::p2p::{Kind, Landing, RawRequest};
-use crate::rma::{HeapId, RemoteAccess, Way};
+use crate::rma::{HeapId, RemoteAccess};
 
 const OWN_ACCESSES: Kind = Kind::Condition("this rank's puts and gets");
 
 impl State {
     /// Waits until an access cannot overtake this rank's puts.
-    fn await_turn(&mut self, target: RemoteAccess, way: Way) {
-        let may_start = |state: &mut Self| state.rma.may_start(&mut state.p2p, target, way);
+    fn await_turn(&mut self, target: RemoteAccess) {
+        let may_start = |state: &mut Self| state.rma.may_start(&mut state.p2p, target);
         if !may_start(self) {
             self.block((target.label, Some(target.host)), OWN_ACCESSES, may_start);
         }
@@ -35,7 +35,7 @@ impl Batch<'_> {
     #[track_caller]
     pub fn put(&self, target: RemoteAccess, data: SendBuf) -> Option<RawRequest> {
         self.outgoing(|state| {
-            state.await_turn(target, Way::Data);
+            state.await_turn(target);
             let id = (state.rma).put(&mut state.p2p, target, data.bytes(), |_| Pinned::lent(data));
             id.map(|id| self.0.issue(id))
         })
@@ -45,7 +45,7 @@ impl Batch<'_> {
     #[track_caller]
     pub fn put_copy(&self, target: RemoteAccess, data: &[Byte]) {
         self.outgoing(|state| {
-            state.await_turn(target, Way::Data);
+            state.await_turn(target);
             let id = state.rma.put(&mut state.p2p, target, data, |pool| {
                 Pinned::of_buffer(pool.copy_of(data)).for_sending()
             });
@@ -57,7 +57,7 @@ impl Batch<'_> {
     #[track_caller]
     pub fn signal(&self, target: RemoteAccess, update: Update) {
         self.outgoing(|state| {
-            state.await_turn(target, Way::Atomic);
+            state.await_turn(target);
             state.rma.signal(&mut state.p2p, target, update);
         });
     }
@@ -72,7 +72,7 @@ impl Batch<'_> {
     ) -> RawRequest {
         Owed::GETS.incur();
         self.0.issue(self.0.enter_batch(|state| {
-            state.await_turn(target, Way::Data);
+            state.await_turn(target);
             state.rma.get(&mut state.p2p, target, datatype, landing)
         }))
     }
@@ -99,7 +99,7 @@ impl Engine {
     #[track_caller]
     pub fn fetch_and_op(&self, target: RemoteAccess, update: Update) -> u64 {
         self.enter(|state| {
-            state.await_turn(target, Way::Atomic);
+            state.await_turn(target);
             let id = state.rma.update(&mut state.p2p, target, update);
             state.wait(id);
             let old = state.p2p.collect(id, |_, reply| take_word(&mut &reply[..]));

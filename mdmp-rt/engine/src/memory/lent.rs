@@ -16,15 +16,14 @@ use super::segment::Segment;
 use super::strided::{Stores, StridedCopy};
 
 /// Memory to read, as MPI's `sendbuf`.
-#[derive(Clone, Copy)]
-pub struct SendBuf {
-    start: *const Byte,
-    len: usize,
-}
+pub type SendBuf = Lent<false>;
 
 /// Memory to write, as MPI's `recvbuf`.
-#[derive(Clone, Copy)]
-pub struct RecvBuf {
+pub type RecvBuf = Lent<true>;
+
+/// A [`SendBuf`] or a [`RecvBuf`].
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Lent<const IS_WRITABLE: bool> {
     start: *mut Byte,
     len: usize,
 }
@@ -58,31 +57,18 @@ pub struct Combiner {
 }
 
 // SAFETY: elements are `Send + Sync`, and the terms of lending name no thread.
-unsafe impl Send for SendBuf {}
-// SAFETY: as for `SendBuf`.
-unsafe impl Send for RecvBuf {}
-// SAFETY: as for `SendBuf`.
+unsafe impl<const IS_WRITABLE: bool> Send for Lent<IS_WRITABLE> {}
+// SAFETY: as for `Lent`.
 unsafe impl Send for RecvVec {}
 // SAFETY: the executor runs a custom operator only on its rank's own thread.
 unsafe impl Send for Combiner {}
 
-impl SendBuf {
+impl<const IS_WRITABLE: bool> Lent<IS_WRITABLE> {
     /// No memory.
-    pub const EMPTY: Self = RecvBuf::EMPTY.as_send();
-
-    /// # Safety
-    /// The terms of lending, except that others may read the memory too.
-    #[inline(always)]
-    pub unsafe fn new(bytes: &[Byte]) -> Self {
-        let (start, len) = (bytes.as_ptr(), bytes.len());
-        Self { start, len }
-    }
-
-    #[inline(always)]
-    pub(crate) fn bytes(&self) -> &[Byte] {
-        // SAFETY: the terms of lending.
-        unsafe { std::slice::from_raw_parts(self.start, self.len) }
-    }
+    pub const EMPTY: Self = Self {
+        start: std::ptr::dangling_mut(),
+        len: 0,
+    };
 
     /// In bytes.
     #[inline(always)]
@@ -92,7 +78,7 @@ impl SendBuf {
     }
 
     #[cfg(feature = "mpi")]
-    pub(crate) fn start(self) -> *const Byte {
+    pub(crate) fn start(self) -> *mut Byte {
         self.start
     }
 
@@ -105,20 +91,23 @@ impl SendBuf {
     }
 }
 
-impl RecvBuf {
-    /// A pipeline's slots.
-    pub(crate) fn of_slots(segment: &super::Segment) -> Self {
-        // SAFETY: the task that uses a tile keeps the segment. A slot belongs to its sender until that announces it,
-        // and then to its receiver until that answers. Any bytes will do for the elements that are shared.
-        unsafe { Self::new(segment.start(), segment.len()) }
+impl SendBuf {
+    /// # Safety
+    /// The terms of lending, except that others may read the memory too.
+    #[inline(always)]
+    pub unsafe fn new(bytes: &[Byte]) -> Self {
+        let (start, len) = (bytes.as_ptr().cast_mut(), bytes.len());
+        Self { start, len }
     }
 
-    /// No memory.
-    pub const EMPTY: Self = Self {
-        start: std::ptr::dangling_mut(),
-        len: 0,
-    };
+    #[inline(always)]
+    pub(crate) fn bytes(&self) -> &[Byte] {
+        // SAFETY: the terms of lending.
+        unsafe { std::slice::from_raw_parts(self.start, self.len) }
+    }
+}
 
+impl RecvBuf {
     /// # Safety
     /// The terms of lending.
     #[inline(always)]
@@ -131,23 +120,6 @@ impl RecvBuf {
     pub const fn as_send(self) -> SendBuf {
         let Self { start, len } = self;
         SendBuf { start, len }
-    }
-
-    #[inline(always)]
-    pub(crate) fn len(self) -> usize {
-        self.len
-    }
-
-    #[cfg(feature = "mpi")]
-    pub(crate) fn start(self) -> *mut Byte {
-        self.start
-    }
-
-    /// The `len` bytes from `offset`, which must lie inside it.
-    #[inline(always)]
-    pub(crate) fn part(self, offset: usize, len: usize) -> Self {
-        let start = self.as_send().part(offset, len).start.cast_mut();
-        Self { start, len }
     }
 
     /// Fills it from memory of the engine's.
@@ -262,6 +234,10 @@ impl<M: Copy> Pinned<M> {
     pub(crate) fn lent(memory: M) -> Self {
         let keeper = Keeper::Program;
         Self { memory, keeper }
+    }
+
+    pub(crate) fn is_lent(&self) -> bool {
+        matches!(self.keeper, Keeper::Program)
     }
 
     /// # Safety

@@ -19,7 +19,7 @@ mod strided;
 
 pub use arena::{Arena, AtomicOp, GRAIN, NO_STAMP, PAGE, Runs, Stamp, Update};
 pub use bytes::{Byte, bytes_of, copy, freeze, write, write_with};
-pub use lent::{Combiner, Kernel, RecvBuf, RecvVec, SendBuf, VecOps};
+pub use lent::{Combiner, Kernel, Lent, RecvBuf, RecvVec, SendBuf, VecOps};
 pub(crate) use lent::{Keeper, Pinned};
 pub use pool::ByteBuf;
 pub(crate) use pool::Pool;

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use super::{Passage, Tiles};
 use crate::datatype::Datatype;
 use crate::engine::Engine;
-use crate::memory::{AXES, RecvBuf, Segment, View};
+use crate::memory::{Segment, StridedCopy, View};
 use crate::p2p::Transfer;
+use crate::task::{Part, Task};
 
 /// Small tiles get more slots, so that many peers are served at once, up to this many.
 const MOST_SLOTS: usize = 64;
@@ -18,6 +19,8 @@ pub(super) struct Link {
     /// For a tile, or for word of where it is.
     pub(super) tiles: Transfer,
     pub(super) answers: Transfer,
+    /// Whether the two ranks try to share the sender's slots.
+    pub(super) is_near: bool,
     /// The sender's slots, if the receiver has mapped them.
     pub(super) shared: Option<Arc<Segment>>,
 }
@@ -30,16 +33,25 @@ impl Link {
         }
         self.shared = slots;
     }
+
+    /// Those of its tiles and of its answers, in the name of an exchange.
+    pub(super) fn transfers(&self, task: &Task) -> [Transfer; 2] {
+        let label = task.transfer.label;
+        [self.tiles, self.answers].map(|it| Transfer { label, ..it })
+    }
 }
 
 /// The tiles that an exchange sends, or those that it receives.
 pub(super) struct Flow {
     pub(super) links: Vec<Link>,
+    is_outgoing: bool,
+    /// The bytes of a cell.
+    cell: usize,
     /// The link of the next tile, and its number there.
     next: (usize, usize),
     /// How many tiles this exchange has begun, and how many it will.
-    pub(super) begun: usize,
-    pub(super) tiles: usize,
+    begun: usize,
+    tiles: usize,
     /// The number of slots, each of which holds any tile, and the bytes from one to the next.
     pub(super) slots: usize,
     stride: usize,
@@ -50,9 +62,10 @@ pub(super) struct Flow {
 pub(super) struct Tile {
     /// Its place among the flow's links.
     pub(super) link: usize,
-    pub(super) extents: [usize; AXES],
-    pub(super) in_array: View,
-    pub(super) in_slot: View,
+    /// Between the array and the slot, in the flow's direction.
+    pub(super) copy: StridedCopy,
+    /// In bytes.
+    pub(super) len: usize,
     /// Where the slot whose turn it is begins.
     pub(super) slot: usize,
 }
@@ -64,7 +77,7 @@ impl Flow {
         engine: &Engine,
         links: Vec<Link>,
         (in_flight, cell): (usize, usize),
-        is_for_sharing: bool,
+        is_outgoing: bool,
     ) -> Option<Self> {
         let (mut cells, mut tiles) = (0, 0_usize);
         for link in links.iter().filter(|it| it.shared.is_none()) {
@@ -73,6 +86,7 @@ impl Flow {
         }
         let slots = (in_flight / cells.max(1)).min(tiles).clamp(1, MOST_SLOTS);
         let stride = (cells * cell).next_multiple_of(CACHE_LINE);
+        let is_for_sharing = is_outgoing && links.iter().any(|it| it.is_near);
         let segment = match slots * stride {
             0 => None,
             len => Some(
@@ -82,6 +96,8 @@ impl Flow {
         Some(Self {
             tiles: links.iter().map(|it| it.passage.tiles.tiling.len()).sum(),
             links,
+            is_outgoing,
+            cell,
             next: (0, 0),
             begun: 0,
             slots,
@@ -115,17 +131,23 @@ impl Flow {
             false => (link, nth + 1),
         };
         self.begun += 1;
+        let (array, packed) = (View { start, strides }.at(corner), tiling.packed(extents));
+        let copy = match self.is_outgoing {
+            true => StridedCopy::new(extents, array, packed),
+            false => StridedCopy::new(extents, packed, array),
+        };
+        let len = copy.cells() * self.cell;
         Some(Tile {
             link,
-            extents,
-            in_array: View { start, strides }.at(corner),
-            in_slot: tiling.packed(extents),
+            copy,
+            len,
             slot,
         })
     }
 
-    /// The memory of a tile in its slots.
-    pub(super) fn slot(&self, start: usize, len: usize) -> RecvBuf {
-        RecvBuf::of_slots(self.segment.as_ref().expect("there are tiles")).part(start, len)
+    /// Where a tile lies in its slots.
+    pub(super) fn slot(&self, task: &mut Task, tile: &Tile) -> Part {
+        let slots = task.keep(self.segment.as_ref().expect("there are tiles"));
+        slots.part(tile.slot, tile.len)
     }
 }

@@ -8,8 +8,7 @@
 //! receive. So the earliest unfinished tile in that order always has a slot and a receive.
 
 mod flow;
-mod inflow;
-mod outflow;
+mod runner;
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
@@ -17,17 +16,12 @@ use std::sync::{Arc, Mutex};
 use crate::datatype::Datatype;
 use crate::engine::{Batch, Engine};
 use crate::label::Label;
-use crate::memory::{
-    AXES, RecvBuf, SendBuf, Stores, Streaming, StridedCopy, Talk, Tiling, View, share,
-};
-use crate::p2p::{Listener, Messages, RawRequest, RequestId, Transfer};
+use crate::memory::{AXES, Streaming, Talk, Tiling, View, share};
+use crate::p2p::{RawRequest, Transfer};
 use crate::sync::lock;
-use crate::task::{Continuation, Next, Operands, Running, Schedule};
+use crate::task::{Operands, Schedule};
 use flow::{Flow, Link};
-use inflow::Expected;
-
-/// The bytes of a message that says where a tile lies in its sender's slots: its start and its length.
-const WHERE: usize = size_of::<[usize; 2]>();
+use runner::Runner;
 
 /// A box of this rank's array that goes to a peer, or comes from one.
 #[derive(Debug)]
@@ -82,47 +76,6 @@ pub struct Pipeline {
     own: Transfer,
 }
 
-struct Runner {
-    outflow: Flow,
-    /// One for all near peers, which take the same slots in turn.
-    streaming: Streaming,
-    /// For each outgoing slot in use, oldest first: the receive of its answer, and its send.
-    unanswered: VecDeque<(RequestId, Option<RequestId>)>,
-    inflow: Flow,
-    /// At most one for each incoming slot, oldest first.
-    expected: VecDeque<Expected>,
-    local: Option<LocalBox>,
-    local_tiles_done: usize,
-    /// The bytes of a cell, which are not 0.
-    cell: usize,
-    /// The tasks that have started, oldest first.
-    tasks: VecDeque<usize>,
-}
-
-/// The exchange that is running.
-struct Run {
-    label: Label,
-    listener: Option<Listener>,
-    source: SendBuf,
-    destination: RecvBuf,
-    cell: usize,
-}
-
-impl Run {
-    fn unpack(&self, from: SendBuf, copy: &StridedCopy) {
-        let stores = Stores::for_bytes(self.destination.len());
-        self.destination.copy_cells(from, copy, self.cell, stores);
-    }
-
-    /// A transfer of the plan's, for this exchange.
-    fn sign(&self, transfer: &Transfer) -> Transfer {
-        Transfer {
-            label: self.label,
-            ..*transfer
-        }
-    }
-}
-
 impl Pipeline {
     /// Every rank of the course makes its own together, for cells of `cell` bytes, which must not be 0.
     ///
@@ -144,27 +97,26 @@ impl Pipeline {
                 passage,
                 tiles,
                 answers,
+                // Values that need a check get it from the engine, and so must pass through it.
+                is_near: own.datatype.validate.is_none()
+                    && engine.shares_memory_with(tiles.envelope.peer),
                 shared: None,
             }
         };
         let sends = Vec::from_iter(course.sends.into_iter().map(link));
         let mut receives = Vec::from_iter(course.receives.into_iter().map(link));
-        // Values that need a check get it from the engine, and so must pass through it.
-        let is_near = |link: &Link| {
-            own.datatype.validate.is_none() && engine.shares_memory_with(link.tiles.envelope.peer)
-        };
         let [readers, owners] = [&sends, &receives].map(|links| {
-            let near = links.iter().filter(|it| is_near(it));
+            let near = links.iter().filter(|it| it.is_near);
             Vec::from_iter(near.map(|it| it.passage.peer))
         });
         let room = (course.in_flight, cell);
-        let mut outflow = Flow::new(engine, sends, room, !readers.is_empty())?;
+        let mut outflow = Flow::new(engine, sends, room, true)?;
         let shared = share(talk, outflow.segment.as_ref(), &readers, &owners);
-        let near = outflow.links.iter_mut().filter(|it| is_near(it));
+        let near = outflow.links.iter_mut().filter(|it| it.is_near);
         for (link, is_mapped) in near.zip(shared.is_mapped) {
             link.share(outflow.segment.clone().filter(|_| is_mapped));
         }
-        let near = receives.iter_mut().filter(|it| is_near(it));
+        let near = receives.iter_mut().filter(|it| it.is_near);
         for (link, segment) in near.zip(shared.segments) {
             link.share(segment);
         }
@@ -178,7 +130,6 @@ impl Pipeline {
             local: course.local,
             local_tiles_done: 0,
             cell,
-            tasks: VecDeque::new(),
         };
         Some(Self {
             runner: Arc::new(Mutex::new(runner)),
@@ -203,66 +154,5 @@ impl Pipeline {
     pub fn start(&self, batch: &Batch<'_>, arrays: Operands, label: Label) -> RawRequest {
         let (call, runner) = ((self.own.envelope, label), Arc::clone(&self.runner));
         batch.start_task(call, Arc::clone(&self.schedule), arrays, Some(runner))
-    }
-}
-
-impl Continuation for Mutex<Runner> {
-    fn advance(&self, p2p: &mut Messages, task: Running<'_>) -> Next {
-        let runner = &mut *lock(self);
-        if !runner.tasks.contains(&task.number) {
-            runner.tasks.push_back(task.number);
-        }
-        if runner.tasks[0] != task.number {
-            return Next::Sleep;
-        }
-        let job = Run {
-            label: task.label,
-            listener: Some(Listener::Task(task.number)),
-            source: task.workspace.input(),
-            destination: task.workspace.output(),
-            cell: runner.cell,
-        };
-        runner.turn(p2p, &job)
-    }
-}
-
-impl Runner {
-    /// Packs, unpacks and copies at most one tile each.
-    fn turn(&mut self, p2p: &mut Messages, job: &Run) -> Next {
-        let mut has_moved = self.send(p2p, job);
-        // The peer can unpack while this rank does.
-        p2p.flush();
-        has_moved |= self.receive(p2p, job);
-        p2p.flush();
-
-        // The local box keeps pace with the sends, whose tiles often share its pages and lines, and
-        // fills the time in which there is nothing else to do.
-        let all = self.local.map_or(0, |it| it.tiling.len());
-        let done = self.local_tiles_done;
-        if let Some(LocalBox { from, to, tiling }) = self.local
-            && done < all
-            && (!has_moved || self.outflow.is_further_than(done, all))
-        {
-            let (corner, extents) = tiling.tile(done);
-            let copy = StridedCopy::new(extents, from.at(corner), to.at(corner));
-            job.unpack(job.source, &copy);
-            self.local_tiles_done += 1;
-            has_moved = true;
-        }
-
-        // A tile that has not begun waits for one that is under way.
-        if self.local_tiles_done < all || !self.expected.is_empty() || !self.unanswered.is_empty() {
-            return if has_moved {
-                Next::Again { has_moved }
-            } else {
-                Next::Sleep
-            };
-        }
-        self.outflow.rewind();
-        self.inflow.rewind();
-        self.local_tiles_done = 0;
-        self.tasks.pop_front();
-        p2p.woken_tasks.extend(self.tasks.front());
-        Next::Done
     }
 }

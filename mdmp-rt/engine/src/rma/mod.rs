@@ -27,7 +27,6 @@ pub use message::Location;
 use message::RmaMessage;
 use origin::Puts;
 pub use origin::RemoteAccess;
-pub(crate) use origin::Way;
 
 #[derive(Default)]
 pub(crate) struct Rma {

@@ -24,13 +24,6 @@ pub struct RemoteAccess {
     pub label: Label,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Way {
-    /// A put or a get, which may go through a window.
-    Data,
-    Atomic,
-}
-
 /// The incomplete puts to one host.
 #[derive(Default)]
 pub(super) struct Puts {
@@ -60,10 +53,9 @@ impl RemoteAccess {
 impl Rma {
     /// Whether an access would now take effect after this rank's earlier puts to its host. A message follows those
     /// that were messages, and an access through a window follows none.
-    pub(crate) fn may_start(&self, p2p: &mut Messages, target: RemoteAccess, way: Way) -> bool {
+    pub(crate) fn may_start(&self, p2p: &mut Messages, target: RemoteAccess) -> bool {
         self.puts.get(&target.host.rank).is_none_or(|puts| {
-            let is_message =
-                way == Way::Atomic || target.is_short(p2p) || target.window(p2p).is_none();
+            let is_message = target.is_short(p2p) || target.window(p2p).is_none();
             is_message && !puts.has_payload && puts.count < MOST_PUTS
         })
     }

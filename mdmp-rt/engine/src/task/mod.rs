@@ -8,51 +8,43 @@
 //! tasks that cannot move.
 
 #[allow(unsafe_code)]
-mod operands;
+mod running;
 mod schedule;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use crate::datatype::Datatype;
-use crate::label::{Address, Label};
-use crate::memory::{ByteBuf, RecvBuf, SendBuf};
+use crate::label::Label;
+use crate::memory::ByteBuf;
 use crate::observe::Event;
-use crate::p2p::{
-    Absence, Envelope, Kind, Landing, Length, Listener, Messages, RequestId, Transfer,
-};
-pub use operands::Operands;
-use operands::Owned;
-pub(crate) use operands::Workspace;
+use crate::p2p::{Absence, Envelope, Kind, Messages, RequestId, Transfer};
+pub use running::Operands;
+pub(crate) use running::Task;
+use running::wake;
 pub(crate) use schedule::{Operand, Part, Schedule, Step};
 
-/// Before local work on this many bytes, the peers get what they are waiting for.
-const LONG_WORK: usize = 4 << 10;
-
 /// What a task does once its schedule has run. Other ranks may depend on that, so it cannot be left to the wait.
+///
+/// Tasks that share one run one after another, in the order of their starts.
 pub(crate) trait Continuation: Send + Sync {
-    /// Does a little of what can be done now, on whichever thread drives the engine. It must not block. A request
-    /// that it starts with the task's listener wakes it again.
-    fn advance(&self, p2p: &mut Messages, task: Running<'_>) -> Next;
+    /// Does a little of what can be done now, on whichever thread drives the engine. It must not block.
+    ///
+    /// An error ends the job, and is worded to follow the call's label.
+    fn advance(&self, p2p: &mut Messages, task: &mut Task) -> Result<Next, String>;
 }
 
-pub(crate) struct Running<'a> {
-    pub(crate) number: usize,
-    pub(crate) label: Label,
-    pub(crate) workspace: &'a mut Workspace,
-}
-
+/// When to ask a continuation again.
+#[derive(Clone, Copy)]
 pub(crate) enum Next {
-    /// The task goes on with this, and has no further continuation.
-    Schedule(Schedule),
-    /// What is wrong with the call, worded to follow its label.
-    Fail(String),
-    /// Only the completion of one of its requests can change anything.
-    Sleep,
-    /// Ask again at the next poll.
-    Again { has_moved: bool },
-    /// It has collected all its requests.
-    Done,
+    /// When one of the task's requests is complete.
+    AfterAny,
+    /// When all are.
+    #[cfg_attr(not(feature = "relay"), expect(dead_code))]
+    AfterAll,
+    /// At the next poll.
+    Poll { has_moved: bool },
+    /// The task ends with its requests, or with the schedule that it has just been given.
+    Never,
 }
 
 #[derive(Default)]
@@ -60,24 +52,8 @@ pub(crate) struct Tasks {
     /// Each is written in its place, since moving one would take a third of a small collective's time.
     tasks: Vec<Task>,
     vacant: Vec<usize>,
-    #[expect(clippy::vec_box, reason = "it keeps the boxes for use again")]
-    spare_operands: Vec<Box<Owned>>,
     /// Those that can move on without a message.
     ready: VecDeque<usize>,
-}
-
-struct Task {
-    schedule: Arc<Schedule>,
-    /// The index of the next step. Past the end, the continuation has begun.
-    next: usize,
-    continuation: Option<Arc<dyn Continuation>>,
-    workspace: Workspace,
-    /// That of the latest message.
-    transfer: Transfer,
-    /// How many of the schedule's requests are in flight.
-    pending: usize,
-    is_awake: bool,
-    request: RequestId,
 }
 
 impl Tasks {
@@ -93,27 +69,20 @@ impl Tasks {
     }
 
     pub(crate) fn has_custom_operator(&self) -> bool {
-        (self.tasks.iter()).any(|it| it.workspace.operands.is_custom())
+        self.tasks.iter().any(Task::is_custom)
     }
 
     /// Operands that are buffers of the engine's.
-    pub(crate) fn own(&mut self, input: ByteBuf, output: ByteBuf) -> Operands {
-        Operands::owned(self.spare_operands.pop().unwrap_or_default(), input, output)
+    pub(crate) fn own(&self, input: ByteBuf, output: ByteBuf) -> Operands {
+        Operands::owned(input, output)
     }
 
     #[cold]
     fn grow(&mut self, schedule: &Arc<Schedule>, label: Label) -> usize {
-        self.tasks.push(Task {
-            schedule: Arc::clone(schedule),
-            next: 0,
-            continuation: None,
-            workspace: Workspace::new(Operands::none(), ByteBuf::default()),
-            transfer: Transfer::internal(None, schedule.datatype, label),
-            pending: 0,
-            is_awake: false,
-            request: RequestId(0),
-        });
-        self.tasks.len() - 1
+        let number = self.tasks.len();
+        let transfer = Transfer::internal(None, schedule.datatype, label);
+        (self.tasks).push(Task::vacant(number, Arc::clone(schedule), transfer));
+        number
     }
 
     /// Starts a task, whose schedule's messages all take the envelope's context and tag.
@@ -128,30 +97,37 @@ impl Tasks {
     ) -> RequestId {
         let mut transfer = Transfer::new(envelope, 0, schedule.datatype, label);
         transfer.signature ^= schedule.signature;
-        let number = self
-            .vacant
-            .pop()
-            .unwrap_or_else(|| self.grow(&schedule, label));
+        let number = (self.vacant.pop()).unwrap_or_else(|| self.grow(&schedule, label));
         let request = p2p.requests.insert(&transfer, Kind::Task(number));
         p2p.port.note(|| Event::Called(label));
         p2p.trace(request);
+        let earlier = continuation.as_ref().and_then(|it| self.latest_with(it));
         let task = &mut self.tasks[number];
-        task.workspace.operands = operands;
-        task.workspace
-            .renew_scratch(&mut p2p.port.pool, schedule.scratch);
-        (task.schedule, task.next, task.continuation) = (schedule, 0, continuation);
-        (task.transfer, task.is_awake, task.request) = (transfer, true, request);
-        self.advance(p2p, number);
+        task.load(p2p, schedule, operands);
+        (task.transfer, task.request, task.continuation) = (transfer, request, continuation);
+        match earlier {
+            Some(earlier) => self.tasks[earlier].successor = Some(number),
+            None => _ = self.advance(p2p, number),
+        }
         request
+    }
+
+    /// The last in line of the tasks that have this continuation.
+    fn latest_with(&self, wanted: &Arc<dyn Continuation>) -> Option<usize> {
+        // One that is made for each call needs no search.
+        (Arc::strong_count(wanted) > 1).then_some(())?;
+        let is_wanted = |it| Arc::ptr_eq(it, wanted);
+        (self.tasks.iter())
+            .position(|it| it.successor.is_none() && it.continuation.iter().any(is_wanted))
     }
 
     /// Advances the tasks that can move, and says whether any did. The program's own operators run only `on_own_thread`.
     pub(crate) fn run(&mut self, p2p: &mut Messages, on_own_thread: bool) -> bool {
-        self.wake(p2p);
+        wake(&mut self.tasks, p2p, &mut self.ready);
         let mut has_moved = false;
         for _ in 0..self.ready.len() {
             let number = self.ready.pop_front().expect("counted above");
-            if !on_own_thread && self.tasks[number].workspace.operands.is_custom() {
+            if !on_own_thread && self.tasks[number].is_custom() {
                 self.ready.push_back(number);
             } else {
                 has_moved |= self.advance(p2p, number);
@@ -160,144 +136,46 @@ impl Tasks {
         has_moved
     }
 
-    #[inline]
-    fn wake(&mut self, p2p: &mut Messages) {
-        while let Some(number) = p2p.woken_tasks.pop() {
-            let task = &mut self.tasks[number];
-            task.pending = task.pending.saturating_sub(1);
-            if task.pending == 0 && !std::mem::replace(&mut task.is_awake, true) {
-                self.ready.push_back(number);
-            }
-        }
-    }
-
     /// Runs a task that is awake until it must wait. Says whether it moved on.
     fn advance(&mut self, p2p: &mut Messages, number: usize) -> bool {
-        loop {
+        let has_moved = loop {
             let task = &mut self.tasks[number];
-            let step = task.schedule.steps.get(task.next).copied();
-            if matches!(step, None | Some(Step::Wait)) && task.pending > 0 {
+            if !task.run_steps(p2p) {
                 // A receive may have found its message at once.
-                self.wake(p2p);
-                if self.tasks[number].pending == 0 {
+                wake(&mut self.tasks, p2p, &mut self.ready);
+                if !self.tasks[number].must_wait() {
                     continue;
                 }
                 self.tasks[number].is_awake = false;
                 p2p.prepost(Absence::None);
                 return true;
             }
-            if let Some(step) = step {
-                task.next += 1;
-                task.run(p2p, step, Some(Listener::Task(number)));
-                continue;
-            }
-            let Some(continuation) = &task.continuation else {
-                break;
+            let Some(continuation) = task.continuation.clone() else {
+                task.unload(p2p);
+                self.vacant.push(number);
+                p2p.finish(task.request);
+                return true;
             };
-            let (label, workspace) = (task.transfer.label, &mut task.workspace);
-            let running = Running {
-                number,
-                label,
-                workspace,
-            };
-            match continuation.advance(p2p, running) {
-                Next::Schedule(schedule) => {
-                    task.workspace
-                        .renew_scratch(&mut p2p.port.pool, schedule.scratch);
-                    task.retype(schedule.datatype);
-                    (task.schedule, task.next, task.continuation) = (Arc::new(schedule), 0, None);
-                }
-                Next::Fail(problem) => p2p.port.fail(format_args!("{label} {problem}")),
-                Next::Sleep => {
+            let (next, label) = (continuation.advance(p2p, task), task.transfer.label);
+            let next = next.unwrap_or_else(|it| p2p.port.fail(format_args!("{label} {it}")));
+            task.wakes_early = matches!(next, Next::AfterAny | Next::Poll { .. });
+            match next {
+                Next::AfterAny => {
                     task.is_awake = false;
-                    self.wake(p2p);
-                    return false;
+                    break false;
                 }
-                Next::Again { has_moved } => {
+                Next::Poll { has_moved } => {
                     self.ready.push_back(number);
-                    self.wake(p2p);
-                    return has_moved;
+                    break has_moved;
                 }
-                Next::Done => {
-                    self.wake(p2p);
-                    break;
+                Next::AfterAll => {}
+                Next::Never => {
+                    task.continuation = None;
+                    self.ready.extend(task.successor.take());
                 }
             }
-        }
-        let task = &mut self.tasks[number];
-        if let Some((output, spare)) = task.workspace.finish(&mut p2p.port.pool) {
-            p2p.requests[task.request].buffer = output;
-            self.spare_operands.push(spare);
-        }
-        (task.continuation, task.pending) = (None, 0);
-        self.vacant.push(number);
-        p2p.finish(task.request);
-        true
-    }
-}
-
-impl Task {
-    #[inline]
-    fn run(&mut self, p2p: &mut Messages, step: Step, listener: Option<Listener>) {
-        // The parts of a datatype with no size only count scalars.
-        let is_weightless = self.transfer.datatype.size == 0;
-        let read = |part| match is_weightless {
-            true => SendBuf::EMPTY,
-            false => self.workspace.read(part),
         };
-        let write = |part| match is_weightless {
-            true => RecvBuf::EMPTY,
-            false => self.workspace.write(part),
-        };
-        let started = match step {
-            Step::Wait => None,
-            Step::Retype(datatype) => return self.retype(datatype),
-            Step::Send(peer, part) => {
-                p2p.send(&self.transfer_to(peer), read(part), part.len, listener)
-            }
-            Step::Receive(peer, part) => {
-                let landing = match is_weightless {
-                    true => Landing::Buffer(Length::Exactly(part.len)),
-                    false => Landing::Memory(write(part)),
-                };
-                Some(p2p.receive(&self.transfer_to(peer), landing, listener))
-            }
-            Step::Copy { from, to } => {
-                before_work(p2p, write(to)).copy_from(read(from));
-                None
-            }
-            Step::Combine { left, right, to } => {
-                let combiner =
-                    (self.workspace.operands.combiner).expect("a reduction has an operator");
-                combiner.apply(read(left), read(right), before_work(p2p, write(to)));
-                None
-            }
-        };
-        if let Some(request) = started {
-            self.pending += 1;
-            p2p.free(request);
-        }
+        wake(&mut self.tasks, p2p, &mut self.ready);
+        has_moved
     }
-
-    #[inline]
-    fn transfer_to(&self, peer: Address) -> Transfer {
-        let mut transfer = self.transfer;
-        (transfer.envelope.peer, transfer.named_peer) = (peer.rank, peer.named);
-        transfer
-    }
-
-    #[inline]
-    fn retype(&mut self, datatype: &'static Datatype) {
-        self.transfer.signature ^= self.transfer.datatype.fingerprint ^ datatype.fingerprint;
-        self.transfer.datatype = datatype;
-    }
-}
-
-#[inline]
-fn before_work(p2p: &mut Messages, on: RecvBuf) -> RecvBuf {
-    if on.len() >= LONG_WORK {
-        p2p.prepost(Absence::None);
-        p2p.flush();
-    }
-    on
 }

@@ -9,6 +9,8 @@ pub(crate) enum Operand {
     Input,
     Output,
     Scratch,
+    /// One of those that the task [keeps](super::Task::keep).
+    Segment(u32),
 }
 
 /// A run of bytes in an operand. Where the datatype has no size it counts scalars, and names no memory.
@@ -38,14 +40,15 @@ impl Part {
     }
 }
 
+/// The peer of a send or a receive, its part, and what that holds.
+pub(crate) type Message = (Address, Part, &'static Datatype);
+
 /// Steps run in order. A transfer's part is in use until the next `Wait`, or the end.
 #[derive(Clone, Copy)]
 pub(crate) enum Step {
-    Send(Address, Part),
-    Receive(Address, Part),
+    Send(Message),
+    Receive(Message),
     Wait,
-    /// The parts of the steps that follow hold this datatype.
-    Retype(&'static Datatype),
     Copy {
         from: Part,
         to: Part,
@@ -62,7 +65,7 @@ pub(crate) struct Schedule {
     pub(crate) steps: Vec<Step>,
     /// The length of the scratch.
     pub(crate) scratch: usize,
-    /// What the parts hold, until a `Retype`.
+    /// That of the call.
     pub(crate) datatype: &'static Datatype,
     /// What the ranks must agree on, apart from the datatype and the length of each message.
     pub(crate) signature: u32,
@@ -76,5 +79,37 @@ impl Schedule {
             datatype,
             signature: 0,
         }
+    }
+
+    /// How far the steps write the output, from its start and with no gap.
+    pub(super) fn written(&self) -> usize {
+        let mut parts = Vec::from_iter(self.steps.iter().filter_map(|step| match step {
+            Step::Receive((_, to, _)) | Step::Copy { to, .. } => Some(to),
+            _ => None,
+        }));
+        parts.retain(|it| it.operand == Operand::Output);
+        parts.sort_unstable_by_key(|it| it.start);
+        parts.iter().fold(0, |end, it| match it.start <= end {
+            true => end.max(it.start + it.len),
+            false => end,
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_is_written_ends_at_the_first_gap() {
+        let written = |parts: &[Part]| {
+            let from = |to: Part| Operand::Input.part(0, to.len);
+            let steps = parts.iter().map(|&to| Step::Copy { from: from(to), to });
+            Schedule::new(Datatype::BYTE, steps.collect()).written()
+        };
+        let output = |start, len| Operand::Output.part(start, len);
+        assert_eq!(written(&[output(4, 4), output(0, 6), output(1, 1)]), 8);
+        assert_eq!(written(&[output(0, 4), output(5, 4)]), 4);
+        assert_eq!(written(&[Operand::Scratch.part(0, 4), output(4, 4)]), 0);
     }
 }

@@ -9,19 +9,20 @@
 mod translate;
 
 use std::collections::BTreeMap;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use super::portable::Builder;
 use super::spec::{Edge, Operation, Reduction, Spec};
-use super::{Membership, Planned, Problem};
+use super::{Cuts, Membership, Planned, Problem};
 use crate::engine::Engine;
 use crate::label::Label;
-use crate::memory::ByteBuf;
+use crate::memory::{ByteBuf, Pinned, RecvBuf, SendBuf};
 use crate::p2p::Messages;
 use crate::sync::lock;
-use crate::task::{Continuation, Next, Operand, Operands, Part, Running, Workspace};
-use crate::transport::mpi::{self, Collective, Communicator, Handle};
+use crate::task::{Continuation, Next, Operand, Operands, Part, Task};
+use crate::transport::mpi::{Collective, Communicator, Handle};
 
 /// A guard's tag is its ticket, so it also shows that the ranks agree on the order of MPI's calls.
 /// The top bits keep it from those of portable requests, and directives from requests.
@@ -49,15 +50,26 @@ impl Queue {
         }
     }
 
-    /// Collective, and only before the first ticket. The ranks must agree on the edges.
+    /// Collective.
+    ///
+    /// # Panics
+    /// After the first ticket, or unless both ends of each edge name it.
     pub fn connect(&self, sources: Vec<usize>, destinations: Vec<usize>, label: Label) {
         self.graph.get_or_init(|| {
+            assert_eq!(self.issued.load(Ordering::Relaxed), 0);
+            let rank = self.communicator.rank() as usize;
+            // Each edge adds its hash at one end, and takes it off at the other.
+            let hash = |edge| BuildHasherDefault::<DefaultHasher>::default().hash_one(edge);
+            let leaving = destinations.iter().map(|&to| hash([rank, to]));
+            let arriving = (sources.iter()).map(|&from| hash([from, rank]).wrapping_neg());
+            let balance = leaving.chain(arriving).fold(0, u64::wrapping_add);
+            assert!(self.communicator.cancels_out(balance));
             let graph = (self.communicator).with_neighbours(&sources, &destinations, label);
             (graph, [destinations, sources])
         });
     }
 
-    /// Collective.
+    /// Collective. Each call to MPI shares the queue, so none is left.
     pub fn free(self) {
         if let Some((graph, _)) = self.graph.into_inner() {
             graph.free();
@@ -102,6 +114,9 @@ pub(super) fn plan(
     let Some(collective) = collective else {
         return Ok(None);
     };
+    // MPI reads one count for each of its own ranks.
+    let place = [queue.communicator.rank(), queue.communicator.size()];
+    assert_eq!(place.map(|it| it as usize), [rank, size]);
     assert!(stays_inside(&spec.operation, queue, rank, size));
     let mut builder = Builder::new(members, spec.datatype);
     let (from, to) = buffers(&mut builder, spec);
@@ -129,7 +144,9 @@ fn stays_inside(operation: &Operation, queue: &Queue, rank: usize, size: usize) 
         edges.iter().all(fits) && edges.iter().map(|it| &it.peer).eq(peers)
     };
     match operation {
-        Operation::Alltoall { send, receive } => send.len_of(rank) == receive.len_of(rank),
+        Operation::Alltoall { send, receive } if send.len_of(rank) != receive.len_of(rank) => false,
+        Operation::Gather { root, .. } | Operation::Scatter { root, .. } if *root != rank => true,
+        Operation::Reduction(kind, ..) if *kind != Reduction::Scatter => operation.is_even(),
         Operation::Edges(it) => {
             let [to, from] = match queue.graph.get() {
                 Some((_, peers)) if it.are_neighbours => peers,
@@ -137,7 +154,11 @@ fn stays_inside(operation: &Operation, queue: &Queue, rank: usize, size: usize) 
             };
             suit(&it.send, it.lengths.0, to) && suit(&it.receive, it.lengths.1, from)
         }
-        _ => true,
+        _ => operation.cuts().all(|cuts| match cuts {
+            Cuts::Even(_) => true,
+            Cuts::Listed(starts) => starts.is_sorted(),
+            Cuts::Own { .. } => false,
+        }),
     }
 }
 
@@ -159,26 +180,33 @@ impl Native {
         engine: &Engine,
         label: Label,
         operands: Operands,
-        scratch: usize,
         info: &BTreeMap<String, String>,
     ) -> (u32, Arc<dyn Continuation>) {
         let ticket = self.queue.take_ticket();
         // Only a directive keeps a ticket, and the plain program would have waited for it too.
         let is_due = || self.queue.turn.load(Ordering::Relaxed) == ticket;
         engine.block(label, "an earlier collective", is_due);
-        // A task's own scratch differs from start to start, so no data may pass through it.
-        assert!(self.from.operand != Operand::Scratch || self.from.len == 0);
-        let workspace = Workspace::new(operands, ByteBuf::zeroed(scratch));
-        let buffers = (workspace.read(self.from), workspace.write(self.to));
-        // SAFETY: `plan` has asked whether it can persist, and it is this call's turn. The workspace is kept with the
-        // request, and each start follows a guard.
-        let request = unsafe { self.collective.init(self.communicator(), buffers, info) };
+        let lent @ (from, output) = operands.into_lent().expect("a request has its own memory");
+        // A task's scratch differs from start to start, so no data may pass through it.
+        assert!(self.from.operand == Operand::Input);
+        let to = match self.to.operand {
+            Operand::Output => Pinned::lent(output.part(0, self.to.len)),
+            _ => Pinned::of_buffer(ByteBuf::zeroed(self.to.len)),
+        };
+        // SAFETY: it is this call's turn. The room is kept with the request, and each start follows a guard.
+        let request = unsafe {
+            let buffers = (from.part(0, self.from.len), to.memory());
+            self.collective
+                .call(self.communicator(), buffers, Some(info))
+        };
         assert!(self.queue.take_turn(ticket));
         let bound = Bound {
-            request: Mutex::new((request, false, workspace)),
+            request,
+            lent,
+            _room: to,
             native: self,
         };
-        (tag(REQUEST_TAGS, ticket), Arc::new(bound))
+        (tag(REQUEST_TAGS, ticket), Arc::new(Mutex::new(bound)))
     }
 
     fn communicator(&self) -> &Communicator {
@@ -188,12 +216,12 @@ impl Native {
         }
     }
 
-    fn done_if(&self, is_done: bool, p2p: &mut Messages, label: Label) -> Next {
+    fn done_if(&self, is_done: bool, p2p: &mut Messages, task: &Task) -> Next {
         if !is_done {
-            return Next::Again { has_moved: false };
+            return Next::Poll { has_moved: false };
         }
-        p2p.port.note_data(label, self.bytes[0], self.bytes[1]);
-        Next::Done
+        (p2p.port).note_data(task.transfer.label, self.bytes[0], self.bytes[1]);
+        Next::Never
     }
 }
 
@@ -229,55 +257,36 @@ struct Nonblocking {
 }
 
 impl Continuation for Nonblocking {
-    fn advance(&self, p2p: &mut Messages, task: Running<'_>) -> Next {
+    fn advance(&self, p2p: &mut Messages, task: &mut Task) -> Result<Next, Problem> {
         let (native, request) = (&*self.native, &mut *lock(&self.request));
         if request.is_none() && native.queue.take_turn(self.ticket) {
-            let from = task.workspace.read(native.from);
-            let to = task.workspace.write(native.to);
-            // SAFETY: the guard has passed, it is this call's turn, and the task holds the buffers and
-            // the arguments until the request is complete.
-            *request = Some(unsafe { native.collective.start(native.communicator(), from, to) });
+            // SAFETY: the guard has passed, it is this call's turn, and the task goes on until the request is
+            // complete. That keeps the buffers and the arguments.
+            *request = Some(unsafe {
+                let buffers = (task.read(native.from), task.write(native.to));
+                native.collective.call(native.communicator(), buffers, None)
+            });
         }
-        // SAFETY: a continuation is not asked again once it is done.
-        let is_done = request.as_mut().is_some_and(|it| unsafe { it.test() });
-        native.done_if(is_done, p2p, task.label)
+        Ok(native.done_if(request.as_mut().is_some_and(Handle::test), p2p, task))
     }
 }
 
 /// A persistent request of MPI's.
 struct Bound {
-    /// With whether it is active, and its memory.
-    request: Mutex<(Handle, bool, Workspace)>,
+    request: Handle,
+    /// The operands that it was made for.
+    lent: (SendBuf, RecvBuf),
+    _room: Pinned<RecvBuf>,
     /// MPI keeps pointers to the counts.
     native: Arc<Native>,
 }
 
-impl Continuation for Bound {
-    fn advance(&self, p2p: &mut Messages, task: Running<'_>) -> Next {
-        let (request, is_active, bound) = &mut *lock(&self.request);
-        let memory =
-            |it: &Workspace| [it.input(), it.output().as_send()].map(|it| (it.start(), it.len()));
-        assert!(
-            memory(bound) == memory(task.workspace),
-            "a start has its request's memory"
-        );
-        // SAFETY: the guard has passed, and the flag says whether the request has been started.
-        unsafe {
-            if !*is_active {
-                request.restart();
-            }
-            *is_active = !request.test();
-        }
-        self.native.done_if(!*is_active, p2p, task.label)
-    }
-}
-
-impl Drop for Bound {
-    fn drop(&mut self) {
-        let (request, is_active, _) = *lock(&self.request);
-        if !is_active && mpi::is_running() {
-            // SAFETY: both have just been checked.
-            unsafe { request.free() };
-        }
+impl Continuation for Mutex<Bound> {
+    fn advance(&self, p2p: &mut Messages, task: &mut Task) -> Result<Next, Problem> {
+        let it = &mut *lock(self);
+        assert!(task.works_on(it.lent), "a start has its request's memory");
+        // SAFETY: the guard has passed, and the task goes on until the request is complete.
+        unsafe { it.request.activate() };
+        Ok(it.native.done_if(it.request.test(), p2p, task))
     }
 }

@@ -27,8 +27,8 @@ pub(super) fn collective(
     };
     let is_short = operation.shared_len(size).saturating_mul(blocks) <= LONGEST;
     let (number, op) = match *operation {
-        Operation::Barrier => (Some(Number::U8), None),
-        _ if operation.is_mixed() => (Some(Number::U8), None),
+        Operation::Barrier => (Some(Number::of::<u8>()), None),
+        _ if operation.is_mixed() => (Some(Number::of::<u8>()), None),
         _ if datatype.size == 0 || datatype.validate.is_some() => (None, None),
         Operation::Reduction(.., op) => (op.name.and_then(|it| operand(it, datatype)), op.name),
         _ => (Some(word(datatype)), None),
@@ -39,7 +39,7 @@ pub(super) fn collective(
     let (count, blocks) = counts(operation, number, rank, size).ok_or_else(|| {
         format!(
             "has a buffer above {} GiB, which is more than MPI's uneven collectives can count. Use the portable engine.",
-            2 * number.size()
+            2 * number.size
         )
     })?;
     let (routine, root) = operation.routine();
@@ -55,9 +55,12 @@ pub(super) fn collective(
 
 /// The widest integer that a datatype is a whole number of, for data that is only moved.
 fn word(datatype: &Datatype) -> Number {
-    let mut words = [Number::U64, Number::U32, Number::U16].into_iter();
-    let word = words.find(|word| datatype.size.is_multiple_of(word.size()));
-    word.unwrap_or(Number::U8)
+    match datatype.size.trailing_zeros() {
+        0 => Number::of::<u8>(),
+        1 => Number::of::<u16>(),
+        2 => Number::of::<u32>(),
+        _ => Number::of::<u64>(),
+    }
 }
 
 /// The type on which MPI's operator means the same as ours. There is none for the least or greatest float,
@@ -69,13 +72,13 @@ fn operand(op: OpName, datatype: &Datatype) -> Option<Number> {
         OpName::And | OpName::Or | OpName::MinLoc | OpName::MaxLoc => return None,
     };
     match ((datatype.name)(), datatype.size, compares) {
-        ("f32", _, false) => Some(Number::F32),
-        ("f64", _, false) => Some(Number::F64),
-        ("i32" | "isize", 4, true) => Some(Number::I32),
-        ("i64" | "isize", 8, true) => Some(Number::I64),
+        ("f32", _, false) => Some(Number::of::<f32>()),
+        ("f64", _, false) => Some(Number::of::<f64>()),
+        ("i32" | "isize", 4, true) => Some(Number::of::<i32>()),
+        ("i64" | "isize", 8, true) => Some(Number::of::<i64>()),
         // Unsigned arithmetic wraps to the same bits, and signed overflow is undefined in C.
-        ("u32" | "i32" | "usize" | "isize", 4, false) => Some(Number::U32),
-        ("u64" | "i64" | "usize" | "isize", 8, false) => Some(Number::U64),
+        ("u32" | "i32" | "usize" | "isize", 4, false) => Some(Number::of::<u32>()),
+        ("u64" | "i64" | "usize" | "isize", 8, false) => Some(Number::of::<u64>()),
         _ => None,
     }
 }
@@ -87,7 +90,7 @@ fn counts(
     rank: usize,
     size: usize,
 ) -> Option<(c_int, [Blocks; 2])> {
-    let count = |len: usize| c_int::try_from(len / number.size()).ok();
+    let count = |len: usize| c_int::try_from(len / number.size).ok();
     let mut lists = [Blocks::default(), Blocks::default()];
     let mut add = |side: usize, range: Range<usize>| {
         count(range.end)?;

@@ -56,48 +56,57 @@ impl<'a> Builder<'a> {
         part
     }
 
-    pub(super) fn retype(&mut self, datatype: &'static Datatype) {
-        if std::mem::replace(&mut self.datatype, datatype) != datatype {
-            self.push(Step::Retype(datatype));
-        }
-    }
-
     /// Adds the messages of a collective, each carrying its type and length but no data.
     #[cfg(feature = "mpi")]
     pub(super) fn rehearse(&mut self, spec: &crate::collective::Spec) {
-        let mut datatype = self.datatype;
-        let schedule = Schedule::new(datatype, Vec::new());
+        let schedule = Schedule::new(self.datatype, Vec::new());
         let mut real = Self { schedule, ..*self };
         real.collective(spec);
         let counting = |count| Operand::Scratch.part(0, count);
         for step in real.schedule.steps {
-            let (message, peer, part): (fn(_, _) -> _, _, _) = match step {
-                Step::Send(peer, part) => (Step::Send, peer, part),
-                Step::Receive(peer, part) => (Step::Receive, peer, part),
-                Step::Retype(next) => {
-                    datatype = next;
-                    continue;
-                }
+            let (step, (peer, part, of)): (fn(_) -> _, _) = match step {
+                Step::Send(message) => (Step::Send, message),
+                Step::Receive(message) => (Step::Receive, message),
                 Step::Wait | Step::Copy { .. } | Step::Combine { .. } => continue,
             };
-            self.retype(datatype.counted());
-            self.push(message(peer, counting(datatype.count(part.len))));
+            self.push(step((peer, counting(of.count(part.len)), of.counted())));
             if part.len > 0 {
-                self.retype(&super::compare::SIZE);
-                self.push(message(peer, counting(datatype.size)));
+                self.push(step((peer, counting(of.size), &super::compare::SIZE)));
             }
+        }
+    }
+
+    /// Adds the steps that undo those of `write`, which only move data: the rounds between its waits come in
+    /// reverse, and each step moves its data the other way.
+    pub(super) fn backwards(&mut self, write: impl FnOnce(&mut Self)) {
+        let first = self.schedule.steps.len();
+        write(self);
+        let steps = &mut self.schedule.steps[first..];
+        steps.reverse();
+        (steps.split_mut(|it| matches!(it, Step::Wait))).for_each(<[_]>::reverse);
+        for step in steps {
+            *step = match *step {
+                Step::Send(message) => Step::Receive(message),
+                Step::Receive(message) => Step::Send(message),
+                Step::Copy { from, to } => Step::Copy { from: to, to: from },
+                other => other,
+            };
         }
     }
 
     pub(super) fn send(&mut self, peer: usize, part: Part) {
         if part.len > 0 || !self.lengths_agree {
-            self.push(Step::Send(self.group.address(peer), part));
+            self.push(Step::Send((self.group.address(peer), part, self.datatype)));
         }
     }
 
     pub(super) fn receive(&mut self, peer: usize, part: Part) {
         if part.len > 0 || !self.lengths_agree {
-            self.push(Step::Receive(self.group.address(peer), part));
+            self.push(Step::Receive((
+                self.group.address(peer),
+                part,
+                self.datatype,
+            )));
         }
     }
 
@@ -106,14 +115,14 @@ impl<'a> Builder<'a> {
     }
 
     pub(in crate::collective) fn copy(&mut self, from: Part, to: Part) {
-        if from != to && from.len > 0 {
+        if from != to && self.datatype.bytes(from.len) > 0 {
             self.push(Step::Copy { from, to });
         }
     }
 
     /// `left` stands for lower ranks than `right`.
     pub(super) fn combine(&mut self, left: Part, right: Part, to: Part) {
-        if to.len > 0 {
+        if self.datatype.bytes(to.len) > 0 {
             self.push(Step::Combine { left, right, to });
         }
     }

@@ -22,36 +22,35 @@ impl Builder<'_> {
     /// Dissemination.
     pub(super) fn barrier(&mut self) {
         for distance in distances(self.size) {
-            self.compare(distance, 0);
+            self.compare(distance, self.datatype, 0);
             self.wait();
         }
     }
 
     /// Has the rank that far ahead check this rank's signature, and a length of `count`. Unless
     /// that is 0, the datatype must have no size.
-    fn compare(&mut self, distance: usize, count: usize) {
+    pub(in crate::collective) fn compare(
+        &mut self,
+        distance: usize,
+        of: &'static Datatype,
+        count: usize,
+    ) {
+        let earlier = std::mem::replace(&mut self.datatype, of);
         let part = Operand::Scratch.part(0, count);
         self.send(self.ahead(distance), part);
         self.receive(self.behind(distance), part);
+        self.datatype = earlier;
     }
 
     /// Has the next rank check this one's call against its own, as far as all ranks share it.
     pub(in crate::collective) fn compare_with_neighbour(&mut self, spec: &Spec) {
         let len = spec.operation.shared_len(self.size);
-        self.compare_counts(spec.datatype, spec.datatype.count(len));
+        self.compare(1, spec.datatype.counted(), spec.datatype.count(len));
         if let Operation::Allgather(cuts) | Operation::Reduction(_, cuts, _) = &spec.operation
             && let Cuts::Listed(_) = cuts
         {
-            self.compare_counts(&DIGEST, digest(cuts.lengths(self.size)));
+            self.compare(1, &DIGEST, digest(cuts.lengths(self.size)));
         }
-    }
-
-    /// Has the next rank check that it has as many `of` a datatype as this one.
-    pub(in crate::collective) fn compare_counts(&mut self, of: &'static Datatype, count: usize) {
-        let earlier = self.datatype;
-        self.retype(of.counted());
-        self.compare(1, count);
-        self.retype(earlier);
     }
 
     /// Completes only once every rank has started a call that matches this one in every length.
@@ -70,11 +69,9 @@ impl Builder<'_> {
         }
         let (datatype, len) = (spec.datatype, spec.operation.shared_len(self.size));
         for distance in distances(self.size) {
-            self.retype(datatype.counted());
-            self.compare(distance, datatype.count(len));
+            self.compare(distance, datatype.counted(), datatype.count(len));
             if len > 0 {
-                self.retype(&SIZE);
-                self.compare(distance, datatype.size);
+                self.compare(distance, &SIZE, datatype.size);
             }
             self.wait();
         }

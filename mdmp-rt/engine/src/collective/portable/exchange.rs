@@ -14,11 +14,11 @@ impl Builder<'_> {
         let common = self.datatype;
         let datatype = |it: &Edge| if edges.is_mixed { it.datatype } else { common };
         for edge in &edges.send {
-            self.retype(datatype(edge));
+            self.datatype = datatype(edge);
             self.send(edge.peer, Operand::Input.part(edge.start, edge.len));
         }
         for edge in &edges.receive {
-            self.retype(datatype(edge));
+            self.datatype = datatype(edge);
             self.receive(edge.peer, Operand::Output.part(edge.start, edge.len));
         }
     }

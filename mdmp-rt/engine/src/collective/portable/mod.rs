@@ -36,7 +36,9 @@ impl Builder<'_> {
             Operation::Barrier => self.barrier(),
             Operation::Bcast { root, .. } => self.bcast(*root, output, spec.datatype.size.max(1)),
             Operation::Gather { root, cuts } => self.gather(*root, cuts, input, output),
-            Operation::Scatter { root, cuts } => self.scatter(*root, cuts, input, output),
+            Operation::Scatter { root, cuts } => {
+                self.backwards(|it| it.gather(*root, cuts, output, input));
+            }
             Operation::Allgather(cuts) if spec.in_place => {
                 self.allgather(cuts, output.slice(cuts.block(rank)), output, None);
             }

@@ -188,7 +188,7 @@ impl Builder<'_> {
         let ours = held.slice(range.clone());
         let to = to.unwrap_or_else(|| match ours.operand {
             Operand::Scratch => ours,
-            Operand::Input | Operand::Output => self.scratch(ours.len),
+            _ => self.scratch(ours.len),
         });
         let theirs = if to == ours {
             let spare = held.spare.get_or_insert_with(|| self.scratch(ours.len));

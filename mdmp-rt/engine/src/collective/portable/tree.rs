@@ -141,57 +141,21 @@ impl Builder<'_> {
 
     pub(super) fn gather_by_tree(&mut self, root: usize, cuts: &Cuts, own: Part, all: Part) {
         let branch = self.branch(root);
-        let held = self.held(&branch, cuts, own, all);
-        for child in &branch.children {
-            self.receive(child.start, held(child.clone()));
-        }
-        self.copy(own, held(self.rank..self.rank + 1));
-        if let Some(parent) = branch.parent {
-            self.wait();
-            self.send(parent, held(branch.ranks));
-        }
-    }
-
-    /// `all` counts only on the root.
-    pub(super) fn scatter(&mut self, root: usize, cuts: &Cuts, all: Part, own: Part) {
-        if self.by_tree(cuts) {
-            let branch = self.branch(root);
-            let held = self.held(&branch, cuts, own, all);
-            if let Some(parent) = branch.parent {
-                self.receive(parent, held(branch.ranks));
-                self.wait();
-            }
-            for child in branch.children {
-                self.send(child.start, held(child));
-            }
-            self.copy(held(self.rank..self.rank + 1), own);
-        } else if self.rank == root {
-            for peer in (root + 1..self.size).chain(0..root) {
-                self.send(peer, all.slice(cuts.block(peer)));
-            }
-            self.copy(all.slice(cuts.block(root)), own);
-        } else {
-            self.receive(root, own);
-        }
-    }
-
-    /// Where this rank holds the blocks of some of the ranks that it acts for.
-    fn held<'c>(
-        &mut self,
-        branch: &Branch,
-        cuts: &'c Cuts,
-        own: Part,
-        all: Part,
-    ) -> impl Fn(Range<usize>) -> Part + use<'c> {
-        let span = cuts.blocks(branch.ranks.clone());
+        // The blocks of the ranks that this one acts for.
+        let span = cuts.blocks(branch.ranks);
         let room = match branch.parent {
             None => all,
             Some(_) if branch.children.is_empty() => own,
             Some(_) => self.scratch(span.len()),
         };
-        move |ranks| {
-            let blocks = cuts.blocks(ranks);
-            room.slice(blocks.start - span.start..blocks.end - span.start)
+        let held = |it: Range<usize>| room.slice(it.start - span.start..it.end - span.start);
+        for child in branch.children {
+            self.receive(child.start, held(cuts.blocks(child)));
+        }
+        self.copy(own, held(cuts.block(self.rank)));
+        if let Some(parent) = branch.parent {
+            self.wait();
+            self.send(parent, room);
         }
     }
 }

@@ -63,6 +63,8 @@ impl Loop {
 const LOOPS: usize = AXES + 1;
 
 /// A copy of a box of cells. It counts in cells, so it serves any element type.
+///
+/// On neither side does it name a cell twice, which streamed stores rely on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct StridedCopy {
     from: usize,
@@ -131,12 +133,27 @@ impl StridedCopy {
                 }
             }
         }
-        Self {
-            from: from.start,
-            to: to.start,
+        let (from, to) = (from.start, to.start);
+        let copy = Self {
+            from,
+            to,
             run,
             loops,
-        }
+        };
+        assert!(copy.is_one_to_one());
+        copy
+    }
+
+    /// Whether, on both sides, each loop steps over all that those with shorter steps reach.
+    fn is_one_to_one(&self) -> bool {
+        let is_nested = |step: fn(Loop) -> isize| {
+            let mut loops = self.loops.map(|it| (step(it).unsigned_abs(), it.len));
+            loops.sort_unstable();
+            let mut loops = loops.into_iter().filter(|&(_, len)| len != 1);
+            let widen = |reach, (step, len)| (step >= reach).then(|| reach + step * (len - 1));
+            loops.try_fold(self.run, widen).is_some()
+        };
+        is_nested(|it| it.from) && is_nested(|it| it.to)
     }
 
     /// The copy of `len` adjacent cells, from the first to the first.
@@ -170,14 +187,14 @@ impl StridedCopy {
         }
     }
 
-    /// One copy that alternates between two of the same shape, if their runs are short.
+    /// One copy that alternates between two of the same shape, if their runs are short and they keep apart.
     ///
     /// Opposite faces across the fastest axis share cache lines and pages, since one row ends
     /// where the next begins. Together they cost little more than either alone.
     pub fn paired_with(&self, other: &Self) -> Option<Self> {
         const SHORT: usize = 4;
         let alike = (self.run, self.loops) == (other.run, other.loops);
-        (alike && self.run <= SHORT && self.loops[LOOPS - 1] == Loop::ONCE).then(|| {
+        let pair = (alike && self.run <= SHORT && self.loops[LOOPS - 1] == Loop::ONCE).then(|| {
             let mut loops = self.loops;
             loops.rotate_right(1);
             loops[0] = Loop {
@@ -186,23 +203,17 @@ impl StridedCopy {
                 to: other.to.cast_signed() - self.to.cast_signed(),
             };
             Self { loops, ..*self }
-        })
+        });
+        pair.filter(Self::is_one_to_one)
     }
 
     /// The smallest ranges that hold all that it reads, and all that it writes.
     pub fn spans(&self) -> [Range<usize>; 2] {
         let span = |start: usize, step: fn(&Loop) -> isize| {
-            let mut span = start..start + self.run;
-            for each in &self.loops {
-                let reach = (each.len - 1).cast_signed() * step(each);
-                let end = if reach < 0 {
-                    &mut span.start
-                } else {
-                    &mut span.end
-                };
-                *end = end.wrapping_add_signed(reach);
-            }
-            span
+            let reaches = self.loops.map(|it| (it.len - 1).cast_signed() * step(&it));
+            let below = reaches.iter().map(|&it| it.min(0)).sum();
+            let above = reaches.iter().map(|&it| it.max(0)).sum();
+            start.wrapping_add_signed(below)..(start + self.run).wrapping_add_signed(above)
         };
         [span(self.from, |it| it.from), span(self.to, |it| it.to)]
     }

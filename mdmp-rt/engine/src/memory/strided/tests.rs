@@ -86,3 +86,17 @@ fn a_pair_moves_the_cells_of_both_and_knows_its_reach() {
     assert_eq!(packed, [3, 7, 11, 0, 4, 8]);
     assert!(both.fits(12, 6) && !both.fits(11, 6) && !both.fits(12, 5));
 }
+
+#[test]
+fn no_copy_names_a_cell_twice() {
+    let (extents, order) = ([3, 2, 1, 1], [0, 1, 2, 3]);
+    let dense = View::dense(0, extents, order);
+    for strides in [[0, 1, 1, 1], [1, 1, 1, 1], [0; AXES]] {
+        let folded = View { start: 0, strides };
+        for (from, to) in [(dense, folded), (folded, dense)] {
+            assert!(std::panic::catch_unwind(|| StridedCopy::new(extents, from, to)).is_err());
+        }
+    }
+    let cell = StridedCopy::new([1; AXES], dense, dense);
+    assert_eq!(cell.paired_with(&cell), None);
+}

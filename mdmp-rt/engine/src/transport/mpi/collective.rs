@@ -3,24 +3,21 @@
 use std::collections::BTreeMap;
 use std::ffi::{CString, c_int, c_void};
 
+use mpi::collective::SystemOperation;
+use mpi::datatype::SystemDatatype;
 use mpi::ffi::{self, MPI_Comm, MPI_Datatype, MPI_Info, MPI_Op, MPI_Request};
+use mpi::traits::{AsRaw as _, CommunicatorCollectives as _, Equivalence};
 
 use super::communicator::Communicator;
-use super::session::library_name;
+use super::session::{is_running, library_name};
 use crate::label::OpName;
 use crate::memory::{Byte, RecvBuf, SendBuf};
 
-/// MPI's predefined types, as far as they are used.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Number {
-    U8,
-    U16,
-    U32,
-    U64,
-    I32,
-    I64,
-    F32,
-    F64,
+/// One of MPI's predefined types.
+#[derive(Clone, Copy)]
+pub(crate) struct Number {
+    pub(crate) size: usize,
+    raw: fn() -> MPI_Datatype,
 }
 
 /// The count and the place of each peer's block.
@@ -44,9 +41,11 @@ pub(crate) struct Collective {
     pub(crate) root: c_int,
 }
 
-/// A collective's request. Dropping it calls nothing.
-#[derive(Clone, Copy)]
-pub(crate) struct Handle(MPI_Request);
+/// A collective's request. A drop frees a persistent one that is inactive, which involves no other rank.
+pub(crate) struct Handle {
+    request: MPI_Request,
+    is_active: bool,
+}
 
 // SAFETY: MPI's handles work on any thread, and the engine lets in a second one only if MPI does.
 unsafe impl Send for Handle {}
@@ -69,74 +68,28 @@ impl Collective {
         is_trusted && persistent_form(self.routine).is_some()
     }
 
-    /// Starts the nonblocking form.
+    /// Starts the nonblocking form or, with `hints`, makes an inactive persistent request.
     ///
     /// # Safety
     /// Every rank makes a matching call, in the same order as its other ones on this communicator.
     /// The buffers are disjoint, aligned and as long as the counts say. They and `self` are MPI's
-    /// until the request completes.
-    pub(crate) unsafe fn start(
-        &self,
-        communicator: &Communicator,
-        from: SendBuf,
-        to: RecvBuf,
-    ) -> Handle {
-        // SAFETY: the caller's promise.
-        unsafe { self.call(communicator.raw(), from, to, None) }
-    }
-
-    /// Makes an inactive persistent request. Hints that MPI cannot store are left out.
-    ///
-    /// # Safety
-    /// [`Self::can_persist`] holds, and each start meets the terms of [`Self::start`].
-    pub(crate) unsafe fn init(
+    /// while the request is active.
+    pub(crate) unsafe fn call(
         &self,
         communicator: &Communicator,
         (from, to): (SendBuf, RecvBuf),
-        hints: &BTreeMap<String, String>,
+        hints: Option<&BTreeMap<String, String>>,
     ) -> Handle {
-        let storable = |text: &str, limit: u32| {
-            let fits = !text.trim().is_empty() && text.len() < limit as usize;
-            CString::new(text).ok().filter(|_| fits)
-        };
-        // SAFETY: the info lives until it is freed here, and the strings end in a zero and are
-        // within MPI's limits. The rest is the caller's promise.
-        unsafe {
-            let mut info = ffi::RSMPI_INFO_NULL;
-            ffi::MPI_Info_create(&raw mut info);
-            for (key, value) in hints {
-                if let Some(key) = storable(key, ffi::MPI_MAX_INFO_KEY)
-                    && let Some(value) = storable(value, ffi::MPI_MAX_INFO_VAL)
-                {
-                    ffi::MPI_Info_set(info, key.as_ptr(), value.as_ptr());
-                }
-            }
-            let handle = self.call(communicator.raw(), from, to, Some(info));
-            ffi::MPI_Info_free(&raw mut info);
-            handle
-        }
-    }
-
-    /// Calls the persistent form if there is an `info`, and otherwise the nonblocking one.
-    ///
-    /// # Safety
-    /// That of [`Self::init`] or [`Self::start`].
-    unsafe fn call(
-        &self,
-        comm: MPI_Comm,
-        from: SendBuf,
-        to: RecvBuf,
-        info: Option<MPI_Info>,
-    ) -> Handle {
+        let (comm, mut info) = (communicator.raw(), hints.map(info_of));
         // An empty buffer's address may be that of the other, or be `MPI_IN_PLACE`.
         static NOWHERE: [u64; 2] = [0; 2];
-        let address = |start: *const Byte, len: usize, spare: usize| match len {
+        let address = |start: *mut Byte, len: usize, spare: usize| match len {
             0 => (&raw const NOWHERE[spare]).cast_mut().cast::<c_void>(),
-            _ => start.cast_mut().cast(),
+            _ => start.cast(),
         };
         let from = address(from.start(), from.len(), 0).cast_const();
         let to = address(to.start(), to.len(), 1);
-        let (count, of, root) = (self.count, self.number.raw(), self.root);
+        let (count, of, root) = (self.count, (self.number.raw)(), self.root);
         let [counts, counts_in] = self.blocks.each_ref().map(|it| it.counts.as_ptr());
         let [starts, starts_in] = self.blocks.each_ref().map(|it| it.starts.as_ptr());
         // SAFETY: a constant.
@@ -187,7 +140,12 @@ impl Collective {
             "Exscan" => call!(MPI_Iexscan(from, to, count, of, self.op())),
             other => unreachable!("no collective is planned as MPI_{other}"),
         };
-        Handle(request)
+        if let Some(info) = &mut info {
+            // SAFETY: it was made above, and MPI has copied what it needs.
+            unsafe { ffi::MPI_Info_free(info) };
+        }
+        let is_active = info.is_none();
+        Handle { request, is_active }
     }
 
     fn op(&self) -> MPI_Op {
@@ -208,31 +166,65 @@ impl Collective {
 }
 
 impl Handle {
+    /// Starts it, unless it is active.
+    ///
     /// # Safety
-    /// The request is persistent and inactive, and the terms of [`Collective::start`] are met.
-    pub(crate) unsafe fn restart(&mut self) {
-        // SAFETY: the caller's promise.
-        unsafe { ffi::MPI_Start(&raw mut self.0) };
+    /// It is persistent, and the terms of [`Collective::call`] are met.
+    pub(crate) unsafe fn activate(&mut self) {
+        if !std::mem::replace(&mut self.is_active, true) {
+            // SAFETY: the caller's promise.
+            unsafe { ffi::MPI_Start(&raw mut self.request) };
+        }
     }
 
     /// Advances the collective, and says whether it is complete.
-    ///
-    /// # Safety
-    /// It has been started, and has not been found complete since.
-    pub(crate) unsafe fn test(&mut self) -> bool {
-        let mut flag = 0;
-        // SAFETY: the caller's promise.
-        unsafe { ffi::MPI_Test(&raw mut self.0, &raw mut flag, ffi::RSMPI_STATUS_IGNORE) };
-        flag != 0
+    pub(crate) fn test(&mut self) -> bool {
+        let (mut flag, request) = (0, &raw mut self.request);
+        // SAFETY: any request may be tested, even one that is inactive or has become null.
+        unsafe { ffi::MPI_Test(request, &raw mut flag, ffi::RSMPI_STATUS_IGNORE) };
+        self.is_active = flag == 0;
+        !self.is_active
     }
+}
 
-    /// It involves no other rank.
-    ///
-    /// # Safety
-    /// MPI is running, and the request is persistent, inactive and not used again.
-    pub(crate) unsafe fn free(mut self) {
-        // SAFETY: the caller's promise.
-        unsafe { ffi::MPI_Request_free(&raw mut self.0) };
+impl Drop for Handle {
+    fn drop(&mut self) {
+        // SAFETY: a nonblocking request is null once it is complete, so this one is persistent and inactive.
+        unsafe {
+            if !self.is_active && self.request != ffi::RSMPI_REQUEST_NULL && is_running() {
+                ffi::MPI_Request_free(&raw mut self.request);
+            }
+        }
+    }
+}
+
+impl Communicator {
+    /// Whether the ranks' numbers add up to zero, with wrapping. Collective.
+    pub(crate) fn cancels_out(&self, ours: u64) -> bool {
+        let mut sum = 0_u64;
+        (self.rsmpi()).all_reduce_into(&ours, &mut sum, SystemOperation::sum());
+        sum == 0
+    }
+}
+
+/// A new info. Hints that MPI cannot store are left out.
+fn info_of(hints: &BTreeMap<String, String>) -> MPI_Info {
+    let storable = |text: &str, limit: u32| {
+        let fits = !text.trim().is_empty() && text.len() < limit as usize;
+        CString::new(text).ok().filter(|_| fits)
+    };
+    // SAFETY: the strings end in a zero, and are within MPI's limits.
+    unsafe {
+        let mut info = ffi::RSMPI_INFO_NULL;
+        ffi::MPI_Info_create(&raw mut info);
+        for (key, value) in hints {
+            if let Some(key) = storable(key, ffi::MPI_MAX_INFO_KEY)
+                && let Some(value) = storable(value, ffi::MPI_MAX_INFO_VAL)
+            {
+                ffi::MPI_Info_set(info, key.as_ptr(), value.as_ptr());
+            }
+        }
+        info
     }
 }
 
@@ -246,28 +238,8 @@ fn persistent_form(name: &str) -> Option<*mut c_void> {
 }
 
 impl Number {
-    pub(crate) fn size(self) -> usize {
-        match self {
-            Self::U8 => 1,
-            Self::U16 => 2,
-            Self::U32 | Self::I32 | Self::F32 => 4,
-            Self::U64 | Self::I64 | Self::F64 => 8,
-        }
-    }
-
-    fn raw(self) -> MPI_Datatype {
-        // SAFETY: constants.
-        unsafe {
-            match self {
-                Self::U8 => ffi::RSMPI_UINT8_T,
-                Self::U16 => ffi::RSMPI_UINT16_T,
-                Self::U32 => ffi::RSMPI_UINT32_T,
-                Self::U64 => ffi::RSMPI_UINT64_T,
-                Self::I32 => ffi::RSMPI_INT32_T,
-                Self::I64 => ffi::RSMPI_INT64_T,
-                Self::F32 => ffi::RSMPI_FLOAT,
-                Self::F64 => ffi::RSMPI_DOUBLE,
-            }
-        }
+    pub(crate) fn of<T: Equivalence<Out = SystemDatatype>>() -> Self {
+        let (size, raw) = (size_of::<T>(), || T::equivalent_datatype().as_raw());
+        Self { size, raw }
     }
 }

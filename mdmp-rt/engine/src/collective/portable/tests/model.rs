@@ -46,17 +46,17 @@ impl Rank {
     }
 
     pub fn output(&self) -> Vec<Option<Symbol>> {
-        let cells = self.areas[Operand::Output as usize].iter();
+        let cells = self.areas[area(Operand::Output)].iter();
         cells.map(|cell| cell.value).collect()
     }
 
     /// In scalars.
     pub fn scratch(&self) -> usize {
-        self.areas[Operand::Scratch as usize].len()
+        self.areas[area(Operand::Scratch)].len()
     }
 
     fn cells(&mut self, part: Part) -> &mut [Cell] {
-        &mut self.areas[part.operand as usize][part.start..][..part.len]
+        &mut self.areas[area(part.operand)][part.start..][..part.len]
     }
 
     fn read(&mut self, part: Part) -> Vec<Symbol> {
@@ -107,6 +107,11 @@ impl Rank {
     }
 }
 
+fn area(operand: Operand) -> usize {
+    let areas = [Operand::Input, Operand::Output, Operand::Scratch];
+    areas.iter().position(|&it| it == operand).unwrap()
+}
+
 fn store(cells: &mut [Cell], values: &[Symbol]) {
     assert_eq!(cells.len(), values.len());
     std::iter::zip(cells, values).for_each(|(cell, &value)| cell.value = Some(value));
@@ -127,7 +132,7 @@ pub fn run(ranks: &mut [Rank], schedules: &[Schedule]) {
     };
     for (rank, schedule) in ranks.iter_mut().zip(schedules) {
         assert_eq!(schedule.signature, schedules[0].signature);
-        rank.areas[Operand::Scratch as usize] = vec![Cell::default(); schedule.scratch / size];
+        rank.areas[area(Operand::Scratch)] = vec![Cell::default(); schedule.scratch / size];
     }
     let mut channels = HashMap::<_, Channel>::new();
     let mut awake: Vec<_> = (0..ranks.len()).collect();
@@ -144,7 +149,7 @@ pub fn run(ranks: &mut [Rank], schedules: &[Schedule]) {
             }
             rank.next += 1;
             let (from, to) = match step {
-                Step::Send(peer, part) => {
+                Step::Send((peer, part, _)) => {
                     let (part, pair) = (scalars(part), (me, peer.rank as usize));
                     let message = (rank.read(part), rank.rounds + 1);
                     channels.entry(pair).or_default().sends.push_back(message);
@@ -156,7 +161,7 @@ pub fn run(ranks: &mut [Rank], schedules: &[Schedule]) {
                     rank.sent += part.len;
                     pair
                 }
-                Step::Receive(peer, part) => {
+                Step::Receive((peer, part, _)) => {
                     let (part, pair) = (scalars(part), (peer.rank as usize, me));
                     channels.entry(pair).or_default().receives.push_back(part);
                     rank.claim(part)
