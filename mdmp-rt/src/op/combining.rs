@@ -56,8 +56,9 @@ pub(crate) fn on_copy<T: Element>(
     values: &[T],
     op: Option<Builtin<T>>,
 ) -> Operands {
-    let copy = batch.own(batch.copy_of(&[]), batch.copy_of(bytes_of(values)));
-    copy.combined_by(op.map(|it| it.combiner))
+    let copy = Operands::owned(batch.copy_of(&[]), batch.copy_of(bytes_of(values)));
+    // SAFETY: it holds values of `T`.
+    unsafe { copy.combined_by(op.map(|it| it.combiner)) }
 }
 
 /// Any operator for buffers of `T`, which lasts for `'a`.

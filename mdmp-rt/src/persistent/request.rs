@@ -114,9 +114,12 @@ impl Buffers {
     /// The terms of lending.
     #[inline]
     unsafe fn operands(&self) -> Operands {
-        // SAFETY: the caller's promise.
-        unsafe { Operands::lent(self.lend(Side::Input).as_send(), self.lend(Side::Output)) }
-            .combined_by(self.operator.as_ref().map(|it| it.0))
+        let combiner = self.operator.as_ref().map(|it| it.0);
+        // SAFETY: the caller's promise. The operator and the buffers were made for one type.
+        unsafe {
+            Operands::lent(self.lend(Side::Input).as_send(), self.lend(Side::Output))
+                .combined_by(combiner)
+        }
     }
 }
 

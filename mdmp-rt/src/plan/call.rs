@@ -1,7 +1,6 @@
 //! `exchange!`.
 
 use std::borrow::Cow;
-use std::marker::PhantomData;
 use std::rc::Rc;
 use std::slice::from_ref;
 use std::sync::Arc;
@@ -79,7 +78,7 @@ impl<T: Element> ExchangeCall<T> {
             match (self.route.pipeline(), &input.data, output.place) {
                 // A pipeline can work on the buffers themselves.
                 (Some(pipeline), &Cow::Borrowed(from), Place::Slice(to)) => {
-                    starter.transpose((pipeline, PhantomData::<T>, self.label), from, to);
+                    starter.transpose::<T, _, _>((pipeline, self.label), from, to);
                 }
                 (.., place) => {
                     output.place = place;

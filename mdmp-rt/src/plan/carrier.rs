@@ -102,7 +102,7 @@ impl Carrier {
             room.fill(0);
             make_blank::<T>(&mut room);
         }
-        let operands = batch.own(message, room);
+        let operands = Operands::owned(message, room);
         match self {
             Self::Pipeline(pipeline) => pipeline.start(batch, operands, label),
             Self::Alltoall(comm, spec) => comm.collectives().start(batch, spec, operands, label),

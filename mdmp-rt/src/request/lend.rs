@@ -242,16 +242,19 @@ impl<'a> Starter<'_, 'a> {
         // SAFETY: the request keeps the owner, and both buffers hold the scalars of `A`.
         let (combiner, owner) = op.map(|it| unsafe { it.into_parts() }).unzip();
         let input = input.unwrap_or(Input::slice(&[]));
+        // SAFETY: both buffers hold the scalars of `A`.
+        let start =
+            |it: Operands| comm.start_collective(spec, unsafe { it.combined_by(combiner) }, label);
         if let Place::Slice(slice) = output.place {
             // SAFETY: see the module.
             let operands = unsafe { Operands::lent(SendBuf::new(input.bytes()), room(slice)) };
-            *self.raw = Some(comm.start_collective(spec, operands.combined_by(combiner), label));
+            *self.raw = Some(start(operands));
         } else {
             // The output is copied too, since a collective may leave a part of it as it is.
             let former = output.as_input();
-            let copies =
-                comm.start(|it| it.own(it.copy_of(input.bytes()), it.copy_of(former.bytes())));
-            *self.raw = Some(comm.start_collective(spec, copies.combined_by(combiner), label));
+            let (read, written) =
+                comm.start(|it| (it.copy_of(input.bytes()), it.copy_of(former.bytes())));
+            *self.raw = Some(start(Operands::owned(read, written)));
             self.then_fill(output);
         }
         if let Some(owner) = owner.flatten() {
@@ -323,7 +326,7 @@ impl<'a> Starter<'_, 'a> {
     /// Has a pipeline that was made for `T` work on the buffers themselves.
     pub(crate) fn transpose<T: Element, A: MadeOf<T>, B: MadeOf<T>>(
         self,
-        (pipeline, _, label): (&Pipeline, PhantomData<T>, Label),
+        (pipeline, label): (&Pipeline, Label),
         source: &'a [A],
         destination: &'a mut [B],
     ) {

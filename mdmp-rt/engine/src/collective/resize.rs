@@ -67,7 +67,7 @@ impl Collectives {
         }
         let first = Arc::new(finish(builder, call.kind.of(Cuts::Even(WORD)), LENGTH));
         let rest = Arc::new(Mutex::new(SecondHalf { members, call }));
-        let operands = batch.own(ours, theirs);
+        let operands = Operands::owned(ours, theirs);
         batch.start_task((self.next_envelope(), label), first, operands, Some(rest))
     }
 }

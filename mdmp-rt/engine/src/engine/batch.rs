@@ -174,12 +174,6 @@ impl Batch<'_> {
             .enter_batch(|state| state.p2p.port.note_data(label, sent, received));
     }
 
-    /// Operands that are [buffers](Self::buffer). The wait shows the output to its caller.
-    #[track_caller]
-    pub fn own(&self, input: ByteBuf, output: ByteBuf) -> Operands {
-        self.0.enter_batch(|state| state.tasks.own(input, output))
-    }
-
     #[inline]
     #[track_caller]
     pub(crate) fn start_task(

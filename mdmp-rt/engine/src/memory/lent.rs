@@ -190,8 +190,7 @@ impl Combiner {
     /// `custom` is the program's own operator, which is tied to its thread. A built-in one has no state.
     ///
     /// # Safety
-    /// The terms of lending, for the operator. The kernel is for that operator, and for the operands of the
-    /// collective that this is given to.
+    /// The terms of lending, for the operator. The kernel is for that operator.
     #[inline]
     pub const unsafe fn new(kernel: Kernel, custom: Option<*const ()>) -> Self {
         Self { kernel, custom }

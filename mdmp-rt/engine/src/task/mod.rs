@@ -72,11 +72,6 @@ impl Tasks {
         self.tasks.iter().any(Task::is_custom)
     }
 
-    /// Operands that are buffers of the engine's.
-    pub(crate) fn own(&self, input: ByteBuf, output: ByteBuf) -> Operands {
-        Operands::owned(input, output)
-    }
-
     #[cold]
     fn grow(&mut self, schedule: &Arc<Schedule>, label: Label) -> usize {
         let number = self.tasks.len();

@@ -41,16 +41,26 @@ impl Operands {
         Self::lent(SendBuf::EMPTY, RecvBuf::EMPTY)
     }
 
-    pub(super) fn owned(input: ByteBuf, output: ByteBuf) -> Self {
+    /// Buffers of the engine's. The wait shows the output to its caller.
+    pub fn owned(input: ByteBuf, output: ByteBuf) -> Self {
         let (memory, combiner) = (Memory::Owned(input, output), None);
         Self { memory, combiner }
     }
 
     /// Adds the operator.
+    ///
+    /// # Safety
+    /// The operands hold values of the type that it was made for.
     #[inline]
     #[must_use]
-    pub fn combined_by(self, combiner: Option<Combiner>) -> Self {
+    pub unsafe fn combined_by(self, combiner: Option<Combiner>) -> Self {
         Self { combiner, ..self }
+    }
+
+    #[cfg(test)]
+    pub(crate) fn combined_idly(self) -> Self {
+        // SAFETY: it touches nothing.
+        unsafe { self.combined_by(Some(Combiner::IDLE)) }
     }
 
     /// Whether the program's own operator combines them. It runs inside the engine, and may read a `Managed`.

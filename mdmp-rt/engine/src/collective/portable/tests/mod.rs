@@ -10,7 +10,6 @@ use crate::collective::spec::{Movement, Op, Operation, Reduction, Spec};
 use crate::collective::{Collectives, Membership};
 use crate::datatype::Datatype;
 use crate::group::Group;
-use crate::memory::Combiner;
 use model::{Rank, Symbol};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -236,8 +235,8 @@ fn messages_and_rounds_grow_with_the_logarithm() {
                     engine.traffic().0,
                 );
                 let ((input, output), batch) = (spec.operation.lengths(rank, size), engine.batch());
-                let operands = batch.own(batch.buffer(input), batch.buffer(output));
-                let operands = operands.combined_by(Some(Combiner::IDLE));
+                let operands = Operands::owned(batch.buffer(input), batch.buffer(output));
+                let operands = operands.combined_idly();
                 let request =
                     collectives.start(&batch, &spec, operands, crate::Label::here("test"));
                 engine.wait(request, |_, _| ());
