@@ -66,10 +66,10 @@ pub(crate) fn trace_path() -> Option<PathBuf> {
     (!path.is_empty()).then(|| path.into())
 }
 
-/// Whether `MDMP_RANKS` asks for threads, if perhaps in words that cannot be read.
+/// Whether a job's ranks are MPI's processes, as they are unless `MDMP_RANKS` is set, if only to nonsense.
 #[cfg(feature = "mpi")]
-pub(crate) fn wants_threads() -> bool {
-    ENVIRONMENT.get("MDMP_RANKS").is_some()
+pub fn wants_processes() -> bool {
+    ENVIRONMENT.get("MDMP_RANKS").is_none()
 }
 
 /// Whether `MDMP_ANY_MPI` is on. It is read before MPI starts, and so apart from a [`Config`].

@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, Once, OnceLock, mpsc};
 use std::time::Duration;
 
+use crate::label::Rank;
 use crate::sync::lock;
 
 #[derive(Clone, Debug)]
@@ -51,15 +52,8 @@ impl Failure {
         }
     }
 
-    pub(crate) fn of_rank(rank: usize, size: usize, what: impl Display) -> Self {
+    pub(crate) fn of_rank(rank: Rank, size: Rank, what: impl Display) -> Self {
         Self::of_job(format_args!("rank {rank} of {size}: {what}"))
-    }
-
-    pub(crate) fn with_code(self, code: i32) -> Self {
-        Self {
-            code: Some(code),
-            ..self
-        }
     }
 
     /// Says whether it has yet to be printed, which the caller must then do.
@@ -225,10 +219,7 @@ pub(crate) fn describe_panic(payload: Option<&(dyn Any + Send)>) -> String {
     let text = payload.map(text_of);
     match (LAST_PANIC.try_with(RefCell::take).ok().flatten(), text) {
         (Some(last), text) if text.is_none_or(|text| text == last.text) => {
-            let held = last
-                .held
-                .as_ref()
-                .filter(|held| lock(&held.notice).take().is_some());
+            let held = (last.held.as_ref()).filter(|held| lock(&held.notice).take().is_some());
             let backtrace = held.map_or("", |held| &held.backtrace);
             format!("panicked at {}: {}{backtrace}", last.location, last.text)
         }

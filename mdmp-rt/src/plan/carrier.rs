@@ -5,7 +5,7 @@ use std::rc::Rc;
 use mdmp_engine::collective::{Cuts, Operation, Spec};
 use mdmp_engine::memory::ByteBuf;
 use mdmp_engine::pipeline::{Course, Pipeline};
-use mdmp_engine::{Batch, Label, RawRequest};
+use mdmp_engine::{Batch, Label, Operands, RawRequest};
 
 use super::route::Route;
 use crate::comm::{Channel, Comm};

@@ -12,7 +12,6 @@
 
 use std::borrow::Cow;
 use std::cell::UnsafeCell;
-use std::marker::PhantomData;
 use std::rc::Rc;
 
 use mdmp_engine::collective::{Cuts, Movement, ResizeOutput, Resizing, Spec};

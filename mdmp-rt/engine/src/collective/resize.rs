@@ -12,7 +12,7 @@ use crate::label::Label;
 use crate::memory::{Pinned, RecvBuf, RecvVec, SendBuf, bytes_of};
 use crate::p2p::{Messages, RawRequest};
 use crate::sync::lock;
-use crate::task::{Continuation, Next, Schedule, Task};
+use crate::task::{Continuation, Next, Operands, Schedule, Task};
 
 const WORD: usize = size_of::<usize>();
 const LENGTH: &Datatype = &Datatype::new(WORD, &Datatype::count_of(1, WORD, || "usize"), None);

@@ -138,10 +138,8 @@ impl Batch<'_> {
     #[track_caller]
     pub fn loop_back(&self, label: Label, message: ByteBuf) -> RawRequest {
         let transfer = Transfer::internal(None, Datatype::BYTE, label);
-        self.0.issue(
-            self.0
-                .enter_batch(|state| state.p2p.loop_back(&transfer, message)),
-        )
+        let id = (self.0).enter_batch(|state| state.p2p.loop_back(&transfer, message));
+        self.0.issue(id)
     }
 
     /// `len` bytes with unspecified contents, in which to build a message.

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use fastrand::Rng;
 
-use super::{Engine, Sharers};
+use super::Engine;
 use crate::failure::{Failure, describe_panic};
 use crate::memory::{Arena, AtomicOp, ByteBuf, NO_STAMP, Runs, Update, bytes_of};
 use crate::transport::threads::{Fabric, TAMPER, Threads};
@@ -119,7 +119,7 @@ fn run(seed: u64) -> (Option<String>, u64) {
         let engine = Engine::start(
             transport,
             (rank, 2),
-            Sharers::None,
+            None,
             Config::from_env().unwrap(),
             None,
         );

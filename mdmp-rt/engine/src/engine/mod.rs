@@ -27,6 +27,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use crate::config::{Config, Progress};
 use crate::failure::{self, Failure, describe_panic};
+use crate::group::Group;
 use crate::label::Rank;
 use crate::memory::{Scope, Segment};
 use crate::observe::{Event, Observer, Timeline};
@@ -44,16 +45,6 @@ pub use registry::{
 use state::State;
 use wait::WaitClock;
 
-/// The ranks that share memory with this one, which are *near*. The others are *far*.
-pub(crate) enum Sharers {
-    /// Only the rank itself.
-    None,
-    Threads,
-    /// In order.
-    #[cfg_attr(not(feature = "mpi"), expect(dead_code))]
-    Processes(Box<[Rank]>),
-}
-
 static STARTED: AtomicU64 = AtomicU64::new(0);
 
 /// A rank's handle on its engine. It stays on the rank's thread.
@@ -63,7 +54,10 @@ pub struct Engine {
     rank: Rank,
     size: Rank,
     config: Config,
-    near: Sharers,
+    /// The ranks that share memory with this one, if any may. The others are *far*.
+    near: Option<Group>,
+    /// Who must be able to open a segment for those to map it.
+    scope: Scope,
     /// No communicator of this rank has this number or a higher one.
     pub next_communicator: Cell<u32>,
     state: Owner<State>,
@@ -98,15 +92,16 @@ impl Engine {
     pub(crate) fn start(
         transport: Box<dyn Transport>,
         (rank, size): (Rank, Rank),
-        near: Sharers,
+        near: Option<Group>,
         config: Config,
         timeline: Option<Timeline>,
     ) -> Rc<Self> {
-        let port = Port::new(
-            transport,
-            (rank, size),
-            Observer::new(&config, timeline, rank, size),
-        );
+        let observer = Observer::new(&config, timeline, rank, size);
+        let port = Port::new(transport, (rank, size), observer);
+        let scope = match near {
+            Some(_) if !port.abilities.is_threads => Scope::Processes,
+            _ => Scope::Threads,
+        };
         let may_have_thread = port.abilities.allows_threads && config.progress.has_thread();
         // Between threads, whichever side looks first copies a payload, so most programs need none.
         let needs_thread = may_have_thread && !port.abilities.is_threads;
@@ -117,6 +112,7 @@ impl Engine {
             size,
             config,
             near,
+            scope,
             next_communicator: Cell::new(1),
             state: Owner::new(State::new(p2p, config.timeout)),
             progress_thread: RefCell::new(None),
@@ -164,38 +160,24 @@ impl Engine {
     /// The ranks that share memory with this one, itself among them, in order. They all get the same list. It is not
     /// the node: it holds only this rank if sharing is turned off, or has failed there.
     pub fn shared_memory_ranks(&self) -> Vec<Rank> {
-        match &self.near {
-            Sharers::None => vec![self.rank],
-            Sharers::Threads => (0..self.size).collect(),
-            Sharers::Processes(ranks) => ranks.to_vec(),
-        }
+        let list = |it: &Group| (0..).map_while(|member| it.to_job_rank(member)).collect();
+        self.near.as_ref().map_or(vec![self.rank], list)
     }
 
     /// Whether that is another of them.
     pub fn shares_memory_with(&self, rank: Rank) -> bool {
-        rank != self.rank
-            && match &self.near {
-                Sharers::None => false,
-                Sharers::Threads => true,
-                Sharers::Processes(ranks) => ranks.binary_search(&rank).is_ok(),
-            }
+        rank != self.rank && (self.near.as_ref()).is_some_and(|it| it.to_comm_rank(rank).is_some())
     }
 
     /// Whether some ranks share no memory. All ranks get the same answer.
     pub fn has_far_peers(&self) -> bool {
-        match &self.near {
-            Sharers::None => true,
-            Sharers::Threads => false,
-            Sharers::Processes(ranks) => ranks.len() < self.size as usize,
-        }
+        (self.near.as_ref()).is_none_or(|it| it.len() < self.size as usize)
     }
 
     /// A new segment, which the near ranks can map if it `is_for_sharing`.
     pub fn segment(&self, len: usize, is_for_sharing: bool) -> Option<Arc<Segment>> {
-        match self.near {
-            Sharers::Processes(_) if is_for_sharing => Segment::new(len, Scope::Processes),
-            _ => Segment::new(len, Scope::Threads),
-        }
+        let scope = is_for_sharing.then_some(self.scope);
+        Segment::new(len, scope.unwrap_or(Scope::Threads))
     }
 
     /// Has every other thread call `prepare` before it drives the engine, and so calls MPI.
@@ -229,7 +211,7 @@ impl Engine {
     #[track_caller]
     pub fn assert_can_enter(&self) {
         // A retired engine's state stays lent.
-        if self.state.whereabouts() != Whereabouts::AtHand && !self.can_enter() {
+        if !self.is_at_hand() && !self.can_enter() {
             self.refuse();
         }
     }
@@ -266,7 +248,7 @@ impl Engine {
 
     #[inline(always)]
     fn is_in_batch(&self) -> bool {
-        self.is_batching.get() && self.state.whereabouts() == Whereabouts::AtHand
+        self.is_batching.get() && self.is_at_hand()
     }
 
     #[inline(never)]
@@ -280,18 +262,17 @@ impl Engine {
         }
     }
 
-    /// Runs `work`, which must leave what is in flight as it is, if that needs no entering.
+    /// Whether work that leaves what is in flight as it is can run [inside](Self::inside) with no entering.
     #[inline(always)]
-    fn if_at_hand<R>(&self, work: impl FnOnce(&mut State) -> Option<R>) -> Option<R> {
-        let is_at_hand = self.state.whereabouts() == Whereabouts::AtHand;
-        is_at_hand.then(|| self.inside(work))?
+    fn is_at_hand(&self) -> bool {
+        self.state.whereabouts() == Whereabouts::AtHand
     }
 
     #[inline(always)]
     #[track_caller]
     fn take_state(&self) {
         // A retired engine's state stays lent.
-        if self.state.whereabouts() != Whereabouts::AtHand {
+        if !self.is_at_hand() {
             self.take_state_back();
         }
     }
@@ -330,10 +311,9 @@ impl Engine {
             }
             state.p2p.flush();
             let is_active = state.in_flight();
-            state.p2p.prepost(if thread.is_some() {
-                Absence::Covered
-            } else {
-                Absence::Uncovered
+            state.p2p.prepost(match *thread {
+                Some(_) => Absence::Covered,
+                None => Absence::Uncovered,
             });
             // An observed engine is lent even to nobody, so that it sees the rank return.
             let has_guest = thread.is_some() || state.p2p.port.is_observed();
@@ -386,11 +366,13 @@ impl Engine {
     /// The same, with an exit code.
     #[cold]
     pub fn abort(&self, what: impl Display, code: i32) -> ! {
-        self.end_job(self.failure(what).with_code(code))
+        let mut failure = self.failure(what);
+        failure.code = Some(code);
+        self.end_job(failure)
     }
 
     pub(crate) fn failure(&self, what: impl Display) -> Failure {
-        Failure::of_rank(self.rank as usize, self.size as usize, what)
+        Failure::of_rank(self.rank, self.size, what)
     }
 
     fn end_job(&self, failure: Failure) -> ! {
@@ -415,10 +397,7 @@ impl Engine {
 
     /// Waits until every rank has finished with these engines, and closes them.
     pub fn close(engines: &[Rc<Self>]) {
-        let engines: Vec<_> = engines
-            .iter()
-            .filter(|it| it.life.get() != Life::Closed)
-            .collect();
+        let engines = Vec::from_iter(engines.iter().filter(|it| it.life.get() != Life::Closed));
         for engine in engines.iter().filter(|it| it.is_open()) {
             engine.enter_batch(State::shelve_all);
         }

@@ -59,13 +59,9 @@ impl ProgressThread {
     /// Notes that the rank has just lent the engine.
     #[inline]
     pub(super) fn note_lending(&self) {
-        let Signals {
-            lendings, asleep, ..
-        } = &*self.signals;
-        lendings.store(
-            lendings.load(Ordering::Relaxed).wrapping_add(1),
-            Ordering::Relaxed,
-        );
+        let (lendings, asleep) = (&self.signals.lendings, &self.signals.asleep);
+        let count = lendings.load(Ordering::Relaxed).wrapping_add(1);
+        lendings.store(count, Ordering::Relaxed);
         if asleep.load(Ordering::Relaxed) {
             asleep.store(false, Ordering::Relaxed);
             self.thread.thread().unpark();

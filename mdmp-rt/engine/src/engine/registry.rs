@@ -51,11 +51,8 @@ pub(super) fn remove(engine: &Engine) {
 
 #[inline]
 pub(super) fn count_active(active: bool) {
-    ACTIVE.set(if active {
-        ACTIVE.get() + 1
-    } else {
-        ACTIVE.get() - 1
-    });
+    let count = ACTIVE.get();
+    ACTIVE.set(if active { count + 1 } else { count - 1 });
 }
 
 /// Notes that the rank has used an engine.
@@ -137,9 +134,7 @@ pub fn is_profiled() -> bool {
 
 /// Tells the profile what share of a kernel could run before the directive at `label` was complete.
 pub fn note_overlap(label: Label, early: f64) {
-    for_each_free(|engine| {
-        engine.enter(|it| it.p2p.port.note(|| Event::Overlapped { label, early }))
-    });
+    for_each_free(|engine| engine.enter(|it| it.p2p.port.note(|| Event::Overlapped(label, early))));
 }
 
 /// Keeps the other engines going while one blocks. Says whether they have payloads in flight.

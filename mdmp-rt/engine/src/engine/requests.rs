@@ -54,7 +54,7 @@ impl Engine {
     ) -> R {
         let id = self.id_of(&request);
         // Of a batch of receives, all but the first few are complete by the time of their wait.
-        if self.if_at_hand(|state| Some(state.p2p.requests.is_done(id))) == Some(true) {
+        if self.is_at_hand() && self.inside(|state| state.p2p.requests.is_done(id)) {
             let result = self.inside(|state| state.p2p.collect(id, read));
             self.flush();
             return result;
@@ -83,11 +83,7 @@ impl Engine {
     /// Blocks until one of them is complete. Reports name the first.
     #[track_caller]
     pub fn wait_for_any(&self, requests: &[&RawRequest]) {
-        let is_any_done = |state: &mut State| {
-            requests
-                .iter()
-                .any(|it| state.p2p.requests.is_done(self.id_of(it)))
-        };
+        let is_any_done = |state: &mut State| requests.iter().any(|it| self.is_done(state, it));
         self.enter(|state| state.wait_until(self.id_of(requests[0]), is_any_done));
     }
 
@@ -95,9 +91,12 @@ impl Engine {
     #[inline]
     #[track_caller]
     pub fn are_done<'a>(&self, requests: impl IntoIterator<Item = &'a RawRequest>) -> bool {
-        self.enter(|state| {
-            (requests.into_iter()).all(|it| state.p2p.requests.is_done(self.id_of(it)))
-        })
+        self.enter(|state| requests.into_iter().all(|it| self.is_done(state, it)))
+    }
+
+    #[inline(always)]
+    fn is_done(&self, state: &State, request: &RawRequest) -> bool {
+        state.p2p.requests.is_done(self.id_of(request))
     }
 
     /// Advances this rank's transfers on behalf of a program that is looking for a completion.
@@ -140,21 +139,17 @@ impl Engine {
     #[inline]
     pub fn free(&self, requests: &mut Vec<RawRequest>) {
         if !requests.is_empty() && self.can_enter() {
-            self.enter(|state| {
-                requests
-                    .drain(..)
-                    .for_each(|it| state.p2p.free(self.id_of(&it)))
-            });
+            let ids = requests.iter().map(|it| self.id_of(it));
+            self.enter(|state| ids.for_each(|id| state.p2p.free(id)));
         }
         requests.clear();
     }
 
     /// Returns a buffer to the pool, if that is at hand.
     pub fn recycle(&self, buffer: ByteBuf) {
-        self.if_at_hand(|state| {
-            state.p2p.port.pool.give(buffer);
-            Some(())
-        });
+        if self.is_at_hand() {
+            self.inside(|state| state.p2p.port.pool.give(buffer));
+        }
     }
 
     /// Whether a drop may wait for these requests. If not, the job has ended, and none of their buffers is in use.

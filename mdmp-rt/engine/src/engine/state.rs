@@ -148,7 +148,7 @@ impl State {
                 p2p.arrive(source, header, content);
                 Some(())
             }
-            Record::Site(header, body) => p2p.learn_site(source, header, body),
+            Record::Site(header, body) => p2p.sites.learn(source, header, body),
             Record::Control(kind @ (Control::Mark | Control::Receipt | Control::Parked), body) => {
                 p2p.flow.read(&mut p2p.port, source, kind, body)
             }

@@ -215,7 +215,7 @@ impl State {
     fn check_patience(&mut self, id: RequestId, waited: Duration, has_warned: &mut bool) {
         let report = Report(&self.p2p);
         if let Some(timeout) = self.timeout.filter(|&timeout| waited > timeout) {
-            let (wait, notes) = (report.wait(id), report.notes(id, &report.unreceived()));
+            let (wait, notes) = (report.wait(id), report.notes(id, &self.p2p.unreceived()));
             self.p2p.port.fail(format_args!(
                 "{wait},\n      and has done so for more than MDMP_TIMEOUT ({} s).{notes}",
                 timeout.as_secs_f64()

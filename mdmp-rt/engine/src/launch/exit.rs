@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use crate::engine::Engine;
 use crate::failure::{Failure, is_exiting, run_last_words, show_all};
+use crate::label::Rank;
 use crate::system;
 use crate::transport::threads::Fabric;
 
@@ -16,8 +17,8 @@ const GRACE: Duration = Duration::from_secs(1);
 
 /// A rank of several that is running the program.
 struct Running {
-    rank: usize,
-    size: usize,
+    rank: Rank,
+    size: Rank,
     process: u32,
     /// If ranks are threads.
     fabric: Option<Arc<Fabric>>,
@@ -44,8 +45,8 @@ pub(super) fn watched<T>(
     // The program may be built to abort on a panic though this crate is not, and then nothing unwinds to a report.
     system::on_aborting_panic(report_panic);
     let running = (engine.size() > 1).then(|| Running {
-        rank: engine.rank() as usize,
-        size: engine.size() as usize,
+        rank: engine.rank(),
+        size: engine.size(),
         process: std::process::id(),
         fabric: fabric.cloned(),
     });

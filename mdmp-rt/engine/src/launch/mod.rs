@@ -19,13 +19,11 @@ use crate::config::{self, Config, MOST_THREAD_RANKS};
 use crate::engine::Engine;
 use crate::failure::{Failure, as_rank, describe_panic, watch_panics};
 use crate::observe::TraceFile;
-#[cfg(feature = "mpi")]
-pub use crate::transport::mpi::Running;
 use crate::transport::threads::Fabric;
 #[cfg(feature = "mpi")]
-pub use mpi::{
-    abort, attach, close_at_finalize, duplicate, run_processes, start_mpi, wants_processes,
-};
+pub use crate::{config::wants_processes, transport::mpi::Running};
+#[cfg(feature = "mpi")]
+pub use mpi::{abort, attach, close_at_finalize, duplicate, run_processes, start_mpi};
 
 thread_local! {
     static CHECKS: Cell<bool> = const { Cell::new(false) };

@@ -4,17 +4,12 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
 
 use super::{CHECKS, Settings, foreign, job_number, run_rank, swap};
-use crate::config::{self, Config};
-use crate::engine::{Engine, Sharers};
+use crate::config::Config;
+use crate::engine::Engine;
 use crate::failure::{Failure, describe_panic};
 use crate::label::Label;
 use crate::observe::Timeline;
 use crate::transport::mpi::{self, Communicator, Mark, Mpi, Running};
-
-/// Whether a job's ranks are MPI's processes, as they are unless `MDMP_RANKS` asks for threads.
-pub fn wants_processes() -> bool {
-    !config::wants_threads()
-}
 
 /// Runs this process's rank of a job. It initialises MPI or attaches to it, and finalises only what it started.
 ///
@@ -72,12 +67,9 @@ pub fn attach(ranks: &Communicator, label: Label) -> Rc<Engine> {
             offset,
         }
     });
-    let wants_thread = config.progress.has_thread();
-    let transport = Mpi::new(ranks, config.shared_memory, wants_thread, label);
-    let near =
-        (transport.shared_memory_ranks()).map_or(Sharers::None, |it| Sharers::Processes(it.into()));
+    let transport = Mpi::new(ranks, &config, label);
+    let (place, near) = ((ranks.rank(), ranks.size()), transport.near());
     CHECKS.set(config.check);
-    let place = (ranks.rank(), ranks.size());
     Engine::start(Box::new(transport), place, near, config, timeline)
 }
 

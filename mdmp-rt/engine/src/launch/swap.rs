@@ -16,9 +16,9 @@ fn unmeant() -> Option<Swap> {
 
 /// Ends the process if the library would crash on the program's handles. Call it before MPI starts.
 pub(super) fn refuse_incompatible() {
-    if let Some(swap) = unmeant().filter(|swap| !swap.is_compatible()) {
+    if let Some(swap) = unmeant().filter(|swap| !swap.is_compatible) {
         // Only some nodes may have it, so every process reports.
-        Failure::of_job(swap).exit();
+        Failure::of_job(swap.report).exit();
     }
 }
 
@@ -28,9 +28,9 @@ pub(super) fn warn(ranks: &Communicator) {
     let is_first = !HAS_LOOKED.swap(true, Ordering::Relaxed);
     let swap = is_first.then(unmeant).flatten();
     let is_reporter = ranks.lowest(swap.is_some()) == Some(ranks.rank());
-    if let Some(swap) = swap.filter(|_| is_reporter) {
+    if let Some(Swap { report, .. }) = swap.filter(|_| is_reporter) {
         let rank = Communicator::world().rank();
-        let warning = format!("mdmp: warning: on rank {rank}, {swap}\n");
+        let warning = format!("mdmp: warning: on rank {rank}, {report}\n");
         _ = std::io::stderr().write_all(warning.as_bytes());
     }
 }

@@ -7,8 +7,9 @@ use std::thread::{self, Scope, ScopedJoinHandle};
 use std::time::Duration;
 
 use super::{Settings, finish_within, job_number, run_rank};
-use crate::engine::{Engine, Sharers};
+use crate::engine::Engine;
 use crate::failure::Failure;
+use crate::group::Group;
 use crate::label::Rank;
 use crate::observe::Timeline;
 use crate::transport::threads::{Fabric, Threads};
@@ -20,7 +21,7 @@ const GRACE: Duration = Duration::from_millis(500);
 
 struct Job {
     fabric: Arc<Fabric>,
-    size: usize,
+    size: Rank,
     settings: Settings,
     /// Tells it from the other jobs in a trace.
     number: u64,
@@ -35,7 +36,7 @@ impl Job {
         fabric.reports = is_the_program;
         Self {
             fabric: Arc::new(fabric),
-            size,
+            size: size as Rank,
             settings,
             number: job_number(),
             running: AtomicUsize::new(size),
@@ -43,21 +44,17 @@ impl Job {
         }
     }
 
-    fn run_rank<T>(&self, rank: usize, program: impl FnOnce(&Rc<Engine>) -> T) -> Option<T> {
-        let transport = Box::new(Threads::new(Arc::clone(&self.fabric), rank as Rank));
+    fn run_rank<T>(&self, rank: Rank, program: impl FnOnce(&Rc<Engine>) -> T) -> Option<T> {
+        let transport = Box::new(Threads::new(Arc::clone(&self.fabric), rank));
         let timeline = self.settings.trace.clone().map(|file| Timeline {
             file,
             job: self.number,
-            process: rank as Rank,
+            process: rank,
             offset: 0,
         });
-        let (config, place) = (self.settings.config, (rank as Rank, self.size as Rank));
-        let near = if config.shared_memory {
-            Sharers::Threads
-        } else {
-            Sharers::None
-        };
-        let engine = Engine::start(transport, place, near, config, timeline);
+        let config = self.settings.config;
+        let near = config.shared_memory.then(|| Group::whole(self.size));
+        let engine = Engine::start(transport, (rank, self.size), near, config, timeline);
         let value = run_rank(&engine, Some(&self.fabric), || program(&engine));
         self.running.fetch_sub(1, Ordering::Release);
         if let Some(failure) = self.fabric.failure() {
@@ -79,7 +76,7 @@ impl Job {
     fn spawn<'scope, T: Send + 'scope>(
         &'scope self,
         scope: &'scope Scope<'scope, '_>,
-        rank: usize,
+        rank: Rank,
         program: impl FnOnce(&Rc<Engine>) -> T + Send + 'scope,
     ) -> Option<ScopedJoinHandle<'scope, Option<T>>> {
         let builder = thread::Builder::new()
@@ -127,9 +124,7 @@ pub(super) fn run_all<T: Send>(
 ) -> Result<Vec<T>, Failure> {
     let job = Job::new(size, settings, false);
     let values = thread::scope(|scope| {
-        let ranks: Vec<_> = (0..size)
-            .map(|rank| job.spawn(scope, rank, &program))
-            .collect();
+        let ranks = Vec::from_iter((0..job.size).map(|rank| job.spawn(scope, rank, &program)));
         ranks.into_iter().map(|rank| rank?.join().ok()?).collect()
     });
     job.outcome(values)

@@ -15,14 +15,12 @@ pub(super) fn note(rank: Rank, size: Rank, elapsed: Nanos, event: Event<'_>) {
         Event::Finished(_, label) => format!("{label} is complete"),
         Event::Sent(message, _) => describe(message, "sends", "to"),
         Event::Matched(message) => describe(message, "receives", "from"),
-        Event::Completions {
-            label,
-            sent,
-            received,
-        } => format!("{label} moves {sent} B out and {received} B in"),
+        Event::Moved(label, [sent, received]) => {
+            format!("{label} moves {sent} B out and {received} B in")
+        }
         Event::Blocked(label) => format!("{label} blocks"),
         Event::Called(_)
-        | Event::Overlapped { .. }
+        | Event::Overlapped(..)
         | Event::Resumed
         | Event::Left
         | Event::Returned

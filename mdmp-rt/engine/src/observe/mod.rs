@@ -33,17 +33,10 @@ pub(crate) enum Event<'a> {
     Sent(Message, u32),
     /// A receive has found its message.
     Matched(Message),
-    /// Data has moved, but in no message of the engine's.
-    Completions {
-        label: Label,
-        sent: usize,
-        received: usize,
-    },
+    /// So many bytes have been sent and received, but in no message of the engine's.
+    Moved(Label, [usize; 2]),
     /// A kernel has run, of which this share needed nothing from the directive.
-    Overlapped {
-        label: Label,
-        early: f64,
-    },
+    Overlapped(Label, f64),
     /// The rank waits, until it resumes.
     Blocked(Label),
     Resumed,
@@ -85,7 +78,7 @@ pub(crate) struct Observer {
     profile: Option<Profile>,
     trace: Option<Trace>,
     /// How many messages have gone to each peer, and come from it.
-    messages: FxHashMap<Rank, (u64, u64)>,
+    messages: FxHashMap<(Rank, bool), u64>,
 }
 
 impl Observer {
@@ -109,19 +102,12 @@ impl Observer {
         })
     }
 
-    /// The number of the next message to a peer.
-    pub(crate) fn number_sent(&mut self, peer: Rank) -> u64 {
-        let (sent, _) = self.messages.entry(peer).or_default();
-        *sent += 1;
-        *sent
-    }
-
-    /// The number that a peer gave its next message.
+    /// The number of the next message to a peer, or of the next from it. Both ranks count alike.
     #[cold]
-    pub(crate) fn number_arrived(&mut self, peer: Rank) -> u64 {
-        let (_, arrived) = self.messages.entry(peer).or_default();
-        *arrived += 1;
-        *arrived
+    pub(crate) fn number(&mut self, peer: Rank, is_sent: bool) -> u64 {
+        let count = self.messages.entry((peer, is_sent)).or_default();
+        *count += 1;
+        *count
     }
 
     pub(crate) fn note(&mut self, event: Event<'_>) {

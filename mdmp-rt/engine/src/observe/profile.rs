@@ -81,16 +81,12 @@ impl Profile {
                 self.rows[row].counts[SENT] += message.bytes as f64;
             }
             Event::Matched(message) => self.counts(message.label)[RECEIVED] += message.bytes as f64,
-            Event::Completions {
-                label,
-                sent,
-                received,
-            } => {
+            Event::Moved(label, [sent, received]) => {
                 let counts = self.counts(label);
                 counts[SENT] += sent as f64;
                 counts[RECEIVED] += received as f64;
             }
-            Event::Overlapped { label, early } => {
+            Event::Overlapped(label, early) => {
                 let counts = self.counts(label);
                 counts[KERNELS] += 1.0;
                 counts[EARLY] += early;

@@ -30,7 +30,6 @@ fn add(sums: &mut Counts, counts: &Counts) {
 }
 
 /// The sums over the ranks that ran one line.
-#[derive(Clone, Copy)]
 struct Total {
     counts: Counts,
     /// The time blocked and the number of the ranks at the two extremes.
@@ -41,21 +40,14 @@ struct Total {
 impl Total {
     fn cells(&self, name: &str) -> [String; 11] {
         let counts = &self.counts;
-        let known = |count: usize, text| {
-            if counts[count] > 0.0 {
-                text
-            } else {
-                "-".to_owned()
-            }
+        let known = |count: usize, text| match counts[count] > 0.0 {
+            true => text,
+            false => "-".to_owned(),
         };
         let bytes = |count| known(count, size(counts[count] as u64));
         let mean = |count| known(count, time(counts[count] / counts[RANKS]));
-        let share = |part: usize, whole| {
-            known(
-                whole,
-                format!("{:.0}%", 100.0 * counts[part] / counts[whole]),
-            )
-        };
+        let percent = |part: usize, whole: usize| 100.0 * counts[part] / counts[whole];
+        let share = |part, whole| known(whole, format!("{:.0}%", percent(part, whole)));
         let extreme = |[blocked, rank]: [u64; 2]| format!("{} ({rank})", time(blocked as f64));
         let batch = counts[MESSAGES] / counts[FRAMES];
         [
@@ -101,20 +93,23 @@ impl Summary {
         // Each of a rank's engines hears of every kernel.
         sums.retain(|_, sum| sum[KERNELS] == 0.0 || sum[CALLS] > 0.0);
         sums.insert(String::new(), all);
-        let line = |(name, mut counts): (_, Counts)| {
+        let lines = BTreeMap::new();
+        let mut summary = Self { elapsed, lines };
+        for (name, mut counts) in sums {
             counts[RANKS] = 1.0;
-            let [least, most] = [[counts[BLOCKED] as u64, rank.into()]; 2];
-            (
-                name,
-                Total {
-                    counts,
-                    least,
-                    most,
-                },
-            )
-        };
-        let lines = sums.into_iter().map(line).collect();
-        Self { elapsed, lines }
+            summary.add(name, &counts, [[counts[BLOCKED] as u64, rank.into()]; 2]);
+        }
+        summary
+    }
+
+    fn add(&mut self, name: String, more: &Counts, [least, most]: [[u64; 2]; 2]) {
+        let sum = self.lines.entry(name).or_insert(Total {
+            counts: Counts::default(),
+            least,
+            most,
+        });
+        add(&mut sum.counts, more);
+        (sum.least, sum.most) = (sum.least.min(least), sum.most.max(most));
     }
 
     /// Short pieces, each of which another summary can [merge](Self::merge).
@@ -135,14 +130,7 @@ impl Summary {
         for count in &mut counts {
             *count = f64::from_bits(word()?);
         }
-        let line = self.lines.entry(String::from_utf8_lossy(part).into_owned());
-        let sum = line.or_insert(Total {
-            counts: Counts::default(),
-            least,
-            most,
-        });
-        add(&mut sum.counts, &counts);
-        (sum.least, sum.most) = (sum.least.min(least), sum.most.max(most));
+        self.add(String::from_utf8_lossy(part).into(), &counts, [least, most]);
         Some(())
     }
 }

@@ -58,11 +58,7 @@ impl Trace {
             Event::Finished(op, label) => self.flight('e', op, label),
             Event::Sent(message, _) => self.message(message, true),
             Event::Matched(message) => self.message(message, false),
-            Event::Completions {
-                label,
-                sent,
-                received,
-            } => {
+            Event::Moved(label, [sent, received]) => {
                 let args = format_args!(r#""args":{{"sent":{sent},"received":{received}}}"#);
                 self.add('i', Some(label), format_args!(r#""cat":"data",{args}"#));
             }
@@ -75,7 +71,7 @@ impl Trace {
                 );
                 self.add('i', None, fields);
             }
-            Event::Called(_) | Event::Overlapped { .. } | Event::Left | Event::Returned => {}
+            Event::Called(_) | Event::Overlapped(..) | Event::Left | Event::Returned => {}
         }
     }
 

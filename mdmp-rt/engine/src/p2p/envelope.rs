@@ -4,6 +4,7 @@ use std::hash::{Hash, Hasher};
 
 use crate::datatype::Datatype;
 use crate::label::{Address, Label, Rank, Site};
+use crate::observe::Message;
 
 /// Keeps apart the messages of different communicators, and of each kind of [`Traffic`] on one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -84,11 +85,6 @@ impl Envelope {
         self.tag.try_into().ok()
     }
 
-    /// The tag, if it is the program's own.
-    pub(super) fn program_tag(self) -> Option<u32> {
-        self.tag().filter(|_| self.context.is_point_to_point())
-    }
-
     /// Zero for an exact one.
     #[inline]
     pub(super) fn shape(self) -> usize {
@@ -166,6 +162,17 @@ impl Transfer {
             named_peer: self.named_peer as usize,
             context: self.envelope.context,
             signature: self.signature,
+        }
+    }
+
+    /// What an observer is told of one of its messages.
+    pub(super) fn as_message(&self, peer: Rank, tag: u32, len: usize, number: u64) -> Message {
+        Message {
+            label: self.label,
+            peer,
+            tag: self.envelope.context.is_point_to_point().then_some(tag),
+            bytes: self.datatype.bytes(len),
+            number,
         }
     }
 

@@ -32,8 +32,9 @@ const PAYLOAD_DISCOUNT: u64 = 8;
 
 pub(crate) const ADVICE: &str = "Receive sooner, or raise MDMP_UNMATCHED_LIMIT.";
 
+#[derive(Default)]
 pub(crate) struct Flow {
-    limit: u64,
+    pub(crate) limit: u64,
     stride: u64,
     receivers: FxHashMap<Rank, Receiver>,
     senders: FxHashMap<Rank, SenderAccount>,
@@ -42,13 +43,13 @@ pub(crate) struct Flow {
     /// The longest copy so far. One message never counts against the limit.
     longest_copy: u64,
     /// What this rank holds unmatched, from all its senders.
-    held: u64,
+    pub(super) held: u64,
     /// The receivers whose backlogs call for a pause, each with the latest send to it.
     due: Vec<(Rank, Label)>,
     /// The senders that may be pausing for this rank.
     pausing: FxHashSet<Rank>,
     /// How many of this rank's payloads are parked.
-    parked: u64,
+    pub(super) parked: u64,
 }
 
 /// What this rank knows of a peer that it sends to.
@@ -61,7 +62,12 @@ struct Receiver {
     read: u64,
     /// The bytes of this rank's copies that are on their way.
     copied: u64,
-    receipt: Receipt,
+    /// What the last receipt said that it holds of this rank's data.
+    held: u64,
+    /// Whether it holds half its limit, from all its senders together.
+    is_crowded: bool,
+    /// Whether it has read all and waits for more from this rank, or has finished.
+    is_starved: bool,
     allowance: u64,
     /// Whether the longest pause has not helped, and the backlog has stayed high since.
     is_stuck: bool,
@@ -76,18 +82,9 @@ struct SenderAccount {
     held_as_told: u64,
 }
 
-#[derive(Clone, Copy, Default)]
-struct Receipt {
-    held: u64,
-    /// Whether the receiver holds half its limit, from all its senders together.
-    is_crowded: bool,
-    /// Whether it has read all and waits for more from this sender, or has finished.
-    is_starved: bool,
-}
-
 impl Receiver {
     fn backlog(&self) -> u64 {
-        self.marked - self.read + self.copied + self.receipt.held
+        self.marked - self.read + self.copied + self.held
     }
 }
 
@@ -96,19 +93,8 @@ impl Flow {
         Self {
             limit,
             stride: (limit / 2048).clamp(4 << 10, 1 << 20),
-            receivers: FxHashMap::default(),
-            senders: FxHashMap::default(),
-            outstanding: 0,
-            longest_copy: 0,
-            held: 0,
-            due: Vec::new(),
-            pausing: FxHashSet::default(),
-            parked: 0,
+            ..Self::default()
         }
-    }
-
-    pub(crate) fn limit(&self) -> u64 {
-        self.limit
     }
 
     /// Returns `None` if the record is damaged.
@@ -131,11 +117,8 @@ impl Flow {
             Control::Receipt => {
                 let it = self.receivers.entry(source).or_default();
                 let read = word().filter(|read| (it.read..=it.marked).contains(read))?;
-                it.receipt = Receipt {
-                    held: word().filter(|&held| held < 1 << 62)?,
-                    is_crowded: word()? != 0,
-                    is_starved: word()? != 0,
-                };
+                it.held = word().filter(|&held| held < 1 << 62)?;
+                (it.is_crowded, it.is_starved) = (word()? != 0, word()? != 0);
                 self.outstanding -= read - std::mem::replace(&mut it.read, read);
             }
             _ if word()? != 0 => self.parked += 1,
@@ -214,12 +197,8 @@ impl Flow {
         self.outstanding += weight;
         let receiver = self.receiver(peer);
         (receiver.payloads, receiver.marked) = (0, receiver.marked + weight);
-        tell(
-            port,
-            peer,
-            Control::Mark,
-            [receiver.marked, is_pausing.into()],
-        );
+        let words = [receiver.marked, is_pausing.into()];
+        tell(port, peer, Control::Mark, words);
     }
 
     #[inline(always)]
@@ -238,7 +217,7 @@ impl Flow {
         let (is_over, stride) = (self.is_over_limit(), self.stride);
         let it = self.receiver(peer);
         let backlog = it.backlog();
-        if backlog > half || ((is_pressed || it.receipt.is_crowded) && backlog > 2 * stride) {
+        if backlog > half || ((is_pressed || it.is_crowded) && backlog > 2 * stride) {
             return match (it.is_stuck, is_over) {
                 (false, _) => Some(LAST_PATIENCE),
                 (true, true) => Some(PATIENCE),
@@ -252,7 +231,7 @@ impl Flow {
     /// The backlog, unless the receiver has said that no pause can shrink it.
     pub(crate) fn shrinkable_backlog(&mut self, peer: Rank) -> Option<u64> {
         let it = self.receiver(peer);
-        (!(it.receipt.is_starved && it.read == it.marked)).then(|| it.backlog())
+        (!(it.is_starved && it.read == it.marked)).then(|| it.backlog())
     }
 
     /// Follows a pause that has not helped.
@@ -266,18 +245,10 @@ impl Flow {
     pub(crate) fn is_over_limit(&self) -> bool {
         self.outstanding > self.limit.saturating_add(self.longest_copy)
     }
-
-    pub(super) fn parked(&self) -> u64 {
-        self.parked
-    }
 }
 
 /// The receiver's side.
 impl Flow {
-    pub(super) fn held(&self) -> u64 {
-        self.held
-    }
-
     pub(super) fn count_held(&mut self, source: Rank, weight: usize) {
         self.held += weight as u64;
         self.senders.entry(source).or_default().held += weight as u64;
@@ -312,16 +283,15 @@ impl Flow {
     }
 
     fn send_receipt(&mut self, port: &mut Port, peer: Rank, is_starved: bool) {
-        let (it, is_crowded) = (
-            self.senders.entry(peer).or_default(),
-            self.held > self.limit / 2,
-        );
+        let it = self.senders.entry(peer).or_default();
+        let is_crowded = self.held > self.limit / 2;
         it.held_as_told = it.held;
         let words = [it.last_mark, it.held, is_crowded.into(), is_starved.into()];
         tell(port, peer, Control::Receipt, words);
     }
+}
 
-    pub(super) fn tell_parked(&self, port: &mut Port, source: Rank, is_parked: bool) {
-        tell(port, source, Control::Parked, [is_parked.into()]);
-    }
+/// Tells a sender that there is no room for one of its payloads, or that there now is.
+pub(super) fn tell_parked(port: &mut Port, sender: Rank, is_parked: bool) {
+    tell(port, sender, Control::Parked, [is_parked.into()]);
 }

@@ -42,8 +42,8 @@ struct Item<T> {
     value: T,
 }
 
-impl<T: Copy> MatchQueue<T> {
-    pub(super) fn new() -> Self {
+impl<T: Copy> Default for MatchQueue<T> {
+    fn default() -> Self {
         Self {
             recent: Fifo::new(),
             older: Slab::new(),
@@ -53,7 +53,9 @@ impl<T: Copy> MatchQueue<T> {
             serial: 0,
         }
     }
+}
 
+impl<T: Copy> MatchQueue<T> {
     #[inline]
     pub(super) fn len(&self) -> usize {
         self.recent.len() + self.older.len()
@@ -66,10 +68,8 @@ impl<T: Copy> MatchQueue<T> {
 
     /// All of them, oldest first.
     pub(super) fn iter(&self) -> impl Iterator<Item = (Envelope, T)> {
-        let older = self
-            .slots_in_order()
-            .into_iter()
-            .map(|slot| &self.older[slot]);
+        let slots = self.slots_in_order().into_iter();
+        let older = slots.map(|slot| &self.older[slot]);
         (older.map(|it| (it.envelope, it.value))).chain(self.recent.iter().copied())
     }
 
@@ -84,10 +84,7 @@ impl<T: Copy> MatchQueue<T> {
     pub(super) fn peek(&mut self, wanted: Envelope) -> Option<T> {
         match self.find_older(wanted) {
             Some(slot) => Some(self.older[slot].value),
-            None => self
-                .pass_over(|it| !it.overlaps(wanted))
-                .first()
-                .map(|it| it.1),
+            None => Some(self.pass_over(Some(wanted)).first()?.1),
         }
     }
 
@@ -95,26 +92,24 @@ impl<T: Copy> MatchQueue<T> {
     pub(super) fn take(&mut self, wanted: Envelope) -> Option<T> {
         match self.find_older(wanted) {
             Some(slot) => Some(self.remove_older(slot)),
-            None => Some(
-                self.pass_over(|it| !it.overlaps(wanted))
-                    .pop_front_if(|_| true)?
-                    .1,
-            ),
+            None => Some(self.pass_over(Some(wanted)).pop_front_if(|_| true)?.1),
         }
     }
 
     /// Removes one that has just this envelope, if `may_go` agrees. Says whether it has.
     pub(super) fn remove(&mut self, envelope: Envelope, mut may_go: impl FnMut(T) -> bool) -> bool {
-        self.pass_over(|_| true);
+        self.pass_over(None);
         let first = self.lists.get(&envelope).map(|ends| ends[OLDER]);
         let mut list = std::iter::successors(first, |&slot| self.older[slot].links[0][NEWER]);
         let found = list.find(|&slot| may_go(self.older[slot].value));
         found.map(|slot| self.remove_older(slot)).is_some()
     }
 
-    /// Moves recent items to the older ones for as long as they `differ`, and returns those that are left.
-    fn pass_over(&mut self, differs: impl Fn(Envelope) -> bool) -> &mut Fifo<(Envelope, T)> {
-        while let Some((envelope, value)) = self.recent.pop_front_if(|it| differs(it.0)) {
+    /// Moves recent items to the older ones until one is `wanted`, and returns those that are left.
+    #[inline]
+    fn pass_over(&mut self, wanted: Option<Envelope>) -> &mut Fifo<(Envelope, T)> {
+        let differs = |it: &(Envelope, T)| wanted.is_none_or(|wanted| !it.0.overlaps(wanted));
+        while let Some((envelope, value)) = self.recent.pop_front_if(differs) {
             self.serial += 1;
             self.held[envelope.shape()] = true;
             let slot = self.older.insert(Item {
@@ -197,7 +192,7 @@ mod tests {
     fn agrees_with_a_linear_search() {
         for seed in 0..200 {
             let mut random = fastrand::Rng::with_seed(seed);
-            let (mut posted, mut unmatched) = (MatchQueue::new(), MatchQueue::new());
+            let (mut posted, mut unmatched) = (MatchQueue::default(), MatchQueue::default());
             let (mut receives, mut messages) = (Vec::new(), Vec::new());
             for id in 0..400 {
                 let tag = [0, 1, u32::MAX][random.usize(..3)];

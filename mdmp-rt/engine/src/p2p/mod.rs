@@ -19,10 +19,10 @@ mod send;
 mod sites;
 mod unexpected;
 
-use crate::memory::{ByteBuf, Keeper};
+use crate::memory::{ByteBuf, Keeper, Pinned, SendBuf};
 use crate::observe::Event;
 use crate::port::Port;
-use crate::transport::Ticket;
+use crate::transport::{Lane, Ticket};
 pub use envelope::{Context, Envelope, Likeness, Traffic, Transfer};
 pub(crate) use flow::{ADVICE, Flow};
 pub(crate) use lanes::Lanes;
@@ -34,7 +34,7 @@ use receive::Receive;
 pub(crate) use report::{COUNTS, Report};
 pub(crate) use request::{Kind, Listener, RequestId, RequestTable};
 pub use request::{Landing, Length, RawRequest, RawStatus};
-use send::{Departure, Latest};
+use send::Latest;
 use sites::Sites;
 pub(crate) use unexpected::Notice;
 use unexpected::Unexpected;
@@ -50,10 +50,10 @@ pub(crate) struct Messages {
     unexpected: Unexpected,
     preposts: Preposts,
     lanes: Lanes,
-    sites: Sites,
+    pub(crate) sites: Sites,
     latest: Option<Latest>,
     /// Payloads that leave with the next flush, behind their headers.
-    departures: Vec<Departure>,
+    departures: Vec<(RequestId, Lane, Pinned<SendBuf>)>,
     /// How many payloads the transport is watching.
     payloads: usize,
 }
@@ -67,8 +67,8 @@ impl Messages {
             flow: Flow::new(unexpected_limit),
             woken_tasks: Vec::new(),
             woken_accesses: Vec::new(),
-            posted: MatchQueue::new(),
-            unexpected: Unexpected::new(),
+            posted: MatchQueue::default(),
+            unexpected: Unexpected::default(),
             preposts: Preposts::default(),
             sites: Sites::default(),
             latest: None,
@@ -99,7 +99,7 @@ impl Messages {
 
     /// Whether no payload will move on without a message.
     pub(crate) fn is_still(&self) -> bool {
-        self.payloads as u64 <= self.flow.parked() && !self.blocks_a_sender()
+        self.payloads as u64 <= self.flow.parked && !self.blocks_a_sender()
     }
 
     /// Has a payload complete its request once it has moved.

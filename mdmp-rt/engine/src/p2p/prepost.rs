@@ -89,11 +89,10 @@ impl Messages {
     fn decide_each(&mut self, absence: Absence) {
         while let Some(&(id, serial)) = self.preposts.undecided.front() {
             if matches!(self.requests[id].prepost, Prepost::Undecided(it) if it == serial) {
-                let decision = self.decide(id, absence == Absence::Uncovered);
-                match decision {
+                match self.decide(id, absence == Absence::Uncovered) {
                     Prepost::Declined if absence == Absence::None => return,
                     Prepost::Declined => self.decline(id),
-                    _ => self.requests[id].prepost = decision,
+                    decision => self.requests[id].prepost = decision,
                 }
             }
             self.preposts.undecided.pop_front();
@@ -102,11 +101,8 @@ impl Messages {
 
     fn decline(&mut self, id: RequestId) {
         let request = &mut self.requests[id];
-        *self
-            .preposts
-            .declined
-            .entry(request.transfer.envelope)
-            .or_default() += 1;
+        let count = self.preposts.declined.entry(request.transfer.envelope);
+        *count.or_default() += 1;
         request.prepost = Prepost::Declined;
     }
 
@@ -155,10 +151,9 @@ impl Messages {
         let declined = &self.preposts.declined;
         let is_next = declined.is_empty()
             || !(0..Envelope::SHAPES).any(|shape| declined.contains_key(&envelope.widened(shape)));
-        let bytes = match self.port.abilities.truncates_safely {
-            true => len,
-            false => ceiling(len),
-        };
+        // Between threads, a payload that is longer than its room stays inside it.
+        let is_threads = self.port.abilities.is_threads;
+        let bytes = if is_threads { len } else { ceiling(len) };
         let costs_a_copy =
             bytes != len && matches!(landing, Landing::Memory(_)) && datatype.validate.is_none();
         match self.lanes.direct(envelope, len) {

@@ -7,7 +7,7 @@ use super::unexpected::Notice;
 use super::{Kind, Landing, Length, Listener, Messages, RawStatus, Report, RequestId};
 use crate::label::Rank;
 use crate::memory::{ByteBuf, Pinned, Pool, RecvBuf, RecvVec, bytes_of, write};
-use crate::observe::{Event, Message};
+use crate::observe::Event;
 use crate::port::{Content, Header, Port};
 use crate::transport::{LEAST_EAGER, Lane};
 
@@ -43,10 +43,8 @@ impl Messages {
     ) -> RequestId {
         let request = self.requests.insert(transfer, Kind::Receive(landing));
         let it = &mut self.requests[request];
-        (it.listener, it.may_be_joined) = (
-            listener,
-            landing.is_short() && transfer.envelope.peer().is_some(),
-        );
+        it.listener = listener;
+        it.may_be_joined = landing.is_short() && transfer.envelope.peer().is_some();
         if listener.is_none() && self.port.is_observed() {
             self.note_receive(request);
         }
@@ -99,7 +97,7 @@ impl Messages {
     pub(crate) fn arrive(&mut self, source: Rank, header: Header, content: Content<'_>) {
         let mut notice = Notice::new(source, header, content.len());
         if let Some(observer) = &mut self.port.observer {
-            notice.number = observer.number_arrived(source);
+            notice.number = observer.number(source, false);
         }
         if let Content::Rendezvous { len, lane } = content {
             self.admit_payload(source, len, lane);
@@ -167,11 +165,6 @@ impl Messages {
         }
     }
 
-    /// Returns `None` if the description is damaged.
-    pub(crate) fn learn_site(&mut self, source: Rank, header: Header, body: &[u8]) -> Option<()> {
-        self.sites.learn(source, header, body)
-    }
-
     #[inline(never)]
     fn admit_payload(&mut self, source: Rank, len: usize, lane: Lane) {
         if len <= self.port.link_to(source).limits.eager
@@ -188,14 +181,9 @@ impl Messages {
     /// Ends the job unless the message is of the type and length that the receive expects.
     #[inline(always)]
     pub(super) fn accept(&mut self, Receive { request, landing }: Receive, notice: Notice) {
-        if !self.requests[request].accept(landing.length(), notice, &mut self.port) {
-            self.fail_mismatch(
-                request,
-                landing.length(),
-                notice.envelope.peer,
-                notice.header,
-                notice.len,
-            );
+        let (source, length) = (notice.envelope.peer, landing.length());
+        if !self.requests[request].accept(length, notice, &mut self.port) {
+            self.fail_mismatch(request, length, source, notice.header, notice.len);
         }
     }
 
@@ -257,17 +245,11 @@ impl Messages {
 
     #[cold]
     fn note_receive(&mut self, id: RequestId) {
-        let request = &self.requests[id];
-        let (
-            Transfer {
-                envelope, label, ..
-            },
-            is_traced,
-        ) = (request.transfer, request.is_traced);
-        if envelope.context.is_point_to_point() {
-            self.port.note(|| Event::Called(label));
+        let transfer = self.requests[id].transfer;
+        if transfer.envelope.context.is_point_to_point() {
+            self.port.note(|| Event::Called(transfer.label));
         }
-        if !is_traced {
+        if !self.requests[id].is_traced {
             self.trace(id);
         }
     }
@@ -288,9 +270,7 @@ impl Messages {
 
     #[cold]
     fn fail_for(&mut self, id: RequestId, fault: Fault) -> ! {
-        let RequestState {
-            transfer, status, ..
-        } = self.requests[id];
+        let (transfer, status) = (self.requests[id].transfer, self.requests[id].status);
         let source = transfer.envelope.peer().unwrap_or(status.source);
         match fault {
             Fault::Damaged => self.port.fail_damaged(source),
@@ -319,43 +299,23 @@ impl RequestState {
     /// Takes a message's status, if it is of the type and length that the receive expects. Says whether it is.
     #[inline(always)]
     fn accept(&mut self, length: Length, notice: Notice, port: &mut Port) -> bool {
-        let Notice {
-            envelope,
-            header,
-            len,
-            number,
-        } = notice;
+        let Notice { header, len, .. } = notice;
         if self.transfer.signature != header.signature || !length.accepts(len) {
             return false;
         }
-        let (source, tag) = (envelope.peer, header.tag);
+        let (source, tag) = (notice.envelope.peer, header.tag);
         self.status = RawStatus { source, tag, len };
         if port.is_observed() {
-            self.note_matched(number, port);
+            self.note_matched(notice.number, port);
         }
         true
     }
 
     #[cold]
     fn note_matched(&self, number: u64, port: &mut Port) {
-        let Transfer {
-            envelope,
-            datatype,
-            label,
-            ..
-        } = self.transfer;
-        port.note(|| {
-            Event::Matched(Message {
-                label,
-                peer: self.status.source,
-                tag: envelope
-                    .context
-                    .is_point_to_point()
-                    .then_some(self.status.tag),
-                bytes: datatype.bytes(self.status.len),
-                number,
-            })
-        });
+        let RawStatus { source, tag, len } = self.status;
+        let message = self.transfer.as_message(source, tag, len, number);
+        port.note(|| Event::Matched(message));
     }
 
     /// The bytes must be as many as the header said, and be values.
@@ -388,10 +348,8 @@ impl RequestState {
     }
 
     fn reserve(&self, vec: RecvVec) -> Option<Pinned<RecvBuf>> {
-        vec.reserve(
-            self.status.len,
-            self.transfer.datatype.bytes(self.status.len),
-        )
+        let len = self.status.len;
+        vec.reserve(len, self.transfer.datatype.bytes(len))
     }
 }
 

@@ -39,16 +39,6 @@ fn amount(transfer: &Transfer, length: Length) -> String {
 }
 
 impl<'a> Report<'a> {
-    /// The unexpected messages, oldest first.
-    pub(crate) fn unreceived(self) -> Vec<Notice> {
-        self.0.unexpected.notices()
-    }
-
-    /// The oldest of them that there is no room for.
-    pub(crate) fn first_parked(self) -> Option<Notice> {
-        self.0.unexpected.first_parked()
-    }
-
     /// The place that sent a message.
     pub(crate) fn sender(self, notice: &Notice) -> &'a str {
         (self.0.sites.of(notice)).map_or("an unknown place", |site| &site.label)
@@ -73,11 +63,8 @@ impl<'a> Report<'a> {
         } else {
             "The message must fill whole elements."
         };
-        let (label, amount, peer) = (
-            transfer.label,
-            amount(transfer, length),
-            peer(transfer, Some(notice)),
-        );
+        let (label, amount) = (transfer.label, amount(transfer, length));
+        let peer = peer(transfer, Some(notice));
         let (holds, sender) = (self.contents(notice), self.sender(notice));
         if amount != holds && amount.ends_with(COUNTS) && holds.ends_with(COUNTS) {
             format!(
@@ -184,10 +171,8 @@ impl<'a> Report<'a> {
 
     /// "never received 4 × f64 from rank 1 (tag 7), sent by send! at src/main.rs:5".
     pub(crate) fn never_received(self, notice: &Notice) -> String {
-        let tag = notice
-            .envelope
-            .program_tag()
-            .map(|tag| format!(" (tag {tag})"));
+        let is_tagged = notice.envelope.context.is_point_to_point();
+        let tag = is_tagged.then(|| format!(" (tag {})", notice.header.tag));
         format!(
             "never received {} from rank {}{}, sent by {}",
             self.contents(notice),

@@ -2,18 +2,10 @@
 
 use super::envelope::{Context, Envelope, Likeness, Transfer};
 use super::{Kind, Listener, Messages, RequestId};
-use crate::label::Rank;
 use crate::memory::{Byte, ByteBuf, Pinned, SendBuf, bytes_of};
-use crate::observe::{Event, Message};
+use crate::observe::Event;
 use crate::port::{Content, Header, LinkId, Record};
 use crate::transport::Lane;
-
-pub(super) struct Departure {
-    peer: Rank,
-    lane: Lane,
-    data: Pinned<SendBuf>,
-    request: RequestId,
-}
 
 /// A send whose site its peer knows of. The next one in a loop differs from it only in its tag and data.
 pub(super) struct Latest {
@@ -114,12 +106,7 @@ impl Messages {
         data: Pinned<SendBuf>,
     ) -> RequestId {
         let request = self.requests.insert(transfer, Kind::Send);
-        self.departures.push(Departure {
-            peer: transfer.envelope.peer,
-            lane,
-            data,
-            request,
-        });
+        self.departures.push((request, lane, data));
         request
     }
 
@@ -153,9 +140,10 @@ impl Messages {
 
     fn send_payloads(&mut self) {
         let mut departures = std::mem::take(&mut self.departures);
-        for it in departures.drain(..) {
-            let ticket = self.port.transport.send_payload(it.peer, it.lane, it.data);
-            self.watch(ticket, it.request);
+        for (request, lane, data) in departures.drain(..) {
+            let peer = self.requests[request].transfer.envelope.peer;
+            let ticket = self.port.transport.send_payload(peer, lane, data);
+            self.watch(ticket, request);
         }
         self.departures = departures;
     }
@@ -182,7 +170,7 @@ impl Messages {
             self.write_long(link, header, *transfer, data, len)
         };
         if self.port.is_observed() {
-            self.note_sent(link, *transfer, data.len());
+            self.note_sent(link, *transfer, header.tag, len);
         }
         self.flow.count_records(&mut self.port, link, transfer);
         lane
@@ -203,47 +191,33 @@ impl Messages {
             return None;
         }
         let lane = (bytes > 0).then(|| self.lanes.next(transfer.envelope, len));
-        let content = lane.map_or(Content::Count(len), |lane| Content::Rendezvous {
-            len,
-            lane,
-        });
+        let content = match lane {
+            Some(lane) => Content::Rendezvous { len, lane },
+            None => Content::Count(len),
+        };
         self.port.push(link, Record::Message(header, content));
         lane
     }
 
     #[cold]
-    fn note_sent_again(&mut self, tag: u32, bytes: usize) {
-        if let Some(Latest {
-            mut transfer, link, ..
-        }) = self.latest
-        {
-            let Envelope { context, peer, .. } = transfer.envelope;
-            transfer.envelope = Envelope::new(context, Some(peer), Some(tag));
-            self.note_sent(link, transfer, bytes);
+    fn note_sent_again(&mut self, tag: u32, len: usize) {
+        if let Some(Latest { transfer, link, .. }) = self.latest {
+            self.note_sent(link, transfer, tag, len);
         }
     }
 
     #[cold]
-    fn note_sent(&mut self, link: LinkId, transfer: Transfer, bytes: usize) {
-        let Transfer {
-            envelope, label, ..
-        } = transfer;
+    fn note_sent(&mut self, link: LinkId, transfer: Transfer, tag: u32, len: usize) {
+        let Envelope { context, peer, .. } = transfer.envelope;
         // A heap's accesses are counted where they start.
-        if envelope.context == Context::RMA {
+        if context == Context::RMA {
             return;
         }
-        let (peer, tag) = (envelope.peer, envelope.program_tag());
-        if tag.is_some() {
-            self.port.note(|| Event::Called(label));
+        if context.is_point_to_point() {
+            self.port.note(|| Event::Called(transfer.label));
         }
-        let number = (self.port.observer.as_mut()).map_or(0, |it| it.number_sent(peer));
-        let message = Message {
-            label,
-            peer,
-            tag,
-            bytes,
-            number,
-        };
+        let number = (self.port.observer.as_mut()).map_or(0, |it| it.number(peer, true));
+        let message = transfer.as_message(peer, tag, len, number);
         // A long message may have left at once.
         let link = self.port.link(link);
         let frame = link.frames.wrapping_sub(link.is_sent().into());

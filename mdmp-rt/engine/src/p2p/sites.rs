@@ -19,7 +19,7 @@ const LONGEST: usize = 2048;
 type Name = (Rank, (u32, u32));
 
 #[derive(Default)]
-pub(super) struct Sites {
+pub(crate) struct Sites {
     told: FxHashSet<Name>,
     heard: FxHashMap<Name, Site>,
 }
@@ -53,13 +53,8 @@ impl Sites {
         let mut hasher = FxHasher::default();
         at.address().hash(&mut hasher);
         if !envelope.context.is_point_to_point() {
-            (
-                what.as_ptr(),
-                root,
-                op,
-                std::ptr::from_ref(transfer.datatype),
-            )
-                .hash(&mut hasher);
+            let datatype = std::ptr::from_ref(transfer.datatype);
+            (what.as_ptr(), root, op, datatype).hash(&mut hasher);
         }
         let header = Header {
             context: envelope.context.0,
@@ -88,7 +83,7 @@ impl Sites {
 
     /// Returns `None` if the description is damaged.
     #[cold]
-    pub(super) fn learn(&mut self, source: Rank, header: Header, mut body: &[u8]) -> Option<()> {
+    pub(crate) fn learn(&mut self, source: Rank, header: Header, mut body: &[u8]) -> Option<()> {
         let scalar_size = take_word(&mut body)?.try_into().ok()?;
         let text = String::from_utf8_lossy(body);
         let (scalar_name, label) = text.split_once('\n')?;

@@ -5,13 +5,13 @@
 //! deadlocks. A payload that `MDMP_UNMATCHED_LIMIT` leaves no room for is *parked*: its sender is told, and its wait
 //! then takes part in the search for a deadlock.
 
-use std::collections::VecDeque;
+use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 use slab::Slab;
 
 use super::envelope::{Envelope, Transfer};
-use super::flow::ADVICE;
+use super::flow::{ADVICE, tell_parked};
 use super::matching::MatchQueue;
 use super::receive::Receive;
 use super::{Kind, Landing, Length, Listener, Messages, RawStatus, Report, RequestId};
@@ -34,7 +34,7 @@ pub(crate) struct Notice {
 
 struct UnexpectedMessage {
     notice: Notice,
-    /// Tells it from a later one in the same slot.
+    /// Its place in the order of arrival.
     serial: u64,
     body: Body,
     /// The memory that it takes up here, and how much of that is a payload's.
@@ -46,23 +46,18 @@ enum Body {
     Held(ByteBuf),
     /// Still with its sender, which may be blocked on it.
     Announced(Lane),
-    /// The same, and its sender knows that there is no room for it.
-    Parked(Lane),
     /// On its way into a buffer, perhaps with a receive waiting behind it.
     Arriving(Option<RequestId>),
 }
 
-/// A message's slot and its serial number. A queue of these may hold stale ones.
-type Entry = (usize, u64);
-
+#[derive(Default)]
 pub(super) struct Unexpected {
     messages: Slab<UnexpectedMessage>,
     unmatched: MatchQueue<usize>,
-    /// In order of arrival, and how many of them are not stale.
-    announced: VecDeque<Entry>,
-    announced_count: usize,
-    /// Likewise, and all older than those.
-    parked: VecDeque<Entry>,
+    /// The slots of the payloads that are still with their senders, by serial number.
+    announced: BTreeMap<u64, usize>,
+    /// The same for those whose senders know that there is no room. They are all older.
+    parked: BTreeMap<u64, usize>,
     /// Whether room has been freed since the oldest of them was last tried.
     has_new_room: bool,
     /// The memory of the payloads among the messages.
@@ -72,40 +67,12 @@ pub(super) struct Unexpected {
 }
 
 impl Unexpected {
-    pub(super) fn new() -> Self {
-        Self {
-            messages: Slab::new(),
-            unmatched: MatchQueue::new(),
-            announced: VecDeque::new(),
-            announced_count: 0,
-            parked: VecDeque::new(),
-            has_new_room: false,
-            held_payloads: 0,
-            serial: 0,
-        }
-    }
-
     #[inline(always)]
     pub(super) fn take(&mut self, pattern: Envelope) -> Option<usize> {
         if self.messages.is_empty() {
             return None;
         }
         self.unmatched.take(pattern)
-    }
-
-    /// The oldest message that there is no room for.
-    pub(super) fn first_parked(&self) -> Option<Notice> {
-        let &(slot, _) = (self.parked.iter()).find(|it| is_current(&self.messages, **it))?;
-        Some(self.messages[slot].notice)
-    }
-
-    /// All of them, oldest first.
-    pub(super) fn notices(&self) -> Vec<Notice> {
-        (self
-            .unmatched
-            .iter()
-            .map(|(_, slot)| self.messages[slot].notice))
-        .collect()
     }
 
     /// A message from the place and rank whose messages take up the most memory.
@@ -120,15 +87,23 @@ impl Unexpected {
     }
 }
 
-fn is_current(messages: &Slab<UnexpectedMessage>, (slot, serial): Entry) -> bool {
-    messages.get(slot).is_some_and(|it| it.serial == serial)
-}
-
 impl Messages {
+    /// The unexpected messages, oldest first.
+    pub(crate) fn unreceived(&self) -> Vec<Notice> {
+        let notice = |(_, slot): (_, usize)| self.unexpected.messages[slot].notice;
+        self.unexpected.unmatched.iter().map(notice).collect()
+    }
+
+    /// The oldest of them that there is no room for.
+    pub(crate) fn first_parked(&self) -> Option<Notice> {
+        let (_, &slot) = self.unexpected.parked.first_key_value()?;
+        Some(self.unexpected.messages[slot].notice)
+    }
+
     /// Whether a sender may be blocked on a message that no receive wants yet.
     #[inline]
     pub(crate) fn blocks_a_sender(&self) -> bool {
-        self.unexpected.announced_count > 0 || self.unexpected.has_new_room
+        !self.unexpected.announced.is_empty() || self.unexpected.has_new_room
     }
 
     /// Changes whenever a message of the program's arrives.
@@ -159,11 +134,7 @@ impl Messages {
             Content::Eager(it) => (Body::Held(self.port.pool.copy_of(bytes_of(it))), it.len()),
             Content::Count(_) => (Body::Held(ByteBuf::default()), 0),
             Content::Rendezvous { lane, .. } => {
-                if queue.announced.len() > 2 * queue.announced_count + 16 {
-                    (queue.announced).retain(|&it| is_current(&queue.messages, it));
-                }
-                queue.announced.push_back((slot, serial));
-                queue.announced_count += 1;
+                queue.announced.insert(serial, slot);
                 (Body::Announced(lane), 0)
             }
         };
@@ -178,80 +149,73 @@ impl Messages {
         queue.unmatched.push(notice.envelope, slot);
         self.flow.count_held(notice.envelope.peer, weight);
         // Payloads have a limit of their own, since they can be left with their senders.
-        if self.flow.held() - queue.held_payloads > self.flow.limit() {
+        if self.flow.held - queue.held_payloads > self.flow.limit {
             self.fail_held(notice);
         }
     }
 
-    fn forget(&mut self, slot: usize) -> Body {
+    fn forget(&mut self, slot: usize) {
         let queue = &mut self.unexpected;
         let message = queue.messages.remove(slot);
         queue.held_payloads -= message.payload as u64;
         queue.has_new_room = !queue.parked.is_empty();
         (self.flow).count_taken(&mut self.port, message.notice.envelope.peer, message.weight);
-        message.body
+    }
+
+    /// Notes that a payload is about to leave its sender, and tells that one if it was parked.
+    fn call_for(&mut self, slot: usize) {
+        let queue = &mut self.unexpected;
+        let UnexpectedMessage { notice, serial, .. } = queue.messages[slot];
+        if queue.announced.remove(&serial).is_none() && queue.parked.remove(&serial).is_some() {
+            tell_parked(&mut self.port, notice.envelope.peer, false);
+        }
     }
 
     /// Gives a waiting message to a new receive.
     #[inline(never)]
     pub(super) fn claim(&mut self, slot: usize, receive: Receive) {
-        let notice = self.unexpected.messages[slot].notice;
-        self.accept(receive, notice);
-        if let Body::Arriving(claimant) = &mut self.unexpected.messages[slot].body {
-            *claimant = Some(receive.request);
-            return;
-        }
-        match self.forget(slot) {
-            Body::Held(buffer) => self.deliver_held(receive, buffer),
-            Body::Announced(lane) => {
-                self.unexpected.announced_count -= 1;
+        self.accept(receive, self.unexpected.messages[slot].notice);
+        match &mut self.unexpected.messages[slot].body {
+            Body::Arriving(claimant) => *claimant = Some(receive.request),
+            Body::Held(buffer) => {
+                let buffer = std::mem::take(buffer);
+                self.forget(slot);
+                self.deliver_held(receive, buffer);
+            }
+            &mut Body::Announced(lane) => {
+                self.call_for(slot);
+                self.forget(slot);
                 // MPI may do the whole copy in this call, during which the peer could do its own.
                 self.flush();
                 self.receive_payload(receive.request, lane);
             }
-            Body::Parked(lane) => {
-                self.flow
-                    .tell_parked(&mut self.port, notice.envelope.peer, false);
-                self.receive_payload(receive.request, lane);
-            }
-            Body::Arriving(_) => unreachable!("handled above"),
         }
     }
 
     /// Takes announced payloads into buffers, oldest first, which frees their senders. Those that the limit leaves
     /// no room for are parked.
     pub(crate) fn buffer_payloads(&mut self) {
-        while let Some(entry) = self.unexpected.parked.pop_front() {
-            if is_current(&self.unexpected.messages, entry) && !self.buffer_payload(entry.0) {
-                self.unexpected.parked.push_front(entry);
-                break;
-            }
+        let oldest = |it: &Unexpected| {
+            it.parked
+                .values()
+                .chain(it.announced.values())
+                .next()
+                .copied()
+        };
+        while oldest(&self.unexpected).is_some_and(|slot| self.buffer_payload(slot)) {}
+        let queue = &mut self.unexpected;
+        while let Some((serial, slot)) = queue.announced.pop_first() {
+            queue.parked.insert(serial, slot);
+            let sender = queue.messages[slot].notice.envelope.peer;
+            tell_parked(&mut self.port, sender, true);
         }
-        while let Some(entry) = self.unexpected.announced.pop_front() {
-            if !is_current(&self.unexpected.messages, entry)
-                || (self.unexpected.parked.is_empty() && self.buffer_payload(entry.0))
-            {
-                continue;
-            }
-            let UnexpectedMessage { notice, body, .. } = &mut self.unexpected.messages[entry.0];
-            let &mut Body::Announced(lane) = body else {
-                unreachable!("a current entry is announced");
-            };
-            *body = Body::Parked(lane);
-            self.flow
-                .tell_parked(&mut self.port, notice.envelope.peer, true);
-            self.unexpected.parked.push_back(entry);
-        }
-        (
-            self.unexpected.announced_count,
-            self.unexpected.has_new_room,
-        ) = (0, false);
+        queue.has_new_room = false;
     }
 
     /// The same, but ends the job rather than leave one.
     pub(super) fn buffer_all_payloads(&mut self) {
         self.buffer_payloads();
-        if let Some(notice) = self.unexpected.first_parked() {
+        if let Some(notice) = self.first_parked() {
             self.fail_held(notice);
         }
     }
@@ -261,19 +225,16 @@ impl Messages {
         let queue = &mut self.unexpected;
         let message = &mut queue.messages[slot];
         let (envelope, len) = (message.notice.envelope, message.notice.len);
-        if queue.held_payloads > 0 && queue.held_payloads + len as u64 > self.flow.limit() {
+        if queue.held_payloads > 0 && queue.held_payloads + len as u64 > self.flow.limit {
             return false;
         }
         (message.weight, message.payload) = (message.weight + len, len);
         queue.held_payloads += len as u64;
-        let lane = match std::mem::replace(&mut message.body, Body::Arriving(None)) {
-            Body::Announced(lane) => lane,
-            Body::Parked(lane) => {
-                self.flow.tell_parked(&mut self.port, envelope.peer, false);
-                lane
-            }
-            Body::Held(_) | Body::Arriving(_) => unreachable!("it is still with its sender"),
+        let Body::Announced(lane) = std::mem::replace(&mut message.body, Body::Arriving(None))
+        else {
+            unreachable!("it is still with its sender");
         };
+        self.call_for(slot);
         self.flow.count_held(envelope.peer, len);
         let transfer = Transfer::new(envelope, 0, Datatype::BYTE, Label::here("buffering"));
         let landing = Landing::Buffer(Length::Exactly(len));
@@ -301,7 +262,7 @@ impl Messages {
         let what = format!(
             "holds more unmatched data than MDMP_UNMATCHED_LIMIT allows ({}).\n      \
              The largest part is from rank {}, sent by {}.\n      {ADVICE}",
-            size(self.flow.limit()),
+            size(self.flow.limit),
             worst.envelope.peer,
             Report(self).sender(&worst),
         );

@@ -9,11 +9,11 @@ use std::panic::resume_unwind;
 
 use crate::failure::{self, Failure, Stopped};
 use crate::label::{Label, Rank};
-use crate::memory::{Byte, Pool};
+use crate::memory::Pool;
 use crate::observe::{Event, Observer};
 use crate::transport::{Abilities, Transport};
 use outbox::Outbox;
-pub(crate) use outbox::{BOOKKEEPING, Link, LinkId};
+pub(crate) use outbox::{BOOKKEEPING, LinkId};
 pub(crate) use wire::{Content, Control, Header, Record};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -62,74 +62,6 @@ impl Port {
     }
 
     #[inline(always)]
-    pub(crate) fn find(&mut self, peer: Rank) -> LinkId {
-        self.outbox.find(peer, &*self.transport)
-    }
-
-    #[inline(always)]
-    pub(crate) fn link(&mut self, id: LinkId) -> &mut Link {
-        self.outbox.link(id)
-    }
-
-    #[inline]
-    pub(crate) fn link_to(&mut self, peer: Rank) -> &mut Link {
-        let id = self.find(peer);
-        self.link(id)
-    }
-
-    /// How many ranks it keeps a link to.
-    pub(crate) fn peers(&self) -> usize {
-        self.outbox.links.len()
-    }
-
-    #[inline(always)]
-    pub(crate) fn push(&mut self, link: LinkId, record: Record<'_, Byte>) {
-        self.outbox.push(link, record, &mut *self.transport);
-    }
-
-    /// Adds a short message to a frame that has begun, unless that would have to grow or leave, or the link would
-    /// reach `most_weight`. Says whether it has.
-    #[inline(always)]
-    pub(crate) fn append(
-        &mut self,
-        link: LinkId,
-        header: Header,
-        data: &[Byte],
-        most_weight: u64,
-    ) -> bool {
-        let link = self.outbox.link(link);
-        let fits = link.has_room(data.len(), most_weight);
-        if fits {
-            self.sent += 1;
-            link.write(Record::Message(header, Content::Eager(data)));
-        }
-        fits
-    }
-
-    /// Sends a message that is eager only if there is room. Says whether it has.
-    pub(crate) fn try_send(&mut self, link: LinkId, header: Header, data: &[Byte]) -> bool {
-        data.len() <= self.link(link).limits.eager_if_room
-            && self
-                .outbox
-                .try_send(link, header, data, &mut *self.transport)
-    }
-
-    pub(crate) fn send_control(&mut self, peer: Rank, kind: Control, body: &[u8]) {
-        let link = self.find(peer);
-        self.push(link, Record::Control(kind, body));
-    }
-
-    #[inline]
-    pub(crate) fn has_records(&self) -> bool {
-        !self.outbox.is_empty()
-    }
-
-    #[inline]
-    pub(crate) fn flush(&mut self) {
-        self.outbox.flush(&mut *self.transport);
-    }
-
-    #[inline(always)]
     pub(crate) fn is_observed(&self) -> bool {
         self.observer.is_some()
     }
@@ -151,11 +83,7 @@ impl Port {
     #[inline(always)]
     pub(crate) fn note_data(&mut self, label: Label, sent: usize, received: usize) {
         if sent > 0 || received > 0 {
-            self.note(move || Event::Completions {
-                label,
-                sent,
-                received,
-            });
+            self.note(move || Event::Moved(label, [sent, received]));
         }
     }
 
@@ -166,7 +94,7 @@ impl Port {
     }
 
     pub(crate) fn failure(&self, what: impl Display) -> Failure {
-        Failure::of_rank(self.rank as usize, self.size as usize, what)
+        Failure::of_rank(self.rank, self.size, what)
     }
 
     #[cold]

@@ -2,7 +2,8 @@
 
 use rustc_hash::FxHashMap;
 
-use super::wire::{Header, OVERHEAD, Record, begin_eager};
+use super::Port;
+use super::wire::{Content, Control, Header, OVERHEAD, Record, begin_eager};
 use crate::label::Rank;
 use crate::memory::{Byte, ByteBuf};
 use crate::transport::{LEAST_EAGER, Limits, Transport};
@@ -35,72 +36,93 @@ pub(crate) struct LinkId(usize);
 #[derive(Default)]
 pub(super) struct Outbox {
     /// Only peers in use, so that memory does not grow with the size of the job.
-    pub(super) links: Vec<Link>,
+    links: Vec<Link>,
     by_rank: FxHashMap<Rank, usize>,
     latest: usize,
     /// Links that may hold records.
     open: Vec<usize>,
 }
 
-impl Outbox {
+impl Port {
     #[inline(always)]
-    pub(super) fn find(&mut self, rank: Rank, transport: &dyn Transport) -> LinkId {
-        if (self.links.get(self.latest)).is_none_or(|link| link.rank != rank) {
-            self.look_up(rank, transport);
+    pub(crate) fn find(&mut self, rank: Rank) -> LinkId {
+        if (self.outbox.links.get(self.outbox.latest)).is_none_or(|link| link.rank != rank) {
+            self.look_up(rank);
         }
-        LinkId(self.latest)
+        LinkId(self.outbox.latest)
     }
 
-    fn look_up(&mut self, rank: Rank, transport: &dyn Transport) {
-        self.latest = *self.by_rank.entry(rank).or_insert_with(|| {
-            self.links.push(Link {
+    fn look_up(&mut self, rank: Rank) {
+        let outbox = &mut self.outbox;
+        outbox.latest = *outbox.by_rank.entry(rank).or_insert_with(|| {
+            outbox.links.push(Link {
                 rank,
-                limits: transport.limits(rank),
+                limits: self.transport.limits(rank),
                 frame: ByteBuf::default(),
                 is_open: false,
                 frames: 0,
                 weight: 0,
                 recent_sites: [None; 4],
             });
-            self.links.len() - 1
+            outbox.links.len() - 1
         });
     }
 
     #[inline(always)]
-    pub(super) fn link(&mut self, id: LinkId) -> &mut Link {
-        &mut self.links[id.0]
+    pub(crate) fn link(&mut self, id: LinkId) -> &mut Link {
+        &mut self.outbox.links[id.0]
+    }
+
+    #[inline]
+    pub(crate) fn link_to(&mut self, peer: Rank) -> &mut Link {
+        let id = self.find(peer);
+        self.link(id)
+    }
+
+    /// How many ranks it keeps a link to.
+    pub(crate) fn peers(&self) -> usize {
+        self.outbox.links.len()
     }
 
     /// Adds a record, first sending the frame if it would not fit.
     #[inline(always)]
-    pub(super) fn push(
-        &mut self,
-        id: LinkId,
-        record: Record<'_, Byte>,
-        transport: &mut dyn Transport,
-    ) {
-        let link = &mut self.links[id.0];
+    pub(crate) fn push(&mut self, id: LinkId, record: Record<'_, Byte>) {
+        let link = &mut self.outbox.links[id.0];
         if link.frame.len() + record.size() > link.limits.frame {
-            link.send(transport);
+            link.send(&mut *self.transport);
         }
         if !std::mem::replace(&mut link.is_open, true) {
-            self.open.push(id.0);
+            self.outbox.open.push(id.0);
         }
         link.write(record);
     }
 
-    /// Sends the frame with one more eager message, straight from its data, if the transport has room now.
-    pub(super) fn try_send(
-        &mut self,
-        id: LinkId,
-        header: Header,
-        data: &[Byte],
-        transport: &mut dyn Transport,
-    ) -> bool {
-        let link = &mut self.links[id.0];
+    /// Adds a short message to a frame that has begun, unless that would have to grow or leave, or the link would
+    /// reach the weight `most`. Says whether it has.
+    #[inline(always)]
+    pub(crate) fn append(&mut self, id: LinkId, header: Header, data: &[Byte], most: u64) -> bool {
+        let (link, len) = (&mut self.outbox.links[id.0], data.len());
+        let fits = link.is_open
+            && len <= LEAST_EAGER
+            && link.frame.len() + OVERHEAD + len <= link.limits.frame.min(link.frame.capacity())
+            && link.weight + ((len + BOOKKEEPING) as u64) < most;
+        if fits {
+            self.sent += 1;
+            link.write(Record::Message(header, Content::Eager(data)));
+        }
+        fits
+    }
+
+    /// Sends the frame with one more message, straight from its data, if that may be eager and the transport has room
+    /// now. Says whether it has.
+    pub(crate) fn try_send(&mut self, id: LinkId, header: Header, data: &[Byte]) -> bool {
+        let link = &mut self.outbox.links[id.0];
+        if data.len() > link.limits.eager_if_room {
+            return false;
+        }
         let gathered = link.frame.len();
         begin_eager(&mut link.frame, header, data.len());
-        let has_left = transport.try_send_frame(link.rank, &link.frame, data);
+        let has_left = self.transport.try_send_frame(link.rank, &link.frame, data);
         link.frame.resize(if has_left { 0 } else { gathered });
         if has_left {
             link.frames = link.frames.wrapping_add(1);
@@ -109,17 +131,22 @@ impl Outbox {
         has_left
     }
 
-    #[inline]
-    pub(super) fn is_empty(&self) -> bool {
-        self.open.is_empty()
+    pub(crate) fn send_control(&mut self, peer: Rank, kind: Control, body: &[u8]) {
+        let link = self.find(peer);
+        self.push(link, Record::Control(kind, body));
     }
 
     #[inline]
-    pub(super) fn flush(&mut self, transport: &mut dyn Transport) {
-        for index in self.open.drain(..) {
-            let link = &mut self.links[index];
+    pub(crate) fn has_records(&self) -> bool {
+        !self.outbox.open.is_empty()
+    }
+
+    #[inline]
+    pub(crate) fn flush(&mut self) {
+        for index in self.outbox.open.drain(..) {
+            let link = &mut self.outbox.links[index];
             link.is_open = false;
-            link.send(transport);
+            link.send(&mut *self.transport);
             if index >= ROOMY_LINKS && link.frame.capacity() > SHORT_FRAME {
                 link.frame = ByteBuf::default();
             }
@@ -129,15 +156,7 @@ impl Outbox {
 
 impl Link {
     #[inline(always)]
-    pub(super) fn has_room(&self, len: usize, most_weight: u64) -> bool {
-        self.is_open
-            && len <= LEAST_EAGER
-            && self.frame.len() + OVERHEAD + len <= self.limits.frame.min(self.frame.capacity())
-            && self.weight + ((len + BOOKKEEPING) as u64) < most_weight
-    }
-
-    #[inline(always)]
-    pub(super) fn write(&mut self, record: Record<'_, Byte>) {
+    fn write(&mut self, record: Record<'_, Byte>) {
         self.weight += (record.size() + BOOKKEEPING - OVERHEAD) as u64;
         record.write(&mut self.frame);
     }
@@ -160,23 +179,24 @@ impl Link {
 mod tests {
     use std::sync::Arc;
 
-    use super::super::Control;
     use super::*;
     use crate::transport::Frame;
     use crate::transport::threads::{Fabric, Threads};
 
     #[test]
     fn a_rank_that_has_dealt_with_all_keeps_few_long_frames() {
-        let mut transport = Threads::new(Arc::new(Fabric::new(256, None)), 0);
-        let mut outbox = Outbox::default();
+        let transport = Threads::new(Arc::new(Fabric::new(256, None)), 0);
+        let mut port = Port::new(Box::new(transport), (0, 256), None);
         for peer in 0..256 {
             // Between threads, a link inherits the frame that came in last.
-            transport.release(Frame::Owned(ByteBuf::zeroed(2 * SHORT_FRAME)));
-            let link = outbox.find(peer, &transport);
-            outbox.push(link, Record::Control(Control::Ask, &[]), &mut transport);
-            outbox.flush(&mut transport);
+            (port.transport).release(Frame::Owned(ByteBuf::zeroed(2 * SHORT_FRAME)));
+            port.send_control(peer, Control::Ask, &[]);
+            port.flush();
         }
         let is_roomy = |link: &&Link| link.frame.capacity() > SHORT_FRAME;
-        assert_eq!(outbox.links.iter().filter(is_roomy).count(), ROOMY_LINKS);
+        assert_eq!(
+            port.outbox.links.iter().filter(is_roomy).count(),
+            ROOMY_LINKS
+        );
     }
 }

@@ -15,7 +15,6 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use crate::label::Label;
-use crate::memory::ByteBuf;
 use crate::observe::Event;
 use crate::p2p::{Absence, Envelope, Kind, Messages, RequestId, Transfer};
 pub use running::Operands;

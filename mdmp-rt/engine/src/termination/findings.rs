@@ -147,17 +147,11 @@ impl Findings {
     /// Adds this rank, which waits for `awaited` or else has finished.
     pub(super) fn add_own(&mut self, p2p: &Messages, awaited: Option<RequestId>) {
         let (report, port) = (Report(p2p), &p2p.port);
-        let unreceived = report.unreceived();
-        let is_waiting = awaited.is_some().into();
-        let own = [
-            port.sent,
-            port.received,
-            is_waiting,
-            unreceived.len() as u64,
-        ];
-        for (total, own) in self.totals().into_iter().zip(own) {
-            *total = total.saturating_add(own);
-        }
+        let unreceived = p2p.unreceived();
+        self.sent = self.sent.saturating_add(port.sent);
+        self.received = self.received.saturating_add(port.received);
+        self.waiting = self.waiting.saturating_add(awaited.is_some().into());
+        self.unreceived = self.unreceived.saturating_add(unreceived.len() as u64);
         let mut add = |name: &str, line, count| self.add(name, (port.rank, line), count as u64);
         if let Some(id) = awaited {
             let label = p2p.requests[id].transfer.label;
@@ -166,16 +160,13 @@ impl Findings {
                 true => "",
                 false => ", with a like note",
             };
-            add(
-                &format!("{WAITING}{label}{kind}"),
-                report.wait(id) + &notes,
-                1,
-            );
+            let name = format!("{WAITING}{label}{kind}");
+            add(&name, report.wait(id) + &notes, 1);
         } else {
             add(FINISHED, "has finished".to_owned(), 1);
         }
-        if let Some(notice) = report.first_parked() {
-            let (limit, sender) = (size(p2p.flow.limit()), report.sender(&notice));
+        if let Some(notice) = p2p.first_parked() {
+            let (limit, sender) = (size(p2p.flow.limit), report.sender(&notice));
             let line = format!(
                 "holds all the unmatched data that MDMP_UNMATCHED_LIMIT allows ({limit}),\n        \
                  and has no room for more from rank {}, sent by {sender}.\n        {ADVICE}",
@@ -190,11 +181,8 @@ impl Findings {
             let kind = if is_tagged { MESSAGES } else { STEPS };
             let (name, mut count) = (format!("{kind}{sender}"), run.len());
             for notice in run.iter().take(MOST_EXAMPLES) {
-                add(
-                    &name,
-                    report.never_received(notice),
-                    std::mem::take(&mut count),
-                );
+                let line = report.never_received(notice);
+                add(&name, line, std::mem::take(&mut count));
             }
         }
     }

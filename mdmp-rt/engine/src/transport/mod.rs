@@ -54,8 +54,6 @@ pub(crate) struct Abilities {
     pub(crate) lane_bits: u32,
     /// Whether every rank reads its frames in the end, even one that is blocked in the program's own call to MPI.
     pub(crate) is_attended: bool,
-    /// Whether a payload that is longer than its room is certain to stay inside it.
-    pub(crate) truncates_safely: bool,
     /// Whether a second thread may use it.
     pub(crate) allows_threads: bool,
     /// Whether the ranks are threads of one process.

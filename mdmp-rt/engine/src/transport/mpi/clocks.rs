@@ -1,6 +1,6 @@
 //! Lines up the clocks of the ranks, for a trace.
 
-use mpi::traits::{Communicator as _, Destination as _, Source as _};
+use mpi::traits::{Destination as _, Source as _};
 
 use super::communicator::Communicator;
 use crate::observe::{Nanos, now, offset_from_round_trips};
@@ -15,18 +15,17 @@ pub(crate) fn align_clocks(
 ) -> (u64, Nanos) {
     let private = ranks.private_duplicate(call);
     let (rank, size, mut offset) = (private.rank(), private.size(), 0);
-    let process = |rank: u32| private.rsmpi().process_at_rank(rank.cast_signed());
     // In each round, the ranks that know the time each tell one that does not.
     for known in (0..size.next_power_of_two().ilog2()).map(|round| 1 << round) {
         if rank < known && rank + known < size {
-            let pupil = process(rank + known);
+            let pupil = private.process(rank + known);
             for _ in 0..ROUND_TRIPS {
                 pupil.receive::<u8>();
                 pupil.send(&(now() + offset));
             }
             pupil.send(&word);
         } else if (known..2 * known).contains(&rank) {
-            let teacher = process(rank - known);
+            let teacher = private.process(rank - known);
             offset = offset_from_round_trips([(); ROUND_TRIPS].map(|()| {
                 let asked = now();
                 teacher.send(&0_u8);

@@ -3,45 +3,69 @@
 use std::ffi::c_int;
 use std::fmt::Display;
 use std::mem::ManuallyDrop;
-use std::ptr::null_mut;
+use std::thread::ThreadId;
 
 use mpi::collective::SystemOperation;
-use mpi::ffi;
-use mpi::topology::{CommunicatorRelation, SimpleCommunicator};
+use mpi::environment::{Threading, threading_support};
+use mpi::ffi::{self, MPI_Datatype, MPI_Request};
+use mpi::topology::{CommunicatorRelation, Process, SimpleCommunicator};
 use mpi::traits::{
     AsRaw, Communicator as _, CommunicatorCollectives as _, Destination as _, Equivalence,
     FromRaw as _, Source as _,
 };
 
-use super::session::abort_in_turn;
+use super::session::{abort_in_turn, allows_this_thread};
 use crate::failure::Failure;
 use crate::label::Rank;
-use crate::memory::{SegmentKey, Talk};
+use crate::memory::{RecvBuf, SegmentKey, SendBuf, Talk};
 
 /// One of MPI's communicators. Freeing it is collective, so dropping this leaves it to `MPI_Finalize`.
-pub struct Communicator(ManuallyDrop<SimpleCommunicator>);
+pub struct Communicator {
+    inner: ManuallyDrop<SimpleCommunicator>,
+    /// The one thread that may use it, unless MPI lets in any number.
+    home: Option<ThreadId>,
+}
 
-// SAFETY: MPI's handles work on any thread, and an engine lets in a second one only if MPI does.
+const WRONG_THREAD: &str = "mdmp: MPI's thread level does not let this thread call it";
+
+thread_local! {
+    /// Unlike `thread::current`, it is read with no atomic operation.
+    static THIS_THREAD: ThreadId = std::thread::current().id();
+}
+
+// SAFETY: MPI's handles work on any thread that its level allows, and each use checks `home`.
 unsafe impl Send for Communicator {}
 // SAFETY: as for `Send`.
 unsafe impl Sync for Communicator {}
 
+/// The request that `start` writes. It is given the datatype of a byte.
+#[inline]
+pub(super) fn request_of(
+    start: impl FnOnce(MPI_Datatype, *mut MPI_Request) -> c_int,
+) -> MPI_Request {
+    // SAFETY: constants.
+    let (byte, mut request) = unsafe { (ffi::RSMPI_UINT8_T, ffi::RSMPI_REQUEST_NULL) };
+    start(byte, &raw mut request);
+    request
+}
+
 impl Communicator {
     fn new(inner: SimpleCommunicator) -> Self {
-        Self(ManuallyDrop::new(inner))
+        let inner = ManuallyDrop::new(inner);
+        let home = (threading_support() != Threading::Multiple).then(|| THIS_THREAD.with(|it| *it));
+        Self { inner, home }
     }
 
     /// `MPI_COMM_WORLD`.
-    pub fn world() -> Self {
+    pub(crate) fn world() -> Self {
+        assert!(allows_this_thread(), "{WRONG_THREAD}");
         Self::new(SimpleCommunicator::world())
     }
 
     /// The world itself, or else a duplicate, since the user may free the original. Collective.
     pub(crate) fn wrapping(user: &impl mpi::traits::Communicator, call: impl Display) -> Self {
-        if user.as_raw() == SimpleCommunicator::world().as_raw() {
-            return Self::world();
-        }
-        Self::duplicate(user, call)
+        let world = Some(Self::world()).filter(|it| it.raw() == user.as_raw());
+        world.unwrap_or_else(|| Self::duplicate(user, call))
     }
 
     fn duplicate(parent: &impl mpi::traits::Communicator, call: impl Display) -> Self {
@@ -78,21 +102,38 @@ impl Communicator {
         }
     }
 
-    /// The same, for the program.
-    pub fn rsmpi(&self) -> &SimpleCommunicator {
-        &self.0
+    /// Panics on another thread than the one that made it, unless MPI runs at `MPI_THREAD_MULTIPLE`.
+    #[inline]
+    pub(super) fn check_thread(&self) {
+        let is_here = |home| THIS_THREAD.with(|it| *it == home);
+        assert!(self.home.is_none_or(is_here), "{WRONG_THREAD}");
     }
 
+    /// The communicator as rsmpi's type.
+    ///
+    /// # Panics
+    /// On a thread that MPI does not let in.
+    #[inline]
+    pub fn rsmpi(&self) -> &SimpleCommunicator {
+        self.check_thread();
+        &self.inner
+    }
+
+    #[inline]
     pub(super) fn raw(&self) -> ffi::MPI_Comm {
-        self.0.as_raw()
+        self.rsmpi().as_raw()
     }
 
     pub(crate) fn rank(&self) -> Rank {
-        self.0.rank().cast_unsigned()
+        self.rsmpi().rank().cast_unsigned()
     }
 
     pub(crate) fn size(&self) -> Rank {
-        self.0.size().cast_unsigned()
+        self.rsmpi().size().cast_unsigned()
+    }
+
+    pub(super) fn process(&self, rank: Rank) -> Process<'_> {
+        self.rsmpi().process_at_rank(rank.cast_signed())
     }
 
     /// Collective. Errors on the duplicate end the job, whatever the user chose for the original.
@@ -123,31 +164,24 @@ impl Communicator {
         destinations: &[usize],
         call: impl Display,
     ) -> Self {
-        let [sources, destinations] = [sources, destinations]
-            .map(|ranks| ranks.iter().map(|&rank| rank as c_int).collect::<Vec<_>>());
+        let lists =
+            [sources, destinations].map(|it| Vec::from_iter(it.iter().map(|&it| it as c_int)));
+        let [(ins, from), (outs, to)] = lists.each_ref().map(|it| (it.len() as c_int, it.as_ptr()));
         // SAFETY: each list is as long as its count says, and MPI writes a new communicator.
         unsafe {
-            Self::made(self.rsmpi(), call, |from, new| {
-                ffi::MPI_Dist_graph_create_adjacent(
-                    from,
-                    sources.len() as c_int,
-                    sources.as_ptr(),
-                    ffi::RSMPI_UNWEIGHTED(),
-                    destinations.len() as c_int,
-                    destinations.as_ptr(),
-                    ffi::RSMPI_UNWEIGHTED(),
-                    ffi::RSMPI_INFO_NULL,
-                    0,
-                    new,
-                )
+            let (weights, info) = (ffi::RSMPI_UNWEIGHTED(), ffi::RSMPI_INFO_NULL);
+            let create = ffi::MPI_Dist_graph_create_adjacent;
+            Self::made(self.rsmpi(), call, |old, new| {
+                create(old, ins, from, weights, outs, to, weights, info, 0, new)
             })
         }
     }
 
     /// Collective.
     pub fn free(self) {
+        self.check_thread();
         // rsmpi leaves the world alone.
-        drop(ManuallyDrop::into_inner(self.0));
+        drop(ManuallyDrop::into_inner(self.inner));
     }
 
     /// Its ranks that are on this one's node, in order. Collective.
@@ -163,7 +197,8 @@ impl Communicator {
         // SAFETY: the handle is live, and MPI writes a new one.
         unsafe {
             let (kind, info) = (ffi::RSMPI_COMM_TYPE_SHARED, ffi::RSMPI_INFO_NULL);
-            let split = |from, new| ffi::MPI_Comm_split_type(from, kind, self.0.rank(), info, new);
+            // Equal keys keep the order.
+            let split = |from, new| ffi::MPI_Comm_split_type(from, kind, 0, info, new);
             Self::made(self.rsmpi(), call, split)
         }
     }
@@ -171,7 +206,7 @@ impl Communicator {
     /// Every rank's word. Collective.
     pub(super) fn gather<W: Equivalence + Copy>(&self, word: W) -> Vec<W> {
         let mut all = vec![word; self.size() as usize];
-        self.0.all_gather_into(&word, &mut all[..]);
+        self.rsmpi().all_gather_into(&word, &mut all[..]);
         all
     }
 
@@ -181,7 +216,8 @@ impl Communicator {
         let values = Vec::from_iter(values);
         let mut least = values.clone();
         if !values.is_empty() {
-            (self.0).all_reduce_into(&values[..], &mut least[..], SystemOperation::min());
+            self.rsmpi()
+                .all_reduce_into(&values[..], &mut least[..], SystemOperation::min());
         }
         least
     }
@@ -215,39 +251,69 @@ impl Communicator {
         least.into_iter().map(|it| it == 1)
     }
 
+    /// # Safety
+    /// The data stays alive and unchanged until the request completes, and its length fits an `int`.
+    #[inline]
+    pub(super) unsafe fn isend(
+        &self,
+        to: Rank,
+        tag: u32,
+        data: SendBuf,
+        is_synchronous: bool,
+    ) -> MPI_Request {
+        let start = match is_synchronous {
+            true => ffi::MPI_Issend,
+            false => ffi::MPI_Isend,
+        };
+        let (at, len) = (data.start().cast(), data.len() as c_int);
+        let (to, tag) = (to.cast_signed(), tag.cast_signed());
+        // SAFETY: the caller's promise.
+        request_of(|byte, it| unsafe { start(at, len, byte, to, tag, self.raw(), it) })
+    }
+
+    /// # Safety
+    /// The room stays alive and otherwise unused until the request completes, and its length fits an `int`.
+    #[inline]
+    pub(super) unsafe fn irecv(&self, from: c_int, tag: u32, room: RecvBuf) -> MPI_Request {
+        let (at, len, tag) = (room.start().cast(), room.len() as c_int, tag.cast_signed());
+        // SAFETY: the caller's promise.
+        request_of(|byte, it| unsafe { ffi::MPI_Irecv(at, len, byte, from, tag, self.raw(), it) })
+    }
+
     /// Sends an empty message, and waits for nothing.
-    pub(super) fn signal(&self, peer: Rank, tag: c_int) {
-        // SAFETY: the communicator is live, and the message has no buffer to outlive.
+    pub(super) fn signal(&self, peer: Rank, tag: u32) {
+        // SAFETY: the message has no bytes to outlive.
         unsafe {
-            let (mut request, byte) = (ffi::RSMPI_REQUEST_NULL, ffi::RSMPI_UINT8_T);
-            let (peer, raw) = (peer.cast_signed(), self.raw());
-            ffi::MPI_Isend(null_mut(), 0, byte, peer, tag, raw, &raw mut request);
-            ffi::MPI_Request_free(&raw mut request);
+            let nothing = RecvBuf::new(std::ptr::null_mut(), 0).as_send();
+            ffi::MPI_Request_free(&mut self.isend(peer, tag, nothing, false));
         }
     }
 
     /// Receives such a message if one has arrived, and returns its sender.
-    pub(super) fn take_signal(&self, tag: c_int) -> Option<Rank> {
-        let source = self.0.any_process().immediate_probe_with_tag(tag)?;
-        let source = self.0.process_at_rank(source.source_rank());
-        source.receive_into_with_tag(&mut [0_u8; 0][..], tag);
-        Some(source.rank().cast_unsigned())
+    pub(super) fn take_signal(&self, tag: u32) -> Option<Rank> {
+        let (any, tag) = (self.rsmpi().any_process(), tag.cast_signed());
+        let source = any
+            .immediate_probe_with_tag(tag)?
+            .source_rank()
+            .cast_unsigned();
+        (self.process(source)).receive_into_with_tag(&mut [0_u8; 0][..], tag);
+        Some(source)
     }
 
     /// Whether both have the same ranks, in any order.
     pub fn has_ranks_of(&self, other: &Self) -> bool {
-        self.0.compare(other.rsmpi()) != CommunicatorRelation::Unequal
+        self.rsmpi().compare(other.rsmpi()) != CommunicatorRelation::Unequal
     }
 }
 
 impl Talk for Communicator {
     fn tell(&self, peer: usize, words: SegmentKey) {
-        self.0.process_at_rank(peer as c_int).send(&words[..]);
+        self.process(peer as Rank).send(&words[..]);
     }
 
     fn hear(&self, peer: usize) -> SegmentKey {
         let mut words = SegmentKey::default();
-        (self.0.process_at_rank(peer as c_int)).receive_into(&mut words[..]);
+        self.process(peer as Rank).receive_into(&mut words[..]);
         words
     }
 }

@@ -10,7 +10,7 @@ use super::communicator::Communicator;
 use crate::label::Rank;
 
 /// Beside that of frames, and the one that idle ranks probe for.
-const CLAIM: i32 = 2;
+const CLAIM: u32 = 2;
 /// How long a claim may take to arrive. A slower one costs only a second report.
 const PAUSE: Duration = Duration::from_millis(60);
 /// High ranks claim later, so that few do if all fail together.

@@ -4,7 +4,6 @@
 //! right file name.
 
 use std::ffi::CStr;
-use std::fmt::{self, Display};
 
 use super::session::library_name;
 use crate::system;
@@ -63,48 +62,38 @@ impl Library {
     }
 }
 
-impl Display for Library {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}", self.product, self.version)
-    }
-}
-
 /// A loaded library that differs by more than a patch from the one that the program was built with.
 pub(crate) struct Swap {
-    built: Library,
-    loaded: Library,
+    /// Whether the two agree on what a handle is.
+    pub(crate) is_compatible: bool,
+    pub(crate) report: String,
 }
 
 impl Swap {
     /// MPI need not be running.
     pub(crate) fn find() -> Option<Self> {
         let (built, loaded) = (Library::built()?, Library::loaded()?);
-        let is_same = built.product == loaded.product && built.series().eq(loaded.series());
-        (!is_same).then_some(Self { built, loaded })
-    }
-
-    /// Whether the two agree on what a handle is.
-    pub(crate) fn is_compatible(&self) -> bool {
-        (self.built.product == OPEN_MPI) == (self.loaded.product == OPEN_MPI)
-    }
-}
-
-impl Display for Swap {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { built, loaded } = self;
+        if built.product == loaded.product && built.series().eq(loaded.series()) {
+            return None;
+        }
+        let is_compatible = (built.product == OPEN_MPI) == (loaded.product == OPEN_MPI);
+        let [built, loaded] = [built, loaded].map(|it| format!("{} {}", it.product, it.version));
         // A profiler may stand in for `MPI_Init`, but not for this.
         let file = system::file_that_defines(c"PMPI_Init")
             .map_or(String::new(), |file| format!(" from {file}"));
-        let verdict = match self.is_compatible() {
+        let verdict = match is_compatible {
             true => "",
             false => "The two are not compatible. ",
         };
-        write!(
-            f,
+        let report = format!(
             "the program was built with {built}, but has loaded {loaded}{file}.\n      \
              {verdict}Put the first one's folder in LD_LIBRARY_PATH on every node,\n      \
              or build with RUSTFLAGS='-C link-arg=-Wl,-rpath,FOLDER'. If the swap is meant, set MDMP_ANY_MPI=1."
-        )
+        );
+        Some(Self {
+            is_compatible,
+            report,
+        })
     }
 }
 

@@ -6,13 +6,12 @@
 
 use std::collections::VecDeque;
 
+use rustc_hash::FxHashMap;
+
 use crate::label::Rank;
 use crate::memory::{Byte, ByteBuf, bytes_of};
 use crate::transport::Frame;
 use crate::transport::ring::{self, Reader, Writer};
-
-/// A poll looks at no more than this many of the peers whose frames have overflowed the ring.
-const LOOKED_AT: usize = 4;
 
 pub(super) struct Node {
     /// The ranks that share memory with this one, in order.
@@ -23,16 +22,16 @@ pub(super) struct Node {
     reader: Option<Box<Reader>>,
     /// How many frames have come through MPI.
     bypassed: u32,
-    /// The peers that have frames in `early`, in the order in which polls will look at them.
-    behind: VecDeque<usize>,
+    /// Those that wait for an earlier one, by peer and serial number.
+    early: FxHashMap<(usize, u32), ByteBuf>,
+    /// Those that are the next from their peers.
+    due: VecDeque<(usize, ByteBuf)>,
 }
 
 struct Peer {
     writer: Writer,
     sent: u32,
     received: u32,
-    /// Frames that came through MPI, with their serial numbers.
-    early: VecDeque<(u32, ByteBuf)>,
 }
 
 impl Node {
@@ -42,7 +41,6 @@ impl Node {
             writer,
             sent: 0,
             received: 0,
-            early: VecDeque::new(),
         };
         Self {
             ranks,
@@ -50,7 +48,8 @@ impl Node {
             index,
             reader: Some(rings.1),
             bypassed: 0,
-            behind: VecDeque::new(),
+            early: FxHashMap::default(),
+            due: VecDeque::new(),
         }
     }
 
@@ -61,24 +60,26 @@ impl Node {
 
     /// Says whether the frame went through shared memory. If not, it is ready to go through MPI.
     #[inline]
-    pub(super) fn send(&mut self, peer: usize, frame: &mut ByteBuf) -> bool {
-        let written = self.try_send(peer, frame, &[]);
-        if !written {
+    pub(super) fn send(&mut self, rank: Rank, frame: &mut ByteBuf) -> bool {
+        let is_written = self.try_send(rank, frame, &[]);
+        if !is_written && let Some(peer) = self.find(rank) {
             let peer = &mut self.peers[peer];
             frame.extend(bytes_of(&[peer.sent]));
             peer.sent = peer.sent.wrapping_add(1);
             peer.writer.note_bypass();
         }
-        written
+        is_written
     }
 
-    /// Sends the two parts as one frame, if the ring has room.
+    /// Sends the two parts as one frame, if the rank is on this node and its ring has room.
     #[inline]
-    pub(super) fn try_send(&mut self, peer: usize, head: &[u8], tail: &[Byte]) -> bool {
-        let peer = &mut self.peers[peer];
-        let written = peer.writer.write((self.index, peer.sent), head, tail);
-        peer.sent = peer.sent.wrapping_add(written.into());
-        written
+    pub(super) fn try_send(&mut self, rank: Rank, head: &[u8], tail: &[Byte]) -> bool {
+        self.find(rank).is_some_and(|peer| {
+            let peer = &mut self.peers[peer];
+            let is_written = peer.writer.write((self.index, peer.sent), head, tail);
+            peer.sent = peer.sent.wrapping_add(is_written.into());
+            is_written
+        })
     }
 
     /// Whether frames are on their way through MPI.
@@ -90,12 +91,10 @@ impl Node {
     /// Takes a frame that `send` prepared for MPI.
     pub(super) fn take_bypassed(&mut self, peer: usize, frame: &[u8]) {
         let (frame, serial) = frame.split_last_chunk().expect("`send` added a serial");
-        if self.peers[peer].early.is_empty() {
-            self.behind.push_front(peer);
-        }
         let mut copy = ByteBuf::default();
         copy.extend(bytes_of(frame));
-        (self.peers[peer].early).push_back((u32::from_ne_bytes(*serial), copy));
+        self.early.insert((peer, u32::from_ne_bytes(*serial)), copy);
+        self.look_for_next(peer);
         self.bypassed = self.bypassed.wrapping_add(1);
     }
 
@@ -105,27 +104,19 @@ impl Node {
         let is_due = |&(peer, serial): &(u32, u32)| serial == self.peers[peer as usize].received;
         let (peer, frame) = match self.reader.as_ref()?.peek().filter(is_due) {
             Some((peer, _)) => (peer as usize, Frame::InRing(self.reader.take()?.take())),
-            None if self.behind.is_empty() => return None,
-            None => self.receive_bypassed()?,
+            None => (self.due.pop_front()).map(|(peer, frame)| (peer, Frame::Owned(frame)))?,
         };
         self.peers[peer].received = self.peers[peer].received.wrapping_add(1);
+        if !self.early.is_empty() {
+            self.look_for_next(peer);
+        }
         Some((self.ranks[peer], frame))
     }
 
     #[cold]
-    fn receive_bypassed(&mut self) -> Option<(usize, Frame)> {
-        let is_due = |peer: &Peer| peer.early.front().is_some_and(|it| it.0 == peer.received);
-        let mut first_few = self.behind.iter().take(LOOKED_AT);
-        let Some(at) = first_few.position(|&peer| is_due(&self.peers[peer])) else {
-            self.behind.rotate_left(LOOKED_AT.min(self.behind.len()));
-            return None;
-        };
-        let peer = self.behind[at];
-        let (_, frame) = self.peers[peer].early.pop_front()?;
-        if self.peers[peer].early.is_empty() {
-            self.behind.swap_remove_front(at);
-        }
-        Some((peer, Frame::Owned(frame)))
+    fn look_for_next(&mut self, peer: usize) {
+        let next = self.early.remove(&(peer, self.peers[peer].received));
+        self.due.extend(next.map(|frame| (peer, frame)));
     }
 
     #[inline]

@@ -56,7 +56,7 @@ impl Running {
             Threading::Funneled
         };
         let universe = environment::initialize_with_threading(level);
-        if !is_main_thread() && environment::threading_support() < Threading::Serialized {
+        if !allows_this_thread() {
             return Err(
                 "MPI was initialised on another thread, at a level that keeps it to that thread.",
             );
@@ -78,6 +78,11 @@ pub fn is_main_thread() -> bool {
     let mut flag = 0;
     // SAFETY: MPI is running, and the call only writes the flag.
     is_running() && unsafe { ffi::MPI_Is_thread_main(&raw mut flag) } == 0 && flag != 0
+}
+
+/// Whether it is running, at a level that lets this thread call it while no other does.
+pub(super) fn allows_this_thread() -> bool {
+    is_main_thread() || is_running() && environment::threading_support() >= Threading::Serialized
 }
 
 /// "Open MPI v4.1.4" or "MPICH Version: 4.0.2".

@@ -1,7 +1,6 @@
 //! Frames and payloads over two private communicators. Within a node, frames go through a ring instead.
 
 use std::collections::VecDeque;
-use std::ffi::c_int;
 use std::fmt::Display;
 use std::mem::MaybeUninit;
 use std::time::Duration;
@@ -10,14 +9,16 @@ use mpi::environment::{Threading, threading_support};
 use mpi::ffi::{self, MPI_Request, MPI_Status};
 use slab::Slab;
 
-use super::communicator::{Communicator, greatest_tag};
+use super::communicator::{Communicator, greatest_tag, request_of};
 use super::election;
 use super::node::Node;
 use super::session::{abort, abort_in_turn, is_running};
-use super::window::OpenWindows;
+use super::window::{OpenWindows, Target};
+use crate::config::Config;
 use crate::failure::Failure;
+use crate::group::Group;
 use crate::label::Rank;
-use crate::memory::{Byte, ByteBuf, Keeper, Pinned, RecvBuf, Scope, Segment, SendBuf, share};
+use crate::memory::{Byte, ByteBuf, Pinned, RecvBuf, Scope, Segment, SendBuf, share};
 use crate::transport::{
     Abilities, CHUNK, Completions, Frame, HeapId, Lane, Limits, Lull, SpareFrames, Ticket,
     Transport, Windows, ring,
@@ -43,11 +44,13 @@ const FAR: Limits = Limits {
     frame: 63 << 10,
 };
 
+/// The places of the two communicators.
+const FRAMES: usize = 0;
+const PAYLOADS: usize = 1;
+
 pub(crate) struct Mpi {
-    /// Taken when the transport closes.
-    communicators: Option<[Communicator; 2]>,
-    frames: ffi::MPI_Comm,
-    payloads: ffi::MPI_Comm,
+    /// Empty once the transport is closed.
+    communicators: Vec<Communicator>,
     node: Option<Node>,
     abilities: Abilities,
     windows: OpenWindows,
@@ -58,14 +61,15 @@ pub(crate) struct Mpi {
     listener: Option<MPI_Request>,
     spare: SpareFrames,
     posted: Slab<Payload>,
-    watched: VecDeque<(MPI_Request, Watched)>,
+    watched: VecDeque<(MPI_Request, Ticket)>,
+    /// How many of those are frames.
     backlog: usize,
     /// The barrier that precedes closing.
     farewell: Option<MPI_Request>,
 }
 
-// SAFETY: MPI's handles work on any thread. The engine lets a second thread in only if
-// `allows_threads`.
+// SAFETY: MPI's handles work on any thread that its level allows. Each method that calls MPI first has a communicator
+// check that.
 unsafe impl Send for Mpi {}
 
 struct Payload {
@@ -79,20 +83,30 @@ struct Payload {
 
 /// What a payload's requests use until they are complete.
 enum Memory {
-    Sent(Pinned<SendBuf>),
-    Received(Pinned<RecvBuf>),
-    /// With the heap and the member.
-    Put(Pinned<SendBuf>, HeapId, u32),
-}
-
-enum Watched {
+    /// A frame that could not leave at once. Nobody is told when it has.
     Frame(ByteBuf),
-    Chunk(Ticket),
+    Sent(Pinned<SendBuf>),
+    /// With how many of its bytes MPI has yet to report as written. A get writes them all.
+    Received(Pinned<RecvBuf>, usize),
+    Put(Pinned<SendBuf>, Target),
 }
 
-fn null_request() -> MPI_Request {
-    // SAFETY: a constant.
-    unsafe { ffi::RSMPI_REQUEST_NULL }
+impl Payload {
+    /// `start` begins the chunk at an offset, with a length.
+    fn new(memory: Memory, len: usize, start: impl Fn(usize, usize) -> MPI_Request) -> Self {
+        let chunk = |at: usize| start(at, CHUNK.min(len - at));
+        Self {
+            first: chunk(0),
+            rest: (CHUNK..len).step_by(CHUNK).map(chunk).collect(),
+            unfinished: len.div_ceil(CHUNK).max(1),
+            watched_as: 0,
+            memory,
+        }
+    }
+
+    fn take_requests(&mut self) -> impl Iterator<Item = MPI_Request> {
+        [self.first].into_iter().chain(self.rest.drain(..))
+    }
 }
 
 /// `None` on every rank of a node where one cannot share memory. Collective.
@@ -115,91 +129,24 @@ fn join_node(all: &Communicator, call: impl Display) -> Option<Node> {
     Some(Node::new(ranks, index as u32, rings))
 }
 
-/// # Safety
-/// The memory stays alive and unchanged until the request completes.
-#[inline]
-unsafe fn isend(
-    on: ffi::MPI_Comm,
-    peer: Rank,
-    tag: u32,
-    at: *const Byte,
-    len: usize,
-    is_synchronous: bool,
-) -> MPI_Request {
-    let start = if is_synchronous {
-        ffi::MPI_Issend
-    } else {
-        ffi::MPI_Isend
-    };
-    let (len, peer, tag) = (len as c_int, peer.cast_signed(), tag.cast_signed());
-    let mut it = null_request();
-    // SAFETY: the caller's promise.
-    unsafe {
-        start(
-            at.cast(),
-            len,
-            ffi::RSMPI_UINT8_T,
-            peer,
-            tag,
-            on,
-            &raw mut it,
-        )
-    };
-    it
-}
-
-/// # Safety
-/// The memory stays alive and otherwise unused until the request completes.
-#[inline]
-unsafe fn irecv(
-    on: ffi::MPI_Comm,
-    peer: c_int,
-    tag: u32,
-    at: *mut Byte,
-    len: usize,
-) -> MPI_Request {
-    let (len, tag, mut it) = (len as c_int, tag.cast_signed(), null_request());
-    // SAFETY: the caller's promise.
-    unsafe {
-        ffi::MPI_Irecv(
-            at.cast(),
-            len,
-            ffi::RSMPI_UINT8_T,
-            peer,
-            tag,
-            on,
-            &raw mut it,
-        )
-    };
-    it
-}
-
 impl Mpi {
     /// Collective over `base`.
-    pub(crate) fn new(
-        base: &Communicator,
-        shared_memory: bool,
-        wants_thread: bool,
-        call: impl Display,
-    ) -> Self {
-        let communicators = [base.private_duplicate(&call), base.private_duplicate(&call)];
-        let node = (shared_memory.then(|| join_node(&communicators[0], &call))).flatten();
+    pub(crate) fn new(base: &Communicator, config: &Config, call: impl Display) -> Self {
+        let communicators = vec![base.private_duplicate(&call), base.private_duplicate(&call)];
+        let join = || join_node(&communicators[FRAMES], &call);
+        let node = config.shared_memory.then(join).flatten();
         let allows_threads = threading_support() == Threading::Multiple;
         Self {
-            frames: communicators[0].raw(),
-            payloads: communicators[1].raw(),
             abilities: Abilities {
                 lane_bits: (greatest_tag() + 1).ilog2(),
-                is_attended: base.all_of(&[allows_threads && wants_thread])[0],
-                // Open MPI 4.1 writes the whole of a large message past the end of a short buffer.
-                truncates_safely: false,
+                is_attended: base.all_of(&[allows_threads && config.progress.has_thread()])[0],
                 allows_threads,
                 is_threads: false,
                 has_network: (node.as_ref()).is_none_or(|it| it.ranks.len() < base.size() as usize),
             },
             is_hoarding: super::identity::may_hoard(),
             node,
-            communicators: Some(communicators),
+            communicators,
             windows: OpenWindows::default(),
             landing: ByteBuf::default(),
             listener: None,
@@ -212,38 +159,23 @@ impl Mpi {
     }
 
     /// The ranks that share memory with this one, itself among them, in order.
-    pub(crate) fn shared_memory_ranks(&self) -> Option<&[Rank]> {
-        Some(&self.node.as_ref()?.ranks)
+    pub(crate) fn near(&self) -> Option<Group> {
+        Some(Group::of(&self.node.as_ref()?.ranks))
     }
 
-    /// `start` begins the chunk at an offset, with a length.
-    fn post(
-        &mut self,
-        memory: Memory,
-        len: usize,
-        start: impl Fn(usize, usize) -> MPI_Request,
-    ) -> Ticket {
-        let chunk = |at: usize| start(at, CHUNK.min(len - at));
-        let first = chunk(0);
-        let rest: Vec<_> = (CHUNK..len).step_by(CHUNK).map(chunk).collect();
-        Ticket(self.posted.insert(Payload {
-            first,
-            unfinished: 1 + rest.len(),
-            rest,
-            watched_as: 0,
-            memory,
-        }))
+    fn post(&mut self, payload: Payload) -> Ticket {
+        Ticket(self.posted.insert(payload))
     }
 
     /// The receive for the next frame. It is posted as late as this to stay off the path from one
     /// message to its reply.
     #[inline]
     fn listen(&mut self) -> MPI_Request {
-        *self.listener.get_or_insert_with(|| {
+        // SAFETY: `landing` is left alone until this request completes or is cancelled.
+        *self.listener.get_or_insert_with(|| unsafe {
             self.landing.resize(LONGEST_FRAME);
-            let room = self.landing.start();
-            // SAFETY: `landing` is left alone until this request completes or is cancelled.
-            unsafe { irecv(self.frames, ffi::RSMPI_ANY_SOURCE, 0, room, LONGEST_FRAME) }
+            let room = RecvBuf::new(self.landing.start(), LONGEST_FRAME);
+            self.communicators[FRAMES].irecv(ffi::RSMPI_ANY_SOURCE, 0, room)
         })
     }
 
@@ -263,50 +195,44 @@ impl Mpi {
             *slot = *request;
         }
         let (mut count, mut indices) = (0, [0; 1 + TESTED]);
-        let mut statuses = [MaybeUninit::<MPI_Status>::uninit(); 1 + TESTED];
+        let mut statuses = [MaybeUninit::<MPI_Status>::zeroed(); 1 + TESTED];
         // SAFETY: the requests are live, and each array has room for all of them.
         unsafe {
             let (requests, statuses) = (requests.as_mut_ptr(), statuses.as_mut_ptr().cast());
-            ffi::MPI_Testsome(
-                1 + tested as c_int,
-                requests,
-                &raw mut count,
-                indices.as_mut_ptr(),
-                statuses,
-            );
+            let (len, indices) = (1 + tested as i32, indices.as_mut_ptr());
+            ffi::MPI_Testsome(len, requests, &raw mut count, indices, statuses);
         }
         if count == 0 && tested == self.watched.len() {
             return None;
         }
-        for &request in &requests[1..=tested] {
-            let (_, watched) = self.watched.pop_front().expect("it was tested");
-            if request == null_request() {
-                self.finish(watched, moved);
-            } else {
-                self.watched.push_back((request, watched));
+        let status_of = |nth: usize| {
+            let at = (indices[..count as usize].iter()).position(|&it| it as usize == nth)?;
+            // SAFETY: a status is plain integers, and MPI wrote one for each completed request.
+            Some(unsafe { statuses[at].assume_init() })
+        };
+        for nth in 1..=tested {
+            let (request, ticket) = self.watched.pop_front().expect("it was tested");
+            match status_of(nth) {
+                Some(status) => self.finish(ticket, &status, moved),
+                None => self.watched.push_back((request, ticket)),
             }
         }
-        let at = indices[..count as usize]
-            .iter()
-            .position(|&index| index == 0)?;
-        // SAFETY: MPI wrote a status for each completed request.
-        Some(unsafe { statuses[at].assume_init() })
+        status_of(0)
     }
 
     fn poll_mpi(&mut self, moved: &mut Completions) -> Option<(Rank, Frame)> {
-        let listener = self.listen();
+        self.communicators[FRAMES].check_thread();
+        let mut listener = self.listen();
         // SAFETY: the listener is active until it is found complete here.
         let status = unsafe {
             match self.watched.is_empty() {
-                true => test(listener),
+                true => test(&mut listener),
                 false => self.test_some(listener, moved),
             }
         }?;
         self.listener = None;
-        let (source, mut len) = (status.MPI_SOURCE.cast_unsigned(), 0);
-        // SAFETY: the status is that of a receive, and the call writes one integer.
-        unsafe { ffi::MPI_Get_count(&raw const status, ffi::RSMPI_UINT8_T, &raw mut len) };
-        self.landing.resize(len as usize);
+        let source = status.MPI_SOURCE.cast_unsigned();
+        self.landing.resize(bytes_received(&status));
         if let Some(node) = &mut self.node
             && let Some(near) = node.find(source)
         {
@@ -316,81 +242,74 @@ impl Mpi {
         Some((source, Frame::Owned(std::mem::take(&mut self.landing))))
     }
 
-    fn finish(&mut self, watched: Watched, moved: &mut Completions) {
-        match watched {
-            Watched::Frame(frame) => {
-                self.backlog -= 1;
-                self.spare.give(frame);
-            }
-            Watched::Chunk(ticket) => {
-                self.posted[ticket.0].unfinished -= 1;
-                if self.posted[ticket.0].unfinished == 0 {
-                    let payload = self.posted.remove(ticket.0);
-                    moved.push((payload.watched_as, self.release_memory(payload.memory)));
-                }
-            }
+    /// Notes that one of a payload's requests is complete.
+    fn finish(&mut self, ticket: Ticket, status: &MPI_Status, moved: &mut Completions) {
+        let payload = &mut self.posted[ticket.0];
+        if let Memory::Received(_, missing @ (1..)) = &mut payload.memory {
+            *missing -= bytes_received(status);
         }
-    }
-
-    /// That of a payload whose requests are complete.
-    fn release_memory(&self, memory: Memory) -> Keeper {
-        match memory {
+        payload.unfinished -= 1;
+        if payload.unfinished > 0 {
+            return;
+        }
+        let payload = self.posted.remove(ticket.0);
+        let keeper = match payload.memory {
+            Memory::Frame(frame) => {
+                self.backlog -= 1;
+                return self.spare.give(frame);
+            }
             Memory::Sent(data) => data.release(),
-            // SAFETY: the engine watches a receive only once the header has shown that it fills its room.
-            Memory::Received(room) => unsafe { room.filled() },
-            Memory::Put(data, heap, member) => {
+            // SAFETY: none of its bytes is missing.
+            Memory::Received(room, 0) => unsafe { room.filled() },
+            // A room that was posted early may be too long.
+            Memory::Received(room, _) => room.release(),
+            Memory::Put(data, target) => {
                 // MPI has no flush that does not block. This one is brief, because the data has left.
-                let window = self.windows.covering(heap, member, 0, 0);
-                window.expect("the heap is in use").flush(member);
+                self.windows.flush(target);
                 data.release()
             }
-        }
+        };
+        moved.push((payload.watched_as, keeper));
     }
 }
 
-/// Returns the status if the request is complete, which spends it.
+fn bytes_received(status: &MPI_Status) -> usize {
+    let mut len = 0;
+    // SAFETY: the call only reads the status, and writes one integer.
+    unsafe { ffi::MPI_Get_count(status, ffi::RSMPI_UINT8_T, &raw mut len) };
+    len as usize
+}
+
+/// Returns the status if the request is complete, which makes it null.
 ///
 /// # Safety
-/// The request is active.
+/// The request is active, or null.
 #[inline]
-unsafe fn test(mut request: MPI_Request) -> Option<MPI_Status> {
+unsafe fn test(request: &mut MPI_Request) -> Option<MPI_Status> {
     let (mut flag, mut status) = (0, MaybeUninit::<MPI_Status>::zeroed());
     // SAFETY: the request is live, and a status is plain integers.
     unsafe {
-        ffi::MPI_Test(&raw mut request, &raw mut flag, status.as_mut_ptr());
+        ffi::MPI_Test(request, &raw mut flag, status.as_mut_ptr());
         (flag != 0).then(|| status.assume_init())
     }
 }
 
 impl Windows for Mpi {
     fn covers(&self, heap: HeapId, member: u32, offset: usize, len: usize) -> bool {
-        self.windows.covering(heap, member, offset, len).is_some()
+        self.windows.covering((heap, member, offset), len).is_some()
     }
 
     fn get(&mut self, heap: HeapId, member: u32, offset: usize, room: Pinned<RecvBuf>) -> Ticket {
-        // SAFETY: the window covers it, and the payload keeps the room.
-        let request = unsafe {
-            let window = self
-                .windows
-                .covering(heap, member, offset, room.memory().len());
-            window
-                .expect("it was asked")
-                .get(member, offset, room.memory())
-        };
-        self.post(Memory::Received(room), 0, |_, _| request)
+        // SAFETY: the payload keeps the room.
+        let request = unsafe { self.windows.get((heap, member, offset), room.memory()) };
+        self.post(Payload::new(Memory::Received(room, 0), 0, |_, _| request))
     }
 
     fn put(&mut self, heap: HeapId, member: u32, offset: usize, data: Pinned<SendBuf>) -> Ticket {
-        // SAFETY: the window covers it, and the payload keeps the data.
-        let request = unsafe {
-            let window = self
-                .windows
-                .covering(heap, member, offset, data.memory().len());
-            window
-                .expect("it was asked")
-                .put(member, offset, data.memory())
-        };
-        self.post(Memory::Put(data, heap, member), 0, |_, _| request)
+        let target = (heap, member, offset);
+        // SAFETY: the payload keeps the data.
+        let request = unsafe { self.windows.put(target, data.memory()) };
+        self.post(Payload::new(Memory::Put(data, target), 0, |_, _| request))
     }
 
     fn leave(&mut self, heap: HeapId) {
@@ -424,41 +343,33 @@ impl Transport for Mpi {
     }
 
     fn send_frame(&mut self, peer: Rank, frame: &mut ByteBuf) {
-        if let Some(node) = &mut self.node
-            && let Some(near) = node.find(peer)
-            && node.send(near, frame)
-        {
+        if self.node.as_mut().is_some_and(|it| it.send(peer, frame)) {
             return frame.resize(0);
         }
+        assert!(frame.len() <= LONGEST_FRAME);
         // SAFETY: the frame is kept until its request completes.
-        let request = unsafe { isend(self.frames, peer, 0, frame.start(), frame.len(), false) };
-        // SAFETY: it has just started.
-        if unsafe { test(request) }.is_some() {
-            return frame.resize(0);
+        unsafe {
+            let data = RecvBuf::new(frame.start(), frame.len()).as_send();
+            let mut request = self.communicators[FRAMES].isend(peer, 0, data, false);
+            if test(&mut request).is_some() {
+                return frame.resize(0);
+            }
+            let frame = Memory::Frame(std::mem::replace(frame, self.spare.take()));
+            let ticket = self.post(Payload::new(frame, 0, |_, _| request));
+            self.watched.push_back((request, ticket));
         }
         self.backlog += 1;
-        self.watched.push_back((
-            request,
-            Watched::Frame(std::mem::replace(frame, self.spare.take())),
-        ));
     }
 
     fn try_send_frame(&mut self, peer: Rank, head: &[u8], tail: &[Byte]) -> bool {
-        let node = self.node.as_mut();
-        node.is_some_and(|node| {
-            node.find(peer)
-                .is_some_and(|near| node.try_send(near, head, tail))
-        })
+        (self.node.as_mut()).is_some_and(|it| it.try_send(peer, head, tail))
     }
 
     fn poll(&mut self, moved: &mut Completions) -> Option<(Rank, Frame)> {
         if let Some(node) = &mut self.node {
             let frame = node.receive();
-            if frame.is_some()
-                || !(self.abilities.has_network
-                    || !self.watched.is_empty()
-                    || node.expects_bypass())
-            {
+            let is_all_near = !self.abilities.has_network && self.watched.is_empty();
+            if frame.is_some() || (is_all_near && !node.expects_bypass()) {
                 return frame;
             }
         }
@@ -480,17 +391,9 @@ impl Transport for Mpi {
     fn send_payload(&mut self, peer: Rank, lane: Lane, data: Pinned<SendBuf>) -> Ticket {
         // SAFETY: the payload keeps the data until its requests are complete.
         unsafe {
-            let (on, whole, is_hoarding) = (self.payloads, data.memory(), self.is_hoarding);
-            self.post(Memory::Sent(data), whole.len(), |at, len| {
-                isend(
-                    on,
-                    peer,
-                    lane,
-                    whole.part(at, len).start(),
-                    len,
-                    is_hoarding,
-                )
-            })
+            let (on, whole) = (&self.communicators[PAYLOADS], data.memory());
+            let start = |at, len| on.isend(peer, lane, whole.part(at, len), self.is_hoarding);
+            self.post(Payload::new(Memory::Sent(data), whole.len(), start))
         }
     }
 
@@ -498,31 +401,23 @@ impl Transport for Mpi {
         // SAFETY: the payload keeps the room until its requests are complete. A library may overrun a room that is
         // too short, but the lane's class rules that out: see `p2p::lanes`.
         unsafe {
-            let (on, whole) = (self.payloads, room.memory());
-            self.post(Memory::Received(room), whole.len(), |at, len| {
-                irecv(
-                    on,
-                    peer.cast_signed(),
-                    lane,
-                    whole.part(at, len).start(),
-                    len,
-                )
-            })
+            let (on, whole) = (&self.communicators[PAYLOADS], room.memory());
+            let start = |at, len| on.irecv(peer.cast_signed(), lane, whole.part(at, len));
+            let memory = Memory::Received(room, whole.len());
+            self.post(Payload::new(memory, whole.len(), start))
         }
     }
 
     fn watch(&mut self, ticket: Ticket, number: usize) {
         let payload = &mut self.posted[ticket.0];
         payload.watched_as = number;
-        let requests = [payload.first].into_iter().chain(payload.rest.drain(..));
-        self.watched
-            .extend(requests.map(|request| (request, Watched::Chunk(ticket))));
+        (self.watched).extend(payload.take_requests().map(|it| (it, ticket)));
     }
 
     fn cancel_payload(&mut self, ticket: Ticket) -> bool {
+        self.communicators[PAYLOADS].check_thread();
         let request = &mut self.posted[ticket.0].first;
-        let (mut is_over, mut is_cancelled, mut status) =
-            (0, 0, MaybeUninit::<MPI_Status>::zeroed());
+        let (mut is_over, mut is_cancelled, mut status) = (0, 0, MaybeUninit::zeroed());
         // SAFETY: the request is live. Asking for its status leaves it so, for the watch that follows if it is too late.
         unsafe {
             ffi::MPI_Cancel(request);
@@ -544,18 +439,8 @@ impl Transport for Mpi {
 
     fn idle(&mut self, lull: Lull) {
         if !self.abilities.has_network && lull.quiet > Duration::from_micros(5) {
-            // Polls have not called MPI, and the user's own requests may need it.
-            let mut found = 0;
-            // SAFETY: the communicator is live, and the call only writes the flag.
-            unsafe {
-                ffi::MPI_Iprobe(
-                    ffi::RSMPI_ANY_SOURCE,
-                    1,
-                    self.frames,
-                    &raw mut found,
-                    ffi::RSMPI_STATUS_IGNORE,
-                )
-            };
+            // Polls have not called MPI, and the user's own requests may need it. Nobody sends this signal.
+            self.communicators[FRAMES].take_signal(1);
         }
         // Ranks may outnumber cores. A nap adds under 1% to a wait that has already lasted so long.
         if lull.settled && self.watched.is_empty() && lull.quiet > Duration::from_millis(20) {
@@ -572,33 +457,27 @@ impl Transport for Mpi {
 
     fn fail(&mut self, failure: Option<Failure>) {
         let failure = failure.unwrap_or_else(|| Failure::of_job("the job has failed."));
-        let frames = self.communicators.as_ref().map(|[frames, _]| frames);
+        let frames = self.communicators.get(FRAMES);
         let wins = frames.is_none_or(|frames| !is_running() || election::wins(frames));
         abort_in_turn(&failure, wins);
     }
 
     fn may_close(&mut self) -> bool {
+        let on = self.communicators[FRAMES].raw();
         // A frame that has been received may still need its receiver's polls for its send to
         // complete, and `MPI_Finalize` does not always make them.
         if self.farewell.is_none() && self.backlog == 0 {
-            let request = self.farewell.insert(null_request());
             // SAFETY: the communicator is live, and every rank comes here once.
-            unsafe { ffi::MPI_Ibarrier(self.frames, request) };
+            self.farewell = Some(request_of(|_, it| unsafe { ffi::MPI_Ibarrier(on, it) }));
         }
         // SAFETY: the request is active, or else null.
-        let is_over = self
-            .farewell
-            .is_some_and(|it| unsafe { test(it) }.is_some());
-        self.farewell = self
-            .farewell
-            .map(|it| if is_over { null_request() } else { it });
-        is_over
+        (self.farewell.as_mut()).is_some_and(|it| unsafe { test(it) }.is_some())
     }
 
     fn close(&mut self) {
+        self.communicators[PAYLOADS].check_thread();
         // Nothing is in transit, so what remains are receives that no message will match.
-        let chunks = |it: &Payload| [&[it.first], &it.rest[..]].concat();
-        let receives = self.posted.iter().flat_map(|(_, payload)| chunks(payload));
+        let receives = self.posted.iter_mut().flat_map(|it| it.1.take_requests());
         for mut request in receives.chain(self.listener.take()) {
             // SAFETY: the request is live; a cancelled one completes without help.
             unsafe {
@@ -607,17 +486,13 @@ impl Transport for Mpi {
             }
         }
         self.posted.clear();
-        self.communicators
-            .take()
-            .into_iter()
-            .flatten()
-            .for_each(Communicator::free);
+        self.communicators.drain(..).for_each(Communicator::free);
     }
 }
 
 impl Drop for Mpi {
     fn drop(&mut self) {
-        if self.communicators.is_some() {
+        if !self.communicators.is_empty() {
             // Unreachable while the registry keeps open engines; MPI would go on using our buffers.
             abort(&Failure::of_job(
                 "an engine was dropped while MPI was using it.",

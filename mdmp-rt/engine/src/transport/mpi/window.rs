@@ -6,9 +6,9 @@
 use std::ffi::c_int;
 use std::fmt::Display;
 
-use mpi::ffi::{self, MPI_Request};
+use mpi::ffi::{self, MPI_Request, MPI_Win};
 
-use super::communicator::Communicator;
+use super::communicator::{Communicator, request_of};
 use crate::memory::{Arena, RecvBuf, SendBuf};
 use crate::transport::{CHUNK, HeapId};
 
@@ -19,12 +19,15 @@ const UNIFIED: [c_int; 2] = [0, 2];
 /// A window takes two of MPI's communicators, of which MPICH has about 2,000.
 const MOST_WINDOWS: usize = 256;
 
+/// A heap, one of its members, and an offset in that one's arena.
+pub(super) type Target = (HeapId, u32, usize);
+
 /// In the order of their making, which all ranks can follow to free them.
 #[derive(Default)]
 pub(crate) struct OpenWindows(Vec<Window>);
 
-pub(super) struct Window {
-    raw: ffi::MPI_Win,
+struct Window {
+    raw: MPI_Win,
     /// MPICH names a window by its communicator's context, so once that is freed it may give a
     /// second window the same name. Accesses then reach the wrong memory.
     private: Communicator,
@@ -73,16 +76,41 @@ impl OpenWindows {
     }
 
     /// The heap's window, if it can take an access to these bytes.
-    pub(super) fn covering(
-        &self,
-        heap: HeapId,
-        member: u32,
-        offset: usize,
-        len: usize,
-    ) -> Option<&Window> {
+    pub(super) fn covering(&self, (heap, member, offset): Target, len: usize) -> Option<MPI_Win> {
         let window = self.0.iter().rfind(|it| it.heap == heap)?;
+        window.private.check_thread();
         let size = window.sizes[member as usize % window.sizes.len()];
-        (len <= CHUNK && offset.checked_add(len)? <= size).then_some(window)
+        (len <= CHUNK && offset.checked_add(len)? <= size).then_some(window.raw)
+    }
+
+    /// An access as MPI's window, rank, displacement and count. Panics unless a window covers it.
+    fn locate(&self, target: Target, len: usize) -> (MPI_Win, c_int, ffi::MPI_Aint, c_int) {
+        let window = self.covering(target, len).expect("a window covers it");
+        (window, target.1 as _, target.2 as _, len as _)
+    }
+
+    /// # Safety
+    /// `room` is kept until the request completes.
+    pub(super) unsafe fn get(&self, target: Target, room: RecvBuf) -> MPI_Request {
+        let ((raw, to, offset, len), at) = (self.locate(target, room.len()), room.start().cast());
+        // SAFETY: the window covers the access. The rest is the caller's promise.
+        request_of(|of, it| unsafe { ffi::MPI_Rget(at, len, of, to, offset, len, of, raw, it) })
+    }
+
+    /// The data is in place only after a [`Self::flush`].
+    ///
+    /// # Safety
+    /// As for [`Self::get`].
+    pub(super) unsafe fn put(&self, target: Target, data: SendBuf) -> MPI_Request {
+        let ((raw, to, offset, len), at) = (self.locate(target, data.len()), data.start().cast());
+        // SAFETY: the same.
+        request_of(|of, it| unsafe { ffi::MPI_Rput(at, len, of, to, offset, len, of, raw, it) })
+    }
+
+    pub(super) fn flush(&self, target: Target) {
+        let (raw, to, ..) = self.locate(target, 0);
+        // SAFETY: the window is live, and locked.
+        unsafe { ffi::MPI_Win_flush(to, raw) };
     }
 }
 
@@ -135,41 +163,9 @@ impl Window {
         None
     }
 
-    /// # Safety
-    /// The window covers the access, and `room` is kept until the request completes.
-    pub(super) unsafe fn get(&self, member: u32, offset: usize, room: RecvBuf) -> MPI_Request {
-        let (at, len) = (room.start().cast(), room.len() as c_int);
-        let (to, offset) = (member.cast_signed(), offset as ffi::MPI_Aint);
-        // SAFETY: the caller's promise.
-        unsafe {
-            let (byte, mut it) = (ffi::RSMPI_UINT8_T, ffi::RSMPI_REQUEST_NULL);
-            ffi::MPI_Rget(at, len, byte, to, offset, len, byte, self.raw, &raw mut it);
-            it
-        }
-    }
-
-    /// The data is in place only after a [`Self::flush`].
-    ///
-    /// # Safety
-    /// As for [`Self::get`].
-    pub(super) unsafe fn put(&self, member: u32, offset: usize, data: SendBuf) -> MPI_Request {
-        let (at, len) = (data.start().cast(), data.len() as c_int);
-        let (to, offset) = (member.cast_signed(), offset as ffi::MPI_Aint);
-        // SAFETY: the caller's promise.
-        unsafe {
-            let (byte, mut it) = (ffi::RSMPI_UINT8_T, ffi::RSMPI_REQUEST_NULL);
-            ffi::MPI_Rput(at, len, byte, to, offset, len, byte, self.raw, &raw mut it);
-            it
-        }
-    }
-
-    pub(super) fn flush(&self, member: u32) {
-        // SAFETY: the window is live, and locked.
-        unsafe { ffi::MPI_Win_flush(member.cast_signed(), self.raw) };
-    }
-
     /// Collective.
     fn free(mut self) {
+        self.private.check_thread();
         // SAFETY: the window is live, and locked.
         unsafe {
             ffi::MPI_Win_unlock_all(self.raw);

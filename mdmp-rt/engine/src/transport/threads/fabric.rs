@@ -1,12 +1,9 @@
 //! What the threads of one job share: a mailbox each, and the job's fate.
 
-use std::collections::VecDeque;
-use std::collections::hash_map::Entry;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::Duration;
-
-use rustc_hash::FxHashMap;
 
 use super::rendezvous::{Rendezvous, Side};
 use super::shuffle::Shuffle;
@@ -27,8 +24,8 @@ pub(crate) struct Fabric {
     shuffle: Option<Mutex<Shuffle>>,
 }
 
-/// Payloads that only one side has posted, oldest first.
-type Halves = (Side, VecDeque<Arc<Rendezvous>>);
+/// A payload's sender and lane, the side that posts it, and how many that rank has posted before.
+pub(super) type Posting = (Rank, Lane, Side, u64);
 
 #[derive(Default)]
 #[repr(align(128))]
@@ -37,7 +34,8 @@ struct Seat {
     news: AtomicBool,
     mailbox: Mutex<Mailbox>,
     bell: Condvar,
-    halves: Mutex<FxHashMap<(Rank, Lane), Halves>>,
+    /// The payloads to this rank that only one side has posted.
+    unmet: Mutex<BTreeMap<Posting, Arc<Rendezvous>>>,
 }
 
 #[derive(Default)]
@@ -98,15 +96,13 @@ impl Fabric {
     pub(super) fn send(&self, from: Rank, to: Rank, frame: ByteBuf) {
         match &self.shuffle {
             Some(shuffle) => lock(shuffle).hold(from, to, frame),
-            None => self.deliver()(from, to, frame),
+            None => self.deliver(from, to, frame),
         }
     }
 
     /// Moves the rank's mail into `into`, which holds no frames.
     pub(super) fn collect(&self, rank: Rank, into: &mut Mail) {
-        if let Some(shuffle) = &self.shuffle {
-            lock(shuffle).release_overdue(self.deliver());
-        }
+        self.shuffle(Shuffle::release_overdue);
         let seat = self.seat(rank);
         if seat.news.load(Ordering::Acquire) {
             let mut mailbox = lock(&seat.mailbox);
@@ -127,12 +123,11 @@ impl Fabric {
     /// Sleeps until there is news for the rank, or for `nap`.
     pub(super) fn sleep(&self, rank: Rank, nap: Duration) {
         let seat = self.seat(rank);
-        if let Some(shuffle) = &self.shuffle {
-            let mut shuffle = lock(shuffle);
+        self.shuffle(|shuffle, fabric| {
             if !seat.news.load(Ordering::Acquire) {
-                shuffle.stall(rank, self.deliver());
+                shuffle.stall(rank, fabric);
             }
-        }
+        });
         let mut mailbox = lock(&seat.mailbox);
         if !seat.news.load(Ordering::Acquire) {
             mailbox.asleep = true;
@@ -141,15 +136,11 @@ impl Fabric {
         }
     }
 
-    pub(super) fn hurry(&self, rank: Rank) {
+    /// Runs a step of the shuffle, if there is one.
+    #[inline]
+    pub(super) fn shuffle(&self, step: impl FnOnce(&mut Shuffle, &Self)) {
         if let Some(shuffle) = &self.shuffle {
-            lock(shuffle).release_to(rank, self.deliver());
-        }
-    }
-
-    pub(super) fn retire(&self, rank: Rank) {
-        if let Some(shuffle) = &self.shuffle {
-            lock(shuffle).stall(rank, self.deliver());
+            step(&mut lock(shuffle), self);
         }
     }
 
@@ -158,47 +149,24 @@ impl Fabric {
         &self.seats[rank as usize]
     }
 
-    fn deliver(&self) -> impl Fn(Rank, Rank, ByteBuf) {
-        |from, to, frame| {
-            self.seat(to)
-                .notify(|mail| mail.frames.push_back((from, frame)))
+    #[inline]
+    pub(super) fn deliver(&self, from: Rank, to: Rank, frame: ByteBuf) {
+        (self.seat(to)).notify(|mail| mail.frames.push_back((from, frame)));
+    }
+
+    /// The rendezvous that a posting shares with the other side's oldest on its lane, or else with the next.
+    pub(super) fn meet(&self, to: Rank, ours: Posting) -> Arc<Rendezvous> {
+        let ((from, lane, side, _), mut unmet) = (ours, lock(&self.seat(to).unmet));
+        let theirs = |serial| (from, lane, side.other(), serial);
+        match unmet.range(theirs(0)..=theirs(u64::MAX)).next() {
+            Some((&oldest, _)) => unmet.remove(&oldest).expect("it was found"),
+            None => Arc::clone(unmet.entry(ours).or_default()),
         }
     }
 
-    /// The rendezvous that this side's next payload on the lane shares with the other side's.
-    pub(super) fn meet(&self, from: Rank, to: Rank, lane: Lane, side: Side) -> Arc<Rendezvous> {
-        let mut halves = lock(&self.seat(to).halves);
-        match halves.entry((from, lane)) {
-            Entry::Occupied(mut entry) if entry.get().0 != side => {
-                let waiting = &mut entry.get_mut().1;
-                let rendezvous = waiting.pop_front().expect("empty queues are removed");
-                if waiting.is_empty() {
-                    entry.remove();
-                }
-                rendezvous
-            }
-            entry => {
-                let rendezvous = Arc::default();
-                let (_, waiting) = entry.or_insert_with(|| (side, VecDeque::new()));
-                waiting.push_back(Arc::clone(&rendezvous));
-                rendezvous
-            }
-        }
-    }
-
-    /// Takes back what [`Self::meet`] has given a receiver, unless the sender has come. Says whether it has.
-    pub(super) fn leave(&self, from: Rank, to: Rank, lane: Lane, ours: &Arc<Rendezvous>) -> bool {
-        let mut halves = lock(&self.seat(to).halves);
-        let Entry::Occupied(mut entry) = halves.entry((from, lane)) else {
-            return false;
-        };
-        let waiting = &mut entry.get_mut().1;
-        let at = waiting.iter().position(|it| Arc::ptr_eq(it, ours));
-        let has_left = at.and_then(|at| waiting.remove(at)).is_some();
-        if waiting.is_empty() {
-            entry.remove();
-        }
-        has_left
+    /// Takes a posting back, unless the other side has met it. Says whether it has.
+    pub(super) fn leave(&self, to: Rank, ours: Posting) -> bool {
+        lock(&self.seat(to).unmet).remove(&ours).is_some()
     }
 }
 

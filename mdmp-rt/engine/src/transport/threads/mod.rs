@@ -14,8 +14,8 @@ use crate::failure::Failure;
 use crate::label::Rank;
 use crate::memory::{ByteBuf, Keeper, Pinned, RecvBuf, SendBuf};
 pub(crate) use fabric::Fabric;
-use fabric::Mail;
-use rendezvous::{Half, Rendezvous, Side};
+use fabric::{Mail, Posting};
+use rendezvous::{Halves, Rendezvous, Side};
 
 #[cfg(test)]
 type Tamper = Box<dyn FnMut(&mut ByteBuf)>;
@@ -32,12 +32,12 @@ pub(crate) struct Threads {
     mail: Mail,
     spare: SpareFrames,
     posted: Slab<PostedPayload>,
+    postings: u64,
 }
 
 struct PostedPayload {
     peer: Rank,
-    lane: Lane,
-    side: Side,
+    posting: Posting,
     rendezvous: Arc<Rendezvous>,
     watched_as: Option<usize>,
 }
@@ -50,23 +50,31 @@ impl Threads {
             mail: Mail::default(),
             spare: SpareFrames::default(),
             posted: Slab::new(),
+            postings: 0,
         }
     }
 
-    fn post(&mut self, peer: Rank, lane: Lane, half: Half) -> Ticket {
-        let (side, sender, receiver) = match half {
-            Half::Data(_) => (Side::Sender, self.rank, peer),
-            Half::Room(_) => (Side::Receiver, peer, self.rank),
+    fn post(
+        &mut self,
+        peer: Rank,
+        lane: Lane,
+        side: Side,
+        add: impl FnOnce(&mut Halves),
+    ) -> Ticket {
+        let (sender, receiver) = match side {
+            Side::Sender => (self.rank, peer),
+            Side::Receiver => (peer, self.rank),
         };
-        let rendezvous = self.fabric.meet(sender, receiver, lane, side);
+        let posting = (sender, lane, side, self.postings);
+        self.postings += 1;
+        let rendezvous = self.fabric.meet(receiver, posting);
         let ticket = Ticket(self.posted.vacant_key());
-        if let Some(theirs) = rendezvous.offer(half, ticket) {
+        if let Some(theirs) = rendezvous.offer(side, ticket, add) {
             self.fabric.ring(peer, theirs);
         }
         self.posted.insert(PostedPayload {
             peer,
-            lane,
-            side,
+            posting,
             rendezvous,
             watched_as: None,
         });
@@ -76,11 +84,11 @@ impl Threads {
     /// A ticket may be stale, in which case this looks at another payload to no harm.
     fn test(&mut self, ticket: Ticket) -> Option<(usize, Keeper)> {
         let posted = self.posted.get(ticket.0)?;
-        let number = posted.watched_as?;
-        if let Some(theirs) = posted.rendezvous.try_copy(posted.side) {
+        let (number, (_, _, side, _)) = (posted.watched_as?, posted.posting);
+        if let Some(theirs) = posted.rendezvous.try_copy(side) {
             self.fabric.ring(posted.peer, theirs);
         }
-        let keeper = posted.rendezvous.finish(posted.side)?;
+        let keeper = posted.rendezvous.finish(side)?;
         self.posted.remove(ticket.0);
         Some((number, keeper))
     }
@@ -98,7 +106,6 @@ impl Transport for Threads {
         Abilities {
             lane_bits: Lane::BITS - 1,
             is_attended: true,
-            truncates_safely: true,
             allows_threads: true,
             is_threads: true,
             has_network: false,
@@ -140,11 +147,11 @@ impl Transport for Threads {
     }
 
     fn send_payload(&mut self, peer: Rank, lane: Lane, data: Pinned<SendBuf>) -> Ticket {
-        self.post(peer, lane, Half::Data(data))
+        self.post(peer, lane, Side::Sender, |it| it.data = Some(data))
     }
 
     fn receive_payload(&mut self, peer: Rank, lane: Lane, room: Pinned<RecvBuf>) -> Ticket {
-        self.post(peer, lane, Half::Room(room))
+        self.post(peer, lane, Side::Receiver, |it| it.room = Some(room))
     }
 
     fn watch(&mut self, ticket: Ticket, number: usize) {
@@ -153,8 +160,7 @@ impl Transport for Threads {
     }
 
     fn cancel_payload(&mut self, ticket: Ticket) -> bool {
-        let posted = &self.posted[ticket.0];
-        let is_unmet = (self.fabric).leave(posted.peer, self.rank, posted.lane, &posted.rendezvous);
+        let is_unmet = self.fabric.leave(self.rank, self.posted[ticket.0].posting);
         if is_unmet {
             self.posted.remove(ticket.0);
         }
@@ -167,15 +173,13 @@ impl Transport for Threads {
         if brief || !lull.settled || !self.mail.is_empty() {
             std::thread::yield_now();
         } else {
-            let nap = lull
-                .quiet
-                .clamp(Duration::from_millis(1), Duration::from_millis(25));
-            self.fabric.sleep(self.rank, nap);
+            let [least, most] = [1, 25].map(Duration::from_millis);
+            self.fabric.sleep(self.rank, lull.quiet.clamp(least, most));
         }
     }
 
     fn probing(&mut self) {
-        self.fabric.hurry(self.rank);
+        self.fabric.shuffle(|it, all| it.release_to(self.rank, all));
     }
 
     fn job_failed(&self) -> bool {
@@ -191,7 +195,7 @@ impl Transport for Threads {
 
     fn close(&mut self) {
         self.withdraw();
-        self.fabric.retire(self.rank);
+        self.fabric.shuffle(|it, all| it.stall(self.rank, all));
     }
 }
 

@@ -10,15 +10,16 @@ use crate::memory::{Keeper, Pinned, RecvBuf, SendBuf};
 use crate::sync::lock;
 use crate::transport::Ticket;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Side {
     Sender,
     Receiver,
 }
 
-pub(super) enum Half {
-    Data(Pinned<SendBuf>),
-    Room(Pinned<RecvBuf>),
+impl Side {
+    pub(super) fn other(self) -> Self {
+        [Self::Receiver, Self::Sender][self as usize]
+    }
 }
 
 #[derive(Default)]
@@ -29,42 +30,39 @@ pub(super) struct Rendezvous {
 }
 
 #[derive(Default)]
-struct Halves {
-    data: Option<(Pinned<SendBuf>, Ticket)>,
-    room: Option<(Pinned<RecvBuf>, Ticket)>,
-    /// By side, after the copy.
+pub(super) struct Halves {
+    pub(super) data: Option<Pinned<SendBuf>>,
+    pub(super) room: Option<Pinned<RecvBuf>>,
+    /// By side.
+    tickets: [Option<Ticket>; 2],
+    /// Likewise, after the copy.
     keepers: [Option<Keeper>; 2],
 }
 
 impl Rendezvous {
-    /// Posts one side, and returns the other's ticket if it is there too.
-    pub(super) fn offer(&self, half: Half, ticket: Ticket) -> Option<Ticket> {
+    /// Has `post` add one side's memory, and returns the other's ticket if it is there too.
+    pub(super) fn offer(
+        &self,
+        side: Side,
+        ours: Ticket,
+        post: impl FnOnce(&mut Halves),
+    ) -> Option<Ticket> {
         let halves = &mut *lock(&self.halves);
-        match half {
-            Half::Data(data) => {
-                halves.data = Some((data, ticket));
-                halves.room.as_ref().map(|it| it.1)
-            }
-            Half::Room(room) => {
-                halves.room = Some((room, ticket));
-                halves.data.as_ref().map(|it| it.1)
-            }
-        }
+        post(halves);
+        halves.tickets[side as usize] = Some(ours);
+        halves.tickets[side.other() as usize]
     }
 
     /// Copies if it can, and then returns the other side's ticket.
     pub(super) fn try_copy(&self, side: Side) -> Option<Ticket> {
         // The other side rings after whatever it holds the lock for.
         let halves = &mut *self.halves.try_lock().ok()?;
-        let (room, receiver) = halves.room.take_if(|_| halves.data.is_some())?;
-        let (data, sender) = halves.data.take()?;
+        let room = halves.room.take_if(|_| halves.data.is_some())?;
+        let data = halves.data.take()?;
         let filled = room.fill_from(&data);
         halves.keepers = [Some(data.release()), Some(filled)];
         self.done.store(true, Ordering::Release);
-        Some(match side {
-            Side::Sender => receiver,
-            Side::Receiver => sender,
-        })
+        halves.tickets[side.other() as usize]
     }
 
     /// What kept this side's memory, once the copy has been made.

@@ -3,18 +3,22 @@
 //! Frames are held until every rank is blocked. The job's state is then a function of the
 //! deliveries so far and not of timing, so a seeded choice of the next one replays exactly.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
+use super::Fabric;
 use crate::label::Rank;
 use crate::memory::ByteBuf;
 
 /// A rank that blocks outside mdmp never stalls here, so frames are not held for ever.
 const PATIENCE: Duration = Duration::from_millis(100);
 
+/// A frame's receiver, its sender, and its serial number. Each pair keeps its order, as on any transport.
+type Key = (Rank, Rank, u64);
+
 pub(super) struct Shuffle {
-    /// By receiver and sender. Each pair keeps its order, as on any transport.
-    held: BTreeMap<(Rank, Rank), VecDeque<ByteBuf>>,
+    held: BTreeMap<Key, ByteBuf>,
+    serial: u64,
     stalled: Vec<bool>,
     running: usize,
     random: fastrand::Rng,
@@ -25,6 +29,7 @@ impl Shuffle {
     pub(super) fn new(size: usize, seed: u64) -> Self {
         Self {
             held: BTreeMap::new(),
+            serial: 0,
             stalled: vec![false; size],
             running: size,
             random: fastrand::Rng::with_seed(seed),
@@ -36,7 +41,8 @@ impl Shuffle {
         if self.held.is_empty() {
             self.waiting_since = Instant::now();
         }
-        self.held.entry((to, from)).or_default().push_back(frame);
+        self.serial += 1;
+        self.held.insert((to, from, self.serial), frame);
     }
 
     pub(super) fn resume(&mut self, rank: Rank) {
@@ -45,49 +51,42 @@ impl Shuffle {
         }
     }
 
-    pub(super) fn stall(&mut self, rank: Rank, deliver: impl Fn(Rank, Rank, ByteBuf)) {
+    pub(super) fn stall(&mut self, rank: Rank, fabric: &Fabric) {
         if !std::mem::replace(&mut self.stalled[rank as usize], true) {
             self.running -= 1;
         }
         if self.running == 0
-            && let Some((to, _)) = self.choose(|to| (to, 0))
+            && let Some((to, ..)) = self.choose(|to| (to, 0, 0))
         {
-            self.release_to(to, deliver);
+            self.release_to(to, fabric);
         }
     }
 
-    /// The first pair with frames, from the `pair` of a random rank on. A list to choose from would make each
+    /// The first frame from the `key` of a random rank on. A list to choose from would make each
     /// delivery cost in proportion to the number of ranks.
-    fn choose(&mut self, pair: impl Fn(Rank) -> (Rank, Rank)) -> Option<(Rank, Rank)> {
-        let first_from = |rank| self.held.range(pair(rank)..=pair(Rank::MAX)).next();
+    fn choose(&mut self, key: impl Fn(Rank) -> Key) -> Option<Key> {
+        let first_from = |rank| self.held.range(key(rank)..key(Rank::MAX)).next();
         let first = first_from(0)?;
         let found = first_from(self.random.u32(..self.stalled.len() as Rank));
         Some(*found.unwrap_or(first).0)
     }
 
-    pub(super) fn release_overdue(&mut self, deliver: impl Fn(Rank, Rank, ByteBuf)) {
+    pub(super) fn release_overdue(&mut self, fabric: &Fabric) {
         if !self.held.is_empty() && self.waiting_since.elapsed() > PATIENCE {
-            for ((to, from), frames) in std::mem::take(&mut self.held) {
+            for ((to, from, _), frame) in std::mem::take(&mut self.held) {
                 self.resume(to);
-                frames
-                    .into_iter()
-                    .for_each(|frame| deliver(from, to, frame));
+                fabric.deliver(from, to, frame);
             }
         }
     }
 
     /// Delivers one frame. A rank that probes in a loop never blocks, so it asks for this itself.
-    pub(super) fn release_to(&mut self, to: Rank, deliver: impl Fn(Rank, Rank, ByteBuf)) {
-        let Some((_, from)) = self.choose(|from| (to, from)) else {
-            return;
-        };
-        let frames = self.held.get_mut(&(to, from)).expect("the pair is held");
-        let frame = frames.pop_front().expect("empty queues are removed");
-        if frames.is_empty() {
-            self.held.remove(&(to, from));
+    pub(super) fn release_to(&mut self, to: Rank, fabric: &Fabric) {
+        let key = self.choose(|from| (to, from, 0));
+        if let Some(((_, from, _), frame)) = key.and_then(|it| self.held.remove_entry(&it)) {
+            self.waiting_since = Instant::now();
+            self.resume(to);
+            fabric.deliver(from, to, frame);
         }
-        self.waiting_since = Instant::now();
-        self.resume(to);
-        deliver(from, to, frame);
     }
 }
