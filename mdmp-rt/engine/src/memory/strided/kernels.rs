@@ -190,15 +190,18 @@ unsafe fn fetch_rows(plane: Plane) {
             let (from, to) = (plane.source(outer, row), plane.destination(outer, row));
             let head = to.addr().wrapping_neg() % LINE;
             // SAFETY: each line is inside the run. The first and the last may overlap their neighbours.
-            unsafe {
-                copy_nonoverlapping(from, to, LINE);
-                for line in 0..(run - head) / LINE {
-                    let at = head + line * LINE;
-                    prefetch(from.wrapping_add(at + AHEAD));
-                    copy_nonoverlapping(from.add(at), to.add(at), LINE);
-                }
-                copy_nonoverlapping(from.add(run - LINE), to.add(run - LINE), LINE);
-            }
+            vectorised(
+                #[inline(always)]
+                || unsafe {
+                    copy_nonoverlapping(from, to, LINE);
+                    for line in 0..(run - head) / LINE {
+                        let at = head + line * LINE;
+                        prefetch(from.wrapping_add(at + AHEAD));
+                        copy_nonoverlapping(from.add(at), to.add(at), LINE);
+                    }
+                    copy_nonoverlapping(from.add(run - LINE), to.add(run - LINE), LINE);
+                },
+            );
         }
     }
 }
