@@ -91,7 +91,12 @@ impl Comm {
 
     /// The short cut for a short send that is like the one before it. Says whether it has sent.
     #[inline]
-    pub(crate) fn send_again(&self, it: Outgoing, datatype: &Datatype, data: &[Byte]) -> bool {
+    pub(crate) fn send_again(
+        &self,
+        it: Outgoing,
+        datatype: &'static Datatype,
+        data: &[Byte],
+    ) -> bool {
         it.to.is_some_and(
             #[inline(always)]
             |to| {
@@ -161,7 +166,7 @@ impl Comm {
         &self,
         earlier: &RawRequest,
         it: Incoming,
-        datatype: &Datatype,
+        datatype: &'static Datatype,
         landing: Landing,
     ) -> bool {
         self.joinable(it).is_some_and(
@@ -177,7 +182,7 @@ impl Comm {
     }
 
     #[inline(always)]
-    fn likeness(&self, peer: usize, datatype: &Datatype, caller: Caller) -> Likeness {
+    fn likeness(&self, peer: usize, datatype: &'static Datatype, caller: Caller) -> Likeness {
         let context = self.context(Traffic::PointToPoint);
         Likeness::new(context, peer, datatype, caller.1.into())
     }

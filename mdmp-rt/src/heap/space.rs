@@ -13,18 +13,14 @@ use mdmp_engine::memory::GRAIN;
 pub(super) struct Space {
     /// The heap's size, rounded down to a grain.
     ceiling: usize,
-    /// By offset.
-    slots: BTreeMap<usize, Slot>,
+    /// The length of each slot by its offset, and that of this rank's part where it has one.
+    slots: BTreeMap<usize, usize>,
+    parts: BTreeMap<usize, usize>,
     /// Where this rank's lowest block begins.
     top: usize,
     /// The gaps between blocks, as offset to length and as (length, offset).
     gaps: BTreeMap<usize, usize>,
     by_length: BTreeSet<(usize, usize)>,
-}
-
-struct Slot {
-    len: usize,
-    own: usize,
 }
 
 /// Even an empty allocation takes a grain, so that its offset names it.
@@ -45,11 +41,11 @@ impl Space {
     /// The lowest offset for a slot. It depends only on what all ranks share.
     pub(super) fn find_slot(&self, len: usize, align: usize) -> Option<usize> {
         let (len, mut offset) = (grains(len)?, 0_usize);
-        for (&start, slot) in &self.slots {
+        for (&start, taken) in &self.slots {
             if offset.checked_add(len)? <= start {
                 break;
             }
-            offset = (start + slot.len).checked_next_multiple_of(align)?;
+            offset = (start + taken).checked_next_multiple_of(align)?;
         }
         offset.checked_add(len).map(|_| offset)
     }
@@ -62,17 +58,20 @@ impl Space {
     /// Takes what [`Self::find_slot`] found. This rank uses `own` bytes, for which it has room.
     pub(super) fn take_slot(&mut self, offset: usize, len: usize, own: usize) {
         let len = grains(len).expect("the slot was found");
-        self.slots.insert(offset, Slot { len, own });
+        self.slots.insert(offset, len);
+        if own > 0 {
+            self.parts.insert(offset, own);
+        }
     }
 
     pub(super) fn free_slot(&mut self, offset: usize) {
         self.slots.remove(&offset);
+        self.parts.remove(&offset);
     }
 
     /// Where this rank's last part of a slot ends.
     fn floor(&self) -> usize {
-        let last = self.slots.iter().rfind(|(_, slot)| slot.own > 0);
-        last.map_or(0, |(offset, slot)| offset + slot.own)
+        (self.parts.last_key_value()).map_or(0, |(offset, own)| offset + own)
     }
 
     /// Takes the smallest gap that is sure to fit, or else lowers the top.

@@ -130,6 +130,8 @@ unsafe fn kernel<T: Element, O: Operator<T>>(
     out: *mut Byte,
     len: usize,
 ) {
+    // A schedule that cut through an operand would have the next part begin inside one.
+    assert!(len.is_multiple_of(size_of::<T>().max(1)));
     let count = len.checked_div(size_of::<T>()).unwrap_or(0);
     let (left, right, out) = (left.cast::<T>(), right.cast::<T>(), out.cast::<T>());
     // SAFETY: the caller's promise.

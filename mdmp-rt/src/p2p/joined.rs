@@ -49,7 +49,7 @@ impl Joined {
         &mut self,
         comm: &Comm,
         from: Incoming,
-        datatype: &Datatype,
+        datatype: &'static Datatype,
         len: usize,
     ) -> bool {
         let Some(request) = self.request.as_ref().filter(|_| self.len + len <= ROOM) else {

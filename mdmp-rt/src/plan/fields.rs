@@ -102,7 +102,8 @@ trait AnyBuffer {
     fn unpack(&mut self, plan: &Cells<'_>, messages: &mut BTreeMap<usize, &[u8]>, label: Label);
     /// Starts an exchange of its own.
     fn start(&self, plan: &Cells<'_>, label: Label) -> Box<dyn AnyExchange>;
-    fn finish(&mut self, exchange: Box<dyn Any>, label: Label);
+    /// `None` if the exchange began with another type.
+    fn finish(&mut self, exchange: Box<dyn Any>, label: Label) -> Option<()>;
 }
 
 impl Cells<'_> {
@@ -157,10 +158,11 @@ impl<T: Element> AnyBuffer for Output<'_, T> {
         Box::new(call.launch(&self.as_source(), Own::Packed, Role::Joint))
     }
 
-    fn finish(&mut self, exchange: Box<dyn Any>, label: Label) {
-        let mut exchange: Box<Exchange<T>> = exchange.downcast().expect("it began with this type");
+    fn finish(&mut self, exchange: Box<dyn Any>, label: Label) -> Option<()> {
+        let mut exchange: Box<Exchange<T>> = exchange.downcast().ok()?;
         exchange.label = label;
         exchange.wait_into(self.reborrow());
+        Some(())
     }
 }
 
@@ -285,11 +287,15 @@ impl PendingFields {
             return;
         };
         let engine = channel.engine();
-        if fields.signature() != self.signature {
+        let refuse = || {
             engine.fail(format_args!(
                 "{label} must take the plans and the types of field that its exchange began with."
-            ));
+            ))
+        };
+        if fields.signature() != self.signature {
+            refuse();
         }
+        let mut alone = std::mem::take(&mut self.alone).into_iter();
         let mut arrived = Vec::new();
         while let Some((request, peer)) = self.requests.pop().zip(self.senders.pop()) {
             let message = engine.wait(request, |_, message| std::mem::take(message));
@@ -298,7 +304,9 @@ impl PendingFields {
         let mut messages = arrived.iter().map(|(peer, it)| (*peer, &it[..])).collect();
         for Field { plan, buffer, .. } in &mut fields.0 {
             match plan.route.is_on_device() {
-                true => buffer.finish(self.alone.remove(0), label),
+                true => {
+                    (alone.next().and_then(|it| buffer.finish(it, label))).unwrap_or_else(refuse)
+                }
                 false => buffer.unpack(plan, &mut messages, label),
             }
         }

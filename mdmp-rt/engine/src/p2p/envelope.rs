@@ -132,24 +132,24 @@ pub struct Transfer {
 }
 
 /// What the transfers of one loop have in common: all but their tags and buffers.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq)]
 pub struct Likeness {
     site: usize,
     named_peer: usize,
     context: Context,
-    signature: u32,
+    /// By address. Two types may share a fingerprint, and need different checks.
+    datatype: &'static Datatype,
 }
 
 impl Likeness {
     /// That of a transfer which [`Transfer::new`] makes.
     #[inline(always)]
-    pub fn new(context: Context, named_peer: usize, datatype: &Datatype, at: Site) -> Self {
-        let (site, signature) = (at.address(), datatype.fingerprint);
+    pub fn new(context: Context, named_peer: usize, datatype: &'static Datatype, at: Site) -> Self {
         Self {
-            site,
+            site: at.address(),
             named_peer,
             context,
-            signature,
+            datatype,
         }
     }
 }
@@ -157,12 +157,8 @@ impl Likeness {
 impl Transfer {
     #[inline(always)]
     pub(super) fn likeness(&self) -> Likeness {
-        Likeness {
-            site: self.label.at.address(),
-            named_peer: self.named_peer as usize,
-            context: self.envelope.context,
-            signature: self.signature,
-        }
+        let (context, peer) = (self.envelope.context, self.named_peer as usize);
+        Likeness::new(context, peer, self.datatype, self.label.at)
     }
 
     /// What an observer is told of one of its messages.

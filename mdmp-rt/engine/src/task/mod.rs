@@ -14,6 +14,8 @@ mod schedule;
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
+
 use crate::label::Label;
 use crate::observe::Event;
 use crate::p2p::{Absence, Envelope, Kind, Messages, RequestId, Transfer};
@@ -53,6 +55,8 @@ pub(crate) struct Tasks {
     vacant: Vec<usize>,
     /// Those that can move on without a message.
     ready: VecDeque<usize>,
+    /// For the address of each shared continuation, the latest task that has it.
+    last_in_line: FxHashMap<usize, usize>,
 }
 
 impl Tasks {
@@ -95,7 +99,10 @@ impl Tasks {
         let request = p2p.requests.insert(&transfer, Kind::Task(number));
         p2p.port.note(|| Event::Called(label));
         p2p.trace(request);
-        let earlier = continuation.as_ref().and_then(|it| self.latest_with(it));
+        // One that is made for each call has no line to join.
+        let shared = continuation.as_ref().filter(|it| Arc::strong_count(it) > 1);
+        let earlier =
+            shared.and_then(|it| self.last_in_line.insert(Arc::as_ptr(it).addr(), number));
         let task = &mut self.tasks[number];
         task.load(p2p, schedule, operands);
         (task.transfer, task.request, task.continuation) = (transfer, request, continuation);
@@ -104,15 +111,6 @@ impl Tasks {
             None => _ = self.advance(p2p, number),
         }
         request
-    }
-
-    /// The last in line of the tasks that have this continuation.
-    fn latest_with(&self, wanted: &Arc<dyn Continuation>) -> Option<usize> {
-        // One that is made for each call needs no search.
-        (Arc::strong_count(wanted) > 1).then_some(())?;
-        let is_wanted = |it| Arc::ptr_eq(it, wanted);
-        (self.tasks.iter())
-            .position(|it| it.successor.is_none() && it.continuation.iter().any(is_wanted))
     }
 
     /// Advances the tasks that can move, and says whether any did. The program's own operators run only `on_own_thread`.
@@ -165,7 +163,10 @@ impl Tasks {
                 Next::AfterAll => {}
                 Next::Never => {
                     task.continuation = None;
-                    self.ready.extend(task.successor.take());
+                    match task.successor.take() {
+                        Some(successor) => self.ready.push_back(successor),
+                        None => _ = self.last_in_line.remove(&Arc::as_ptr(&continuation).addr()),
+                    }
                 }
             }
         };

@@ -6,6 +6,8 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
+
 use super::Continuation;
 use super::schedule::{Operand, Part, Schedule, Step};
 use crate::datatype::Datatype;
@@ -86,6 +88,8 @@ pub(crate) struct Task {
     operands: Operands,
     scratch: ByteBuf,
     segments: Vec<Arc<Segment>>,
+    /// Where each is in that list, by its address.
+    segment_numbers: FxHashMap<usize, u32>,
     /// What keeps the output of a second schedule. A vector takes its length at the end.
     room: Option<Box<Pinned<RecvBuf>>>,
     /// How many of its requests are in flight.
@@ -123,6 +127,7 @@ impl Task {
             operands: Operands::none(),
             scratch: ByteBuf::default(),
             segments: Vec::new(),
+            segment_numbers: FxHashMap::default(),
             room: None,
             pending: 0,
             transfer,
@@ -156,7 +161,10 @@ impl Task {
             p2p.requests[self.request].buffer = std::mem::take(output);
         }
         self.operands = Operands::none();
-        self.segments.clear();
+        if !self.segments.is_empty() {
+            self.segments.clear();
+            self.segment_numbers.clear();
+        }
         // SAFETY: all steps have run, and `continue_with` has seen that they write all of it.
         drop(self.room.take().map(|room| unsafe { room.filled() }));
     }
@@ -212,12 +220,11 @@ impl Task {
 
     /// Makes a segment one of its operands.
     pub(crate) fn keep(&mut self, segment: &Arc<Segment>) -> Operand {
-        let known = self.segments.iter().position(|it| Arc::ptr_eq(it, segment));
-        let nth = known.unwrap_or_else(|| {
+        let number = self.segment_numbers.entry(Arc::as_ptr(segment).addr());
+        Operand::Segment(*number.or_insert_with(|| {
             self.segments.push(Arc::clone(segment));
-            self.segments.len() - 1
-        });
-        Operand::Segment(nth as u32)
+            self.segments.len() as u32 - 1
+        }))
     }
 
     /// # Safety

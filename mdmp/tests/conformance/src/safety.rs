@@ -15,6 +15,7 @@ const NATIVE: &[(&str, &str)] = &[("MDMP_COLLECTIVES", "native"), ("MDMP_CHECK",
 
 pub fn cases() -> Vec<Case> {
     let mut cases = vec![
+        case!(a_bool_joins_a_byte).fails_with(&["no valid bool"]),
         case!(regions_are_swapped).on(2..=2),
         case!(the_hidden_module_leaks_only_its_own_memory).on(2..=2),
         case!(a_trait_in_scope_captures_no_request),
@@ -93,6 +94,20 @@ struct Forged([u64; 4]);
 #[derive(Clone, Copy, mdmp::Element)]
 #[mdmp(crate = as_bool)]
 struct Byte(u8);
+
+/// Both receives have one source line and one fingerprint, but only the second needs a check.
+fn a_bool_joins_a_byte(comm: &Comm) {
+    #[track_caller]
+    fn both<'a>(r: &mdmp::Region<'a>, byte: &'a mut [Byte], flag: &'a mut [bool]) {
+        r.recv(byte, 0, 0);
+        r.recv(flag, 0, 1);
+    }
+    if comm.rank() == 0 {
+        return (0..2).for_each(|tag| send!(comm, &[Byte(2)][..], to = 1, tag = tag));
+    }
+    let (mut byte, mut flag) = ([Byte(0)], [false]);
+    comm.region(|r| both(r, &mut byte, &mut flag));
+}
 
 fn regions_are_swapped(comm: &Comm) {
     let (left, right) = ring(comm);

@@ -133,6 +133,22 @@ pub(crate) fn abort_job(code: i32) {
     }
 }
 
+/// As rsmpi's `get_attr`, which reads a pointer that MPI has not written if there is no such attribute.
+fn attribute<A: CommAttribute>(communicator: &impl Communicator) -> Option<&A> {
+    assert!(allows_this_thread());
+    let (mut value, mut is_set, key) = (std::ptr::null::<A>(), 0, A::get_key().as_raw());
+    // SAFETY: the handle and the key are live, and what is stored under that key is a boxed `A`.
+    unsafe {
+        ffi::MPI_Comm_get_attr(
+            communicator.as_raw(),
+            key,
+            (&raw mut value).cast(),
+            &raw mut is_set,
+        );
+        (is_set != 0).then(|| &*value)
+    }
+}
+
 /// Has `MPI_Finalize` call `hook` first, while MPI still works. The standard gives that meaning to
 /// the deletion of an attribute of `MPI_COMM_SELF`. `hook` must not unwind. Only the first of its type counts.
 pub(crate) fn on_finalize<F: Fn() + Clone + 'static>(hook: F) {
@@ -145,7 +161,7 @@ pub(crate) fn on_finalize<F: Fn() + Clone + 'static>(hook: F) {
         }
     }
     let mut own = SimpleCommunicator::self_comm();
-    if own.get_attr::<Hook<F>>().is_none() {
+    if attribute::<Hook<F>>(&own).is_none() {
         own.set_attr(Hook(hook));
     }
 }
@@ -160,11 +176,12 @@ impl CommAttribute for Mark {}
 impl Mark {
     /// The one that a communicator carries.
     pub fn on(communicator: &impl Communicator) -> Option<Self> {
-        communicator.get_attr().cloned()
+        attribute(communicator).cloned()
     }
 
     /// Replaces that with this one.
     pub fn put_on(&self, communicator: &impl Communicator) {
+        assert!(allows_this_thread());
         let (key, value) = (Self::get_key(), Box::into_raw(Box::new(self.clone())));
         // SAFETY: this is rsmpi's `set_attr`, which asks for a `&mut` that the program has not given. The handle and
         // the key are live, and the key's callback takes the box back.

@@ -476,8 +476,12 @@ impl Transport for Mpi {
 
     fn close(&mut self) {
         self.communicators[PAYLOADS].check_thread();
-        // Nothing is in transit, so what remains are receives that no message will match.
-        let receives = self.posted.iter_mut().flat_map(|it| it.1.take_requests());
+        // A late receipt may still be leaving. MPI cannot be relied on to cancel a send, so that keeps its frame.
+        let (frames, mut rest): (Vec<_>, Vec<_>) =
+            (self.posted.drain()).partition(|it| matches!(it.memory, Memory::Frame(_)));
+        frames.into_iter().for_each(std::mem::forget);
+        // Nothing else is in transit, so what remains are receives that no message will match.
+        let receives = rest.iter_mut().flat_map(|it| it.take_requests());
         for mut request in receives.chain(self.listener.take()) {
             // SAFETY: the request is live; a cancelled one completes without help.
             unsafe {
@@ -485,7 +489,6 @@ impl Transport for Mpi {
                 ffi::MPI_Wait(&raw mut request, ffi::RSMPI_STATUS_IGNORE);
             }
         }
-        self.posted.clear();
         self.communicators.drain(..).for_each(Communicator::free);
     }
 }
