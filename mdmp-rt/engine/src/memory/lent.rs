@@ -13,7 +13,7 @@ use std::sync::Arc;
 use super::bytes::{Byte, copy, copy_racing, freeze};
 use super::pool::ByteBuf;
 use super::segment::Segment;
-use super::strided::{Stores, StridedCopy};
+use super::strided::{Stores, StridedCopy, copy_fetching};
 
 /// Memory to read, as MPI's `sendbuf`.
 pub type SendBuf = Lent<false>;
@@ -126,8 +126,17 @@ impl RecvBuf {
     #[inline(always)]
     pub(crate) fn fill(self, bytes: &[u8]) {
         assert_eq!(self.len, bytes.len());
+        let from = bytes.as_ptr().cast();
         // SAFETY: the terms of lending, under which no slice can overlap it.
-        unsafe { copy(bytes.as_ptr().cast(), self.start, self.len) };
+        unsafe {
+            match self.len {
+                // The long frames of a ring, which their writer may have streamed.
+                len if (32 << 10..=128 << 10).contains(&len) => {
+                    copy_fetching(from, self.start, len)
+                }
+                len => copy(from, self.start, len),
+            }
+        }
     }
 
     /// The two may overlap.

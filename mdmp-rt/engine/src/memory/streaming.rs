@@ -1,7 +1,7 @@
 //! Chooses how to write memory that another core will read.
 //!
 //! If the two cores share a cache, ordinary stores are the fastest. If they do not, each store must first take its
-//! line back from the reader, and going straight to memory is three times as fast. A rank cannot ask which is the
+//! line back from the reader, and going straight to memory is several times as fast. A rank cannot ask which is the
 //! case, and in a virtual machine it changes, so it times its own writes.
 
 use std::time::Instant;
@@ -10,8 +10,9 @@ use super::strided::Stores;
 
 /// Shorter writes are not worth a look at the clock.
 const SHORTEST: usize = 8 << 10;
-/// A cached write is slow if it takes this many times as long as a streamed one, whose reader has more to do.
-const SLOW: f32 = 1.6;
+/// A cached write is slow if it takes this many times as long as the fastest streamed one. Less would not do: the
+/// reader of streamed lines has more to do, and the first cached writes after a spell find their lines in no cache.
+const SLOW: f32 = 3.5;
 /// So many slow writes in a row begin a spell of so many streamed ones.
 const PATIENCE: u16 = 6;
 const SPELL: u16 = 512;
@@ -24,7 +25,7 @@ pub struct Streaming {
     /// The seconds that a byte took in the fastest write of the last spell, and in the last cached write.
     streamed: f32,
     cached: f32,
-    /// [`SLOW`], or more.
+    /// [`SLOW`], or less.
     slow: f32,
     slow_writes: u16,
     left_of_spell: u16,
@@ -44,10 +45,10 @@ impl Default for Streaming {
 }
 
 impl Streaming {
-    /// For a writer whose source is in no cache, and whose writes are therefore slow for that reason too.
+    /// For a writer whose source is in no cache. That slows both kinds of write, and so brings them closer.
     pub(crate) fn from_memory() -> Self {
         Self {
-            slow: 1.5 * SLOW,
+            slow: 2.4,
             ..Self::default()
         }
     }
@@ -116,11 +117,13 @@ mod tests {
     fn it_follows_the_faster_way_as_that_changes() {
         let mut it = Streaming::default();
         assert_eq!(streamed(&mut it, 25.0, 12.0), 0);
-        assert!(streamed(&mut it, 3.5, 12.0) > 980);
-        assert!(streamed(&mut it, 25.0, 12.0) <= SPELL.into());
+        assert!(streamed(&mut it, 2.0, 22.0) > 980);
+        // Streamed writes are faster here too, but by less than their reader loses.
+        assert!(streamed(&mut it, 10.0, 16.0) <= SPELL.into());
+        assert_eq!(streamed(&mut it, 10.0, 16.0), 0);
         // On a node whose memory is busy, a trial shows that streaming is no better.
-        assert!((1..=2 * usize::from(TRIAL)).contains(&streamed(&mut it, 3.0, 2.0)));
+        assert!((1..=2 * usize::from(TRIAL)).contains(&streamed(&mut it, 2.0, 1.5)));
         // That is not held against it for ever.
-        assert!((0..4).any(|_| streamed(&mut it, 3.0, 12.0) > 980));
+        assert!((0..4).any(|_| streamed(&mut it, 2.0, 22.0) > 980));
     }
 }

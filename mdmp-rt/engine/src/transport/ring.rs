@@ -304,7 +304,7 @@ impl Reader {
         let len = self.ring.cell(self.next).len.load(Ordering::Relaxed) as usize;
         let start = self.ring.frame(self.next, len, false);
         // Records are read one after another. Asking for all their lines now overlaps the misses. A long frame
-        // is mostly one copy, which does that by itself.
+        // is mostly one copy, which fetches ahead as it goes.
         for line in (0..if len > 32 << 10 { 0 } else { len }).step_by(LINE as usize) {
             // SAFETY: the stamp shows that the writer has finished, and the byte is inside the frame.
             unsafe { start.add(line).read_volatile() };

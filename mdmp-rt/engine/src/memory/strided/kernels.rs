@@ -15,7 +15,7 @@ use crate::memory::bytes::Byte;
 const LONG_ROW: usize = 4096;
 /// The same for cached stores. Beyond this, `memcpy` gains more from its wider vectors.
 const SHORT_ROW: usize = 1024;
-/// From here, a row may well be in no cache, and `memcpy` reads such memory at half the speed that it could.
+/// From here, a row is worth [fetching ahead](copy_fetching).
 const VERY_LONG_ROW: usize = 64 << 10;
 const STREAMS_AT_ONCE: usize = 4;
 /// In a shorter row, too many of the lines are shared with other data to gain by streaming.
@@ -181,29 +181,42 @@ unsafe fn copy_rows(plane: Plane) {
     }
 }
 
-/// Copies each row line by line, and asks for the lines ahead.
 unsafe fn fetch_rows(plane: Plane) {
-    const AHEAD: usize = 2 << 10;
-    let Plane { run, inner, .. } = plane;
     for outer in 0..plane.outer.len {
-        for row in 0..inner.len {
-            let (from, to) = (plane.source(outer, row), plane.destination(outer, row));
-            let head = to.addr().wrapping_neg() % LINE;
-            // SAFETY: each line is inside the run. The first and the last may overlap their neighbours.
-            vectorised(
-                #[inline(always)]
-                || unsafe {
-                    copy_nonoverlapping(from, to, LINE);
-                    for line in 0..(run - head) / LINE {
-                        let at = head + line * LINE;
-                        prefetch(from.wrapping_add(at + AHEAD));
-                        copy_nonoverlapping(from.add(at), to.add(at), LINE);
-                    }
-                    copy_nonoverlapping(from.add(run - LINE), to.add(run - LINE), LINE);
-                },
-            );
+        for row in 0..plane.inner.len {
+            // SAFETY: the run is in the plane.
+            unsafe {
+                copy_fetching(
+                    plane.source(outer, row),
+                    plane.destination(outer, row),
+                    plane.run,
+                )
+            };
         }
     }
+}
+
+/// `copy_nonoverlapping` for at least a line, which asks for the lines ahead. Where those are in memory, as
+/// another core's streamed stores leave them, `memcpy` can take more than twice as long.
+pub(in crate::memory) unsafe fn copy_fetching(from: *const Byte, to: *mut Byte, len: usize) {
+    const AHEAD: usize = 2 << 10;
+    let head = to.addr().wrapping_neg() % LINE;
+    // SAFETY: each line is inside the run. The first and the last may overlap their neighbours.
+    vectorised(
+        #[inline(always)]
+        || unsafe {
+            (0..AHEAD)
+                .step_by(LINE)
+                .for_each(|at| prefetch(from.wrapping_add(at)));
+            copy_nonoverlapping(from, to, LINE);
+            for line in 0..(len - head) / LINE {
+                let at = head + line * LINE;
+                prefetch(from.wrapping_add(at + AHEAD));
+                copy_nonoverlapping(from.add(at), to.add(at), LINE);
+            }
+            copy_nonoverlapping(from.add(len - LINE), to.add(len - LINE), LINE);
+        },
+    );
 }
 
 /// One stream of reads cannot keep memory busy, so this copies several rows, or parts of one, at once.

@@ -7,6 +7,7 @@ mod tiling;
 
 use std::ops::Range;
 
+pub(super) use kernels::copy_fetching;
 pub use kernels::vectorised;
 pub use tiling::Tiling;
 

@@ -10,6 +10,7 @@ use crate::collective::spec::{Movement, Op, Operation, Reduction, Spec};
 use crate::collective::{Collectives, Membership};
 use crate::datatype::Datatype;
 use crate::group::Group;
+use crate::task::Operands;
 use model::{Rank, Symbol};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
