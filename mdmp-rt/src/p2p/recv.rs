@@ -112,10 +112,10 @@ impl<'s> RecvCall<'s> {
         len: usize,
     ) {
         let (comm, datatype) = (&self.comm, output.lone.datatype::<T>());
-        if !joined
-            .back_mut()
-            .is_some_and(|it| it.add(comm, self.incoming, datatype, len))
-        {
+        if !joined.back_mut().is_some_and(
+            #[inline(always)]
+            |it| it.add(comm, self.incoming, datatype, len),
+        ) {
             comm.engine().assert_can_enter();
             joined.push_back(Joined::new(comm, self.incoming, datatype, len));
         }

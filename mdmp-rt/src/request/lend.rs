@@ -206,7 +206,9 @@ impl<'a> Starter<'_, 'a> {
             Place::Slice(slice) if size_of::<T>() > 0 => {
                 // SAFETY: see the module. Whoever keeps the request that it joins answers for this receive too.
                 let room = unsafe { room(slice) };
-                if earlier.is_some_and(|it| comm.join(it, from, datatype, Landing::Memory(room))) {
+                if let Some(earlier) = earlier
+                    && comm.join(earlier, from, datatype, Landing::Memory(room))
+                {
                     return;
                 }
                 comm.receive(from, datatype, room, Landing::Memory)

@@ -72,7 +72,7 @@ impl<C: Storage> Managed<C> {
     }
 }
 
-/// Asks about a shared place. A `Managed` is its [`Special`] case, and in any other nothing is pending.
+/// Asks about a shared place. A `Managed` is its `Special` case, and in any other nothing is pending.
 pub struct Shared<'a, T: ?Sized>(&'a T);
 
 #[expect(missing_docs, reason = "the special case has them")]

@@ -51,7 +51,7 @@ impl Clip {
 }
 
 /// What a loop runs over, if its header may be evaluated only once. The types that can be run over
-/// again are its [`Special`] cases.
+/// again are its `Special` cases.
 pub struct Once<T>(Option<T>);
 
 /// A cheap copy of it has the same items.
