@@ -36,7 +36,7 @@ pub use hints::Hints;
 pub(crate) use hoist::Direction;
 pub use hoist::Hoist;
 use hoist::Hoists;
-pub(crate) use transfers::{Incoming, Outgoing};
+pub(crate) use transfers::{Caller, Incoming, Outgoing};
 
 /// A group of ranks that exchange messages.
 ///

@@ -20,6 +20,12 @@ pub(crate) struct Caller(&'static &'static str, &'static Location<'static>);
 
 impl Caller {
     #[inline(always)]
+    #[track_caller]
+    pub(crate) fn here(what: &'static &'static str) -> Self {
+        Self(what, Location::caller())
+    }
+
+    #[inline(always)]
     pub(crate) fn label(self) -> Label {
         Label::new(self.0, self.1)
     }
@@ -46,7 +52,7 @@ impl Outgoing {
     #[inline(always)]
     #[track_caller]
     pub(crate) fn new(what: &'static &'static str, to: impl Peer, tag: u32) -> Self {
-        let caller = Caller(what, Location::caller());
+        let caller = Caller::here(what);
         let (to, tag) = (to.origin().rank(), tag.into());
         Self { to, tag, caller }
     }
@@ -56,7 +62,7 @@ impl Incoming {
     #[inline(always)]
     #[track_caller]
     pub(crate) fn new(what: &'static &'static str, from: impl Origin, tag: impl TagFilter) -> Self {
-        let (from, tag, caller) = (from.origin(), tag.tag(), Caller(what, Location::caller()));
+        let (from, tag, caller) = (from.origin(), tag.tag(), Caller::here(what));
         Self { from, tag, caller }
     }
 }

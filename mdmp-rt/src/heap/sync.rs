@@ -4,7 +4,7 @@ use std::sync::atomic::{Ordering, fence};
 
 use mdmp_engine::collective::distances;
 use mdmp_engine::memory::{NO_STAMP, Stamp};
-use mdmp_engine::{Label, Landing, Length, fingerprint};
+use mdmp_engine::{Label, Landing, Length, Owed, fingerprint};
 
 use super::{Heap, Team};
 
@@ -32,8 +32,12 @@ impl Heap {
     #[inline]
     #[track_caller]
     pub fn quiet(&self) {
-        let (team, label) = self.begin("Heap::quiet");
-        team.quiet(label);
+        // Writing out the label would take a tenth of the time of a short put and its quiet.
+        if Owed::any() || self.0.is_exclusive.get() || self.0.is_served {
+            let (team, label) = self.begin("Heap::quiet");
+            return team.quiet(label);
+        }
+        fence(Ordering::SeqCst);
     }
 
     /// Returns once every rank has called it, and all their puts are complete. Collective.
@@ -45,17 +49,12 @@ impl Heap {
 }
 
 impl Team {
-    #[inline(always)]
+    #[inline(never)]
     fn quiet(&self, label: Label) {
         if self.is_served {
-            self.quiet_far(Label { ..label });
+            self.comm().engine().quiet(label);
         }
         fence(Ordering::SeqCst);
-    }
-
-    #[inline(never)]
-    fn quiet_far(&self, label: Label) {
-        self.comm().engine().quiet(label);
     }
 
     /// Completes this rank's accesses, and returns once all ranks have come for the same meeting of

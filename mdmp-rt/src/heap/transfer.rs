@@ -9,7 +9,7 @@ use mdmp_engine::{Label, Landing, Length, Owed, RawRequest, RemoteAccess};
 use super::locate::Spot;
 use super::{Heap, Strided, Team};
 use crate::buffer::{Input, MadeOf, Output, Place};
-use crate::comm::handle;
+use crate::comm::{Caller, handle};
 use crate::element::{Element, Values, as_bytes_mut, datatype};
 use crate::p2p::Staged;
 use crate::request::{Starter, Unstarted};
@@ -19,7 +19,7 @@ use crate::request::{Starter, Unstarted};
 pub struct PutCall<T> {
     team: Rc<Team>,
     to: Strided<T>,
-    label: Label,
+    caller: Caller,
 }
 
 /// The arguments of a get.
@@ -27,7 +27,7 @@ pub struct PutCall<T> {
 pub struct GetCall<T> {
     team: Rc<Team>,
     from: Strided<T>,
-    label: Label,
+    caller: Caller,
 }
 
 /// Describes a put. Nothing is checked until it starts.
@@ -37,7 +37,7 @@ pub fn put<T: Element>(heap: &Heap, to: impl Into<Strided<T>>) -> PutCall<T> {
     PutCall {
         team: Rc::clone(&heap.0),
         to: to.into(),
-        label: Label::here("put!"),
+        caller: Caller::here(&"put!"),
     }
 }
 
@@ -48,7 +48,7 @@ pub fn get<T: Element>(heap: &Heap, from: impl Into<Strided<T>>) -> GetCall<T> {
     GetCall {
         team: Rc::clone(&heap.0),
         from: from.into(),
-        label: Label::here("get!"),
+        caller: Caller::here(&"get!"),
     }
 }
 
@@ -97,8 +97,8 @@ impl<T: Element> PutCall<T> {
             arena.write(runs, input.bytes());
             return None;
         }
-        self.team.prepare(self.label);
-        self.team.aim(self.to, input.items(), self.label)
+        self.team.prepare(self.caller.label());
+        self.team.aim(self.to, input.items(), self.caller.label())
     }
 }
 
@@ -107,7 +107,7 @@ impl<T: Element> GetCall<T> {
     #[inline(always)]
     pub fn run<E: MadeOf<T>>(self, output: Output<'_, E>) {
         match self.team.shortcut(self.from, output.item_count()) {
-            Some((arena, runs)) => self.team.get_near(arena, runs, output, self.label),
+            Some((arena, runs)) => self.team.get_near(arena, runs, output, self.caller),
             None => Self { ..self }.run_in_full(Output { ..output }),
         }
     }
@@ -115,7 +115,7 @@ impl<T: Element> GetCall<T> {
     #[inline(never)]
     fn run_in_full<E: MadeOf<T>>(self, output: Output<'_, E>) {
         match self.begin(&output) {
-            Spot::Near(arena, runs) => self.team.get_near(arena, runs, output, self.label),
+            Spot::Near(arena, runs) => self.team.get_near(arena, runs, output, self.caller),
             Spot::Far(target) => {
                 Unstarted::new(handle(self.team.comm()), |it| it.get(target, output)).run()
             }
@@ -130,7 +130,7 @@ impl<T: Element> GetCall<T> {
     ) -> Unstarted<impl FnOnce(Starter<'_, 'a>)> {
         Unstarted::new(handle(self.team.comm()), move |starter| {
             match self.begin(&output) {
-                Spot::Near(arena, runs) => self.team.get_near(arena, runs, output, self.label),
+                Spot::Near(arena, runs) => self.team.get_near(arena, runs, output, self.caller),
                 Spot::Far(target) => starter.get(target, output),
                 Spot::Nowhere => {}
             }
@@ -146,10 +146,10 @@ impl<T: Element> GetCall<T> {
     ) -> Option<Staged<'static, E>> {
         let request = match self.begin(&output) {
             Spot::Near(arena, runs) if may_write => {
-                self.team.get_near(arena, runs, output, self.label);
+                self.team.get_near(arena, runs, output, self.caller);
                 return None;
             }
-            Spot::Near(arena, runs) => self.team.stage_near::<T>(arena, runs, self.label),
+            Spot::Near(arena, runs) => self.team.stage_near::<T>(arena, runs, self.caller.label()),
             Spot::Far(target) => self.team.stage_far::<T>(target),
             Spot::Nowhere => return None,
         };
@@ -158,12 +158,12 @@ impl<T: Element> GetCall<T> {
 
     #[inline(always)]
     fn begin<E: MadeOf<T>>(&self, output: &Output<'_, E>) -> Spot<'_> {
-        let Self { team, from, label } = self;
+        let Self { team, from, caller } = self;
         if let Some((arena, runs)) = team.shortcut(*from, output.item_count()) {
             return Spot::Near(arena, runs);
         }
-        team.prepare_for(Owed::MESSAGES, *label);
-        team.locate_for(*from, output.item_count(), *label)
+        team.prepare_for(Owed::MESSAGES, caller.label());
+        team.locate_for(*from, output.item_count(), caller.label())
     }
 }
 
@@ -201,7 +201,7 @@ impl Team {
         arena: &Arena,
         runs: Runs,
         mut output: Output<'_, E>,
-        label: Label,
+        caller: Caller,
     ) {
         if let Place::Slice(slice) = &mut output.place
             && let Some(room) = as_bytes_mut(slice)
@@ -211,7 +211,7 @@ impl Team {
             let (mut bytes, count) = (self.quarantine.take(), output.count());
             bytes.resize(runs.len(), 0);
             arena.read(runs, &mut bytes);
-            output.fill(self.require_values(&bytes, count, label));
+            output.fill(self.require_values(&bytes, count, caller.label()));
             self.quarantine.set(bytes);
         }
         self.pace((runs.offset ^ std::ptr::from_ref(arena).addr()) as u64);

@@ -14,8 +14,8 @@ const SHORTEST: usize = 8 << 10;
 /// reader of streamed lines has more to do, and the first cached writes after a spell find their lines in no cache.
 const SLOW: f32 = 3.5;
 /// So many slow writes in a row begin a spell of so many streamed ones.
-const PATIENCE: u16 = 6;
-const SPELL: u16 = 512;
+const PATIENCE: u16 = 3;
+const SPELL: u16 = 1024;
 /// A spell that has gained nothing ends after this many.
 const TRIAL: u16 = 40;
 
@@ -119,7 +119,7 @@ mod tests {
         assert_eq!(streamed(&mut it, 25.0, 12.0), 0);
         assert!(streamed(&mut it, 2.0, 22.0) > 980);
         // Streamed writes are faster here too, but by less than their reader loses.
-        assert!(streamed(&mut it, 10.0, 16.0) <= SPELL.into());
+        assert!(streamed(&mut it, 10.0, 16.0) < 100);
         assert_eq!(streamed(&mut it, 10.0, 16.0), 0);
         // On a node whose memory is busy, a trial shows that streaming is no better.
         assert!((1..=2 * usize::from(TRIAL)).contains(&streamed(&mut it, 2.0, 1.5)));
